@@ -1,1 +1,19 @@
-//! Stagelight.
+//! Stagelight puts the GPU work of any Vulkan program on a Perfetto timeline.
+//!
+//! Built as a shared library, this crate is the Vulkan layer. As a Rust library it holds what
+//! the `stagelight` command shares with the layer. Data flows one way:
+//! `vulkan` (hooks, submission, readback) → `timeline` → `producer` → trace → [`analysis`].
+
+pub mod analysis;
+#[doc(hidden)]
+pub mod link;
+#[doc(hidden)]
+pub mod protos;
+pub mod settings;
+
+mod counter_names;
+mod host;
+mod limits;
+mod producer;
+mod timeline;
+mod vulkan;

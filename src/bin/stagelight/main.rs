@@ -1,1 +1,56 @@
-fn main() {}
+//! The `stagelight` command.
+
+mod layer;
+mod options;
+mod probe;
+mod program;
+mod record;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Puts any Vulkan program's GPU work on a Perfetto timeline.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Record(record::Arguments),
+    Run(run::Arguments),
+    /// Says why the layer would not load. `record` runs this in the program's environment.
+    #[command(hide = true)]
+    Probe(probe::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Record(arguments) => block_on(record::record(arguments)),
+        Command::Run(arguments) => block_on(run::run(arguments)),
+        Command::Probe(arguments) => Ok(probe::probe(&arguments)),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        say(format_args!("error: {error:#}"));
+        2
+    }))
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    runtime.block_on(command)
+}
+
+/// Prints to stderr, without the control characters that a name may hold.
+fn say(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let hostile = |c: char| c.is_control() && c != '\n';
+    let message = message.to_string().replace(hostile, "\u{fffd}");
+    _ = writeln!(std::io::stderr(), "stagelight: {message}");
+}

@@ -1,0 +1,124 @@
+//! The user's program: starts it, passes signals on to it, and learns how it ended.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
+use tokio::signal::unix::{self, SignalKind};
+
+/// A command line, after `--`.
+#[derive(clap::Args)]
+pub struct CommandLine {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    words: Vec<OsString>,
+}
+
+impl CommandLine {
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]);
+        command
+    }
+}
+
+pub enum Event {
+    /// One of our children has ended.
+    Ended,
+    /// We were asked to end.
+    Signal(Signal),
+}
+
+/// Our child processes, and the signals that we get.
+pub struct Children {
+    /// Those that we started, with their status once they have ended.
+    started: HashMap<Pid, Option<WaitStatus>>,
+    ended: unix::Signal,
+    requests: [unix::Signal; 4],
+}
+
+const REQUESTS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
+
+impl Children {
+    pub fn new() -> Result<Self> {
+        let listen = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw()));
+        let [a, b, c, d] = REQUESTS.map(listen);
+        Ok(Self {
+            started: HashMap::new(),
+            ended: listen(Signal::CHILD)?,
+            requests: [a?, b?, c?, d?],
+        })
+    }
+
+    pub fn start(&mut self, command: &mut Command) -> Result<(Pid, std::process::Child)> {
+        let program = command.get_program().display().to_string();
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {program}"))?;
+        let pid = Pid::from_child(&child);
+        self.started.insert(pid, None);
+        Ok((pid, child))
+    }
+
+    pub async fn event(&mut self) -> Event {
+        let [a, b, c, d] = &mut self.requests;
+        tokio::select! {
+            biased;
+            _ = a.recv() => Event::Signal(REQUESTS[0]),
+            _ = b.recv() => Event::Signal(REQUESTS[1]),
+            _ = c.recv() => Event::Signal(REQUESTS[2]),
+            _ = d.recv() => Event::Signal(REQUESTS[3]),
+            _ = self.ended.recv() => {
+                self.reap();
+                Event::Ended
+            }
+        }
+    }
+
+    /// Also reaps the orphans that `record` adopts.
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            if let Some(slot @ None) = self.started.get_mut(&pid) {
+                *slot = Some(status);
+            }
+        }
+    }
+
+    /// As a shell reports it: 128 plus the signal for one that was killed.
+    pub fn exit_code(&self, pid: Pid) -> Option<u8> {
+        let status = (*self.started.get(&pid)?)?;
+        let killed = || status.terminating_signal().map(|signal| 128 + signal);
+        Some(status.exit_status().or_else(killed)? as u8)
+    }
+
+    pub fn signal(&self, pid: Pid, signal: Signal) {
+        if self.exit_code(pid).is_none() {
+            _ = process::kill_process(pid, signal);
+        }
+    }
+
+    /// Waits for `pid` to end, and gives up after `limit` or on a signal.
+    pub async fn wait(&mut self, pid: Pid, limit: Duration) -> Option<u8> {
+        let waiting = async {
+            while self.exit_code(pid).is_none() && matches!(self.event().await, Event::Ended) {}
+        };
+        _ = tokio::time::timeout(limit, waiting).await;
+        self.exit_code(pid)
+    }
+
+    /// Whether any child is left in our process group. Daemons leave it.
+    pub fn any_left(&mut self) -> bool {
+        self.reap();
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        process::waitid(WaitId::Pgid(None), options).is_ok()
+    }
+}
+
+/// Whether the terminal has most likely sent this signal to the program as well.
+pub fn came_from_terminal(signal: Signal) -> bool {
+    let foreground = || rustix::termios::tcgetpgrp(std::fs::File::open("/dev/tty").ok()?).ok();
+    matches!(signal, Signal::INT | Signal::QUIT) && foreground() == Some(process::getpgrp())
+}

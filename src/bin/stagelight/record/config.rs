@@ -1,0 +1,234 @@
+//! The Perfetto config of a recording.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage};
+use stagelight::link;
+use stagelight::protos::perfetto::trace_config::{Buffer, DataSource};
+use stagelight::protos::perfetto::{DataSourceConfig, TraceConfig};
+
+use crate::options::LayerOptions;
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+pub enum Config {
+    Embedded(TraceConfig),
+    /// `perfetto` reads it, so it may hold fields that we do not know.
+    System(Encoded),
+}
+
+pub enum Encoded {
+    Text(String),
+    Binary(Vec<u8>),
+}
+
+impl Config {
+    pub fn load(path: Option<&Path>, system: bool, options: &LayerOptions) -> Result<Self> {
+        options.settings()?;
+        let Some(path) = path else {
+            return Ok(match system {
+                true => Self::System(Encoded::Binary(default_for_traced().encode_to_vec())),
+                false => Self::Embedded(for_embedded(default_for_traced())),
+            });
+        };
+        let load = || {
+            let encoded = read(path)?;
+            let parsed = parse(&encoded);
+            if let Ok(config) = &parsed {
+                check_options(config, options)?;
+            }
+            if system {
+                return Ok(Self::System(encoded));
+            }
+            check_sources(&encoded, parsed.as_ref().ok())?;
+            anyhow::Ok(Self::Embedded(for_embedded(parsed?)))
+        };
+        load().with_context(|| path.display().to_string())
+    }
+
+    /// What each process's embedded service is to run.
+    pub fn embedded(&self) -> Option<Vec<u8>> {
+        let Self::Embedded(config) = self else {
+            return None;
+        };
+        // The time runs from the program's start, not from each process's.
+        let config = TraceConfig {
+            duration_ms: None,
+            ..config.clone()
+        };
+        Some(config.encode_to_vec())
+    }
+
+    pub fn duration(&self) -> Option<Duration> {
+        let Self::Embedded(config) = self else {
+            return None;
+        };
+        let milliseconds = config.duration_ms.filter(|&it| it > 0)?;
+        Some(Duration::from_millis(milliseconds.into()))
+    }
+}
+
+fn buffer(size_kb: u32) -> Vec<Buffer> {
+    vec![Buffer {
+        size_kb: Some(size_kb),
+        fill_policy: None,
+    }]
+}
+
+fn source(config: DataSourceConfig) -> DataSource {
+    DataSource {
+        config: Some(config),
+        ..DataSource::default()
+    }
+}
+
+fn default_for_traced() -> TraceConfig {
+    TraceConfig {
+        buffers: buffer(128 << 10),
+        data_sources: vec![source(DataSourceConfig {
+            name: Some(link::DATA_SOURCES[1].into()),
+            ..DataSourceConfig::default()
+        })],
+        write_into_file: Some(true),
+        file_write_period_ms: Some(250),
+        ..TraceConfig::default()
+    }
+}
+
+/// Keeps what says *what* to trace. How it is buffered and written is up to us.
+fn for_embedded(config: TraceConfig) -> TraceConfig {
+    let sources = config.data_sources.into_iter().filter_map(|it| it.config);
+    let in_our_buffer = |config| DataSourceConfig {
+        target_buffer: None,
+        ..config
+    };
+    TraceConfig {
+        buffers: buffer(link::BUFFER_KB),
+        data_sources: sources.map(in_our_buffer).map(source).collect(),
+        duration_ms: config.duration_ms,
+        incremental_state_config: config.incremental_state_config,
+        ..TraceConfig::default()
+    }
+}
+
+fn read(path: &Path) -> Result<Encoded> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(LARGEST_FILE + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= LARGEST_FILE,
+        "a config may have at most 1 MiB"
+    );
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        String::from_utf16_lossy(&units)
+    };
+    let is_text =
+        |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace() || *byte == 0x1a;
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
+        _ if bytes.iter().all(is_text) => String::from_utf8_lossy(&bytes).into_owned(),
+        _ => return Ok(Encoded::Binary(bytes)),
+    };
+    // What editors and web pages add, and neither parser takes.
+    let text = text
+        .replace(['\u{feff}', '\u{1a}'], "")
+        .replace('\u{a0}', " ");
+    Ok(Encoded::Text(
+        text.replace("\r\n", "\n").replace('\r', "\n") + "\n",
+    ))
+}
+
+fn parse(encoded: &Encoded) -> Result<TraceConfig> {
+    let text = match encoded {
+        Encoded::Binary(bytes) => {
+            return TraceConfig::decode(&bytes[..]).context("not a Perfetto config");
+        }
+        Encoded::Text(text) => text,
+    };
+    let pool = DescriptorPool::decode(stagelight::protos::DESCRIPTORS)?;
+    let descriptor = pool
+        .get_message_by_name("perfetto.TraceConfig")
+        .context("no TraceConfig")?;
+    let message = DynamicMessage::parse_text_format(descriptor, text).map_err(|error| {
+        let label = miette::Diagnostic::labels(&error).and_then(|mut labels| labels.next());
+        let offset = label.map_or(text.trim_end().len(), |label| label.offset());
+        let line = 1 + text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count();
+        let hint = match error.to_string().contains("not found") {
+            true => "; it is misspelt, or needs --system",
+            false => "",
+        };
+        anyhow!("line {line}: {error}{hint}")
+    })?;
+    Ok(message.transcode_to()?)
+}
+
+fn check_sources(encoded: &Encoded, parsed: Option<&TraceConfig>) -> Result<()> {
+    let names: Vec<&str> = match (parsed, encoded) {
+        (Some(config), _) => {
+            let sources = config
+                .data_sources
+                .iter()
+                .filter_map(|it| it.config.as_ref());
+            sources.map(DataSourceConfig::name).collect()
+        }
+        // Another source's own settings stop the parser, and the source is the better thing to name.
+        (None, Encoded::Text(text)) => quoted_names(text).collect(),
+        (None, Encoded::Binary(_)) => return Ok(()),
+    };
+    let [ours, _] = link::DATA_SOURCES;
+    if let Some(foreign) = names.iter().find(|name| !link::DATA_SOURCES.contains(name)) {
+        bail!(
+            "the data source {foreign:?} needs traced: add --system (without it there is only {ours:?})"
+        );
+    }
+    ensure!(
+        parsed.is_none() || !names.is_empty(),
+        "it enables no data source: add {ours:?}"
+    );
+    Ok(())
+}
+
+/// The value of each `name: "..."`.
+fn quoted_names(text: &str) -> impl Iterator<Item = &str> {
+    let code = text.lines().filter_map(|line| line.split('#').next());
+    code.flat_map(|line| {
+        line.match_indices("name").filter_map(move |(at, _)| {
+            let whole_word = !line[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');
+            let value = line[at + 4..].trim_start().strip_prefix(':')?.trim_start();
+            value
+                .strip_prefix('"')?
+                .split('"')
+                .next()
+                .filter(|_| whole_word)
+        })
+    })
+}
+
+fn check_options(config: &TraceConfig, options: &LayerOptions) -> Result<()> {
+    let sources = config
+        .data_sources
+        .iter()
+        .filter_map(|it| it.config.as_ref());
+    for source in sources.filter(|it| link::DATA_SOURCES.contains(&it.name())) {
+        let mut settings = options.settings()?;
+        if let Some(error) = link::apply_config(source, &mut settings).into_iter().next() {
+            bail!("in legacy_config: {error}");
+        }
+        if let Some(flag) = options.overridden_by(&settings) {
+            bail!("it contradicts {flag}; drop one of the two");
+        }
+    }
+    Ok(())
+}

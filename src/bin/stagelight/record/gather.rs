@@ -1,0 +1,186 @@
+//! Our end of the link to each traced process. See [`stagelight::link`].
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use prost::Message;
+use stagelight::link;
+use stagelight::protos::stagelight::{Delivery, Hello, Welcome};
+use tempfile::TempDir;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{mpsc, watch};
+
+use super::merge::Merger;
+use super::output::Output;
+
+/// How long a process may stay silent once it has been told to stop.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+/// A process that loaded the layer.
+#[derive(Default)]
+pub struct Process {
+    pub hello: Option<Hello>,
+    /// Whether it said that it had delivered everything.
+    pub complete: bool,
+    connected: bool,
+}
+
+enum News {
+    Hello(Hello),
+    Delivery(Delivery),
+    Gone,
+}
+
+pub struct Gatherer {
+    directory: TempDir,
+    listener: UnixListener,
+    config: Option<Vec<u8>>,
+    processes: Vec<Process>,
+    news: (mpsc::Sender<(usize, News)>, mpsc::Receiver<(usize, News)>),
+    stop: watch::Sender<bool>,
+    merger: Merger,
+    failure: Option<io::Error>,
+}
+
+impl Gatherer {
+    /// `config` is for each process's embedded service, if they are to run one.
+    pub fn listen(output: &Output, config: Option<Vec<u8>>) -> Result<Self> {
+        let bind = |parent: PathBuf| {
+            let mut builder = tempfile::Builder::new();
+            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+            let directory = builder
+                .prefix("stagelight-")
+                .permissions(private)
+                .tempdir_in(parent)?;
+            io::Result::Ok((
+                UnixListener::bind(directory.path().join("link"))?,
+                directory,
+            ))
+        };
+        // A socket's path must be short, which TMPDIR may not be.
+        let bound = bind(std::env::temp_dir()).or_else(|_| bind("/tmp".into()));
+        let (listener, directory) =
+            bound.context("cannot create a socket in the temporary directory")?;
+        Ok(Self {
+            directory,
+            listener,
+            config,
+            processes: Vec::new(),
+            news: mpsc::channel(8),
+            stop: watch::Sender::new(false),
+            merger: Merger::new(output.file()?),
+            failure: None,
+        })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.directory.path().join("link")
+    }
+
+    /// A short-lived process may have come and gone before we have accepted its connection.
+    pub fn any_connected(&mut self) -> bool {
+        while let Ok(socket) = rustix::net::accept(&self.listener) {
+            let socket = std::os::unix::net::UnixStream::from(socket);
+            if let Ok(stream) = socket
+                .set_nonblocking(true)
+                .and_then(|()| UnixStream::from_std(socket))
+            {
+                self.admit(stream);
+            }
+        }
+        self.processes.iter().any(|process| process.connected)
+    }
+
+    /// Deals with one thing that a process does. Returns false if the trace cannot be written.
+    pub async fn step(&mut self) -> bool {
+        tokio::select! {
+            Ok((stream, _)) = self.listener.accept() => self.admit(stream),
+            Some((index, news)) = self.news.1.recv() => {
+                let process = &mut self.processes[index];
+                match news {
+                    News::Hello(hello) => process.hello = Some(hello),
+                    News::Gone => process.connected = false,
+                    News::Delivery(delivery) if self.failure.is_none() => {
+                        process.complete = delivery.complete;
+                        self.failure = self.merger.append(index as u32, &delivery.packets).err();
+                    }
+                    News::Delivery(_) => {}
+                }
+            }
+        }
+        self.failure.is_none()
+    }
+
+    fn admit(&mut self, stream: UnixStream) {
+        let index = self.processes.len();
+        self.processes.push(Process {
+            connected: true,
+            ..Process::default()
+        });
+        let welcome = Welcome {
+            index: index as u32,
+            config: self.config.clone(),
+        };
+        let (news, stop) = (self.news.0.clone(), self.stop.subscribe());
+        tokio::spawn(async move {
+            _ = converse(stream, welcome, &news, stop).await;
+            _ = news.send((index, News::Gone)).await;
+        });
+    }
+
+    /// Ends every process's session, and gathers what they still have.
+    pub async fn stop(&mut self) -> Result<()> {
+        self.stop.send_replace(true);
+        while self.any_connected()
+            && tokio::time::timeout(STOP_PATIENCE, self.step())
+                .await
+                .is_ok()
+        {}
+        self.failure
+            .take()
+            .map_or(Ok(()), |error| Err(error).context("cannot write the trace"))
+    }
+
+    pub fn finish(self) -> Vec<Process> {
+        self.processes
+    }
+}
+
+async fn converse(
+    mut stream: UnixStream,
+    welcome: Welcome,
+    news: &mpsc::Sender<(usize, News)>,
+    mut stop: watch::Receiver<bool>,
+) -> Result<()> {
+    let index = welcome.index as usize;
+    let (mut reader, mut writer) = stream.split();
+    news.send((index, News::Hello(receive(&mut reader).await?)))
+        .await?;
+    writer.write_all(&link::frame(&welcome)).await?;
+    let hang_up = async {
+        _ = stop.wait_for(|&stop| stop).await.map(drop);
+        _ = writer.shutdown().await;
+        std::future::pending().await
+    };
+    let listen = async {
+        loop {
+            news.send((index, News::Delivery(receive(&mut reader).await?)))
+                .await?;
+        }
+    };
+    tokio::select! {
+        ended = listen => ended,
+        never = hang_up => never,
+    }
+}
+
+async fn receive<M: Message + Default>(reader: &mut (impl AsyncRead + Unpin)) -> Result<M> {
+    let length = reader.read_u32_le().await? as usize;
+    anyhow::ensure!(length <= link::LONGEST_MESSAGE, "message too long");
+    let mut bytes = vec![0; length];
+    reader.read_exact(&mut bytes).await?;
+    Ok(M::decode(&bytes[..])?)
+}

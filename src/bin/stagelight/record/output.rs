@@ -1,0 +1,98 @@
+//! The trace file. It grows beside its destination, and takes that place only at the end.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+pub struct Output {
+    /// As the user wrote it.
+    pub name: PathBuf,
+    /// With links followed.
+    destination: PathBuf,
+    partial: NamedTempFile,
+}
+
+impl Output {
+    pub fn create(name: &Path) -> Result<Self> {
+        let create = || {
+            let destination = name.canonicalize().or_else(|_| std::path::absolute(name))?;
+            let replaceable = fs::metadata(&destination).map_or(true, |it| it.is_file());
+            let names_directory = name.as_os_str().as_encoded_bytes().ends_with(b"/");
+            ensure!(replaceable && !names_directory, "it is not a regular file");
+            let directory = destination.parent().context("it is not a file")?;
+            ensure!(
+                directory.is_dir(),
+                "there is no directory {}",
+                directory.display()
+            );
+            let mut prefix = destination
+                .file_name()
+                .context("it is not a file")?
+                .to_owned();
+            prefix.push(".");
+            let partial = (tempfile::Builder::new().prefix(&prefix).suffix(".partial"))
+                .permissions(PermissionsExt::from_mode(0o666))
+                .tempfile_in(directory)?;
+            Ok(Self {
+                name: name.into(),
+                destination,
+                partial,
+            })
+        };
+        create().with_context(|| format!("cannot write {}", name.display()))
+    }
+
+    pub fn partial_path(&self) -> &Path {
+        self.partial.path()
+    }
+
+    pub fn file(&self) -> io::Result<File> {
+        self.partial.reopen()
+    }
+
+    pub fn replaces_a_file(&self) -> bool {
+        self.destination.exists()
+    }
+
+    /// With `keep_earlier`, a file that is in the way gets a new name, which is returned.
+    /// If this fails, the new trace stays under its temporary name.
+    pub fn save(self, keep_earlier: bool) -> Result<Option<PathBuf>> {
+        let earlier = (keep_earlier && self.replaces_a_file()).then(|| self.name_for_earlier());
+        let (_, partial) = self.partial.keep()?;
+        let set_aside = earlier
+            .as_ref()
+            .map_or(Ok(()), |to| fs::rename(&self.destination, to));
+        let saved = set_aside.and_then(|()| fs::rename(&partial, &self.destination));
+        saved.with_context(|| {
+            format!(
+                "cannot move {} to {}",
+                partial.display(),
+                self.name.display()
+            )
+        })?;
+        Ok(earlier)
+    }
+
+    /// `cube.earlier.pftrace`, then `cube.earlier-2.pftrace`, and so on.
+    fn name_for_earlier(&self) -> PathBuf {
+        let name = |nth| {
+            let mut path = self.destination.with_extension(match nth {
+                1 => "earlier".to_owned(),
+                _ => format!("earlier-{nth}"),
+            });
+            if let Some(extension) = self.destination.extension() {
+                path.as_mut_os_string().push(".");
+                path.as_mut_os_string().push(extension);
+            }
+            path
+        };
+        let unused = (1u64..)
+            .map(name)
+            .find(|path| path.symlink_metadata().is_err());
+        unused.expect("a directory holds finitely many files")
+    }
+}

@@ -1,0 +1,116 @@
+//! Saves the trace, and says what it holds and what it lacks.
+
+use std::collections::BTreeMap;
+use std::io::BufReader;
+
+use anyhow::{Context, Result};
+use stagelight::analysis::Summary;
+use stagelight::link;
+
+use super::gather::Process;
+use super::output::Output;
+use crate::layer::Layer;
+use crate::{probe, say};
+
+pub struct Outcome {
+    pub processes: Vec<Process>,
+    pub system: bool,
+    pub failed: bool,
+}
+
+pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Result<()> {
+    let name = output.name.display().to_string();
+    let file = output.file()?;
+    let bytes = file.metadata()?.len();
+    if outcome.processes.is_empty() {
+        explain_silence(layer);
+    }
+    if bytes == 0 {
+        if !outcome.processes.is_empty() {
+            say("the program ended before its trace began");
+        }
+        say(match output.replaces_a_file() {
+            true => format!("no trace was written; {name} is from an earlier run"),
+            false => "no trace was written".into(),
+        });
+        return Ok(());
+    }
+
+    let summary = Summary::read(BufReader::with_capacity(1 << 20, file));
+    let empty = summary.as_ref().map_or(true, |summary| summary.stages == 0);
+    if let Some(earlier) = output.save(outcome.failed || empty)? {
+        say(format_args!(
+            "this run did not succeed, so the earlier trace is kept as {}",
+            earlier.display()
+        ));
+    }
+    let summary = summary.with_context(|| format!("wrote {name}, but cannot read it back"))?;
+    say(format_args!(
+        "wrote {name}: {}, {}",
+        stages(summary.stages),
+        size(bytes)
+    ));
+    if empty
+        && !outcome.processes.is_empty()
+        && summary.lost.is_empty()
+        && summary.untimed.is_empty()
+    {
+        say("the layer was loaded, but the program submitted no GPU work");
+    }
+    list("lost", &summary.lost);
+    list("ran but could not be timed", &summary.untimed);
+    if summary.buffer_overran {
+        say(
+            "traced's buffer was too small, and data is missing: raise size_kb or set write_into_file",
+        );
+    }
+    // Under traced, what a process wrote survives it.
+    for process in outcome.processes.iter().filter(|_| !outcome.system) {
+        warn_about(process);
+    }
+    Ok(())
+}
+
+fn explain_silence(layer: &Layer) {
+    say(match probe::obstacle(layer) {
+        Some(reason) => format!("the layer did not load: {reason}"),
+        None => "no process used Vulkan. The layer does load here, so if one did, it is 32-bit, \
+                 runs in a sandbox or was started with a clean environment"
+            .into(),
+    });
+}
+
+fn list(fate: &str, causes: &BTreeMap<String, u64>) {
+    for (cause, &count) in causes {
+        say(format_args!("{} {fate}: {cause}", stages(count)));
+    }
+}
+
+fn warn_about(process: &Process) {
+    let Some(hello) = &process.hello else {
+        return;
+    };
+    let who = format!("{} (pid {})", hello.name, hello.pid);
+    if hello.version != link::VERSION {
+        say(format_args!(
+            "{who} loaded another Stagelight layer, version {}",
+            hello.version
+        ));
+    }
+    if !process.complete {
+        say(format_args!(
+            "{who} ended abruptly, so its last moments may be missing"
+        ));
+    }
+}
+
+fn stages(count: u64) -> String {
+    format!("{count} stage{}", if count == 1 { "" } else { "s" })
+}
+
+fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}

@@ -1,0 +1,9 @@
+//! The counter tracks on which a process accounts for its stages. All but the last only grow.
+
+pub const STAGES_WRITTEN: &str = "stagelight stages written";
+pub const TIMESTAMPS_REQUESTED: &str = "stagelight timestamps requested";
+pub const TIMESTAMPS_WRITTEN: &str = "stagelight timestamps written";
+/// Followed by the cause, as is [`UNTIMED`].
+pub const LOST: &str = "stagelight lost: ";
+pub const UNTIMED: &str = "stagelight untimed: ";
+pub const CLOCK_ERROR: &str = "stagelight clock error";

@@ -1,0 +1,19 @@
+//! What bounds the layer's memory and waits. `docs/accuracy.md` lists these for users.
+
+use std::time::Duration;
+
+/// Longer names are cut, and end in `…`.
+pub const NAME_BYTES: usize = 256;
+pub const STAGES_PER_BUFFER: usize = 1 << 20;
+/// Submitted to one queue and not yet finished by the GPU.
+pub const STAGES_IN_FLIGHT: u64 = 1 << 22;
+pub const SUBMISSIONS_IN_FLIGHT: usize = 1 << 14;
+/// Labels open at once on one queue.
+pub const OPEN_LABELS: usize = 1024;
+/// Finished stages that wait for Perfetto to take them.
+pub const BACKLOG_BYTES: usize = 128 << 20;
+
+/// How long a stopping session, a device being destroyed or an exiting process waits for the GPU.
+pub const GPU_WAIT: Duration = Duration::from_millis(250);
+/// How long the program waits for Perfetto: at start-up, at device destruction and at exit.
+pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);

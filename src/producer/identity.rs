@@ -1,0 +1,61 @@
+//! Who this process is in a trace, and ids that no other process in it uses.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::host;
+
+static NEXT_SUBMISSION: AtomicU32 = AtomicU32::new(1);
+
+/// Never 0, which readers take for "none".
+pub fn next_submission_id() -> u32 {
+    match NEXT_SUBMISSION.fetch_add(1, Ordering::Relaxed) {
+        0 => next_submission_id(),
+        id => id,
+    }
+}
+
+#[derive(Debug)]
+pub struct Identity {
+    pub pid: u32,
+    pub name: String,
+    /// 24 bits that tell the processes of a trace apart.
+    seed: u32,
+}
+
+impl Identity {
+    /// `index` is the number that `record` gave us. Without one, the pid serves.
+    pub fn assume(index: Option<u32>) -> Self {
+        let pid = std::process::id();
+        // Containers reuse each other's pids.
+        let namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |file| file.ino());
+        let by_pid = pid.wrapping_add(xxh3_64_with_seed(&[], namespace) as u32);
+        let seed = index.unwrap_or(by_pid) & 0xff_ffff;
+        // Multiples of the golden ratio put neighbouring seeds as far apart as can be.
+        let first = seed.wrapping_mul(0x9e37_79b9);
+        NEXT_SUBMISSION.fetch_add(first, Ordering::Relaxed);
+        Self {
+            pid,
+            name: host::process_name(),
+            seed,
+        }
+    }
+
+    /// Positive as an `i64`, which is how SQL shows it.
+    pub fn event_id(&self, stage: u64) -> u64 {
+        (u64::from(self.seed) << 39) + stage
+    }
+
+    pub fn context_id(&self, device: u64) -> u64 {
+        (u64::from(self.seed) << 8) + device % 255 + 1
+    }
+
+    pub fn track_uuid(&self, name: &str) -> u64 {
+        xxh3_64_with_seed(
+            name.as_bytes(),
+            u64::from(self.seed) << 32 | u64::from(self.pid),
+        )
+    }
+}

@@ -1,0 +1,44 @@
+//! The Perfetto producer: data sources, sessions, interning and packets. It knows no Vulkan.
+//!
+//! The SDK may stall whoever writes a packet for half a minute, so one thread of ours does all the
+//! writing. Other threads only read the [`Demand`] and leave batches in a bounded outbox.
+
+mod accounts;
+mod demand;
+mod identity;
+mod outbox;
+mod recorder_link;
+mod sdk;
+mod sequence;
+mod session;
+mod stage_packets;
+mod startup;
+mod wire;
+mod writer;
+
+use std::ops::Range;
+
+pub use demand::{Demand, demand};
+pub use identity::next_submission_id;
+pub use outbox::{count, publish};
+pub use startup::{abandon_after_fork, start, wait_for_session};
+pub use writer::{Extent, deliver};
+
+use crate::timeline::{Batch, Census, Epoch};
+
+/// Where batches come from.
+pub trait Source: Sync {
+    /// Publishes all that the GPU has finished, without waiting for the rest.
+    fn collect(&self);
+
+    /// Calls `visit` with what is outstanding of the work submitted in `epochs`. Nothing is
+    /// published meanwhile.
+    fn outstanding(&self, epochs: Range<Epoch>, visit: &mut dyn FnMut(Outstanding));
+}
+
+/// What a trace that ended now would lack.
+#[derive(Default)]
+pub struct Outstanding {
+    pub in_flight: Census,
+    pub open_labels: Vec<Batch>,
+}

@@ -1,0 +1,40 @@
+//! The Perfetto SDK, behind a safe interface.
+//!
+//! `perfetto-sdk` starts the producer. Data sources use its `-sys` crate, because the safe one
+//! aborts the process on a panic, and does not tell when a packet was dropped.
+
+mod data_source;
+mod embedded;
+mod log;
+mod tracer;
+
+use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
+
+pub use data_source::{Instance, Listener, Pending};
+pub use embedded::EmbeddedSession;
+pub use log::print_log;
+pub use tracer::{Sink, Tracer, wait_for_commits};
+
+/// Room for about 30,000 stages while the service is not looking.
+const SHARED_MEMORY_KB: u32 = 2048;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Backend {
+    /// A service inside this process.
+    Embedded,
+    /// `traced`, whenever it is there.
+    System,
+}
+
+/// To be called once.
+pub fn start<L: Listener>(backend: Backend) {
+    log::capture();
+    let arguments = ProducerInitArgsBuilder::new()
+        .shmem_size_hint_kb(SHARED_MEMORY_KB)
+        .backends(match backend {
+            Backend::Embedded => Backends::IN_PROCESS,
+            Backend::System => Backends::SYSTEM,
+        });
+    Producer::init(arguments.build());
+    data_source::register::<L>();
+}

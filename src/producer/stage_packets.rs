@@ -1,0 +1,206 @@
+//! Stages and submit calls as Perfetto's messages.
+
+use std::fmt::{self, Write};
+
+use perfetto_sdk_protos_gpu::protos::trace::gpu::gpu_render_stage_event::{
+    InternedGpuRenderStageSpecificationRenderStageCategory as Category,
+    InternedGraphicsContextApi as Api,
+};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::identity::Identity;
+use super::sequence::Interned;
+use super::wire::Encoder;
+use super::wire::fields::{
+    ApiEvent, ComputeInterned, Context, Dim3, Event, Extra, GpuPacket, Interned as InternedField,
+    Kernel, Launch, Packet, Specification, Submit,
+};
+use crate::settings::Settings;
+use crate::timeline::{Batch, Detail, Kind, Lane, Level, Stage, SubmitCall};
+
+/// Writes the contents of one batch.
+pub struct BatchPackets<'a> {
+    pub batch: &'a Batch,
+    pub process: &'a Identity,
+    pub settings: &'a Settings,
+}
+
+impl BatchPackets<'_> {
+    /// It has no duration, because overlapping calls from two threads would be an error.
+    pub fn submit_call(&self, packet: &mut Encoder, call: SubmitCall) {
+        packet.message(GpuPacket::VulkanApiEvent, |event| {
+            event.message(ApiEvent::VkQueueSubmit, |submit| {
+                submit.uint(Submit::Pid, self.process.pid);
+                submit.uint(Submit::Tid, call.thread);
+                submit.uint(Submit::VkQueue, self.batch.queue.handle);
+                submit.uint(Submit::SubmissionId, call.id);
+                // Enough to tell the call by. Every buffer has a slice of its own.
+                for &buffer in self.batch.command_buffers.iter().take(64) {
+                    submit.uint(Submit::VkCommandBuffers, buffer);
+                }
+            });
+        });
+    }
+
+    #[inline]
+    pub fn stage(&self, packet: &mut Encoder, interned: &mut Interned, stage: &Stage) {
+        let queue = &self.batch.queue;
+        let name = self.batch.text.get(stage.name);
+        // Tracks and stages share one space of ids. A track's must never change, so it is odd.
+        let track_id = (queue.number * 2 + stage.lane as u64) * 2 + 1;
+        let unused_id = (interned.stages.len() as u64 + 1) * 2;
+        let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64);
+        let stage_id = *interned.stages.entry(key).or_insert(unused_id);
+        let (new_track, new_stage) = (interned.tracks.insert(track_id), stage_id == unused_id);
+        if new_track || new_stage {
+            packet.message(Packet::InternedData, |data| {
+                if new_track {
+                    self.intern_track(data, track_id, stage.lane);
+                }
+                if new_stage {
+                    intern_stage(data, stage_id, stage.kind, name);
+                }
+            });
+        }
+
+        packet.message(GpuPacket::GpuRenderStageEvent, |event| {
+            event.uint(Event::EventId, self.process.event_id(stage.id));
+            event.uint(Event::Duration, stage.end - stage.start);
+            event.uint(Event::HwQueueIid, track_id);
+            event.uint(Event::StageIid, stage_id);
+            event.int(Event::GpuId, queue.gpu_id);
+            event.uint(Event::Context, self.process.context_id(queue.device));
+            event.uint(Event::SubmissionId, stage.submission);
+            if stage.command_buffer != 0 {
+                event.uint(Event::CommandBufferHandle, stage.command_buffer);
+            }
+            if stage.render_pass != 0 {
+                event.uint(Event::RenderPassHandle, stage.render_pass);
+            }
+            if self.settings.details && stage.kind == Kind::Dispatch {
+                event.uint(Event::KernelIid, stage_id);
+            }
+            self.detail(event, stage.detail);
+        });
+    }
+
+    fn intern_track(&self, data: &mut Encoder, id: u64, lane: Lane) {
+        let (queue, process) = (&self.batch.queue, self.process);
+        let lane = match lane {
+            Lane::Work => "",
+            Lane::Labels => " labels",
+        };
+        // The UI cuts names short, so the part that differs most often comes first.
+        let name = format!(
+            "{}{lane} · {} {} · {}",
+            queue.name, process.name, process.pid, queue.device_name
+        );
+        data.message(InternedField::GpuSpecifications, |track| {
+            track.uint(Specification::Iid, id);
+            track.text(Specification::Name, &name);
+        });
+        data.message(InternedField::GraphicsContexts, |context| {
+            context.uint(Context::Iid, process.context_id(queue.device));
+            context.uint(Context::Pid, process.pid);
+            context.uint(Context::Api, Api::Vulkan as u32);
+        });
+    }
+
+    fn detail(&self, event: &mut Encoder, detail: Detail) {
+        match detail {
+            Detail::Unfinished => extra(event, "unfinished", "true"),
+            Detail::NotInstrumented if self.settings.level > Level::Submit => {
+                extra(event, "contents", "recorded before the session");
+            }
+            Detail::None | Detail::NotInstrumented => {}
+            _ if !self.settings.details => {}
+            Detail::Pass {
+                origin: [x, y],
+                size: [width, height],
+                attachments,
+                draws,
+            } => {
+                extra(
+                    event,
+                    "render_area",
+                    format_args!("{width}x{height} at {x},{y}"),
+                );
+                extra(event, "attachments", self.batch.text.get(attachments));
+                extra(event, "draws", draws);
+            }
+            Detail::Launch { groups, workgroup } => launch(event, groups, workgroup),
+            Detail::Draw {
+                vertices,
+                instances,
+            } => {
+                extra(event, "vertices", vertices);
+                extra(event, "instances", instances);
+            }
+            Detail::Rays(size) => extra(event, "rays", Size(size)),
+            Detail::Bytes(bytes) => extra(event, "bytes", bytes),
+            Detail::Texels(texels) => extra(event, "texels", texels),
+        }
+    }
+}
+
+/// Older readers take a slice's name from its stage, so each name is a stage of its own.
+fn intern_stage(data: &mut Encoder, id: u64, kind: Kind, name: &str) {
+    let category = match kind {
+        Kind::RenderPass | Kind::Draw => Category::Graphics,
+        Kind::Dispatch => Category::Compute,
+        _ => Category::Other,
+    };
+    data.message(InternedField::GpuSpecifications, |stage| {
+        stage.uint(Specification::Iid, id);
+        stage.text(Specification::Name, name);
+        stage.text(Specification::Description, kind.name());
+        stage.uint(Specification::Category, category as u32);
+    });
+    if kind == Kind::Dispatch {
+        data.message(ComputeInterned::ComputeKernels, |kernel| {
+            kernel.uint(Kernel::Iid, id);
+            kernel.text(Kernel::Name, name);
+        });
+    }
+}
+
+/// As text too, because older readers skip the `launch` field.
+fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32; 3]>) {
+    event.message(Event::Launch, |launch| {
+        for (field, size) in [
+            (Launch::GridSize, groups),
+            (Launch::WorkgroupSize, workgroup),
+        ] {
+            if let Some([x, y, z]) = size {
+                launch.message(field, |size| {
+                    size.uint(Dim3::X, x);
+                    size.uint(Dim3::Y, y);
+                    size.uint(Dim3::Z, z);
+                });
+            }
+        }
+    });
+    match groups {
+        Some(groups) => extra(event, "groups", Size(groups)),
+        None => extra(event, "groups", "indirect"),
+    }
+    if let Some(workgroup) = workgroup {
+        extra(event, "workgroup", Size(workgroup));
+    }
+}
+
+fn extra(event: &mut Encoder, name: &str, value: impl fmt::Display) {
+    event.message(Event::ExtraData, |extra| {
+        extra.text(Extra::Name, name);
+        extra.message(Extra::Value, |text| _ = write!(text, "{value}"));
+    });
+}
+
+struct Size([u32; 3]);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [x, y, z] = self.0;
+        write!(f, "{x}x{y}x{z}")
+    }
+}

@@ -1,0 +1,112 @@
+//! Starts the producer, and holds the program back until a session that is on its way has begun.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::demand::{self, Listener};
+use super::identity::Identity;
+use super::recorder_link::{self, Greeting};
+use super::sdk::{self, Backend};
+use super::writer::Writer;
+use super::{Source, demand as current_demand};
+use crate::settings::Settings;
+use crate::{host, limits, link};
+
+/// A running `traced` starts a data source about 1.5 ms after it is registered.
+const TRACED_RESPONSE: Duration = Duration::from_millis(4);
+
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+/// The boot time until which a session is expected.
+static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
+
+/// The process's own settings, which a session's config may override.
+pub fn settings() -> &'static Settings {
+    SETTINGS.get_or_init(|| {
+        let (settings, errors) = Settings::from_environment();
+        for error in errors {
+            host::warn(format_args!("{error}; using the default"));
+        }
+        settings
+    })
+}
+
+/// To be called once. It returns at once: the SDK starts on the writer thread.
+pub fn start(source: &'static dyn Source) {
+    demand::set_standing(settings());
+    let greeting = std::env::var_os(link::SOCKET_VARIABLE).and_then(|path| {
+        let greeting = Greeting::send(Path::new(&path));
+        greeting.inspect_err(warn_unrecorded).ok()
+    });
+    let traced_is_likely = traced_socket_exists();
+    expect_session(limits::PERFETTO_WAIT);
+
+    let spawned = host::spawn("stagelight-out", move || {
+        let answer = greeting.and_then(|it| it.answer().inspect_err(warn_unrecorded).ok());
+        let (welcome, mut link) = answer.unzip();
+        let process = Identity::assume(welcome.as_ref().map(|welcome| welcome.index));
+        let config = welcome.and_then(|welcome| welcome.config);
+        if settings().verbose {
+            sdk::print_log();
+        }
+        sdk::start::<Listener>(match config {
+            Some(_) => Backend::Embedded,
+            None => Backend::System,
+        });
+        match (&mut link, config) {
+            (Some(link), Some(config)) => link.start_embedded(&config),
+            (Some(_), None) => {}
+            (None, _) if traced_is_likely => expect_session(TRACED_RESPONSE),
+            (None, _) => expect_session(Duration::ZERO),
+        }
+        Writer::new(source, process, link).run();
+    });
+    if let Err(error) = spawned {
+        EXPECTED_UNTIL.store(0, Ordering::Release);
+        host::warn(format_args!(
+            "nothing will be traced: cannot start a thread: {error}"
+        ));
+    }
+}
+
+/// Returns at once, except in the moments after [`start`].
+pub fn wait_for_session() {
+    host::wait_until(Duration::MAX, || {
+        let demand = current_demand();
+        let hopeless = host::panic::happened() || host::exit::is_forked();
+        let expired = host::boot_time() >= EXPECTED_UNTIL.load(Ordering::Acquire);
+        demand.level.is_some() || demand.epoch > 0 || hopeless || expired
+    });
+}
+
+/// Async-signal-safe.
+pub fn abandon_after_fork() {
+    recorder_link::close_after_fork();
+}
+
+fn expect_session(within: Duration) {
+    let within = within.max(settings().wait_for_session).as_nanos();
+    let until = host::boot_time().saturating_add(within.try_into().unwrap_or(u64::MAX));
+    EXPECTED_UNTIL.store(until, Ordering::Release);
+}
+
+fn warn_unrecorded(error: &std::io::Error) {
+    let name = host::process_name();
+    host::warn(format_args!(
+        "{name} is not recorded: cannot reach `stagelight record`: {error}"
+    ));
+}
+
+fn traced_socket_exists() -> bool {
+    match std::env::var_os("PERFETTO_PRODUCER_SOCK_NAME") {
+        // Abstract and network addresses have no file.
+        Some(name) => !Path::new(&name).is_absolute() || Path::new(&name).exists(),
+        None => [
+            "/run/perfetto/traced-producer.sock",
+            "/tmp/perfetto-producer",
+        ]
+        .iter()
+        .any(|path| Path::new(path).exists()),
+    }
+}

@@ -1,0 +1,126 @@
+//! Encodes a packet into memory. Copying that into the SDK takes half as long as setting each
+//! field through it, and lets a packet be built from borrowed text.
+
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+/// The field numbers, as Perfetto's own crates give them.
+pub mod fields {
+    pub use perfetto_sdk::protos::trace::trace_packet::TracePacketFieldNumber as Packet;
+    pub use perfetto_sdk::protos::trace::track_event::{
+        counter_descriptor::CounterDescriptorFieldNumber as Counter,
+        process_descriptor::ProcessDescriptorFieldNumber as Process,
+        track_descriptor::TrackDescriptorFieldNumber as Track,
+        track_event::TrackEventFieldNumber as TrackEvent,
+    };
+    pub use perfetto_sdk_protos_gpu::protos::trace::{
+        gpu::gpu_interned_data::InternedDataExtFieldNumber as ComputeInterned,
+        gpu::gpu_render_stage_event::{
+            GpuRenderStageEventComputeKernelLaunchFieldNumber as Launch,
+            GpuRenderStageEventDim3FieldNumber as Dim3,
+            GpuRenderStageEventExtraDataFieldNumber as Extra,
+            GpuRenderStageEventFieldNumber as Event, InternedComputeKernelFieldNumber as Kernel,
+            InternedGpuRenderStageSpecificationFieldNumber as Specification,
+            InternedGraphicsContextFieldNumber as Context,
+        },
+        gpu::vulkan_api_event::{
+            VulkanApiEventFieldNumber as ApiEvent, VulkanApiEventVkQueueSubmitFieldNumber as Submit,
+        },
+        interned_data::interned_data::InternedDataExtFieldNumber as Interned,
+        trace_packet::TracePacketExtFieldNumber as GpuPacket,
+    };
+
+    pub trait Field {
+        fn number(self) -> u32;
+    }
+
+    macro_rules! field_enums {
+        ($($name:ident)*) => {$(
+            impl Field for $name {
+                #[inline]
+                fn number(self) -> u32 {
+                    self as u32
+                }
+            }
+        )*};
+    }
+    field_enums!(Packet Counter Process Track TrackEvent ComputeInterned Launch Dim3 Extra Event
+        Kernel Specification Context ApiEvent Submit Interned GpuPacket);
+}
+
+use fields::Field;
+
+#[derive(Debug, Default)]
+pub struct Encoder(Vec<u8>);
+
+impl Encoder {
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    #[inline]
+    pub fn uint(&mut self, field: impl Field, value: impl Into<u64>) {
+        encode_key(field.number(), WireType::Varint, &mut self.0);
+        encode_varint(value.into(), &mut self.0);
+    }
+
+    #[inline]
+    pub fn int(&mut self, field: impl Field, value: i32) {
+        self.uint(field, i64::from(value) as u64);
+    }
+
+    #[inline]
+    pub fn text(&mut self, field: impl Field, text: &str) {
+        self.message(field, |inner| inner.0.extend_from_slice(text.as_bytes()));
+    }
+
+    #[inline]
+    pub fn message(&mut self, field: impl Field, fill: impl FnOnce(&mut Self)) {
+        encode_key(field.number(), WireType::LengthDelimited, &mut self.0);
+        // Nearly every length fits one byte.
+        self.0.push(0);
+        let body = self.0.len();
+        fill(self);
+        let length = self.0.len() - body;
+        if length < 0x80 {
+            self.0[body - 1] = length as u8;
+        } else {
+            let mut prefix = [0; 10];
+            encode_varint(length as u64, &mut &mut prefix[..]);
+            let used = prost::length_delimiter_len(length);
+            self.0
+                .splice(body - 1..body, prefix[..used].iter().copied());
+        }
+    }
+}
+
+/// For the body of a string field.
+impl std::fmt::Write for Encoder {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::fields::{Packet, Track};
+    use super::*;
+    use crate::protos::perfetto::TracePacket;
+
+    #[test]
+    fn nested_lengths_of_every_width_decode() {
+        for length in [0, 125, 126, 127, 128, 20_000] {
+            let name = "n".repeat(length);
+            let mut packet = Encoder::default();
+            packet.message(Packet::TrackDescriptor, |it| it.text(Track::Name, &name));
+            let decoded = TracePacket::decode(packet.bytes()).unwrap();
+            assert_eq!(decoded.track_descriptor.unwrap().name(), name);
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! The thread that writes every packet.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::identity::Identity;
+use super::outbox::{self, Message};
+use super::recorder_link::RecorderLink;
+use super::sdk::{self, Instance};
+use super::session::{Session, State};
+use super::{Outstanding, Source};
+use crate::timeline::{Batch, Cause, Tally};
+use crate::{host, limits};
+
+/// A killed program loses what was written in this time.
+const COMMIT_PERIOD: Duration = Duration::from_millis(50);
+/// With the next, this keeps the embedded service's buffer from ever filling.
+const COMMIT_BYTES: usize = 512 << 10;
+const STAGES_AT_A_TIME: usize = 1024;
+
+static HAS_SESSIONS: AtomicBool = AtomicBool::new(false);
+
+/// How much a delivery covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// All that has been published.
+    Published,
+    /// That, and the final accounts: the process is ending.
+    Final,
+}
+
+pub struct Delivery {
+    extent: Extent,
+    done: Arc<AtomicBool>,
+}
+
+/// Waits, within a limit, until what has been published is outside the process.
+/// Returns false if the limit was reached.
+pub fn deliver(extent: Extent) -> bool {
+    let wanted = HAS_SESSIONS.load(Ordering::Acquire) || super::demand().level.is_some();
+    if !wanted || host::exit::is_forked() {
+        return true;
+    }
+    let done = Arc::new(AtomicBool::new(false));
+    outbox::send(Message::Deliver(Delivery {
+        extent,
+        done: done.clone(),
+    }));
+    host::wait_until(limits::PERFETTO_WAIT, || done.load(Ordering::Acquire))
+}
+
+pub struct Writer {
+    source: &'static dyn Source,
+    process: Identity,
+    link: Option<RecorderLink>,
+    sessions: Vec<Session>,
+    last_commit: Instant,
+    warned_of: Vec<Cause>,
+}
+
+impl Writer {
+    pub fn new(source: &'static dyn Source, process: Identity, link: Option<RecorderLink>) -> Self {
+        Self {
+            source,
+            process,
+            link,
+            sessions: Vec::new(),
+            last_commit: Instant::now(),
+            warned_of: Vec::new(),
+        }
+    }
+
+    pub fn run(mut self) {
+        loop {
+            let mail = outbox::receive(self.patience());
+            for (epoch, tally) in mail.counts {
+                let sessions = self.sessions.iter_mut();
+                for session in sessions.filter(|session| session.epochs.contains(&epoch)) {
+                    session.accounts.add(&tally, session.settings.level);
+                }
+            }
+            // The service and the program wait for our answers, so a panic must not end the loop.
+            for message in mail.messages {
+                host::panic::contain(|| self.handle(message));
+                host::panic::contain(|| self.commit_if_due());
+            }
+            host::panic::contain(|| self.commit_if_due());
+            host::panic::contain(|| self.close_settled_sessions());
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        if self.sessions.iter().any(|it| it.state != State::Running) {
+            Duration::from_millis(1)
+        } else if self.sessions.is_empty() {
+            Duration::MAX
+        } else {
+            COMMIT_PERIOD.saturating_sub(self.last_commit.elapsed())
+        }
+    }
+
+    fn find(&mut self, instance: Instance) -> Option<&mut Session> {
+        let mut sessions = self.sessions.iter_mut();
+        sessions.find(|session| session.instance() == instance)
+    }
+
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::Batch(batch) => {
+                for index in 0..self.sessions.len() {
+                    if self.sessions[index].epochs.contains(&batch.epoch) {
+                        self.write(index, &batch);
+                    }
+                }
+                outbox::release(batch);
+            }
+            // A config that names both of our data sources gets the more that either asks for.
+            Message::Start(instance, epoch, settings) => match self.find(instance) {
+                Some(session) => {
+                    session.settings.level = session.settings.level.max(settings.level);
+                    session.settings.details |= settings.details;
+                }
+                None => {
+                    self.sessions.push(Session::new(instance, epoch, settings));
+                    HAS_SESSIONS.store(true, Ordering::Release);
+                }
+            },
+            Message::Flush(instance, pending) => {
+                self.source.collect();
+                outbox::send(Message::Commit(instance, pending));
+            }
+            Message::Commit(instance, _pending) => {
+                if self.find(instance).is_some() {
+                    self.commit();
+                }
+            }
+            Message::Stop(instance, epoch, pending) => {
+                if let Some(session) = self.find(instance) {
+                    session.epochs.end = epoch;
+                    session.stop = Some(pending);
+                    if session.state == State::Running {
+                        session.state = State::Stopping(Instant::now() + limits::GPU_WAIT);
+                    }
+                }
+            }
+            Message::Close(instance, outstanding) => self.close(instance, outstanding),
+            Message::Deliver(delivery) => self.deliver(delivery),
+        }
+    }
+
+    fn write(&mut self, index: usize, batch: &Batch) {
+        host::panic::test_site("writer");
+        let session = &mut self.sessions[index];
+        session.accounts.add(&batch.tally, session.settings.level);
+        session.accounts.note_clock_error(batch.clock_error);
+        let mut parts = batch.stages.chunks(STAGES_AT_A_TIME);
+        let first = parts.next().unwrap_or_default();
+        session.write(&self.process, batch, batch.call, first);
+        for part in parts {
+            self.commit_if_due();
+            self.sessions[index].write(&self.process, batch, None, part);
+        }
+    }
+
+    fn commit_if_due(&mut self) {
+        let full = |session: &Session| session.uncommitted_bytes() > COMMIT_BYTES;
+        if self.last_commit.elapsed() >= COMMIT_PERIOD || self.sessions.iter().any(full) {
+            self.commit();
+        }
+    }
+
+    fn commit(&mut self) {
+        self.last_commit = Instant::now();
+        let mut any = false;
+        for session in &mut self.sessions {
+            // How many stages a panic has cost is unknown, but the trace must not look whole.
+            let internal = |cause| cause == Cause::InternalError;
+            if host::panic::happened() && !session.accounts.losses().any(internal) {
+                session.accounts.miss(Cause::InternalError, 1);
+            }
+            session.write_accounts(&self.process, false);
+            any |= session.commit();
+        }
+        self.warn_of_losses();
+        if let Some(link) = &mut self.link {
+            link.exchange(any);
+        }
+    }
+
+    fn warn_of_losses(&mut self) {
+        for cause in self.sessions.iter().flat_map(|it| it.accounts.losses()) {
+            if cause != Cause::InternalError && !self.warned_of.contains(&cause) {
+                self.warned_of.push(cause);
+                let cause = cause.describe();
+                host::warn(format_args!(
+                    "stages were lost ({cause}); the trace has the count"
+                ));
+            }
+        }
+    }
+
+    fn close_settled_sessions(&mut self) {
+        for index in 0..self.sessions.len() {
+            if let State::Stopping(deadline) = self.sessions[index].state {
+                self.source.collect();
+                self.try_to_close(index, Instant::now() >= deadline);
+            }
+        }
+    }
+
+    /// The closing message queues behind every batch that `outstanding` does not count.
+    fn try_to_close(&mut self, index: usize, overdue: bool) {
+        let session = &mut self.sessions[index];
+        let (instance, level) = (session.instance(), session.settings.level);
+        self.source
+            .outstanding(session.epochs.clone(), &mut |outstanding| {
+                if overdue || outstanding.in_flight.shown_at(level) == 0 {
+                    session.state = State::Closing;
+                    outbox::send(Message::Close(instance, outstanding));
+                }
+            });
+    }
+
+    fn close(&mut self, instance: Instance, outstanding: Outstanding) {
+        let mut sessions = self.sessions.iter();
+        let Some(index) = sessions.position(|session| session.instance() == instance) else {
+            return;
+        };
+        for batch in &outstanding.open_labels {
+            self.write(index, batch);
+        }
+        let session = &mut self.sessions[index];
+        let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
+        session.accounts.add(&unfinished, session.settings.level);
+        session.write_accounts(&self.process, true);
+        self.commit();
+
+        let closed = self.sessions.remove(index);
+        if self.sessions.is_empty() {
+            if let Some(link) = self.link.take() {
+                link.complete();
+            }
+            sdk::wait_for_commits();
+            HAS_SESSIONS.store(false, Ordering::Release);
+        }
+        drop(closed);
+    }
+
+    fn deliver(&mut self, delivery: Delivery) {
+        if delivery.extent == Extent::Final && !self.sessions.is_empty() {
+            for index in 0..self.sessions.len() {
+                if self.sessions[index].state != State::Closing {
+                    self.try_to_close(index, true);
+                }
+            }
+            return outbox::send(Message::Deliver(delivery));
+        }
+        self.commit();
+        sdk::wait_for_commits();
+        delivery.done.store(true, Ordering::Release);
+    }
+}

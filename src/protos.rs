@@ -1,0 +1,12 @@
+//! The messages declared in `protos/`.
+
+pub mod perfetto {
+    include!(concat!(env!("OUT_DIR"), "/perfetto.rs"));
+}
+
+pub mod stagelight {
+    include!(concat!(env!("OUT_DIR"), "/stagelight.rs"));
+}
+
+/// An encoded `FileDescriptorSet` of them all, for reading text configs.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -1,0 +1,217 @@
+//! The layer's options, defined once.
+//!
+//! Each row of [`OPTIONS`] is a command-line flag, a `STAGELIGHT_*` variable and a key in a
+//! Perfetto config's `legacy_config`. Flags reach the layer as variables, and a session's
+//! config overrides both.
+
+use std::time::Duration;
+
+pub use crate::timeline::Level;
+
+/// The value of every option.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    pub level: Level,
+    pub details: bool,
+    pub always_instrument: bool,
+    pub wait_for_session: Duration,
+    pub verbose: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            level: Level::Pass,
+            details: true,
+            always_instrument: false,
+            wait_for_session: Duration::ZERO,
+            verbose: false,
+        }
+    }
+}
+
+/// One option.
+#[derive(Debug)]
+pub struct Definition {
+    pub key: &'static str,
+    pub values: Values,
+    pub help: &'static str,
+    store: fn(&mut Settings, &str) -> Option<()>,
+}
+
+/// What an option accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Values {
+    Level,
+    Switch,
+    Duration,
+}
+
+/// Every option.
+pub const OPTIONS: &[Definition] = &[
+    Definition {
+        key: "level",
+        values: Values::Level,
+        help: "What to time: submit (command buffers), pass (also labels, passes, dispatches \
+               and transfers) or draw (also each draw and barrier) [default: pass]",
+        store: |settings, text| level(text).map(|value| settings.level = value),
+    },
+    Definition {
+        key: "details",
+        values: Values::Switch,
+        help: "Attach render areas, attachments, launch sizes and byte counts to slices \
+               [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.details = value),
+    },
+    Definition {
+        key: "always_instrument",
+        values: Values::Switch,
+        help: "Put timestamps into command buffers even while no session runs, for programs \
+               that record them only once [default: false]",
+        store: |settings, text| switch(text).map(|value| settings.always_instrument = value),
+    },
+    Definition {
+        key: "wait_for_session",
+        values: Values::Duration,
+        help: "Hold the program's first vkCreateDevice until a session starts, for at most \
+               this long [default: 0s]",
+        store: |settings, text| duration(text).map(|value| settings.wait_for_session = value),
+    },
+    Definition {
+        key: "verbose",
+        values: Values::Switch,
+        help: "Print the Perfetto SDK's log to stderr [default: false]",
+        store: |settings, text| switch(text).map(|value| settings.verbose = value),
+    },
+];
+
+/// A key or value that no option accepts.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SettingError {
+    #[error("{value:?} is not a valid {name}: expected {expected}")]
+    BadValue {
+        name: String,
+        value: String,
+        expected: &'static str,
+    },
+    #[error("unknown option {0:?}: the options are {keys}", keys = all_keys())]
+    UnknownKey(String),
+}
+
+impl Definition {
+    /// The environment variable, such as `STAGELIGHT_LEVEL`.
+    pub fn variable(&self) -> String {
+        format!("STAGELIGHT_{}", self.key.to_ascii_uppercase())
+    }
+
+    /// The flag without its dashes, such as `always-instrument`.
+    pub fn flag(&self) -> String {
+        self.key.replace('_', "-")
+    }
+
+    /// Stores `value`. An error calls the option `name`, as the user spelled it.
+    pub fn apply(&self, to: &mut Settings, name: &str, value: &str) -> Result<(), SettingError> {
+        let bare = value.trim().trim_matches(['"', '\'']).to_lowercase();
+        (self.store)(to, &bare).ok_or_else(|| SettingError::BadValue {
+            name: name.to_owned(),
+            value: value.to_owned(),
+            expected: match self.values {
+                Values::Level => "submit, pass or draw",
+                Values::Switch => "true or false",
+                Values::Duration => "a time with a unit, such as 500ms or 5s",
+            },
+        })
+    }
+}
+
+impl Settings {
+    /// The defaults, changed by `STAGELIGHT_*` variables. A bad or empty one changes nothing.
+    pub fn from_environment() -> (Self, Vec<SettingError>) {
+        let mut settings = Self::default();
+        let errors = OPTIONS.iter().filter_map(|option| {
+            let variable = option.variable();
+            let value = std::env::var_os(&variable).filter(|value| !value.is_empty())?;
+            let result = option.apply(&mut settings, &variable, &value.to_string_lossy());
+            result.err()
+        });
+        let errors = errors.collect();
+        (settings, errors)
+    }
+
+    /// Applies `key=value` pairs, separated by spaces, commas, semicolons or lines.
+    /// A bare key turns a switch on. Good pairs take effect even beside bad ones.
+    pub fn apply_pairs(&mut self, text: &str) -> Vec<SettingError> {
+        let tight: Vec<_> = text.split(['=', ':']).map(str::trim).collect();
+        let tight = tight.join("=");
+        let pairs = tight.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
+        let errors = pairs.filter(|pair| !pair.is_empty()).filter_map(|pair| {
+            let (key, value) = pair.split_once('=').unwrap_or((pair, "true"));
+            let wanted = key.to_ascii_lowercase().replace('-', "_");
+            match OPTIONS.iter().find(|option| option.key == wanted) {
+                Some(option) => option.apply(self, key, value).err(),
+                None => Some(SettingError::UnknownKey(key.to_owned())),
+            }
+        });
+        errors.collect()
+    }
+}
+
+fn all_keys() -> String {
+    let keys: Vec<_> = OPTIONS.iter().map(|option| option.key).collect();
+    keys.join(", ")
+}
+
+fn level(text: &str) -> Option<Level> {
+    Level::ALL.into_iter().find(|level| level.name() == text)
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "true" | "1" | "on" | "yes" => Some(true),
+        "false" | "0" | "off" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    humantime::parse_duration(text).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pairs_are_read_as_people_type_them() {
+        let expected = Settings {
+            level: Level::Draw,
+            details: false,
+            always_instrument: true,
+            ..Settings::default()
+        };
+        for text in [
+            "level=draw details=false always_instrument=true",
+            " Level = DRAW,\r\n details: off; always-instrument ",
+            "level='draw',details=0,always_instrument=1,",
+        ] {
+            let mut settings = Settings::default();
+            assert_eq!(settings.apply_pairs(text), [], "{text}");
+            assert_eq!(settings, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bad_pair_is_named_and_spoils_no_other() {
+        let mut settings = Settings::default();
+        let errors = settings.apply_pairs("level=drwa colour=red details=no wait_for_session=5");
+        let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
+        assert_eq!(
+            messages[0],
+            r#""drwa" is not a valid level: expected submit, pass or draw"#
+        );
+        assert!(messages[1].starts_with(r#"unknown option "colour": the options are level,"#));
+        assert!(messages[2].contains("a time with a unit"));
+        assert_eq!((settings.level, settings.details), (Level::Pass, false));
+    }
+}

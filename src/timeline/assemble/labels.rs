@@ -1,0 +1,163 @@
+//! Labels that stay open from one command buffer or submission to the next.
+
+use std::collections::VecDeque;
+
+use super::{Time, next_stage_id};
+use crate::limits;
+use crate::timeline::{
+    Batch, Cause, Detail, Epoch, Kind, Lane, Level, Resync, Stage, SubmitCall, Tally, Text,
+};
+
+#[derive(Clone, Debug)]
+pub enum OpenLabel {
+    /// Opened by the submission that is being assembled, at this index of its stages.
+    InBatch(usize),
+    Carried(SpanningLabel),
+    /// A queue label under which nothing has run yet.
+    Waiting(SpanningLabel),
+    Untimed(Cause),
+}
+
+/// A label that belongs to no single batch, and so owns its name.
+#[derive(Clone, Debug)]
+pub struct SpanningLabel {
+    pub stage: Stage,
+    pub name: Box<str>,
+}
+
+impl SpanningLabel {
+    pub fn ending_at(mut self, end: Time) -> Result<Self, Cause> {
+        // Each submission is placed on the host's clock by itself, so a label with no work in it
+        // may seem to end just before it began.
+        self.stage.end = end?.max(self.stage.start);
+        Ok(self)
+    }
+}
+
+impl OpenLabel {
+    pub fn on_queue(name: &str, epoch: Epoch) -> Self {
+        let stage = Stage {
+            id: next_stage_id(),
+            start: 0,
+            end: 0,
+            kind: Kind::Label,
+            lane: Lane::Labels,
+            name: Text::Fixed(""),
+            detail: Detail::None,
+            command_buffer: 0,
+            render_pass: 0,
+            submission: 0,
+            epoch,
+        };
+        let name = name.into();
+        Self::Waiting(SpanningLabel { stage, name })
+    }
+
+    /// A queue label ends where the last work under it did.
+    pub fn close_after_its_work(self) -> Result<SpanningLabel, Cause> {
+        match self {
+            Self::Carried(label) => Ok(label),
+            Self::Untimed(cause) => Err(cause),
+            Self::Waiting(_) | Self::InBatch(_) => Err(Cause::EmptyLabel),
+        }
+    }
+
+    pub fn cut_off_at(&self, end: u64) -> Result<SpanningLabel, Cause> {
+        let mut label = self.clone().close_after_its_work()?.ending_at(Ok(end))?;
+        label.stage.detail = Detail::Unfinished;
+        Ok(label)
+    }
+
+    pub fn starts_with_and_encloses(&self, inner: &Stage) -> bool {
+        matches!(self, Self::Carried(SpanningLabel { stage, .. })
+            if stage.start == inner.start && stage.id < inner.id)
+    }
+}
+
+/// A bounded stack: a program that never closes its labels must not fill memory.
+#[derive(Debug, Default)]
+pub struct LabelStack {
+    open: VecDeque<OpenLabel>,
+    /// Labels beneath `open` that were given up, and counted then.
+    forgotten: u64,
+}
+
+impl LabelStack {
+    pub fn iter(&self) -> impl Iterator<Item = &OpenLabel> {
+        self.open.iter()
+    }
+
+    /// Innermost first.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut OpenLabel> {
+        self.open.iter_mut().rev()
+    }
+
+    pub fn push(&mut self, label: OpenLabel, tally: &mut Tally) {
+        if self.open.len() == limits::OPEN_LABELS {
+            self.forgotten += 1;
+            match self.open.pop_front() {
+                Some(OpenLabel::Untimed(cause)) => tally.miss_one(cause, Level::Pass),
+                _ => tally.miss_one(Cause::TooManyLabels, Level::Pass),
+            }
+        }
+        self.open.push_back(label);
+    }
+
+    /// `None` for a label that was given up, and for one end too many.
+    pub fn pop(&mut self) -> Option<OpenLabel> {
+        let label = self.open.pop_back();
+        if label.is_none() {
+            self.forgotten = self.forgotten.saturating_sub(1);
+        }
+        label
+    }
+
+    pub fn resync(&mut self, Resync { kept, depth }: Resync, tally: &mut Tally) {
+        self.forgotten = self.forgotten.min(kept);
+        self.open.truncate((kept - self.forgotten) as usize);
+        let unseen = depth.saturating_sub(self.forgotten + self.open.len() as u64);
+        for _ in 0..unseen {
+            self.push(OpenLabel::Untimed(Cause::BeforeSession), tally);
+        }
+    }
+
+    /// Stretches the open queue labels over a submission.
+    pub fn work_ran(&mut self, call: SubmitCall, start: Time, end: Time) {
+        for label in &mut self.open {
+            let stretched = match std::mem::replace(label, OpenLabel::InBatch(0)) {
+                OpenLabel::Waiting(mut label) => start.and_then(|start| {
+                    label.stage.start = start;
+                    label.stage.submission = call.id;
+                    label.ending_at(end)
+                }),
+                other => other
+                    .close_after_its_work()
+                    .and_then(|it| it.ending_at(end)),
+            };
+            *label = stretched.map_or_else(OpenLabel::Untimed, OpenLabel::Carried);
+        }
+    }
+}
+
+/// Closed labels on their way to the sibling track.
+#[derive(Clone, Debug, Default)]
+pub struct SpanningLabels(Vec<SpanningLabel>);
+
+impl SpanningLabels {
+    pub fn close(&mut self, label: SpanningLabel) {
+        self.0.push(label);
+    }
+
+    /// Moves those that are `ready` into the batch, in the order in which they were opened.
+    pub fn release(&mut self, batch: &mut Batch, ready: impl Fn(&Stage) -> bool) {
+        self.0.sort_unstable_by_key(|label| label.stage.id);
+        let crowded = self.0.len() > limits::OPEN_LABELS;
+        for label in self.0.extract_if(.., |it| crowded || ready(&it.stage)) {
+            batch.stages.push(Stage {
+                name: batch.text.add(&label.name),
+                lane: Lane::Labels,
+                ..label.stage
+            });
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns a queue's finished submissions into stages.
+
+mod labels;
+mod playback;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{
+    Batch, Cause, Epoch, LabelBalance, Level, Mark, QueueInfo, Resync, Script, SubmitCall,
+};
+use labels::{LabelStack, OpenLabel, SpanningLabels};
+use playback::Playback;
+
+/// A recorded command buffer with the secondaries that it executes.
+pub trait Recorded {
+    fn script(&self) -> &Script;
+    fn child(&self, index: u32) -> &Self;
+}
+
+/// One run of a primary command buffer.
+#[derive(Debug)]
+pub struct Execution<R> {
+    pub handle: u64,
+    pub name: Option<Arc<str>>,
+    /// With the mark of its first timestamp among the submission's.
+    pub recording: Option<(Arc<R>, Mark)>,
+    /// Whether the recording lists the buffer's own stages, and not only its secondaries.
+    pub instrumented: bool,
+    pub labels: LabelBalance,
+    pub span: Span,
+}
+
+/// What bounds a command buffer's slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Span {
+    /// Timestamps inside it.
+    Own,
+    /// Marks among the submission's timestamps.
+    Outside([Mark; 2]),
+}
+
+/// A time in nanoseconds, or why there is none.
+type Time = Result<u64, Cause>;
+
+fn next_stage_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// The state that outlives a submission: one queue's open labels.
+pub struct Assembler {
+    queue: Arc<QueueInfo>,
+    buffer_labels: LabelStack,
+    queue_labels: LabelStack,
+    spanning: SpanningLabels,
+    /// When the queue's latest timed work ended.
+    last_end: u64,
+}
+
+impl Assembler {
+    pub fn new(queue: Arc<QueueInfo>) -> Self {
+        Self {
+            queue,
+            buffer_labels: LabelStack::default(),
+            queue_labels: LabelStack::default(),
+            spanning: SpanningLabels::default(),
+            last_end: 0,
+        }
+    }
+
+    /// `times` holds the submission's timestamps on the host's clock, with 0 for a bad one.
+    pub fn submission<R: Recorded>(
+        &mut self,
+        call: SubmitCall,
+        resync: [Resync; 2],
+        executions: &[Execution<R>],
+        times: &[u64],
+    ) -> Batch {
+        let mut batch = self.resynced_batch(call.epoch, resync);
+        batch.call = Some(call);
+        batch.command_buffers = executions.iter().map(|run| run.handle).collect();
+        batch.tally.timestamps_written = times.len() as u64;
+
+        let playback = Playback::new(&mut batch, call, times, &mut self.buffer_labels);
+        let (bounds, closed) = playback.run(executions);
+        if let Some([start, end]) = bounds {
+            self.queue_labels.work_ran(call, start, end);
+            self.last_end = end.unwrap_or(self.last_end);
+        }
+        for label in closed {
+            self.spanning.close(label);
+        }
+        self.release_spanning(batch)
+    }
+
+    pub fn open_queue_label(&mut self, epoch: Epoch, resync: [Resync; 2], name: &str) -> Batch {
+        let mut batch = self.resynced_batch(epoch, resync);
+        let label = OpenLabel::on_queue(name, epoch);
+        self.queue_labels.push(label, &mut batch.tally);
+        batch
+    }
+
+    pub fn close_queue_label(&mut self, epoch: Epoch, resync: [Resync; 2]) -> Batch {
+        let mut batch = self.resynced_batch(epoch, resync);
+        match self.queue_labels.pop().map(OpenLabel::close_after_its_work) {
+            Some(Ok(label)) => self.spanning.close(label),
+            Some(Err(cause)) => batch.tally.miss_one(cause, Level::Pass),
+            None => {}
+        }
+        self.release_spanning(batch)
+    }
+
+    /// The labels that are open or held back, for a trace that ends now. Other traces may go on,
+    /// so nothing is forgotten.
+    pub fn unfinished_labels(&self, epoch: Epoch) -> Batch {
+        let mut batch = Batch::new(self.queue.clone(), epoch);
+        let mut all = self.spanning.clone();
+        for label in self.buffer_labels.iter().chain(self.queue_labels.iter()) {
+            match label.cut_off_at(self.last_end) {
+                Ok(label) => all.close(label),
+                Err(cause) => batch.tally.miss_one(cause, Level::Pass),
+            }
+        }
+        all.release(&mut batch, |_| true);
+        batch
+    }
+
+    fn resynced_batch(&mut self, epoch: Epoch, [buffer, queue]: [Resync; 2]) -> Batch {
+        let mut batch = Batch::new(self.queue.clone(), epoch);
+        self.buffer_labels.resync(buffer, &mut batch.tally);
+        self.queue_labels.resync(queue, &mut batch.tally);
+        batch
+    }
+
+    /// Of two slices that start together, Perfetto puts the one written first on top. So a
+    /// closed label waits a while for a parent that is still open and shares its start.
+    fn release_spanning(&mut self, mut batch: Batch) -> Batch {
+        const LONGEST_HOLD_NS: u64 = 500_000_000;
+        let open = || self.buffer_labels.iter().chain(self.queue_labels.iter());
+        self.spanning.release(&mut batch, |stage| {
+            self.last_end.saturating_sub(stage.end) > LONGEST_HOLD_NS
+                || !open().any(|label| label.starts_with_and_encloses(stage))
+        });
+        batch
+    }
+}

@@ -1,0 +1,302 @@
+//! Plays one submission's scripts against its timestamps.
+
+use super::labels::{LabelStack, OpenLabel, SpanningLabel};
+use super::{Execution, Recorded, Span, Time, next_stage_id};
+use crate::timeline::script::{Entry, Secondary};
+use crate::timeline::{
+    Batch, Cause, Detail, Kind, LabelBalance, Lane, Level, Mark, Stage, Subject, SubmitCall, Text,
+};
+
+/// The `end` of a stage that is open. One that still has it when playback ends is removed.
+const NO_END: u64 = 0;
+
+pub struct Playback<'a> {
+    batch: &'a mut Batch,
+    call: SubmitCall,
+    times: &'a [u64],
+    labels: &'a mut LabelStack,
+    closed_labels: Vec<SpanningLabel>,
+    /// The open render pass: its index among the stages, and its handle.
+    pass: Option<(Result<usize, Cause>, u64)>,
+}
+
+/// One run of one script.
+#[derive(Clone, Copy)]
+struct Run {
+    buffer: u64,
+    /// Where the script's timestamps begin among the submission's.
+    first: Result<u32, Cause>,
+    start: Time,
+    text_offset: u32,
+}
+
+impl<'a> Playback<'a> {
+    pub fn new(
+        batch: &'a mut Batch,
+        call: SubmitCall,
+        times: &'a [u64],
+        labels: &'a mut LabelStack,
+    ) -> Self {
+        Self {
+            batch,
+            call,
+            times,
+            labels,
+            closed_labels: Vec::new(),
+            pass: None,
+        }
+    }
+
+    /// Returns when the work began and ended, and the labels of earlier submissions that closed.
+    pub fn run<R: Recorded>(
+        mut self,
+        executions: &[Execution<R>],
+    ) -> (Option<[Time; 2]>, Vec<SpanningLabel>) {
+        let recordings = executions.iter().filter_map(|it| it.recording.as_ref());
+        let inner: u64 = recordings.map(|it| it.0.script().census().total()).sum();
+        self.batch.stages.reserve(executions.len() + inner as usize);
+
+        let mut whole: Option<[Time; 2]> = None;
+        for execution in executions {
+            let [start, end] = self.primary(execution);
+            // A buffer in the middle of a suspended chain has no bounds, and hides none.
+            whole = Some(whole.map_or([start, end], |[first, last]| [first, end.or(last)]));
+        }
+        if self.pass.take().is_some() {
+            self.batch.tally.miss_one(Cause::BeforeSession, Level::Pass);
+        }
+        self.carry_open_labels();
+        self.batch.stages.retain(|stage| stage.end != NO_END);
+        (whole, self.closed_labels)
+    }
+
+    fn primary<R: Recorded>(&mut self, execution: &Execution<R>) -> [Time; 2] {
+        let submission = Run {
+            buffer: execution.handle,
+            first: Ok(0),
+            start: Err(Cause::InternalError),
+            text_offset: 0,
+        };
+        let subject = Subject {
+            kind: Kind::CommandBuffer,
+            name: match &execution.name {
+                Some(name) => self.batch.text.add(name),
+                None => Text::Fixed("CommandBuffer"),
+            },
+            detail: match execution.instrumented {
+                true => Detail::None,
+                false => Detail::NotInstrumented,
+            },
+        };
+        let recording = execution.recording.as_ref();
+        let recording = recording.map(|(recording, first)| (&**recording, *first));
+        let outside = match execution.span {
+            Span::Own => None,
+            Span::Outside(marks) => Some(marks),
+        };
+        let bounds = self.buffer(subject, execution.handle, submission, recording, outside);
+        if !execution.instrumented {
+            self.skip_labels(execution.labels, Cause::BeforeSession, true);
+        } else if recording.is_some_and(|(it, _)| it.script().overflowed) {
+            self.skip_labels(execution.labels, Cause::BufferTooLong, false);
+        }
+        bounds
+    }
+
+    /// Adds a buffer's slice and all within it. The marks given are those of `parent`.
+    fn buffer<R: Recorded>(
+        &mut self,
+        subject: Subject,
+        handle: u64,
+        parent: Run,
+        recording: Option<(&R, Mark)>,
+        outside: Option<[Mark; 2]>,
+    ) -> [Time; 2] {
+        let outside = outside.map(|marks| marks.map(|mark| self.time(parent, mark)));
+        let mut bounds = outside.unwrap_or([Err(Cause::BeforeSession); 2]);
+        let mut run = Run {
+            buffer: handle,
+            start: bounds[0],
+            text_offset: 0,
+            ..parent
+        };
+        if let Some((recording, first)) = recording {
+            run.first = Self::index(parent, first);
+            run.start = self.time(run, recording.script().start);
+            if outside.is_none() {
+                bounds = [run.start, self.time(run, recording.script().end)];
+            }
+        }
+        self.batch.tally.timestamps_requested += 2;
+        self.work(run, subject, bounds);
+        if let Some((recording, _)) = recording {
+            self.entries(recording, run);
+        }
+        bounds
+    }
+
+    fn entries<R: Recorded>(&mut self, recording: &R, mut run: Run) {
+        let script = recording.script();
+        if script.overflowed {
+            return self.batch.tally.miss(Cause::BufferTooLong, script.census());
+        }
+        self.batch.tally.timestamps_requested += script.timestamps_requested;
+        run.text_offset = self.batch.text.append(&script.text);
+        for entry in &script.entries {
+            match *entry {
+                Entry::Work(subject, marks) => {
+                    self.work(run, subject, marks.map(|mark| self.time(run, mark)));
+                }
+                Entry::OpenLabel(name, at) => self.open_label(run, name, at),
+                Entry::CloseLabel(at) => self.close_label(self.time(run, at)),
+                Entry::OpenPass {
+                    subject,
+                    handle,
+                    at,
+                } => {
+                    self.pass = Some((Err(Cause::InternalError), handle));
+                    self.pass = Some((self.open(run, subject, self.time(run, at)), handle));
+                }
+                Entry::ClosePass(at) => {
+                    let pass = self.pass.take();
+                    let index = pass.map_or(Err(Cause::BeforeSession), |(index, _)| index);
+                    self.close(index, Level::Pass, self.time(run, at));
+                }
+                Entry::Draws(count) => self.add_draws(count),
+                Entry::Secondary(secondary) => self.secondary(recording, run, secondary),
+            }
+        }
+    }
+
+    fn secondary<R: Recorded>(&mut self, recording: &R, run: Run, secondary: Secondary) {
+        let subject = Subject {
+            kind: Kind::SecondaryBuffer,
+            name: secondary.name.moved_by(run.text_offset),
+            detail: match secondary.child {
+                Some(_) => Detail::None,
+                None => Detail::NotInstrumented,
+            },
+        };
+        let child = secondary.child;
+        let child = child.map(|(index, first)| (recording.child(index), first));
+        _ = self.buffer(subject, secondary.handle, run, child, secondary.outside);
+    }
+
+    fn work(&mut self, run: Run, subject: Subject, [start, end]: [Time; 2]) {
+        let index = self.open(run, subject, start);
+        self.close(index, subject.kind.level(), end);
+    }
+
+    fn open(&mut self, run: Run, subject: Subject, start: Time) -> Result<usize, Cause> {
+        let mut detail = subject.detail;
+        if let Detail::Pass { attachments, .. } = &mut detail {
+            *attachments = attachments.moved_by(run.text_offset);
+        }
+        self.batch.stages.push(Stage {
+            id: next_stage_id(),
+            start: start?,
+            end: NO_END,
+            kind: subject.kind,
+            lane: Lane::Work,
+            name: subject.name.moved_by(run.text_offset),
+            detail,
+            command_buffer: run.buffer,
+            render_pass: self.pass.map_or(0, |(_, handle)| handle),
+            submission: self.call.id,
+            epoch: self.call.epoch,
+        });
+        Ok(self.batch.stages.len() - 1)
+    }
+
+    fn close(&mut self, index: Result<usize, Cause>, level: Level, end: Time) {
+        let closed = index.and_then(|index| {
+            let stage = &mut self.batch.stages[index];
+            if end? < stage.start {
+                return Err(Cause::BadTimestamp);
+            }
+            stage.end = end?;
+            Ok(())
+        });
+        if let Err(cause) = closed {
+            self.batch.tally.miss_one(cause, level);
+        }
+    }
+
+    fn add_draws(&mut self, count: u32) {
+        if let Some((Ok(index), _)) = self.pass
+            && let Detail::Pass { draws, .. } = &mut self.batch.stages[index].detail
+        {
+            *draws = draws.saturating_add(count);
+        }
+    }
+
+    fn open_label(&mut self, run: Run, name: Text, at: Mark) {
+        let subject = Subject {
+            kind: Kind::Label,
+            name,
+            detail: Detail::None,
+        };
+        let index = self.open(run, subject, self.time(run, at));
+        let label = index.map_or_else(OpenLabel::Untimed, OpenLabel::InBatch);
+        self.labels.push(label, &mut self.batch.tally);
+    }
+
+    fn close_label(&mut self, end: Time) {
+        match self.labels.pop() {
+            Some(OpenLabel::InBatch(index)) => self.close(Ok(index), Level::Pass, end),
+            Some(label) => match label
+                .close_after_its_work()
+                .and_then(|it| it.ending_at(end))
+            {
+                Ok(label) => self.closed_labels.push(label),
+                Err(cause) => self.batch.tally.miss_one(cause, Level::Pass),
+            },
+            None => {}
+        }
+    }
+
+    /// Follows the labels of a buffer whose entries are not known.
+    fn skip_labels(&mut self, balance: LabelBalance, cause: Cause, count_closed: bool) {
+        for _ in 0..balance.closes {
+            if self.labels.pop().is_some() && count_closed {
+                self.batch.tally.miss_one(cause, Level::Pass);
+            }
+        }
+        for _ in 0..balance.opens {
+            let label = OpenLabel::Untimed(cause);
+            self.labels.push(label, &mut self.batch.tally);
+        }
+    }
+
+    fn carry_open_labels(&mut self) {
+        for label in self.labels.iter_mut() {
+            match *label {
+                OpenLabel::InBatch(index) => {
+                    let stage = self.batch.stages[index];
+                    let name = self.batch.text.get(stage.name).into();
+                    *label = OpenLabel::Carried(SpanningLabel { stage, name });
+                }
+                OpenLabel::Carried(_) => break,
+                OpenLabel::Waiting(_) | OpenLabel::Untimed(_) => {}
+            }
+        }
+    }
+
+    fn index(run: Run, mark: Mark) -> Result<u32, Cause> {
+        match mark {
+            Mark::Timestamp(index) => Ok(run.first? + index),
+            Mark::Missing(cause) => Err(cause),
+            Mark::Start => run.first,
+        }
+    }
+
+    fn time(&self, run: Run, mark: Mark) -> Time {
+        if mark == Mark::Start {
+            return run.start;
+        }
+        match self.times.get(Self::index(run, mark)? as usize) {
+            None | Some(0) => Err(Cause::BadTimestamp),
+            Some(&time) => Ok(time),
+        }
+    }
+}

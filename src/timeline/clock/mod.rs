@@ -1,0 +1,195 @@
+//! Puts GPU ticks on the host's `CLOCK_BOOTTIME`.
+//!
+//! Two kinds of evidence say when a tick happened. A *calibration* reads both clocks at once: it
+//! is precise, but some drivers have none and some get it wrong. *Causality* is coarse and always
+//! holds: work runs after its submit and before its fence is seen. So calibration is used
+//! wherever causality agrees with it, and causality alone otherwise.
+//!
+//! One submission gets one mapping, so that stages which share a timestamp share a nanosecond.
+
+mod bounds;
+mod line;
+#[cfg(test)]
+mod tests;
+
+use bounds::Bounds;
+pub use line::Calibration;
+use line::{Line, Rate, Tracker};
+
+/// What causality may be missed by before a calibration is taken to be wrong, and the most that
+/// a submission is moved to keep it behind the one before.
+const TOLERANCE_NS: i64 = 1_000_000;
+
+/// When a submission was made, and when it was seen to be finished.
+#[derive(Clone, Copy, Debug)]
+pub struct Lifetime {
+    pub submitted: u64,
+    pub finished: u64,
+}
+
+/// What one queue remembers, to keep its submissions in order when the mapping changes.
+#[derive(Debug)]
+pub struct QueueClock {
+    valid_bits: u32,
+    /// The latest timestamp, in ticks and in nanoseconds.
+    last: Option<(u64, i64)>,
+}
+
+impl QueueClock {
+    pub fn new(valid_bits: u32) -> Self {
+        Self {
+            valid_bits: valid_bits.clamp(1, 64),
+            last: None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct GpuClock {
+    nominal: Rate,
+    /// The fewest valid bits of any queue, and so all that two readings can be compared in.
+    common_bits: u32,
+    calibrations: Tracker,
+    bounds: Option<Bounds>,
+}
+
+impl GpuClock {
+    pub fn new(period_ns: f32, common_bits: u32) -> Self {
+        Self {
+            nominal: Rate::from_period(period_ns),
+            common_bits: common_bits.clamp(1, 64),
+            calibrations: Tracker::default(),
+            bounds: None,
+        }
+    }
+
+    pub fn calibrate(&mut self, sample: Calibration) {
+        let continuous = self
+            .calibrations
+            .add(sample, self.nominal, self.common_bits);
+        if !continuous {
+            self.bounds = None;
+        }
+    }
+
+    /// Replaces one submission's ticks by nanoseconds, or by 0 where a value cannot be right.
+    /// Returns how far the times may be off, or `None` if no value was good.
+    pub fn convert(
+        &mut self,
+        values: &mut [u64],
+        life: Lifetime,
+        queue: &mut QueueClock,
+    ) -> Option<u64> {
+        let (submitted, finished) = (life.submitted as i64, life.finished as i64);
+        let longest = (finished - submitted).max(0);
+        let window = self.nominal.ticks(longest + longest / 256 + TOLERANCE_NS);
+        let Some(span) = TickSpan::of(values, queue.valid_bits, window) else {
+            values.fill(0);
+            return None;
+        };
+
+        let (mut end, rate, error) = self.place(span, submitted, finished);
+        let length = rate.nanoseconds(span.length as i64);
+        if let Some((last_tick, last_time)) = queue.last {
+            let gap = signed(span.first.wrapping_sub(last_tick), queue.valid_bits);
+            let overlap = last_time - (end - length);
+            if gap >= 0 && overlap > 0 && overlap <= error.max(TOLERANCE_NS) {
+                end += overlap;
+            }
+        }
+        let start = (end.min(finished) - length).max(submitted);
+        queue.last = Some((span.last(), start + length));
+
+        for value in values {
+            let offset = span.offset_of(*value, queue.valid_bits);
+            *value = offset.map_or(0, |ticks| (start + rate.nanoseconds(ticks as i64)) as u64);
+        }
+        Some(error as u64)
+    }
+
+    /// When the span's last tick happened, the rate to use, and the error bound.
+    fn place(&mut self, span: TickSpan, submitted: i64, finished: i64) -> (i64, Rate, i64) {
+        let own = Bounds {
+            tick: span.last(),
+            earliest: (submitted + self.nominal.nanoseconds(span.length as i64)).min(finished),
+            latest: finished,
+        };
+        let bounds = own.narrowed_by(self.bounds, self.nominal, self.common_bits);
+        self.bounds = Some(bounds);
+
+        let slack = TOLERANCE_NS + self.nominal.nanoseconds(span.length as i64) / 1000;
+        let fitting = |line: Line| {
+            let end = line.time_of(span.last(), finished, self.common_bits);
+            let fits = bounds.admit(end, slack + line.deviation);
+            fits.then_some((end, line.rate, line.deviation))
+        };
+        let calibrated = self.calibrations.lines().find_map(fitting);
+        calibrated.unwrap_or_else(|| {
+            let (end, error) = bounds.estimate();
+            (end, self.nominal, error)
+        })
+    }
+}
+
+/// The stretch of the counter that a submission's good timestamps cover.
+#[derive(Clone, Copy, Debug)]
+struct TickSpan {
+    first: u64,
+    length: u64,
+}
+
+impl TickSpan {
+    /// No submission lasts longer than `window` ticks, so values further apart cannot all be
+    /// right. Those that agree with the first, the middle or the last one are kept, whichever
+    /// are more.
+    fn of(values: &[u64], bits: u32, window: i64) -> Option<Self> {
+        let written = || values.iter().filter(|&&value| value & mask(bits) != 0);
+        let around = |&reference: &u64| {
+            let offsets = written().map(|value| {
+                let forward = value.wrapping_sub(reference) & mask(bits);
+                // A long submission may cover more than half of a narrow counter.
+                match forward <= window as u64 && forward < mask(bits) - mask(bits) / 16 {
+                    true => forward as i64,
+                    false => signed(forward, bits),
+                }
+            });
+            let near = offsets.filter(|offset| offset.unsigned_abs() <= window as u64);
+            let (count, low, high) = near.fold((0, 0, 0), |(count, low, high), offset| {
+                (count + 1, offset.min(low), offset.max(high))
+            });
+            let span = Self {
+                first: reference.wrapping_add_signed(low),
+                length: (high - low) as u64,
+            };
+            (if high - low <= window { count } else { 0 }, span)
+        };
+
+        let total = written().count();
+        let mut best = around(written().next()?);
+        if best.0 < total {
+            let others = [written().nth(total / 2), written().next_back()];
+            for other in others.into_iter().flatten().map(around) {
+                best = if other.0 > best.0 { other } else { best };
+            }
+        }
+        (best.0 > 0).then_some(best.1)
+    }
+
+    fn last(self) -> u64 {
+        self.first.wrapping_add(self.length)
+    }
+
+    fn offset_of(self, value: u64, bits: u32) -> Option<u64> {
+        let offset = value.wrapping_sub(self.first) & mask(bits);
+        (value & mask(bits) != 0 && offset <= self.length).then_some(offset)
+    }
+}
+
+fn mask(bits: u32) -> u64 {
+    u64::MAX >> (64 - bits)
+}
+
+/// A difference of two `bits`-wide readings, as the shortest way from one to the other.
+fn signed(difference: u64, bits: u32) -> i64 {
+    ((difference << (64 - bits)) as i64) >> (64 - bits)
+}

@@ -1,0 +1,25 @@
+//! Stages, positions, deduplication, clocks and GPU ids, in safe Rust that knows neither Vulkan
+//! nor Perfetto.
+//!
+//! A [`Script`] lists what a command buffer will do and which timestamp bounds each stage. Once
+//! the GPU has run it, a [`GpuClock`] puts the timestamps on the host's clock, and an
+//! [`Assembler`] turns script and times into a [`Batch`] of [`Stage`]s.
+#![forbid(unsafe_code)]
+
+mod assemble;
+mod clock;
+mod gpu_id;
+mod label_depth;
+mod script;
+mod stage;
+mod tally;
+mod text;
+
+pub use assemble::{Assembler, Execution, Recorded, Span};
+pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
+pub use gpu_id::{GpuIdentity, PciAddress};
+pub use label_depth::{LabelBalance, LabelDepth, Resync};
+pub use script::{Mark, Script, Subject};
+pub use stage::{Batch, Detail, Epoch, Kind, Lane, Level, QueueInfo, Stage, SubmitCall};
+pub use tally::{Cause, Census, Tally};
+pub use text::{Text, TextStore, clean_name};

@@ -1,0 +1,227 @@
+//! The stages of one command buffer, and which timestamp bounds each.
+//!
+//! A buffer's *position* moves with each command that does GPU work or waits for it. All marks
+//! taken at one position share one timestamp. The first is lazy: a buffer that resumes a render
+//! pass may hold no timestamp before it does so, and only its first command tells.
+//!
+//! Methods that may need a timestamp take `write`, which records one and returns its mark.
+
+use super::{Cause, Census, Detail, Kind, Level, Text, TextStore};
+use crate::limits;
+
+/// A point in a command buffer's execution.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mark {
+    /// Before the buffer's first command.
+    #[default]
+    Start,
+    /// An index into the buffer's timestamps.
+    Timestamp(u32),
+    Missing(Cause),
+}
+
+/// What a stage is, apart from its time.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject {
+    pub kind: Kind,
+    pub name: Text,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Entry {
+    Work(Subject, [Mark; 2]),
+    OpenLabel(Text, Mark),
+    CloseLabel(Mark),
+    OpenPass {
+        subject: Subject,
+        handle: u64,
+        at: Mark,
+    },
+    ClosePass(Mark),
+    /// Draws since the last such entry, for the pass that is open when the buffer runs.
+    Draws(u32),
+    Secondary(Secondary),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Secondary {
+    pub name: Text,
+    pub handle: u64,
+    /// Which of the buffer's children it is, and the mark of that child's first timestamp.
+    pub child: Option<(u32, Mark)>,
+    /// For one that cannot time itself.
+    pub outside: Option<[Mark; 2]>,
+}
+
+#[derive(Debug, Default)]
+pub struct Script {
+    pub(super) entries: Vec<Entry>,
+    pub text: TextStore,
+    pub(super) start: Mark,
+    pub(super) end: Mark,
+    /// The mark of the current position, unless it has moved since.
+    here: Option<Mark>,
+    draws: u32,
+    /// The stages that end in this buffer and its secondaries.
+    census: Census,
+    pub(super) overflowed: bool,
+    pub(super) timestamps_requested: u64,
+}
+
+impl Script {
+    /// Starts a recording, and keeps the memory of the last.
+    pub fn restart(&mut self) {
+        self.entries.clear();
+        self.text.clear();
+        *self = Self {
+            entries: std::mem::take(&mut self.entries),
+            text: std::mem::take(&mut self.text),
+            here: Some(Mark::Start),
+            ..Self::default()
+        };
+    }
+
+    pub fn census(&self) -> Census {
+        self.census
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+
+    /// Whether no command has moved the position or resumed a pass.
+    pub fn is_at_start(&self) -> bool {
+        self.here == Some(Mark::Start)
+    }
+
+    /// Whether the buffer's own timestamps bound it.
+    pub fn times_itself(&self) -> bool {
+        let bounds = (self.start, self.end);
+        !self.overflowed && matches!(bounds, (Mark::Timestamp(_), Mark::Timestamp(_)))
+    }
+
+    /// Writes the lazy first timestamp, if it is still due.
+    #[inline]
+    pub fn settle(&mut self, write: impl FnOnce() -> Mark) {
+        if self.is_at_start() {
+            self.here = None;
+            self.start = self.pin(write);
+        }
+    }
+
+    /// Makes sure that the current position has a mark.
+    #[inline]
+    pub fn pin(&mut self, write: impl FnOnce() -> Mark) -> Mark {
+        self.here.unwrap_or_else(|| {
+            let mark = write();
+            self.here = matches!(mark, Mark::Timestamp(_)).then_some(mark);
+            mark
+        })
+    }
+
+    /// The current position, as the bound of a stage.
+    #[inline]
+    pub fn mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
+        self.timestamps_requested += 1;
+        self.pin(write)
+    }
+
+    /// To be called before a command that moves the position.
+    #[inline]
+    pub fn advance(&mut self, write: impl FnOnce() -> Mark) {
+        self.settle(write);
+        self.here = None;
+    }
+
+    #[inline]
+    pub fn count_draws(&mut self, draws: u32) {
+        self.draws = self.draws.saturating_add(draws);
+    }
+
+    pub fn work(&mut self, subject: Subject, bounds: [Mark; 2]) {
+        self.census.count(subject.kind.level());
+        self.push(Entry::Work(subject, bounds));
+    }
+
+    pub fn open_label(&mut self, name: &str, at: Mark) {
+        let name = self.text.add(name);
+        self.push(Entry::OpenLabel(name, at));
+    }
+
+    pub fn close_label(&mut self, at: Mark) {
+        self.census.count(Level::Pass);
+        self.push(Entry::CloseLabel(at));
+    }
+
+    pub fn open_pass(&mut self, subject: Subject, handle: u64, at: Mark) {
+        self.push(Entry::OpenPass {
+            subject,
+            handle,
+            at,
+        });
+    }
+
+    pub fn close_pass(&mut self, at: Mark) {
+        self.census.count(Level::Pass);
+        self.flush_draws();
+        self.push(Entry::ClosePass(at));
+    }
+
+    /// Adds an executed secondary buffer. `child` has its index among this buffer's children,
+    /// its script, and the mark under which its first timestamp appears among this buffer's.
+    pub fn secondary(
+        &mut self,
+        name: &str,
+        handle: u64,
+        child: Option<(u32, &Self, Mark)>,
+        outside: Option<[Mark; 2]>,
+    ) {
+        self.census.count(Level::Pass);
+        if let Some((_, script, _)) = child {
+            self.census += script.census;
+        }
+        // The secondary may end the pass that the draws so far belong to.
+        self.flush_draws();
+        let secondary = Secondary {
+            name: self.text.add(name),
+            handle,
+            child: child.map(|(index, _, first)| (index, first)),
+            outside,
+        };
+        self.push(Entry::Secondary(secondary));
+    }
+
+    /// Ends the recording. A buffer that is still at its start gets no timestamp, because it may
+    /// yet be submitted between a suspended pass and its resumption.
+    pub fn finish(&mut self, write: impl FnOnce() -> Mark) {
+        self.flush_draws();
+        self.end = self.pin(write);
+    }
+
+    fn flush_draws(&mut self) {
+        if self.draws > 0 {
+            let draws = std::mem::take(&mut self.draws);
+            self.push(Entry::Draws(draws));
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, entry: Entry) {
+        // A label or a pass takes two entries, and a pass's draws a third.
+        if self.overflowed || self.entries.len() >= 3 * limits::STAGES_PER_BUFFER {
+            self.overflow();
+        } else {
+            self.entries.push(entry);
+            self.overflowed = self.census.total() > limits::STAGES_PER_BUFFER as u64;
+        }
+    }
+
+    /// From here on only the census grows.
+    #[cold]
+    fn overflow(&mut self) {
+        self.overflowed = true;
+        self.entries = Vec::new();
+        self.text.clear();
+    }
+}

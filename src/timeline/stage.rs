@@ -1,0 +1,189 @@
+//! What the timeline is made of.
+
+use std::sync::Arc;
+
+use super::{Tally, Text, TextStore};
+
+/// How much of a program's GPU work is timed. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Primary command buffers.
+    Submit,
+    /// Labels, secondary buffers, render passes, dispatches, transfers and other work.
+    Pass,
+    /// Each draw and barrier.
+    Draw,
+}
+
+impl Level {
+    pub(crate) const ALL: [Self; 3] = [Self::Submit, Self::Pass, Self::Draw];
+
+    /// The name in flags, variables and configs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Submit => "submit",
+            Self::Pass => "pass",
+            Self::Draw => "draw",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    CommandBuffer,
+    SecondaryBuffer,
+    Label,
+    RenderPass,
+    Dispatch,
+    Transfer,
+    RayTracing,
+    Video,
+    Draw,
+    Barrier,
+    Other,
+}
+
+impl Kind {
+    /// The name in traces.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CommandBuffer | Self::SecondaryBuffer => "command_buffer",
+            Self::Label => "label",
+            Self::RenderPass => "render_pass",
+            Self::Dispatch => "dispatch",
+            Self::Transfer => "transfer",
+            Self::RayTracing => "ray_tracing",
+            Self::Video => "video",
+            Self::Draw => "draw",
+            Self::Barrier => "barrier",
+            Self::Other => "other",
+        }
+    }
+
+    /// The lowest level that shows this kind.
+    pub const fn level(self) -> Level {
+        match self {
+            Self::CommandBuffer => Level::Submit,
+            Self::Draw | Self::Barrier => Level::Draw,
+            _ => Level::Pass,
+        }
+    }
+}
+
+/// What a reader wants to know of a stage besides its name and time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    None,
+    /// A command buffer that holds no timestamps of ours.
+    NotInstrumented,
+    /// A label that was still open when the trace ended.
+    Unfinished,
+    Pass {
+        origin: [i32; 2],
+        size: [u32; 2],
+        attachments: Text,
+        draws: u32,
+    },
+    Launch {
+        /// `None` when the GPU reads the counts from memory.
+        groups: Option<[u32; 3]>,
+        workgroup: Option<[u32; 3]>,
+    },
+    Draw {
+        vertices: u32,
+        instances: u32,
+    },
+    Rays([u32; 3]),
+    Bytes(u64),
+    /// For an image whose texel size is unknown.
+    Texels(u64),
+}
+
+/// Which of a queue's two tracks a stage is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Work,
+    /// Queue labels, and labels that span submissions.
+    Labels,
+}
+
+/// Counts the starts and stops of sessions, and so tells which sessions saw a submission.
+pub type Epoch = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stage {
+    /// Grows in the order in which a queue's stages were opened.
+    pub id: u64,
+    /// Nanoseconds of `CLOCK_BOOTTIME`.
+    pub start: u64,
+    pub end: u64,
+    pub kind: Kind,
+    pub lane: Lane,
+    pub name: Text,
+    pub detail: Detail,
+    /// Handles, or 0.
+    pub command_buffer: u64,
+    pub render_pass: u64,
+    /// The submission in which the stage began, and its epoch.
+    pub submission: u32,
+    pub epoch: Epoch,
+}
+
+/// The queue that stages ran on.
+#[derive(Debug)]
+pub struct QueueInfo {
+    /// Unique in the process, as is `device`.
+    pub number: u64,
+    pub device: u64,
+    pub handle: u64,
+    pub gpu_id: i32,
+    /// Such as "Graphics 0".
+    pub name: String,
+    pub device_name: String,
+}
+
+/// The call that handed work to a queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SubmitCall {
+    pub id: u32,
+    pub time: u64,
+    pub thread: u32,
+    pub epoch: Epoch,
+}
+
+/// Stages that finished together, parents first, and a count of those that have no time.
+#[derive(Debug)]
+pub struct Batch {
+    pub queue: Arc<QueueInfo>,
+    pub epoch: Epoch,
+    pub call: Option<SubmitCall>,
+    pub command_buffers: Vec<u64>,
+    pub stages: Vec<Stage>,
+    pub text: TextStore,
+    pub tally: Tally,
+    /// How far the stages may be from their true place on the host's clock, in nanoseconds.
+    pub clock_error: Option<u64>,
+}
+
+impl Batch {
+    pub fn new(queue: Arc<QueueInfo>, epoch: Epoch) -> Self {
+        Self {
+            queue,
+            epoch,
+            call: None,
+            command_buffers: Vec::new(),
+            stages: Vec::new(),
+            text: TextStore::default(),
+            tally: Tally::default(),
+            clock_error: None,
+        }
+    }
+
+    /// Roughly the memory that the batch holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.stages.capacity() * size_of::<Stage>()
+            + self.command_buffers.capacity() * size_of::<u64>()
+            + self.text.bytes()
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads the GPU's clock and the host's together, where the driver can.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ash::vk::{self, TimeDomainKHR};
+
+use super::instance::{Card, ExtensionList, Instance, cast};
+use crate::host;
+use crate::timeline::Calibration;
+
+/// Each extension with its query for time domains and its command.
+const VARIANTS: [(&CStr, &CStr, &CStr); 2] = [
+    (
+        ash::khr::calibrated_timestamps::NAME,
+        c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
+        c"vkGetCalibratedTimestampsKHR",
+    ),
+    (
+        ash::ext::calibrated_timestamps::NAME,
+        c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT",
+        c"vkGetCalibratedTimestampsEXT",
+    ),
+];
+
+const ATTEMPTS: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct CalibratorPlan {
+    command: &'static CStr,
+    has_monotonic: bool,
+}
+
+impl CalibratorPlan {
+    /// Adds an extension to the list, unless the program has chosen one.
+    ///
+    /// # Safety
+    /// `physical` belongs to `instance`.
+    pub unsafe fn new(
+        instance: &Instance,
+        physical: vk::PhysicalDevice,
+        card: &Card,
+        extensions: &mut ExtensionList,
+    ) -> Option<Self> {
+        // A loader older than the KHR extension cannot reach its query.
+        let usable = |it: &(_, _, _)| card.supports(it.0) && instance.function(it.1).is_some();
+        let variants = VARIANTS.into_iter().filter(usable);
+        let (extension, query, command) = variants.max_by_key(|it| extensions.contains(it.0))?;
+
+        let mut domains = [TimeDomainKHR::DEVICE; 16];
+        let mut count = domains.len() as u32;
+        // SAFETY: that is the query's type, and there is room for `count` domains.
+        let result = unsafe {
+            let query: vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR =
+                cast(instance.function(query)?);
+            query(physical, &mut count, domains.as_mut_ptr())
+        };
+        let domains = domains.get(..count as usize)?;
+        if result.as_raw() < 0 || !domains.contains(&TimeDomainKHR::DEVICE) {
+            return None;
+        }
+        extensions.add(extension, &[command]);
+        Some(Self {
+            command,
+            has_monotonic: domains.contains(&TimeDomainKHR::CLOCK_MONOTONIC),
+        })
+    }
+}
+
+pub struct Calibrator {
+    device: vk::Device,
+    read: vk::PFN_vkGetCalibratedTimestampsKHR,
+    has_monotonic: bool,
+    /// The smallest deviation of late.
+    usual_deviation: AtomicU64,
+}
+
+impl Calibrator {
+    /// # Safety
+    /// `device` was created from `plan`, and `function` looks up its commands.
+    pub unsafe fn new(
+        plan: CalibratorPlan,
+        device: vk::Device,
+        function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
+    ) -> Option<Self> {
+        Some(Self {
+            device,
+            // SAFETY: that is the command's type.
+            read: unsafe { cast(function(plan.command)?) },
+            has_monotonic: plan.has_monotonic,
+            usual_deviation: AtomicU64::new(0),
+        })
+    }
+
+    /// The best of a few attempts: a thread that is preempted in one reads the clocks far apart.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn sample(&self) -> Option<Calibration> {
+        let usual = self.usual_deviation.load(Ordering::Relaxed);
+        let mut best: Option<Calibration> = None;
+        for _ in 0..ATTEMPTS {
+            // SAFETY: the caller's promise.
+            let attempt = unsafe { self.attempt() };
+            best = best
+                .into_iter()
+                .chain(attempt)
+                .min_by_key(|it| it.deviation);
+            if best.is_some_and(|best| best.deviation / 2 <= usual) {
+                break;
+            }
+        }
+        // It creeps up, so that a driver that has become less exact is not asked thrice for ever.
+        let ceiling = if usual == 0 {
+            u64::MAX
+        } else {
+            usual.saturating_add(usual / 8 + 1)
+        };
+        self.usual_deviation
+            .store(best?.deviation.min(ceiling), Ordering::Relaxed);
+        best
+    }
+
+    /// # Safety
+    /// The device is live.
+    unsafe fn attempt(&self) -> Option<Calibration> {
+        let domains = [TimeDomainKHR::DEVICE, TimeDomainKHR::CLOCK_MONOTONIC]
+            .map(|domain| vk::CalibratedTimestampInfoKHR::default().time_domain(domain));
+        let count = 1 + u32::from(self.has_monotonic);
+        let (mut values, mut deviation) = ([0; 2], 0);
+        let before = host::boot_time();
+        // SAFETY: the caller's promise, and the card has the first `count` domains.
+        let result = unsafe {
+            (self.read)(
+                self.device,
+                count,
+                domains.as_ptr(),
+                values.as_mut_ptr(),
+                &mut deviation,
+            )
+        };
+        let after = host::boot_time();
+        let monotonic = host::monotonic_time();
+        let last = host::boot_time();
+        result.result().ok()?;
+
+        let bracketed = Calibration {
+            ticks: values[0],
+            time: before.midpoint(after),
+            deviation: (after - before).div_ceil(2),
+        };
+        // The boot clock is ahead of the monotonic one by the time spent suspended.
+        let paired = Calibration {
+            ticks: values[0],
+            time: values[1].wrapping_add(after.midpoint(last).wrapping_sub(monotonic)),
+            deviation: deviation.saturating_add((last - after).div_ceil(2)),
+        };
+        let plausible = self.has_monotonic && (before..=last).contains(&paired.time);
+        Some(match plausible {
+            true => paired,
+            false => Calibration {
+                deviation: bracketed.deviation.max(deviation),
+                ..bracketed
+            },
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Follows which pipeline or shader is bound, to name the work that runs it.
+
+use ash::vk::{self, Handle, PipelineBindPoint, ShaderStageFlags};
+
+use super::instrumented;
+use crate::timeline::{Detail, Kind, Subject};
+use crate::vulkan::array;
+use crate::vulkan::objects::Facts;
+use crate::vulkan::record::{self, BindPoint, Bound, Recorder};
+
+pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    point: PipelineBindPoint,
+    pipeline: vk::Pipeline,
+) {
+    // SAFETY: valid usage.
+    let (recorder, next) = unsafe { record::hooked::<vk::PFN_vkCmdBindPipeline>(buffer, NEXT) };
+    instrumented(recorder, |recorder| {
+        let point = match point {
+            PipelineBindPoint::GRAPHICS => {
+                recorder.bound[BindPoint::Geometry as usize] = Bound::Nothing;
+                BindPoint::Graphics
+            }
+            PipelineBindPoint::COMPUTE => BindPoint::Compute,
+            PipelineBindPoint::RAY_TRACING_KHR => BindPoint::RayTracing,
+            _ => return,
+        };
+        recorder.bound[point as usize] = Bound::Pipeline(pipeline);
+    });
+    // SAFETY: the program's own call.
+    unsafe { next(buffer, point, pipeline) };
+}
+
+pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    count: u32,
+    stages: *const ShaderStageFlags,
+    shaders: *const vk::ShaderEXT,
+) {
+    // SAFETY: valid usage, by which `shaders` may be null to unbind them all.
+    let ((recorder, next), all_stages, all_shaders) = unsafe {
+        let hooked = record::hooked::<vk::PFN_vkCmdBindShadersEXT>(buffer, NEXT);
+        (hooked, array(stages, count), array(shaders, count))
+    };
+    instrumented(recorder, |recorder| {
+        for (index, &stage) in all_stages.iter().enumerate() {
+            let shader = all_shaders.get(index).copied().filter(|it| !it.is_null());
+            let point = match stage {
+                ShaderStageFlags::FRAGMENT => BindPoint::Graphics,
+                ShaderStageFlags::COMPUTE => BindPoint::Compute,
+                // Using one of the two means unbinding the other.
+                ShaderStageFlags::VERTEX | ShaderStageFlags::MESH_EXT if shader.is_some() => {
+                    BindPoint::Geometry
+                }
+                _ => continue,
+            };
+            recorder.bound[point as usize] = shader.map_or(Bound::Nothing, Bound::Shader);
+        }
+    });
+    // SAFETY: the program's own call.
+    unsafe { next(buffer, count, stages, shaders) };
+}
+
+/// Renames work after the pipeline or shader that it runs, if that has a name.
+#[inline]
+pub fn name_after_program(recorder: &mut Recorder, command: &str, subject: &mut Subject) {
+    let points: &[BindPoint] = match subject.kind {
+        Kind::Draw => &[BindPoint::Graphics, BindPoint::Geometry],
+        Kind::Dispatch if command.starts_with("Dispatch") => &[BindPoint::Compute],
+        Kind::RayTracing if command.starts_with("TraceRays") => &[BindPoint::RayTracing],
+        _ => &[],
+    };
+    for &point in points {
+        let (object, script) = match recorder.bound[point as usize] {
+            Bound::Nothing => continue,
+            Bound::Pipeline(pipeline) => recorder.object(pipeline),
+            Bound::Shader(shader) => recorder.object(shader),
+        };
+        let mut name = object.name.as_deref();
+        if let Facts::Kernel {
+            derived_name,
+            workgroup: size,
+        } = &object.facts
+        {
+            name = name.or(Some(derived_name));
+            if let Detail::Launch { workgroup, .. } = &mut subject.detail {
+                *workgroup = *size;
+            }
+        }
+        if let Some(name) = name {
+            subject.name = script.text.add(name);
+            return;
+        }
+    }
+}

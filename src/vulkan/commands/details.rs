@@ -1,0 +1,160 @@
+//! Describes a command from its arguments. The generated table says which function serves which.
+//!
+//! Those that take pointers are `unsafe`, and need the arguments of a valid call.
+#![allow(clippy::missing_safety_doc)]
+
+use ash::vk::{self, Handle, ImageAspectFlags as Aspect};
+
+use super::Ptr;
+use crate::timeline::Detail;
+use crate::vulkan::array;
+use crate::vulkan::objects::Facts;
+use crate::vulkan::record::Recorder;
+
+include!("../generated/formats.rs");
+
+pub fn none(_: &mut Recorder) -> Detail {
+    Detail::None
+}
+
+pub fn launch(_: &mut Recorder, x: u32, y: u32, z: u32) -> Detail {
+    Detail::Launch {
+        groups: Some([x, y, z]),
+        workgroup: None,
+    }
+}
+
+pub fn indirect_launch(_: &mut Recorder) -> Detail {
+    Detail::Launch {
+        groups: None,
+        workgroup: None,
+    }
+}
+
+pub fn draw(_: &mut Recorder, vertices: u32, instances: u32) -> Detail {
+    Detail::Draw {
+        vertices,
+        instances,
+    }
+}
+
+pub fn rays(_: &mut Recorder, width: u32, height: u32, depth: u32) -> Detail {
+    Detail::Rays([width, height, depth])
+}
+
+pub fn bytes(_: &mut Recorder, size: u64) -> Detail {
+    match size {
+        vk::WHOLE_SIZE => Detail::None,
+        size => Detail::Bytes(size),
+    }
+}
+
+pub unsafe fn copy_buffer(_: &mut Recorder, count: u32, regions: Ptr) -> Detail {
+    // SAFETY: valid usage.
+    let regions = unsafe { array(regions.cast::<vk::BufferCopy>(), count) };
+    Detail::Bytes(
+        regions
+            .iter()
+            .map(|it| it.size)
+            .fold(0, u64::saturating_add),
+    )
+}
+
+pub unsafe fn copy_buffer2(_: &mut Recorder, info: Ptr) -> Detail {
+    // SAFETY: valid usage.
+    let regions = unsafe {
+        let info = &*info.cast::<vk::CopyBufferInfo2>();
+        array(info.p_regions, info.region_count)
+    };
+    Detail::Bytes(
+        regions
+            .iter()
+            .map(|it| it.size)
+            .fold(0, u64::saturating_add),
+    )
+}
+
+/// Defines a describer of an image copy, whose regions are arguments or in an info structure.
+macro_rules! image_copy {
+    ($name:ident([$Region:ident]) $layers:ident $extent:ident) => {
+        pub unsafe fn $name(
+            recorder: &mut Recorder,
+            image: u64,
+            count: u32,
+            regions: Ptr,
+        ) -> Detail {
+            // SAFETY: valid usage.
+            let regions = unsafe { array(regions.cast::<vk::$Region>(), count) };
+            let regions = regions.iter().map(|it| (it.$layers, it.$extent));
+            image_size(recorder, vk::Image::from_raw(image), regions)
+        }
+    };
+    ($name:ident($Info:ident.$image:ident) $layers:ident $extent:ident) => {
+        pub unsafe fn $name(recorder: &mut Recorder, info: Ptr) -> Detail {
+            // SAFETY: valid usage.
+            let info = unsafe { &*info.cast::<vk::$Info>() };
+            // SAFETY: valid usage.
+            let regions = unsafe { array(info.p_regions, info.region_count) };
+            image_size(
+                recorder,
+                info.$image,
+                regions.iter().map(|it| (it.$layers, it.$extent)),
+            )
+        }
+    };
+}
+
+image_copy!(copy_image([ImageCopy]) src_subresource extent);
+image_copy!(copy_image2(CopyImageInfo2.src_image) src_subresource extent);
+image_copy!(copy_buffer_image([BufferImageCopy]) image_subresource image_extent);
+image_copy!(copy_buffer_to_image2(CopyBufferToImageInfo2.dst_image) image_subresource image_extent);
+image_copy!(copy_image_to_buffer2(CopyImageToBufferInfo2.src_image) image_subresource image_extent);
+
+type Region = (vk::ImageSubresourceLayers, vk::Extent3D);
+
+fn image_size(
+    recorder: &mut Recorder,
+    image: vk::Image,
+    regions: impl Iterator<Item = Region> + Clone,
+) -> Detail {
+    let total = |block: &dyn Fn(Aspect) -> Option<(u8, [u8; 3])>| {
+        let size = |(layers, extent): Region| {
+            let (bytes, [width, height, depth]) = block(layers.aspect_mask)?;
+            let layers = Some(layers.layer_count).filter(|&it| it != vk::REMAINING_ARRAY_LAYERS)?;
+            let blocks = [
+                extent.width.div_ceil(width.into()),
+                extent.height.div_ceil(height.into()),
+                // A copy between an array and a 3D image gives the same number as both.
+                extent.depth.div_ceil(depth.into()).max(layers),
+            ];
+            (blocks.into_iter()).try_fold(u64::from(bytes), |size, count| {
+                size.checked_mul(count.into())
+            })
+        };
+        regions
+            .clone()
+            .try_fold(0u64, |sum, region| sum.checked_add(size(region)?))
+    };
+    let bytes = match recorder.object(image).0.facts {
+        Facts::Format(format) => total(&|aspect| block_of(format, aspect)),
+        _ => None,
+    };
+    let texels = || total(&|_| Some((1, [1; 3]))).map(Detail::Texels);
+    bytes
+        .map(Detail::Bytes)
+        .or_else(texels)
+        .unwrap_or(Detail::None)
+}
+
+/// The bytes and texels of one block of an aspect.
+fn block_of(format: vk::Format, aspect: Aspect) -> Option<(u8, [u8; 3])> {
+    let index = FORMAT_BLOCKS.binary_search_by_key(&format.as_raw(), |row| row.0);
+    let (_, bytes, texels) = FORMAT_BLOCKS[index.ok()?];
+    let bytes = match (aspect, format) {
+        (Aspect::STENCIL, _) => 1,
+        (Aspect::DEPTH, vk::Format::D16_UNORM_S8_UINT) => 2,
+        (Aspect::DEPTH, vk::Format::D32_SFLOAT_S8_UINT) => 4,
+        _ => bytes,
+    };
+    Some((bytes, texels))
+}

@@ -1,0 +1,140 @@
+//! Hooks for the commands that go into a command buffer.
+//!
+//! Most come from one generated table: *work* gets a slice and moves the position, a *boundary*
+//! only moves the position, and *state* is not hooked at all.
+
+pub mod binding;
+mod details;
+pub mod labels;
+pub mod passes;
+mod unknown;
+
+use std::ffi::c_void;
+
+use ash::vk;
+
+pub use unknown::{UnknownCommands, hook_if_unknown};
+
+use super::loader::Address;
+use super::record::{self, Recorder};
+use crate::host::panic::contain;
+use crate::timeline::{Detail, Kind, Mark, Subject, Text};
+
+type Ptr = *const c_void;
+
+macro_rules! commands {
+    (
+        work { $($work:ident($($argument:ident: $type:ty),*) => $kind:ident $name:literal
+            $describe:ident($($described:ident),*);)* }
+        boundaries { $($boundary:ident($($b_argument:ident: $b_type:ty),*) $(-> $result:ty)?;)* }
+        by_hand { $($by_hand:ident)* }
+        state { $($state:ident)* }
+    ) => {
+        #[allow(non_camel_case_types)]
+        enum Place { $($work,)* $($boundary,)* }
+
+        pub const HOOKS: &[(&str, Address)] = &[
+            $((stringify!($work), Address($work as *const ())),)*
+            $((stringify!($boundary), Address($boundary as *const ())),)*
+        ];
+        #[cfg(test)]
+        pub const BY_HAND: &[&str] = &[$(stringify!($by_hand)),*];
+        /// Sorted.
+        const STATE: &[&str] = &[$(stringify!($state)),*];
+
+        $(
+            #[allow(non_snake_case, unused_unsafe)]
+            unsafe extern "system" fn $work(buffer: vk::CommandBuffer, $($argument: $type),*) {
+                type Next = unsafe extern "system" fn(vk::CommandBuffer, $($type),*);
+                // SAFETY: valid usage.
+                unsafe {
+                    let (recorder, next) = record::hooked::<Next>(buffer, Place::$work as usize);
+                    let describe = move |it: &mut Recorder| details::$describe(it, $($described),*);
+                    work(recorder, Kind::$kind, $name, describe, move || next(buffer, $($argument),*));
+                }
+            }
+        )*
+        $(
+            #[allow(non_snake_case)]
+            unsafe extern "system" fn $boundary(buffer: vk::CommandBuffer, $($b_argument: $b_type),*) $(-> $result)? {
+                type Next = unsafe extern "system" fn(vk::CommandBuffer, $($b_type),*) $(-> $result)?;
+                // SAFETY: valid usage.
+                unsafe {
+                    let (recorder, next) = record::hooked::<Next>(buffer, Place::$boundary as usize);
+                    instrumented(recorder, Recorder::advance);
+                    next(buffer, $($b_argument),*)
+                }
+            }
+        )*
+    };
+}
+
+include!("../generated/commands.rs");
+
+/// Runs `step` if the buffer is instrumented.
+#[inline(always)]
+fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Recorder)) {
+    if let Some(recorder) = recorder.filter(|recorder| recorder.level.is_some()) {
+        contain(|| step(recorder));
+    }
+}
+
+#[inline(always)]
+fn work(
+    recorder: Option<&mut Recorder>,
+    kind: Kind,
+    command: &'static str,
+    describe: impl FnOnce(&mut Recorder) -> Detail,
+    forward: impl FnOnce(),
+) {
+    let Some((Some(level), recorder)) = recorder.map(|recorder| (recorder.level, recorder)) else {
+        return forward();
+    };
+    if kind == Kind::Draw {
+        recorder.script().count_draws(1);
+    }
+    if level < kind.level() {
+        contain(|| recorder.advance());
+        return forward();
+    }
+    timed_work(recorder, kind, command, describe, forward);
+}
+
+/// Out of line, so that the paths above stay short.
+#[inline(never)]
+fn timed_work(
+    recorder: &mut Recorder,
+    kind: Kind,
+    command: &'static str,
+    describe: impl FnOnce(&mut Recorder) -> Detail,
+    forward: impl FnOnce(),
+) {
+    let start = contain(|| recorder.mark_and_advance());
+    forward();
+    contain(|| {
+        let detail = if recorder.details {
+            describe(recorder)
+        } else {
+            Detail::None
+        };
+        finish_work(recorder, kind, command, detail, start?);
+        Some(())
+    });
+}
+
+fn finish_work(
+    recorder: &mut Recorder,
+    kind: Kind,
+    command: &'static str,
+    detail: Detail,
+    start: Mark,
+) {
+    let end = recorder.mark();
+    let mut subject = Subject {
+        kind,
+        name: Text::Fixed(command),
+        detail,
+    };
+    binding::name_after_program(recorder, command, &mut subject);
+    recorder.script().work(subject, [start, end]);
+}

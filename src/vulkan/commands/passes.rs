@@ -1,0 +1,306 @@
+//! Render passes of both kinds. A pass's own timestamps stand outside it.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle, RenderingFlags, SubpassContents};
+
+use super::{Ptr, instrumented};
+use crate::host::panic::contain;
+use crate::timeline::{Cause, Detail, Kind, Subject, Text};
+use crate::vulkan::array;
+use crate::vulkan::objects::{Attachment, Facts, RenderPass};
+use crate::vulkan::record::{self, Recorder, Scope};
+
+pub unsafe extern "system" fn begin<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    info: *const vk::RenderPassBeginInfo,
+    contents: SubpassContents,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<vk::PFN_vkCmdBeginRenderPass>(buffer, NEXT);
+        instrumented(recorder, |recorder| open_object(recorder, &*info, contents));
+        next(buffer, info, contents);
+    }
+}
+
+pub unsafe extern "system" fn begin2<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    info: *const vk::RenderPassBeginInfo,
+    subpass: *const vk::SubpassBeginInfo,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<vk::PFN_vkCmdBeginRenderPass2>(buffer, NEXT);
+        instrumented(recorder, |recorder| {
+            open_object(recorder, &*info, (*subpass).contents)
+        });
+        next(buffer, info, subpass);
+    }
+}
+
+fn open_object(recorder: &mut Recorder, info: &vk::RenderPassBeginInfo, contents: SubpassContents) {
+    let pass = render_pass(recorder, info.render_pass);
+    let described = pass.as_ref().filter(|_| recorder.details);
+    let (object, script) = recorder.object(info.render_pass);
+    let name = object.name.as_deref().map(|name| script.text.add(name));
+    let attachments = script
+        .text
+        .add(described.map_or("", |pass| pass.describe_attachments()));
+    open(
+        recorder,
+        name,
+        info.render_area,
+        attachments,
+        info.render_pass,
+    );
+    enter_subpass(recorder, pass.map(|pass| (pass, 0)), contents);
+}
+
+fn open(
+    recorder: &mut Recorder,
+    name: Option<Text>,
+    area: vk::Rect2D,
+    attachments: Text,
+    pass: vk::RenderPass,
+) {
+    let start = recorder.mark_and_advance();
+    let (details, script) = (recorder.details, recorder.script());
+    let vk::Extent2D { width, height } = area.extent;
+    let detail = Detail::Pass {
+        origin: [area.offset.x, area.offset.y],
+        size: [width, height],
+        attachments,
+        draws: 0,
+    };
+    let subject = Subject {
+        kind: Kind::RenderPass,
+        name: name.unwrap_or_else(|| {
+            script
+                .text
+                .add_formatted(format_args!("RenderPass {width}x{height}"))
+        }),
+        detail: if details { detail } else { Detail::None },
+    };
+    script.open_pass(subject, pass.as_raw(), start);
+}
+
+pub fn render_pass(recorder: &mut Recorder, handle: vk::RenderPass) -> Option<Arc<RenderPass>> {
+    match &recorder.object(handle).0.facts {
+        Facts::RenderPass(pass) => Some(pass.clone()),
+        _ => None,
+    }
+}
+
+/// Without its view mask, we would not know how many slots a timestamp takes.
+pub fn subpass_scope(pass: Option<&RenderPass>, subpass: u32, secondaries_only: bool) -> Scope {
+    Scope {
+        view_mask: pass.map_or(0, |pass| pass.view_mask(subpass)),
+        barred: match pass {
+            Some(_) => secondaries_only.then_some(Cause::SecondaryContents),
+            None => Some(Cause::InternalError),
+        },
+    }
+}
+
+fn enter_subpass(
+    recorder: &mut Recorder,
+    subpass: Option<(Arc<RenderPass>, u32)>,
+    contents: SubpassContents,
+) {
+    let (pass, index) = subpass
+        .as_ref()
+        .map(|(pass, index)| (&**pass, *index))
+        .unzip();
+    let secondaries_only = contents == SubpassContents::SECONDARY_COMMAND_BUFFERS;
+    recorder.scope = subpass_scope(pass, index.unwrap_or(0), secondaries_only);
+    recorder.subpass = subpass;
+}
+
+fn advance_subpass(recorder: &mut Recorder, contents: SubpassContents) {
+    recorder.advance();
+    let following = recorder
+        .subpass
+        .take()
+        .map(|(pass, index)| (pass, index + 1));
+    enter_subpass(recorder, following, contents);
+}
+
+pub unsafe extern "system" fn next_subpass<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    contents: SubpassContents,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<vk::PFN_vkCmdNextSubpass>(buffer, NEXT);
+        instrumented(recorder, |recorder| advance_subpass(recorder, contents));
+        next(buffer, contents);
+    }
+}
+
+pub unsafe extern "system" fn next_subpass2<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    begin: *const vk::SubpassBeginInfo,
+    end: *const vk::SubpassEndInfo,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<vk::PFN_vkCmdNextSubpass2>(buffer, NEXT);
+        instrumented(recorder, |recorder| {
+            advance_subpass(recorder, (*begin).contents)
+        });
+        next(buffer, begin, end);
+    }
+}
+
+/// Suspending and resuming do not move the position: the pass goes on, and stays one slice.
+pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    info: *const vk::RenderingInfo,
+) {
+    // SAFETY: valid usage.
+    let ((mut recorder, next), rendering) = unsafe {
+        (
+            record::hooked::<vk::PFN_vkCmdBeginRendering>(buffer, NEXT),
+            &*info,
+        )
+    };
+    let flags = rendering.flags;
+    if let Some(recorder) = &mut recorder {
+        recorder.will_suspend = flags.contains(RenderingFlags::SUSPENDING);
+        if flags.contains(RenderingFlags::RESUMING) {
+            recorder.resume();
+        } else if recorder.level.is_some() {
+            // SAFETY: valid usage.
+            contain(|| unsafe { open_rendering(recorder, rendering) });
+        }
+    }
+    // SAFETY: the program's own call.
+    unsafe { next(buffer, info) };
+    instrumented(recorder, |recorder| {
+        let secondaries_only = flags.contains(RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
+            && !flags.contains(RenderingFlags::CONTENTS_INLINE_EXT);
+        recorder.scope = Scope {
+            view_mask: rendering.view_mask,
+            barred: secondaries_only.then_some(Cause::SecondaryContents),
+        };
+        recorder.timed(|script, write| script.settle(write));
+    });
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn open_rendering(recorder: &mut Recorder, info: &vk::RenderingInfo) {
+    // SAFETY: the caller's promise.
+    let (colour, depth, stencil) = unsafe {
+        let colour = array(info.p_color_attachments, info.color_attachment_count);
+        (
+            colour,
+            info.p_depth_attachment.as_ref(),
+            info.p_stencil_attachment.as_ref(),
+        )
+    };
+    let stencil = stencil.filter(|it| depth.is_none_or(|depth| depth.image_view != it.image_view));
+    let all = colour.iter().chain(depth).chain(stencil);
+    let details = recorder.details;
+    let mut attachments = recorder.script().text.add("");
+    for (index, it) in all
+        .filter(|it| details && !it.image_view.is_null())
+        .enumerate()
+    {
+        let (view, script) = recorder.object(it.image_view);
+        let attachment = Attachment {
+            name: view.name.as_deref(),
+            format: match view.facts {
+                Facts::Format(format) => format,
+                _ => vk::Format::UNDEFINED,
+            },
+            load: it.load_op,
+            store: it.store_op,
+        };
+        attachments = script
+            .text
+            .extend(attachments, |list| attachment.append_to(list, index));
+    }
+    open(
+        recorder,
+        None,
+        info.render_area,
+        attachments,
+        vk::RenderPass::null(),
+    );
+}
+
+pub unsafe extern "system" fn end<const NEXT: usize>(buffer: vk::CommandBuffer) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<vk::PFN_vkCmdEndRenderPass>(buffer, NEXT);
+        close(recorder, || next(buffer));
+    }
+}
+
+pub unsafe extern "system" fn end2<const NEXT: usize>(buffer: vk::CommandBuffer, info: Ptr) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<WithInfo>(buffer, NEXT);
+        close(recorder, || next(buffer, info));
+    }
+}
+
+type WithInfo = unsafe extern "system" fn(vk::CommandBuffer, Ptr);
+
+fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
+    let suspends = recorder.as_mut().is_some_and(|recorder| {
+        recorder.outline.suspends = std::mem::take(&mut recorder.will_suspend);
+        recorder.outline.suspends
+    });
+    instrumented(recorder.as_deref_mut(), |recorder| match suspends {
+        // The last chance for a timestamp, should the buffer or a label end before the resumption.
+        true => _ = recorder.timed(|script, write| script.pin(write)),
+        false => recorder.advance(),
+    });
+    forward();
+    instrumented(recorder, |recorder| {
+        recorder.subpass = None;
+        recorder.scope = Scope {
+            view_mask: 0,
+            barred: suspends.then_some(Cause::SuspendedPass),
+        };
+        if !suspends {
+            let end = recorder.mark();
+            recorder.script().close_pass(end);
+        }
+    });
+}
+
+pub unsafe extern "system" fn begin_per_tile<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    info: Ptr,
+) {
+    // SAFETY: valid usage.
+    unsafe { per_tile(buffer, info, NEXT, Some(Cause::PerTileExecution)) };
+}
+
+pub unsafe extern "system" fn end_per_tile<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    info: Ptr,
+) {
+    // SAFETY: valid usage.
+    unsafe { per_tile(buffer, info, NEXT, None) };
+}
+
+/// # Safety
+/// The hook at `place` has been called with these arguments.
+unsafe fn per_tile(buffer: vk::CommandBuffer, info: Ptr, place: usize, barred: Option<Cause>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (recorder, next) = record::hooked::<WithInfo>(buffer, place);
+        instrumented(recorder, |recorder| {
+            recorder.advance();
+            if matches!(recorder.scope.barred, None | Some(Cause::PerTileExecution)) {
+                recorder.scope.barred = barred;
+            }
+        });
+        next(buffer, info);
+    }
+}

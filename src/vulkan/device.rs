@@ -1,0 +1,91 @@
+//! Our state for a logical device.
+
+use std::ffi::CStr;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ash::vk::{self, Handle};
+
+use super::calibration::Calibrator;
+use super::commands::UnknownCommands;
+use super::family::Family;
+use super::handle_map::HandleMap;
+use super::hooks;
+use super::instance::cast;
+use super::loader::{self, SetLoaderData};
+use super::objects::Objects;
+use super::queue::Queue;
+use super::record::Pools;
+use super::storage::{HostReads, Storage};
+use crate::timeline::{Cause, GpuClock};
+
+pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
+
+pub struct Device {
+    /// The next layer's function for each of [`hooks::all`].
+    pub next: [vk::PFN_vkVoidFunction; hooks::COUNT],
+    /// For our own calls, which use Vulkan 1.0 only.
+    pub vk: ash::Device,
+    pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    /// The commands of extensions that we enabled and the program did not.
+    pub hidden: Vec<&'static CStr>,
+    pub unknown: UnknownCommands,
+    pub set_loader_data: Option<SetLoaderData>,
+    pub reset_on_host: Option<vk::PFN_vkResetQueryPool>,
+
+    /// Unique in the process.
+    pub number: u64,
+    pub gpu_id: i32,
+    pub name: String,
+    pub families: Vec<Family>,
+    /// Once set, command buffers are timed from outside only, for this reason.
+    pub outside_only: OnceLock<Cause>,
+    pub lost: AtomicBool,
+
+    pub objects: Objects,
+    pub pools: Mutex<Pools>,
+    pub queues: Mutex<Vec<Arc<Queue>>>,
+    pub storage: Arc<Storage>,
+    pub host_reads: HostReads,
+    pub calibrator: Option<Calibrator>,
+    pub clock: Mutex<GpuClock>,
+}
+
+impl Device {
+    /// # Safety
+    /// `handle` is a device, or its queue or command buffer, and lives while the result is in use.
+    #[inline]
+    pub unsafe fn of<'a>(handle: impl Handle) -> Option<&'a Arc<Self>> {
+        // SAFETY: the caller's promise.
+        unsafe { DEVICES.get(loader::dispatch_key(handle)) }
+    }
+
+    /// The device of a hooked call, and the function to forward the call to.
+    ///
+    /// # Safety
+    /// As for [`Self::of`] and [`Self::next`].
+    #[inline]
+    pub unsafe fn hooked<'a, F: Copy>(handle: impl Handle, place: usize) -> (&'a Arc<Self>, F) {
+        // SAFETY: the caller's promise. Hooks are only handed out for devices that we have seen
+        // being created, and a device is forgotten only when it is destroyed.
+        unsafe {
+            let device = Self::of(handle).unwrap_unchecked();
+            (device, device.next(place))
+        }
+    }
+
+    /// # Safety
+    /// The hook at `place` has been called, and `F` is its type.
+    #[inline(always)]
+    pub unsafe fn next<F: Copy>(&self, place: usize) -> F {
+        // SAFETY: a hook is only handed out where the next layer has the function.
+        unsafe { cast(self.next[place].unwrap_unchecked()) }
+    }
+
+    /// The next layer's function, if the program would find it without us.
+    pub fn visible_function(&self, name: &CStr) -> vk::PFN_vkVoidFunction {
+        // SAFETY: the device is live.
+        let function = unsafe { (self.get_proc_addr)(self.vk.handle(), name.as_ptr()) };
+        function.filter(|_| !self.hidden.contains(&name))
+    }
+}

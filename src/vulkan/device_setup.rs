@@ -1,0 +1,291 @@
+//! Creates and destroys devices, enabling what we need where that is possible.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use ash::vk::{self, Handle};
+
+use super::calibration::{Calibrator, CalibratorPlan};
+use super::chain::{self, ChainCopy};
+use super::device::{DEVICES, Device};
+use super::family::{Family, Reset};
+use super::instance::{Card, ExtensionList, Instance, cast};
+use super::loader::{self, DeviceLink};
+use super::storage::Storage;
+use super::{array, hooks, readback};
+use crate::host::{self, lock, panic::contain};
+use crate::producer;
+use crate::timeline::{Cause, GpuClock, GpuIdentity};
+
+pub unsafe extern "system" fn create(
+    physical: vk::PhysicalDevice,
+    info: *const vk::DeviceCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    created: *mut vk::Device,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    let (mut info, found) = unsafe {
+        let link = loader::take_link::<DeviceLink>((*info).p_next);
+        (*info, Instance::of(physical).zip(link))
+    };
+    let Some((instance, link)) = found else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
+    // SAFETY: the loader's link leads to the next layer.
+    let next =
+        unsafe { (link.get_instance_proc_addr)(instance.vk.handle(), c"vkCreateDevice".as_ptr()) };
+    let Some(next) = next else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
+
+    // SAFETY: valid usage.
+    let mut plan = unsafe { Plan::new(instance, physical, &info) };
+    let mut host_reset = vk::PhysicalDeviceHostQueryResetFeatures::default().host_query_reset(true);
+    match &mut plan.host_reset {
+        Some((_, Enabling::Changed(copy))) => info.p_next = copy.head(),
+        Some((_, Enabling::Prepended)) => {
+            host_reset.p_next = info.p_next.cast_mut();
+            info.p_next = (&raw const host_reset).cast();
+        }
+        Some((_, Enabling::Already)) | None => {}
+    }
+    info.enabled_extension_count = plan.extensions.names.len() as u32;
+    info.pp_enabled_extension_names = plan.extensions.names.as_ptr();
+
+    // SAFETY: the program's arguments, but for additions that the card supports.
+    let result =
+        unsafe { cast::<vk::PFN_vkCreateDevice>(next)(physical, &info, allocator, created) };
+    if result == vk::Result::SUCCESS {
+        // SAFETY: the device has just been created from this plan and chain.
+        let (key, device) = unsafe {
+            let device = plan.finish(instance, link, &info, *created);
+            (loader::dispatch_key(*created), Arc::new(device))
+        };
+        DEVICES.insert(key, Arc::new(device.clone()));
+        contain(|| {
+            readback::adopt(device);
+            producer::wait_for_session();
+        });
+    }
+    result
+}
+
+pub unsafe extern "system" fn destroy<const NEXT: usize>(
+    handle: vk::Device,
+    allocator: *const vk::AllocationCallbacks,
+) {
+    if handle.is_null() {
+        return;
+    }
+    // SAFETY: valid usage: nothing else uses the device or its children any more.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkDestroyDevice>(handle, NEXT);
+        // In the child of a fork, other threads may have held our locks, and are gone.
+        if !host::exit::is_forked() {
+            contain(|| release(device));
+        }
+        DEVICES.remove(loader::dispatch_key(handle));
+        next(handle, allocator);
+    }
+}
+
+/// # Safety
+/// The device is about to be destroyed.
+unsafe fn release(device: &Arc<Device>) {
+    // SAFETY: the caller's promise, and once retired the worker has let go of the device. If the
+    // GPU is still busy, our objects are left for the driver to free along with the program's.
+    unsafe {
+        let idle = readback::retire(device);
+        for (_, pool) in lock(&device.pools).drain() {
+            pool.forget_buffers();
+        }
+        for queue in lock(&device.queues).drain(..) {
+            queue.forget(idle);
+        }
+        if idle {
+            device.storage.destroy();
+        }
+    }
+}
+
+/// How the `hostQueryReset` feature gets into the chain.
+enum Enabling {
+    Already,
+    Prepended,
+    Changed(ChainCopy),
+}
+
+struct Plan {
+    card: Card,
+    families: Vec<Family>,
+    extensions: ExtensionList,
+    calibrator: Option<CalibratorPlan>,
+    /// With the name of the command.
+    host_reset: Option<(&'static CStr, Enabling)>,
+}
+
+impl Plan {
+    /// # Safety
+    /// The arguments are those of a valid `vkCreateDevice`.
+    unsafe fn new(
+        instance: &Instance,
+        physical: vk::PhysicalDevice,
+        info: &vk::DeviceCreateInfo,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let card = instance.examine(physical);
+            let requested = array(info.p_queue_create_infos, info.queue_create_info_count);
+            let mut families = Family::all(&card.families, requested);
+            // Each card of a group has a clock and queries of its own.
+            let group = chain::find::<vk::DeviceGroupDeviceCreateInfo>(info.p_next);
+            if group.is_some_and(|group| group.physical_device_count > 1) {
+                for family in &mut families {
+                    family.untimed = Some(Cause::DeviceGroup);
+                }
+            }
+            let names = info.pp_enabled_extension_names;
+            let mut extensions = ExtensionList::new(names, info.enabled_extension_count);
+            let calibrator = CalibratorPlan::new(instance, physical, &card, &mut extensions);
+            let needed = families.iter().any(Family::borrows_resets);
+            let host_reset = needed.then(|| plan_host_reset(&card, info, &mut extensions));
+            Self {
+                card,
+                families,
+                extensions,
+                calibrator,
+                host_reset: host_reset.flatten(),
+            }
+        }
+    }
+
+    /// # Safety
+    /// `handle` was created from this plan, through `link`, with `info`.
+    unsafe fn finish(
+        mut self,
+        instance: &Instance,
+        link: DeviceLink,
+        info: &vk::DeviceCreateInfo,
+        handle: vk::Device,
+    ) -> Device {
+        static CREATED: AtomicU64 = AtomicU64::new(0);
+
+        // SAFETY: the caller's promise.
+        let function = |name: &CStr| unsafe { (link.get_device_proc_addr)(handle, name.as_ptr()) };
+        let mut next = [None; hooks::COUNT];
+        for (next, (name, _)) in next.iter_mut().zip(hooks::all()) {
+            let name = CString::new(*name).unwrap_or_default();
+            let by_instance = || hooks::is_debug_utils(&name).then(|| instance.function(&name));
+            *next = function(&name).or_else(|| by_instance().flatten());
+        }
+
+        // SAFETY: each function is cast to the type of its name.
+        let (vk, reset_on_host, calibrator, set_loader_data) = unsafe {
+            let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
+            let reset = self.host_reset.and_then(|(name, _)| function(name));
+            (
+                ash::Device::load_with(address, handle),
+                reset.map(|reset| cast(reset)),
+                (self.calibrator).and_then(|plan| Calibrator::new(plan, handle, function)),
+                loader::set_loader_data(info.p_next),
+            )
+        };
+        for family in &mut self.families {
+            if family.reset == Reset::Borrowed && reset_on_host.is_some() {
+                family.reset = Reset::OnHost;
+            }
+        }
+        let widths = self.families.iter().map(|family| family.valid_bits);
+        let common_bits = widths.filter(|&bits| bits > 0).min().unwrap_or(64);
+        let lends_resets = self.families.iter().any(Family::borrows_resets);
+
+        Device {
+            next,
+            get_proc_addr: link.get_device_proc_addr,
+            hidden: self.extensions.hidden,
+            unknown: Default::default(),
+            set_loader_data,
+            reset_on_host,
+            number: CREATED.fetch_add(1, Ordering::Relaxed),
+            gpu_id: self.card.identity.gpu_id(),
+            name: device_name(&self.card.identity),
+            families: self.families,
+            outside_only: Default::default(),
+            lost: Default::default(),
+            objects: Default::default(),
+            pools: Default::default(),
+            queues: Default::default(),
+            storage: Arc::new(Storage::new(vk.clone(), self.card.memory, lends_resets)),
+            host_reads: Default::default(),
+            calibrator,
+            clock: Mutex::new(GpuClock::new(self.card.timestamp_period, common_bits)),
+            vk,
+        }
+    }
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn plan_host_reset(
+    card: &Card,
+    info: &vk::DeviceCreateInfo,
+    extensions: &mut ExtensionList,
+) -> Option<(&'static CStr, Enabling)> {
+    type Core<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
+    type Single<'a> = vk::PhysicalDeviceHostQueryResetFeatures<'a>;
+    const EXTENSION: &CStr = ash::ext::host_query_reset::NAME;
+
+    // Both the core version and the extension oblige a card to have the feature.
+    let core = card.api_version >= vk::API_VERSION_1_2;
+    if !core && !card.supports(EXTENSION) {
+        return None;
+    }
+    let head = info.p_next;
+    // SAFETY: the caller's promise.
+    let enabling = unsafe {
+        let in_core = chain::find::<Core>(head).map(|it| it.host_query_reset);
+        let in_single = chain::find::<Single>(head).map(|it| it.host_query_reset);
+        match (in_core, in_single) {
+            (None, None) => Enabling::Prepended,
+            (Some(vk::FALSE), _) => {
+                Enabling::Changed(ChainCopy::changing(head, |it: &mut Core| {
+                    it.host_query_reset = vk::TRUE;
+                })?)
+            }
+            (None, Some(vk::FALSE)) => {
+                Enabling::Changed(ChainCopy::changing(head, |it: &mut Single| {
+                    it.host_query_reset = vk::TRUE;
+                })?)
+            }
+            _ => Enabling::Already,
+        }
+    };
+    if core {
+        return Some((c"vkResetQueryPool", enabling));
+    }
+    extensions.add(EXTENSION, &[c"vkResetQueryPoolEXT"]);
+    Some((c"vkResetQueryPoolEXT", enabling))
+}
+
+/// Differs between identical cards, and between devices on one card.
+fn device_name(identity: &GpuIdentity) -> String {
+    static USES: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
+    let name = match identity.pci {
+        Some(address) => format!("{} at {address}", identity.name),
+        None => identity.name.clone(),
+    };
+    if host::exit::is_forked() {
+        return name;
+    }
+    let mut uses = lock(&USES);
+    match *uses
+        .entry(name.clone())
+        .and_modify(|uses| *uses += 1)
+        .or_insert(1)
+    {
+        1 => name,
+        nth => format!("{name} #{nth}"),
+    }
+}

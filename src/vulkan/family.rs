@@ -1,0 +1,89 @@
+//! What each queue family lets us do.
+
+use ash::vk::{self, QueueFlags};
+
+use crate::timeline::Cause;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Family {
+    pub index: u32,
+    pub role: &'static str,
+    /// The number of this family's first queue among all of its role.
+    pub first_of_role: u32,
+    /// How many of its queues the program has.
+    pub queues: u32,
+    pub valid_bits: u32,
+    /// Why nothing here can be timed, if so.
+    pub untimed: Option<Cause>,
+    pub reset: Reset,
+    /// Whether it can copy query results. If not, the host reads them.
+    pub copies_results: bool,
+}
+
+/// How queries are made ready for a timestamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reset {
+    OnQueue,
+    OnHost,
+    /// Ahead of time, on another family's queue. Such a query is good for one execution.
+    Borrowed,
+}
+
+const GENERAL: QueueFlags = flags(&[QueueFlags::GRAPHICS, QueueFlags::COMPUTE]);
+const VIDEO: QueueFlags = flags(&[
+    QueueFlags::VIDEO_DECODE_KHR,
+    QueueFlags::VIDEO_ENCODE_KHR,
+    QueueFlags::OPTICAL_FLOW_NV,
+]);
+
+const fn flags(all: &[QueueFlags]) -> QueueFlags {
+    match all {
+        [] => QueueFlags::empty(),
+        [first, rest @ ..] => QueueFlags::from_raw(first.as_raw() | flags(rest).as_raw()),
+    }
+}
+
+impl Family {
+    /// All of a card's families, before it is known whether the host can reset queries.
+    pub fn all(
+        card: &[vk::QueueFamilyProperties],
+        requested: &[vk::DeviceQueueCreateInfo],
+    ) -> Vec<Self> {
+        let describe = |(index, properties): (usize, &vk::QueueFamilyProperties)| {
+            let (flags, valid_bits) = (properties.queue_flags, properties.timestamp_valid_bits);
+            let earlier = card[..index]
+                .iter()
+                .filter(|it| role(it.queue_flags) == role(flags));
+            let requests = (requested.iter()).filter(|it| it.queue_family_index == index as u32);
+            let writes = valid_bits > 0 && flags.intersects(GENERAL | VIDEO | QueueFlags::TRANSFER);
+            Self {
+                index: index as u32,
+                role: role(flags),
+                first_of_role: earlier.map(|it| it.queue_count).sum(),
+                queues: requests.map(|request| request.queue_count).sum(),
+                valid_bits,
+                untimed: (!writes).then_some(Cause::NoTimestampsOnQueue),
+                reset: match flags.intersects(GENERAL | VIDEO) {
+                    true => Reset::OnQueue,
+                    false => Reset::Borrowed,
+                },
+                copies_results: flags.intersects(GENERAL),
+            }
+        };
+        card.iter().enumerate().map(describe).collect()
+    }
+
+    pub fn borrows_resets(&self) -> bool {
+        self.queues > 0 && self.untimed.is_none() && self.reset == Reset::Borrowed
+    }
+}
+
+fn role(flags: QueueFlags) -> &'static str {
+    let roles = [
+        (QueueFlags::GRAPHICS, "Graphics"),
+        (QueueFlags::COMPUTE, "Compute"),
+        (VIDEO, "Video"),
+    ];
+    let found = roles.iter().find(|(role, _)| flags.intersects(*role));
+    found.map_or("Transfer", |(_, name)| name)
+}

@@ -1,0 +1,205 @@
+//! What has been submitted to one queue and not yet read back.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::device::Device;
+use super::record::Recording;
+use super::storage::{Block, Queries, Region, Ticket};
+use crate::limits;
+use crate::timeline::{
+    Assembler, Batch, Census, Epoch, Execution, GpuClock, Level, Lifetime, QueueClock, QueueInfo,
+    Resync, SubmitCall,
+};
+
+/// All that we add to one submit call. It goes round: submitter, GPU, worker, submitter.
+pub struct Submission {
+    /// `None` if no session wants it, and it only resets queries.
+    pub call: Option<SubmitCall>,
+    pub census: Census,
+    /// These keep the recordings, and so their slots, alive.
+    pub executions: Vec<Execution<Recording>>,
+    pub queries: Queries,
+    pub results: Option<Region>,
+    pub ticket: Option<Ticket>,
+    /// Blocks that it resets for another family.
+    pub cleaning: Vec<Block>,
+    pub buffers: Vec<vk::CommandBuffer>,
+    pub fence: vk::Fence,
+    pub completion: Completion,
+}
+
+/// How we learn that a submission has finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completion {
+    /// It has nothing of ours on the GPU.
+    Immediate,
+    Fence,
+    /// Our fence could not be submitted, so the next that is will tell.
+    LaterFence,
+}
+
+impl Submission {
+    /// Gives back what is not kept for the next use. `ran` says whether the GPU executed it.
+    pub fn clear(&mut self, device: &Device, ran: bool) {
+        self.executions.clear();
+        self.queries.clear(true);
+        if let Some(region) = self.results.take() {
+            device.storage.return_region(region);
+        }
+        if let Some(ticket) = self.ticket.take() {
+            device.host_reads.cancel(ticket);
+        }
+        device.storage.return_from_cleaning(&mut self.cleaning, ran);
+    }
+}
+
+pub enum Item {
+    Submission(Box<Submission>),
+    OpenLabel(Box<str>),
+    CloseLabel,
+}
+
+pub struct Pending {
+    pub epoch: Epoch,
+    resync: [Resync; 2],
+    pub item: Item,
+}
+
+impl Pending {
+    /// The stages that a session expects of it.
+    pub fn census(&self) -> Census {
+        match &self.item {
+            Item::Submission(submission) if submission.call.is_some() => submission.census,
+            Item::CloseLabel => Census::one(Level::Pass),
+            Item::Submission(_) | Item::OpenLabel(_) => Census::default(),
+        }
+    }
+
+    fn completion(&self) -> (Completion, vk::Fence) {
+        match &self.item {
+            Item::Submission(submission) => (submission.completion, submission.fence),
+            Item::OpenLabel(_) | Item::CloseLabel => (Completion::Immediate, vk::Fence::null()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Flight {
+    pending: VecDeque<Pending>,
+    stages: u64,
+    #[expect(clippy::vec_box, reason = "they move between lists, and are large")]
+    pub spare: Vec<Box<Submission>>,
+}
+
+impl Flight {
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub fn is_full(&self, more: Census) -> bool {
+        self.pending.len() >= limits::SUBMISSIONS_IN_FLIGHT
+            || self.stages + more.total() > limits::STAGES_IN_FLIGHT
+    }
+
+    pub fn push(&mut self, epoch: Epoch, resync: [Resync; 2], item: Item) {
+        let pending = Pending {
+            epoch,
+            resync,
+            item,
+        };
+        self.stages += pending.census().total();
+        self.pending.push_back(pending);
+    }
+
+    /// How many items at the front have finished once the given fence, if any, has signalled.
+    pub fn front(&self) -> Option<(usize, Option<vk::Fence>)> {
+        let mut completions = self.pending.iter().map(Pending::completion).enumerate();
+        if self.pending.front()?.completion().0 == Completion::Immediate {
+            return Some((1, None));
+        }
+        let (index, (_, fence)) = completions.find(|(_, (how, _))| *how == Completion::Fence)?;
+        Some((index + 1, Some(fence)))
+    }
+
+    pub fn pop(&mut self) -> Option<Pending> {
+        let pending = self.pending.pop_front()?;
+        self.stages -= pending.census().total();
+        Some(pending)
+    }
+
+    pub fn census(&self, epochs: &Range<Epoch>) -> Census {
+        let mut census = Census::default();
+        for pending in self.pending.iter().filter(|it| epochs.contains(&it.epoch)) {
+            census += pending.census();
+        }
+        census
+    }
+}
+
+/// Turns a queue's finished items into batches.
+pub struct Reader {
+    pub info: Arc<QueueInfo>,
+    pub assembler: Assembler,
+    clock: QueueClock,
+    values: Vec<u64>,
+}
+
+impl Reader {
+    pub fn new(info: QueueInfo, valid_bits: u32) -> Self {
+        let info = Arc::new(info);
+        Self {
+            assembler: Assembler::new(info.clone()),
+            info,
+            clock: QueueClock::new(valid_bits),
+            values: Vec::new(),
+        }
+    }
+
+    /// `finished` is when the item was seen to have finished.
+    ///
+    /// # Safety
+    /// The device is live, and the item has finished.
+    pub unsafe fn read(
+        &mut self,
+        device: &Device,
+        clock: &mut GpuClock,
+        pending: &mut Pending,
+        finished: u64,
+    ) -> Option<Batch> {
+        let (epoch, resync) = (pending.epoch, pending.resync);
+        let submission = match &mut pending.item {
+            Item::OpenLabel(name) => {
+                return Some(self.assembler.open_queue_label(epoch, resync, name));
+            }
+            Item::CloseLabel => return Some(self.assembler.close_queue_label(epoch, resync)),
+            Item::Submission(submission) => submission,
+        };
+        let call = submission.call?;
+        self.values.clear();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(region) = &mut submission.results {
+                region.take_values(submission.queries.values, &mut self.values);
+            }
+            if let Some(ticket) = submission.ticket.take() {
+                device
+                    .host_reads
+                    .redeem(&device.vk, ticket, &mut self.values);
+            }
+        }
+        let life = Lifetime {
+            submitted: call.time,
+            finished,
+        };
+        let clock_error = clock.convert(&mut self.values, life, &mut self.clock);
+        let mut batch =
+            self.assembler
+                .submission(call, resync, &submission.executions, &self.values);
+        batch.clock_error = clock_error;
+        Some(batch)
+    }
+}

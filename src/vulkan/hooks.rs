@@ -1,0 +1,109 @@
+//! Every device command that we hook, and its place in a device's table of next functions.
+//!
+//! A hook takes that place as its `NEXT` parameter. So one function serves a command and its
+//! aliases, and still forwards to the very name that the program called.
+
+use std::ffi::CStr;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::commands::{self, binding, labels, passes};
+use super::loader::Address;
+use super::objects::{self, shaders};
+use super::record::{lifecycle, secondaries};
+use super::{device_setup, queue, submit};
+
+macro_rules! hooks {
+    ($($($name:ident)|+ => $module:ident :: $hook:ident,)*) => {
+        #[allow(non_camel_case_types)]
+        enum Hook { $($($name,)+)* }
+
+        const HOOKS: &[(&str, Address)] = &[$($((
+            stringify!($name),
+            Address($module::$hook::<{ commands::HOOKS.len() + Hook::$name as usize }> as *const ()),
+        ),)+)*];
+    };
+}
+
+hooks! {
+    vkDestroyDevice => device_setup::destroy,
+    vkGetDeviceQueue => queue::get,
+    vkGetDeviceQueue2 => queue::get2,
+    vkQueueSubmit => submit::submit,
+    vkQueueSubmit2 | vkQueueSubmit2KHR => submit::submit2,
+    vkQueueBeginDebugUtilsLabelEXT => queue::begin_label,
+    vkQueueEndDebugUtilsLabelEXT => queue::end_label,
+
+    vkCreateCommandPool => lifecycle::create_pool,
+    vkDestroyCommandPool => lifecycle::destroy_pool,
+    vkAllocateCommandBuffers => lifecycle::allocate,
+    vkFreeCommandBuffers => lifecycle::free,
+    vkBeginCommandBuffer => lifecycle::begin,
+    vkEndCommandBuffer => lifecycle::end,
+    vkCmdExecuteCommands => secondaries::execute,
+
+    vkCmdBindPipeline => binding::bind_pipeline,
+    vkCmdBindShadersEXT => binding::bind_shaders,
+    vkCmdBeginDebugUtilsLabelEXT => labels::begin_label,
+    vkCmdDebugMarkerBeginEXT => labels::begin_marker,
+    vkCmdEndDebugUtilsLabelEXT | vkCmdDebugMarkerEndEXT => labels::end,
+    vkCmdBeginRenderPass => passes::begin,
+    vkCmdBeginRenderPass2 | vkCmdBeginRenderPass2KHR => passes::begin2,
+    vkCmdNextSubpass => passes::next_subpass,
+    vkCmdNextSubpass2 | vkCmdNextSubpass2KHR => passes::next_subpass2,
+    vkCmdBeginRendering | vkCmdBeginRenderingKHR => passes::begin_rendering,
+    vkCmdEndRenderPass | vkCmdEndRendering | vkCmdEndRenderingKHR => passes::end,
+    vkCmdEndRenderPass2 | vkCmdEndRenderPass2KHR => passes::end2,
+    vkCmdEndRendering2EXT | vkCmdEndRendering2KHR => passes::end2,
+    vkCmdBeginPerTileExecutionQCOM => passes::begin_per_tile,
+    vkCmdEndPerTileExecutionQCOM => passes::end_per_tile,
+
+    vkSetDebugUtilsObjectNameEXT => objects::set_name,
+    vkDebugMarkerSetObjectNameEXT => objects::set_marker_name,
+    vkCreateImage => objects::create_image,
+    vkDestroyImage => objects::destroy_image,
+    vkCreateImageView => objects::create_image_view,
+    vkDestroyImageView => objects::destroy_image_view,
+    vkCreateRenderPass => objects::create_render_pass,
+    vkCreateRenderPass2 | vkCreateRenderPass2KHR => objects::create_render_pass2,
+    vkDestroyRenderPass => objects::destroy_render_pass,
+    vkCreateQueryPool => objects::create_query_pool,
+    vkCreateShaderModule => shaders::create_module,
+    vkDestroyShaderModule => objects::destroy_shader_module,
+    vkCreateComputePipelines => shaders::create_compute_pipelines,
+    vkDestroyPipeline => objects::destroy_pipeline,
+    vkCreateShadersEXT => shaders::create_shaders,
+    vkDestroyShaderEXT => objects::destroy_shader,
+}
+
+pub const COUNT: usize = commands::HOOKS.len() + HOOKS.len();
+
+/// In the order of their places.
+pub fn all() -> impl Iterator<Item = &'static (&'static str, Address)> {
+    commands::HOOKS.iter().chain(HOOKS)
+}
+
+pub fn find(name: &CStr) -> Option<Address> {
+    static BY_NAME: LazyLock<FxHashMap<&[u8], Address>> =
+        LazyLock::new(|| all().map(|&(name, hook)| (name.as_bytes(), hook)).collect());
+    BY_NAME.get(name.to_bytes()).copied()
+}
+
+/// These belong to an instance extension, so some loaders and layers know them by instance only.
+pub fn is_debug_utils(name: &CStr) -> bool {
+    name.to_str().is_ok_and(|name| name.contains("DebugUtils"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commands_left_to_hand_written_hooks_all_have_one() {
+        let hooked = HOOKS.iter().map(|(name, _)| *name);
+        let mut hooked: Vec<_> = hooked.filter(|name| name.starts_with("vkCmd")).collect();
+        hooked.sort_unstable();
+        assert_eq!(hooked, commands::BY_HAND);
+    }
+}

@@ -1,0 +1,60 @@
+//! The Vulkan layer: loader interface, hooks, query storage, submission and readback.
+//!
+//! 1. **Record** ([`record`], [`commands`]). A hook appends to its command buffer's own script,
+//!    and writes a timestamp query if the position has moved. It takes no shared lock.
+//! 2. **Submit** ([`submit`]). Buffers of ours go inside the program's batch. They reset the
+//!    queries before each execution, and copy the results out after it, so that running, resetting
+//!    or freeing the program's buffer cannot spoil them.
+//! 3. **Read back** ([`readback`]). One worker polls our fences and publishes what has finished.
+//!
+//! Hooks are `unsafe extern` functions whose contract is the Vulkan specification's valid usage.
+//! Each forwards its call exactly once, whatever happens to our own part.
+
+mod calibration;
+mod chain;
+mod commands;
+mod device;
+mod device_setup;
+mod family;
+mod flight;
+mod handle_map;
+mod hooks;
+mod instance;
+mod loader;
+mod objects;
+mod queue;
+mod readback;
+mod record;
+mod storage;
+mod submit;
+
+use std::borrow::Cow;
+use std::ffi::c_char;
+
+use crate::limits;
+
+/// # Safety
+/// Unless `count` is 0, `items` is null or points to that many values.
+unsafe fn array<'a, T>(items: *const T, count: u32) -> &'a [T] {
+    match count == 0 || items.is_null() {
+        true => &[],
+        // SAFETY: the caller's promise.
+        false => unsafe { std::slice::from_raw_parts(items, count as usize) },
+    }
+}
+
+/// A name that the program gave. Null and empty ones are no name.
+///
+/// # Safety
+/// `text` is null or terminated.
+unsafe fn given_name<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
+    if text.is_null() {
+        return None;
+    }
+    // SAFETY: `strnlen` stops at the terminator, and so does the slice.
+    let bytes = unsafe {
+        let length = libc::strnlen(text, limits::NAME_BYTES + 4);
+        std::slice::from_raw_parts(text.cast(), length)
+    };
+    (!bytes.is_empty()).then(|| crate::timeline::clean_name(bytes))
+}

@@ -1,0 +1,180 @@
+//! Gives each compute pipeline and shader a stable name and its workgroup size.
+
+use std::ffi::{CStr, c_char};
+
+use ash::vk::{self, Handle};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::spirv::Module;
+use super::{Create, Facts, Objects, creation_hook, key};
+use crate::timeline::clean_name;
+use crate::vulkan::device::Device;
+use crate::vulkan::{array, chain};
+
+creation_hook!(create_module(info: ShaderModuleCreateInfo) -> ShaderModule,
+    Module::parse(code_of(info)).map_or(Facts::None, |module| Facts::Module(module.into())));
+
+pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
+    handle: vk::Device,
+    cache: vk::PipelineCache,
+    count: u32,
+    infos: *const vk::ComputePipelineCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    created: *mut vk::Pipeline,
+) -> vk::Result {
+    // SAFETY: valid usage. A pipeline that could not be created is null.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkCreateComputePipelines>(handle, NEXT);
+        let result = next(handle, cache, count, infos, allocator, created);
+        for (info, &pipeline) in array(infos, count).iter().zip(array(created, count)) {
+            if !pipeline.is_null() {
+                let objects = &device.objects;
+                objects.add(pipeline, || pipeline_facts(objects, &info.stage));
+            }
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn create_shaders<const NEXT: usize>(
+    handle: vk::Device,
+    count: u32,
+    infos: *const vk::ShaderCreateInfoEXT,
+    allocator: *const vk::AllocationCallbacks,
+    created: *mut vk::ShaderEXT,
+) -> vk::Result {
+    // SAFETY: valid usage. A shader that could not be created is null.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkCreateShadersEXT>(handle, NEXT);
+        let result = next(handle, count, infos, allocator, created);
+        for (info, &shader) in array(infos, count).iter().zip(array(created, count)) {
+            if !shader.is_null() && info.stage == vk::ShaderStageFlags::COMPUTE {
+                device.objects.add(shader, || {
+                    let code = std::slice::from_raw_parts(info.p_code.cast(), info.code_size);
+                    if info.code_type != vk::ShaderCodeTypeEXT::SPIRV {
+                        return opaque_kernel(code);
+                    }
+                    let module = Module::parse(code);
+                    kernel(
+                        module.as_ref(),
+                        None,
+                        info.p_name,
+                        info.p_specialization_info,
+                    )
+                });
+            }
+        }
+        result
+    }
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn code_of<'a>(info: &vk::ShaderModuleCreateInfo) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(info.p_code.cast(), info.code_size) }
+}
+
+/// # Safety
+/// `stage` is valid.
+unsafe fn pipeline_facts(objects: &Objects, stage: &vk::PipelineShaderStageCreateInfo) -> Facts {
+    type Identifier<'a> = vk::PipelineShaderStageModuleIdentifierCreateInfoEXT<'a>;
+    let (entry_point, constants) = (stage.p_name, stage.p_specialization_info);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Some(object) = objects.find(key(stage.module))
+            && let Facts::Module(module) = &object.facts
+        {
+            kernel(Some(module), object.name.as_deref(), entry_point, constants)
+        } else if let Some(inline) = chain::find::<vk::ShaderModuleCreateInfo>(stage.p_next) {
+            kernel(
+                Module::parse(code_of(inline)).as_ref(),
+                None,
+                entry_point,
+                constants,
+            )
+        } else if let Some(identifier) = chain::find::<Identifier>(stage.p_next) {
+            let bytes = array(identifier.p_identifier, identifier.identifier_size);
+            opaque_kernel(&[bytes, &hash_constants(0, constants).to_le_bytes()].concat())
+        } else {
+            Facts::None
+        }
+    }
+}
+
+/// Named like `blur 3fa2c1d0`, after the module or the entry point, and else `Dispatch 3fa2c1d0`.
+///
+/// # Safety
+/// `entry_point` is terminated, and `constants` is null or valid.
+unsafe fn kernel(
+    module: Option<&Module>,
+    module_name: Option<&str>,
+    entry_point: *const c_char,
+    constants: *const vk::SpecializationInfo,
+) -> Facts {
+    let Some(module) = module else {
+        return Facts::None;
+    };
+    // SAFETY: the caller's promise.
+    let (entry_point, values) =
+        unsafe { (CStr::from_ptr(entry_point).to_bytes(), values_of(constants)) };
+    // SAFETY: as above.
+    let hash = unsafe { hash_constants(xxh3_64_with_seed(entry_point, module.hash), constants) };
+    let stem = match (module_name, entry_point) {
+        (Some(name), b"main") => name.into(),
+        (None, b"main") => "Dispatch".into(),
+        (_, other) => clean_name(other),
+    };
+    let specialised = |wanted| {
+        let (_, bytes) = values.iter().find(|(id, _)| *id == wanted)?;
+        Some(u32::from_ne_bytes((*bytes).try_into().ok()?))
+    };
+    Facts::Kernel {
+        derived_name: format!("{stem} {:08x}", hash as u32).into(),
+        workgroup: module.workgroup(entry_point, specialised),
+    }
+}
+
+fn opaque_kernel(code: &[u8]) -> Facts {
+    Facts::Kernel {
+        derived_name: format!("Dispatch {:08x}", xxh3_64_with_seed(code, 0) as u32).into(),
+        workgroup: None,
+    }
+}
+
+/// Of the values alone: the bytes between them may differ from run to run.
+///
+/// # Safety
+/// `constants` is null or valid.
+unsafe fn hash_constants(seed: u64, constants: *const vk::SpecializationInfo) -> u64 {
+    // SAFETY: the caller's promise.
+    let values = unsafe { values_of(constants) };
+    (values.iter()).fold(seed, |hash, &(id, bytes)| {
+        xxh3_64_with_seed(bytes, hash ^ u64::from(id))
+    })
+}
+
+/// Each specialisation constant's id and bytes, by id.
+///
+/// # Safety
+/// `constants` is null or valid.
+unsafe fn values_of<'a>(constants: *const vk::SpecializationInfo) -> Vec<(u32, &'a [u8])> {
+    // SAFETY: the caller's promise, by which each entry lies within the data.
+    let mut values: Vec<_> = unsafe {
+        let Some(info) = constants.as_ref() else {
+            return Vec::new();
+        };
+        let entries = array(info.p_map_entries, info.map_entry_count).iter();
+        let bytes = |at: u32, size| {
+            array(
+                info.p_data.cast::<u8>().wrapping_add(at as usize),
+                size as u32,
+            )
+        };
+        entries
+            .map(|it| (it.constant_id, bytes(it.offset, it.size)))
+            .collect()
+    };
+    values.sort_unstable();
+    values
+}

@@ -1,0 +1,173 @@
+//! Queues and their labels.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use ash::vk::{self, Handle};
+
+use super::commands::labels::UNNAMED;
+use super::device::Device;
+use super::family::Family;
+use super::flight::{Flight, Item, Reader};
+use super::handle_map::HandleMap;
+use super::submit::Submitter;
+use super::{given_name, readback};
+use crate::host::{self, lock, panic::contain};
+use crate::producer;
+use crate::timeline::{Cause, Census, LabelBalance, Level, QueueInfo};
+
+static QUEUES: HandleMap<Queue, 256> = HandleMap::new();
+
+pub struct Queue {
+    pub device: Arc<Device>,
+    pub family: Family,
+    /// For the program's threads, which Vulkan nearly always lets at a queue one at a time.
+    pub submitter: Mutex<Submitter>,
+    /// Shared by them and the worker, and never held across a call into the driver.
+    pub flight: Mutex<Flight>,
+    /// For the worker.
+    pub reader: Mutex<Reader>,
+}
+
+impl Queue {
+    /// Our state for the queue of a hooked call, and the function to forward the call to.
+    ///
+    /// # Safety
+    /// The hook at `place` has been called for `handle`, and `F` is its type.
+    #[inline]
+    pub unsafe fn hooked<'a, F: Copy>(handle: vk::Queue, place: usize) -> (Option<&'a Self>, F) {
+        // SAFETY: the caller's promise, and a queue lives as long as its device.
+        unsafe {
+            match QUEUES.get(handle.as_raw()) {
+                Some(queue) => (
+                    Some(queue).filter(|_| !host::exit::is_forked()),
+                    queue.device.next(place),
+                ),
+                None => (None, Device::hooked(handle, place).1),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The device is about to be destroyed. If `idle`, the GPU has finished all our work.
+    pub unsafe fn forget(&self, idle: bool) {
+        let reader = lock(&self.reader);
+        QUEUES.remove(reader.info.handle);
+        if idle {
+            // SAFETY: the caller's promise.
+            unsafe { lock(&self.submitter).supplies.destroy(&self.device) };
+        }
+    }
+
+    fn label(&self, balance: LabelBalance, item: impl FnOnce() -> Item) {
+        let (demand, mut submitter) = (producer::demand(), lock(&self.submitter));
+        if demand.level < Some(Level::Pass) {
+            return submitter.queue_labels.skip(balance);
+        }
+        if lock(&self.flight).is_full(Census::default()) {
+            if balance == LabelBalance::CLOSE {
+                producer::count(
+                    demand.epoch,
+                    Cause::TooManyInFlight,
+                    Census::one(Level::Pass),
+                );
+            }
+            return submitter.queue_labels.skip(balance);
+        }
+        let resync = submitter.report_labels(LabelBalance::default(), balance);
+        lock(&self.flight).push(demand.epoch, resync, item());
+        readback::wake();
+    }
+}
+
+fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32) {
+    static REGISTERED: AtomicU64 = AtomicU64::new(0);
+    let Some(&family) = device.families.get(family as usize) else {
+        return;
+    };
+    if handle.is_null() || host::exit::is_forked() {
+        return;
+    }
+    let mut queues = lock(&device.queues);
+    // SAFETY: the queue lives as long as the device.
+    if unsafe { QUEUES.get(handle.as_raw()) }.is_some() {
+        return;
+    }
+    let info = QueueInfo {
+        number: REGISTERED.fetch_add(1, Ordering::Relaxed),
+        device: device.number,
+        handle: handle.as_raw(),
+        gpu_id: device.gpu_id,
+        name: format!("{} {}", family.role, family.first_of_role + index),
+        device_name: device.name.clone(),
+    };
+    let queue = Arc::new(Queue {
+        device: device.clone(),
+        family,
+        submitter: Mutex::default(),
+        flight: Mutex::default(),
+        reader: Mutex::new(Reader::new(info, family.valid_bits)),
+    });
+    QUEUES.insert(handle.as_raw(), queue.clone());
+    queues.push(queue);
+}
+
+pub unsafe extern "system" fn get<const NEXT: usize>(
+    handle: vk::Device,
+    family: u32,
+    index: u32,
+    queue: *mut vk::Queue,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkGetDeviceQueue>(handle, NEXT);
+        next(handle, family, index, queue);
+        contain(|| register(device, *queue, family, index));
+    }
+}
+
+pub unsafe extern "system" fn get2<const NEXT: usize>(
+    handle: vk::Device,
+    info: *const vk::DeviceQueueInfo2,
+    queue: *mut vk::Queue,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkGetDeviceQueue2>(handle, NEXT);
+        next(handle, info, queue);
+        contain(|| {
+            register(
+                device,
+                *queue,
+                (*info).queue_family_index,
+                (*info).queue_index,
+            )
+        });
+    }
+}
+
+pub unsafe extern "system" fn begin_label<const NEXT: usize>(
+    handle: vk::Queue,
+    label: *const vk::DebugUtilsLabelEXT,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (queue, next) = Queue::hooked::<vk::PFN_vkQueueBeginDebugUtilsLabelEXT>(handle, NEXT);
+        let name = || {
+            given_name((*label).p_label_name)
+                .unwrap_or(UNNAMED.into())
+                .into()
+        };
+        contain(|| queue.map(|queue| queue.label(LabelBalance::OPEN, || Item::OpenLabel(name()))));
+        next(handle, label);
+    }
+}
+
+pub unsafe extern "system" fn end_label<const NEXT: usize>(handle: vk::Queue) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (queue, next) = Queue::hooked::<vk::PFN_vkQueueEndDebugUtilsLabelEXT>(handle, NEXT);
+        contain(|| queue.map(|queue| queue.label(LabelBalance::CLOSE, || Item::CloseLabel)));
+        next(handle);
+    }
+}

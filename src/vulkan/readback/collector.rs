@@ -1,0 +1,186 @@
+//! One pass over every queue of every device.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+
+use crate::host::{self, lock};
+use crate::producer::{self, Outstanding, Source};
+use crate::timeline::{Batch, Cause, Epoch};
+use crate::vulkan::device::Device;
+use crate::vulkan::flight::{Completion, Item, Pending};
+use crate::vulkan::queue::Queue;
+
+pub static COLLECTOR: Collector = Collector {
+    devices: Mutex::new(Vec::new()),
+    exiting: AtomicBool::new(false),
+};
+
+pub struct Collector {
+    /// Live devices. The lock is held from reading a result until it has been published.
+    devices: Mutex<Vec<Arc<Device>>>,
+    /// Once set, drivers may have shut down, and only the program's own calls prove otherwise.
+    exiting: AtomicBool,
+}
+
+impl Collector {
+    pub fn add(&self, device: Arc<Device>) {
+        lock(&self.devices).push(device);
+    }
+
+    /// Counts what the device leaves unfinished. No other thread of ours touches it afterwards.
+    pub fn remove(&self, device: &Arc<Device>) {
+        let mut devices = lock(&self.devices);
+        devices.retain(|known| !Arc::ptr_eq(known, device));
+        for queue in queues(device) {
+            abandon(&queue, Cause::Unfinished);
+            producer::publish([open_labels(&queue, producer::demand().epoch)]);
+        }
+    }
+
+    /// Returns whether nothing is left in flight on the device.
+    ///
+    /// # Safety
+    /// The device and its driver are live.
+    pub unsafe fn drain(&self, device: &Device) -> bool {
+        let _devices = lock(&self.devices);
+        // SAFETY: the caller's promise.
+        unsafe { collect_device(device) }
+    }
+
+    /// Returns whether there is nothing more to wait for.
+    pub fn drain_all(&self) -> bool {
+        let devices = lock(&self.devices);
+        // SAFETY: the devices are live while we hold the lock, and so are drivers until exit.
+        let drain = |device: &Arc<Device>| unsafe { collect_device(device) };
+        self.exiting.load(Ordering::Acquire)
+            || devices.iter().map(drain).filter(|idle| !idle).count() == 0
+    }
+
+    /// Takes effect with the next pass.
+    pub fn leave_drivers_alone(&self) {
+        self.exiting.store(true, Ordering::Release);
+    }
+
+    /// Returns once any pass that is under way has ended.
+    pub fn wait_for_pass(&self) {
+        drop(lock(&self.devices));
+    }
+}
+
+impl Source for Collector {
+    fn collect(&self) {
+        self.drain_all();
+    }
+
+    fn outstanding(&self, epochs: Range<Epoch>, visit: &mut dyn FnMut(Outstanding)) {
+        let devices = lock(&self.devices);
+        let mut outstanding = Outstanding::default();
+        for queue in devices.iter().flat_map(|device| queues(device)) {
+            outstanding.in_flight += lock(&queue.flight).census(&epochs);
+            outstanding
+                .open_labels
+                .push(open_labels(&queue, epochs.start));
+        }
+        visit(outstanding);
+    }
+}
+
+fn queues(device: &Device) -> Vec<Arc<Queue>> {
+    lock(&device.queues).clone()
+}
+
+fn open_labels(queue: &Queue, epoch: Epoch) -> Batch {
+    lock(&queue.reader).assembler.unfinished_labels(epoch)
+}
+
+/// Returns whether nothing is left in flight.
+///
+/// # Safety
+/// The device is live.
+unsafe fn collect_device(device: &Device) -> bool {
+    let mut idle = true;
+    for queue in queues(device) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let finished = take_finished(&queue);
+            if !finished.is_empty() {
+                read(&queue, finished);
+            }
+        }
+        if device.lost.load(Ordering::Relaxed) {
+            abandon(&queue, Cause::DeviceLost);
+        }
+        idle &= lock(&queue.flight).is_empty();
+    }
+    idle
+}
+
+/// # Safety
+/// The device is live.
+unsafe fn take_finished(queue: &Queue) -> Vec<Pending> {
+    let front = || lock(&queue.flight).front();
+    let mut finished = Vec::new();
+    // A fast program must not keep one pass going for ever.
+    while finished.len() < 4096
+        && let Some((count, fence)) = front()
+    {
+        // SAFETY: the caller's promise, and the fence is ours and has been submitted.
+        match fence.map_or(Ok(true), |it| unsafe {
+            queue.device.vk.get_fence_status(it)
+        }) {
+            Ok(true) => {
+                let mut flight = lock(&queue.flight);
+                finished.extend((0..count).filter_map(|_| flight.pop()));
+            }
+            Err(vk::Result::ERROR_DEVICE_LOST) => {
+                queue.device.lost.store(true, Ordering::Relaxed);
+                break;
+            }
+            Ok(false) | Err(_) => break,
+        }
+    }
+    finished
+}
+
+/// # Safety
+/// The device is live, and these have finished.
+unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
+    let (device, seen) = (&queue.device, host::boot_time());
+    let (mut reader, mut clock) = (lock(&queue.reader), lock(&device.clock));
+    if finished.iter().any(|pending| pending.census().total() > 0)
+        // SAFETY: the caller's promise.
+        && let Some(sample) = device.calibrator.as_ref().and_then(|it| unsafe { it.sample() })
+    {
+        clock.calibrate(sample);
+    }
+
+    let mut batches = Vec::with_capacity(finished.len());
+    for mut pending in finished {
+        let batch = host::panic::contain(|| {
+            host::panic::test_site("worker");
+            // SAFETY: the caller's promise.
+            unsafe { reader.read(device, &mut clock, &mut pending, seen) }
+        });
+        batches.extend(batch.flatten());
+        if let Item::Submission(mut submission) = pending.item {
+            submission.clear(device, true);
+            // SAFETY: the fence has signalled, and nothing else uses it.
+            let reset = || unsafe { device.vk.reset_fences(&[submission.fence]) };
+            if submission.completion != Completion::Fence || reset().is_ok() {
+                lock(&queue.flight).spare.push(submission);
+            }
+        }
+    }
+    producer::publish(batches);
+}
+
+/// Gives up on all that is in flight.
+fn abandon(queue: &Queue, cause: Cause) {
+    let next = || lock(&queue.flight).pop();
+    while let Some(pending) = next() {
+        producer::count(pending.epoch, cause, pending.census());
+    }
+}

@@ -1,0 +1,117 @@
+//! The thread that polls while work is in flight, and sleeps while none is.
+//!
+//! It also does the work of the exit handlers. They may run inside a signal handler, on a thread
+//! that holds one of our locks, so all they do is ask and wait for a bounded time.
+
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use super::collector::COLLECTOR;
+use crate::host::{self, panic::contain};
+use crate::limits;
+use crate::producer::{self, Extent};
+
+const POLL_PERIOD: Duration = Duration::from_millis(2);
+/// Polling goes on through pauses this many polls long, so that submits need not wake us.
+const IDLE_POLLS: u32 = 50;
+
+static THREAD: OnceLock<Thread> = OnceLock::new();
+static ASLEEP: AtomicBool = AtomicBool::new(false);
+static SUBMITTED: AtomicBool = AtomicBool::new(false);
+/// Set once Perfetto has failed to answer at exit, so that the program waits for it only once.
+static UNRESPONSIVE: AtomicBool = AtomicBool::new(false);
+
+const BEFORE_EXIT: u8 = 1;
+const AT_EXIT: u8 = 2;
+static EXIT_STEP_ASKED: AtomicU8 = AtomicU8::new(0);
+static EXIT_STEP_DONE: AtomicU8 = AtomicU8::new(0);
+
+pub fn start() -> io::Result<()> {
+    _ = THREAD.set(host::spawn("stagelight-gpu", run)?);
+    Ok(())
+}
+
+/// To be called after putting something in flight.
+#[inline]
+pub fn wake() {
+    SUBMITTED.store(true, SeqCst);
+    if ASLEEP.load(SeqCst) && ASLEEP.swap(false, SeqCst) {
+        THREAD.get().map(Thread::unpark);
+    }
+}
+
+fn run() {
+    let (mut idle_polls, mut busy_polls) = (IDLE_POLLS, 0u64);
+    loop {
+        let submitted = SUBMITTED.swap(false, SeqCst);
+        let drained = contain(|| COLLECTOR.drain_all()).unwrap_or(true);
+        if submitted || !drained {
+            (idle_polls, busy_polls) = (0, busy_polls + 1);
+            // Drivers register exit handlers lazily, and mostly early.
+            if busy_polls.is_power_of_two() {
+                host::exit::move_to_front();
+            }
+        } else {
+            idle_polls = idle_polls.saturating_add(1);
+        }
+
+        let asked = EXIT_STEP_ASKED.load(SeqCst);
+        if asked > EXIT_STEP_DONE.load(Relaxed) {
+            contain(|| exit_step(asked));
+            EXIT_STEP_DONE.store(asked, SeqCst);
+        } else if idle_polls < IDLE_POLLS {
+            thread::park_timeout(POLL_PERIOD);
+        } else {
+            ASLEEP.store(true, SeqCst);
+            if !SUBMITTED.load(SeqCst) {
+                thread::park();
+            }
+            ASLEEP.store(false, SeqCst);
+        }
+    }
+}
+
+fn exit_step(step: u8) {
+    if step == BEFORE_EXIT && producer::demand().level.is_some() {
+        host::wait_until(limits::GPU_WAIT, || COLLECTOR.drain_all());
+    }
+    COLLECTOR.leave_drivers_alone();
+    COLLECTOR.wait_for_pass();
+    deliver(if step == AT_EXIT {
+        Extent::Final
+    } else {
+        Extent::Published
+    });
+}
+
+pub fn deliver(extent: Extent) {
+    if !UNRESPONSIVE.load(Relaxed) && !producer::deliver(extent) {
+        UNRESPONSIVE.store(EXIT_STEP_ASKED.load(Relaxed) > 0, Relaxed);
+        host::warn("the trace may lack its end: the tracing service did not answer in time");
+    }
+}
+
+/// Collects the last results while drivers are still alive.
+pub fn before_exit() {
+    ask(BEFORE_EXIT);
+    COLLECTOR.leave_drivers_alone();
+}
+
+/// Closes the sessions' accounts.
+pub fn at_exit() {
+    COLLECTOR.leave_drivers_alone();
+    ask(AT_EXIT);
+}
+
+fn ask(step: u8) {
+    if let Some(thread) = THREAD.get() {
+        EXIT_STEP_ASKED.store(step, SeqCst);
+        thread.unpark();
+        let limit = 2 * limits::GPU_WAIT + limits::PERFETTO_WAIT;
+        host::wait_until(limit, || EXIT_STEP_DONE.load(SeqCst) >= step);
+    }
+}

@@ -1,0 +1,164 @@
+//! Hooks for the life of pools and buffers. Resets need none: the next begin does their work.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+
+use super::{BUFFERS, CommandBuffer, Pool, Recorder, Scope};
+use crate::host::{self, lock, panic::contain};
+use crate::producer;
+use crate::vulkan::device::Device;
+use crate::vulkan::{array, chain, commands};
+
+/// In the child of a fork the lock may be held for ever, and nothing is traced anyway.
+fn with_pools<T>(device: &Device, body: impl FnOnce(&mut super::Pools) -> Option<T>) -> Option<T> {
+    (!host::exit::is_forked()).then(|| contain(|| body(&mut lock(&device.pools))))??
+}
+
+pub unsafe extern "system" fn create_pool<const NEXT: usize>(
+    handle: vk::Device,
+    info: *const vk::CommandPoolCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    created: *mut vk::CommandPool,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkCreateCommandPool>(handle, NEXT);
+        let result = next(handle, info, allocator, created);
+        if result == vk::Result::SUCCESS {
+            with_pools(device, |pools| {
+                let pool = Pool {
+                    family: *device.families.get((*info).queue_family_index as usize)?,
+                    protected: (*info)
+                        .flags
+                        .contains(vk::CommandPoolCreateFlags::PROTECTED),
+                    state: Default::default(),
+                };
+                pools.insert(*created, Arc::new(pool))
+            });
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn destroy_pool<const NEXT: usize>(
+    handle: vk::Device,
+    pool: vk::CommandPool,
+    allocator: *const vk::AllocationCallbacks,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkDestroyCommandPool>(handle, NEXT);
+        if let Some(pool) = with_pools(device, |pools| pools.remove(&pool)) {
+            contain(|| pool.forget_buffers());
+        }
+        next(handle, pool, allocator);
+    }
+}
+
+pub unsafe extern "system" fn allocate<const NEXT: usize>(
+    handle: vk::Device,
+    info: *const vk::CommandBufferAllocateInfo,
+    created: *mut vk::CommandBuffer,
+) -> vk::Result {
+    // SAFETY: valid usage, by which this thread has the pool.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkAllocateCommandBuffers>(handle, NEXT);
+        let (result, info) = (next(handle, info, created), &*info);
+        if result == vk::Result::SUCCESS
+            && let Some(pool) = with_pools(device, |pools| pools.get(&info.command_pool).cloned())
+        {
+            let secondary = info.level == vk::CommandBufferLevel::SECONDARY;
+            contain(|| {
+                for &handle in array(created, info.command_buffer_count) {
+                    let buffer = CommandBuffer {
+                        name: Default::default(),
+                        recorder: Recorder::new(handle, device.clone(), pool.clone(), secondary)
+                            .into(),
+                    };
+                    BUFFERS.insert(handle.as_raw(), Arc::new(buffer));
+                    pool.state().buffers.insert(handle);
+                }
+            });
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn free<const NEXT: usize>(
+    handle: vk::Device,
+    pool: vk::CommandPool,
+    count: u32,
+    buffers: *const vk::CommandBuffer,
+) {
+    // SAFETY: valid usage, by which this thread has the pool and the buffers.
+    unsafe {
+        let next = Device::hooked::<vk::PFN_vkFreeCommandBuffers>(handle, NEXT).1;
+        let ours = array(buffers, count).iter();
+        contain(|| {
+            for buffer in ours.filter_map(|buffer| BUFFERS.remove(buffer.as_raw())) {
+                let recorder = buffer.recorder();
+                let pool = recorder.pool.state();
+                pool.buffers.remove(&recorder.handle);
+                pool.retired.extend(recorder.outline.recording.take());
+                pool.trim_retired();
+            }
+        });
+        next(handle, pool, count, buffers);
+    }
+}
+
+pub unsafe extern "system" fn begin<const NEXT: usize>(
+    handle: vk::CommandBuffer,
+    info: *const vk::CommandBufferBeginInfo,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    let (recorder, result, info) = unsafe {
+        let (recorder, next) = super::hooked::<vk::PFN_vkBeginCommandBuffer>(handle, NEXT);
+        (recorder, next(handle, info), &*info)
+    };
+    if let Some(recorder) = recorder {
+        contain(|| {
+            recorder.begin(info.flags, producer::demand());
+            let continues = info
+                .flags
+                .contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+            // A primary's inheritance info is ignored, and may dangle.
+            if recorder.level.is_some() && recorder.secondary && continues {
+                // SAFETY: a secondary's is valid.
+                recorder.scope = unsafe { inherited_scope(recorder, &*info.p_inheritance_info) };
+            }
+        });
+    }
+    result
+}
+
+/// # Safety
+/// `info` is valid, and for a secondary that continues a render pass.
+unsafe fn inherited_scope(
+    recorder: &mut Recorder,
+    info: &vk::CommandBufferInheritanceInfo,
+) -> Scope {
+    if !info.render_pass.is_null() {
+        let pass = commands::passes::render_pass(recorder, info.render_pass);
+        return commands::passes::subpass_scope(pass.as_deref(), info.subpass, false);
+    }
+    // SAFETY: the caller's promise.
+    let rendering =
+        unsafe { chain::find::<vk::CommandBufferInheritanceRenderingInfo>(info.p_next) };
+    Scope {
+        view_mask: rendering.map_or(0, |rendering| rendering.view_mask),
+        barred: None,
+    }
+}
+
+pub unsafe extern "system" fn end<const NEXT: usize>(handle: vk::CommandBuffer) -> vk::Result {
+    // SAFETY: valid usage.
+    let (recorder, next) = unsafe { super::hooked::<vk::PFN_vkEndCommandBuffer>(handle, NEXT) };
+    if let Some(recorder) = recorder {
+        contain(|| recorder.end());
+        contain(|| recorder.publish());
+    }
+    // SAFETY: the program's own call.
+    unsafe { next(handle) }
+}

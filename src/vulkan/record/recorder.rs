@@ -1,0 +1,257 @@
+//! The state of one command buffer, and the rules for where a timestamp may go.
+
+use std::sync::Arc;
+
+use ash::vk::{self, CommandBufferUsageFlags as Usage, Handle};
+
+use super::{Pool, Recording};
+use crate::host::panic::test_site;
+use crate::producer::Demand;
+use crate::timeline::{Cause, LabelBalance, Level, Mark, Script};
+use crate::vulkan::device::Device;
+use crate::vulkan::family::Reset;
+use crate::vulkan::objects::{Object, RenderPass};
+use crate::vulkan::storage::Queries;
+
+/// What submitting or executing a buffer needs to know. All but `recording` is kept even with
+/// no session.
+#[derive(Default)]
+pub struct Outline {
+    /// Present if the buffer is instrumented, or executes secondaries that are.
+    pub recording: Option<Arc<Recording>>,
+    pub instrumented: bool,
+    pub labels: LabelBalance,
+    /// Whether it starts by resuming a pass that another buffer suspended.
+    pub resumes: bool,
+    /// Whether it ends with a pass suspended.
+    pub suspends: bool,
+    /// Whether it may run again before our buffers have collected its timestamps.
+    pub repeats: bool,
+}
+
+/// Where in a buffer the next command goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope {
+    pub view_mask: u32,
+    /// Why no timestamp may go here, if so.
+    pub barred: Option<Cause>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum BindPoint {
+    /// A graphics pipeline, or a fragment shader.
+    Graphics,
+    /// A vertex or mesh shader, whose name serves if the fragment shader has none.
+    Geometry,
+    Compute,
+    RayTracing,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Bound {
+    #[default]
+    Nothing,
+    Pipeline(vk::Pipeline),
+    Shader(vk::ShaderEXT),
+}
+
+pub struct Recorder {
+    /// `None` while the buffer is not instrumented.
+    pub level: Option<Level>,
+    pub details: bool,
+    pub device: Arc<Device>,
+    pub outline: Outline,
+    pub scope: Scope,
+    /// The open render pass object, and the subpass.
+    pub subpass: Option<(Arc<RenderPass>, u32)>,
+    /// Whether the open dynamic pass is to be suspended.
+    pub will_suspend: bool,
+    pub bound: [Bound; 4],
+    pub(super) handle: vk::CommandBuffer,
+    pub(super) pool: Arc<Pool>,
+    pub(super) secondary: bool,
+    pub(super) draft: Recording,
+    /// Why the rest of the buffer gets no timestamp, if so.
+    gate: Option<Cause>,
+    /// The empty shell that `draft` moves into at the end.
+    shell: Option<Arc<Recording>>,
+}
+
+impl Recorder {
+    pub(super) fn new(
+        handle: vk::CommandBuffer,
+        device: Arc<Device>,
+        pool: Arc<Pool>,
+        secondary: bool,
+    ) -> Self {
+        Self {
+            level: None,
+            details: false,
+            outline: Outline::default(),
+            scope: Scope::default(),
+            subpass: None,
+            will_suspend: false,
+            bound: Default::default(),
+            handle,
+            draft: empty_recording(&device, &pool),
+            device,
+            pool,
+            secondary,
+            gate: None,
+            shell: None,
+        }
+    }
+
+    pub(super) fn begin(&mut self, usage: Usage, demand: Demand) {
+        self.reclaim(demand.instrument.is_some());
+        (self.level, self.details) = (demand.instrument, demand.details);
+        self.outline.instrumented = self.level.is_some();
+        let in_pass = self.secondary && usage.contains(Usage::RENDER_PASS_CONTINUE);
+        self.outline.repeats = usage.contains(Usage::SIMULTANEOUS_USE) && !in_pass;
+        self.will_suspend = false;
+        if self.level.is_some() {
+            (self.scope, self.subpass, self.bound) = Default::default();
+            self.gate = self.obstacle(usage, in_pass);
+        }
+    }
+
+    /// Why a buffer that is used like this can hold no timestamps, if so.
+    fn obstacle(&self, usage: Usage, in_pass: bool) -> Option<Cause> {
+        let family = &self.pool.family;
+        // Two executions share the slots, so we must be able to get between them.
+        let unorderable = in_pass || family.queues > 1 || !family.copies_results;
+        let once = usage.contains(Usage::ONE_TIME_SUBMIT);
+        let obstacles = [
+            family.untimed,
+            self.pool.protected.then_some(Cause::Protected),
+            self.device.outside_only.get().copied(),
+            (usage.contains(Usage::SIMULTANEOUS_USE) && unorderable)
+                .then_some(Cause::SimultaneousUse),
+            (family.reset == Reset::Borrowed && !once).then_some(Cause::NoQueryReset),
+        ];
+        obstacles.into_iter().flatten().next()
+    }
+
+    /// Lets go of the last recording, and takes the memory of one that is no longer in flight.
+    fn reclaim(&mut self, instrumenting: bool) {
+        // SAFETY: beginning a buffer gives this thread its pool.
+        let pool = unsafe { self.pool.state() };
+        let last = std::mem::take(&mut self.outline).recording;
+        pool.retired.extend(last);
+        if instrumenting {
+            let idle = pool
+                .retired
+                .iter()
+                .rposition(|it| Arc::strong_count(it) == 1);
+            self.shell = idle.map(|index| pool.retired.swap_remove(index));
+            if let Some(shell) = self.shell.as_mut().and_then(Arc::get_mut) {
+                std::mem::swap(shell, &mut self.draft);
+            }
+            pool.trim_retired();
+        } else if !pool.retired.is_empty() {
+            pool.retired.clear();
+        }
+        self.draft.clear(instrumenting);
+    }
+
+    pub(super) fn end(&mut self) {
+        if self.level.is_some() {
+            test_site("record");
+            self.timed(|script, write| script.finish(write));
+        }
+    }
+
+    /// Apart from `end`, because timestamps in the buffer need their resets even after a panic.
+    pub(super) fn publish(&mut self) {
+        if self.level.take().is_none() && self.draft.children.is_empty() {
+            return;
+        }
+        let mut shell = self.shell.take().filter(|it| Arc::strong_count(it) == 1);
+        let shell = shell.get_or_insert_with(|| empty_recording(&self.device, &self.pool).into());
+        if let Some(recording) = Arc::get_mut(shell) {
+            std::mem::swap(recording, &mut self.draft);
+            self.outline.recording = Some(shell.clone());
+        }
+    }
+
+    /// Gives `step` the script, and a way to write a timestamp here.
+    #[inline(always)]
+    pub fn timed<T>(&mut self, step: impl FnOnce(&mut Script, &mut dyn FnMut() -> Mark) -> T) -> T {
+        let Recording {
+            script, queries, ..
+        } = &mut self.draft;
+        let too_long = script.overflowed().then_some(Cause::BufferTooLong);
+        step(script, &mut || {
+            if let Some(cause) = self.gate.or(self.scope.barred).or(too_long) {
+                return Mark::Missing(cause);
+            }
+            match queries.allocate(self.scope.view_mask.count_ones().max(1)) {
+                Ok((slot, mark)) => {
+                    // SAFETY: the buffer is recording, nothing bars a timestamp here, and every
+                    // execution resets the recording's slots first.
+                    unsafe { slot.record_timestamp(&self.device.vk, self.handle) };
+                    mark
+                }
+                Err(cause) => Mark::Missing(*self.gate.insert(cause)),
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub fn script(&mut self) -> &mut Script {
+        &mut self.draft.script
+    }
+
+    #[inline]
+    pub fn mark(&mut self) -> Mark {
+        self.timed(|script, write| script.mark(write))
+    }
+
+    /// To be called before a command that moves the position.
+    #[inline]
+    pub fn advance(&mut self) {
+        self.timed(|script, write| script.advance(write));
+    }
+
+    /// The start of a stage that the next command opens.
+    #[inline]
+    pub fn mark_and_advance(&mut self) -> Mark {
+        let start = self.mark();
+        self.advance();
+        start
+    }
+
+    pub fn stop_timing(&mut self, cause: Cause) {
+        self.gate.get_or_insert(cause);
+    }
+
+    /// Notes that the next command resumes a suspended pass.
+    pub fn resume(&mut self) {
+        if !std::mem::take(&mut self.outline.suspends) {
+            self.outline.resumes = true;
+            // Such a secondary leaves no room before it for a reset.
+            if self.secondary && std::mem::take(&mut self.outline.repeats) {
+                self.stop_timing(Cause::SimultaneousUse);
+            }
+        }
+    }
+
+    /// What is known of an object, and the script to note it in.
+    #[inline]
+    pub fn object(&mut self, handle: impl Handle) -> (&Object, &mut Script) {
+        // SAFETY: recording gives this thread the pool, and the borrow of `self` covers the result.
+        let cache = &mut unsafe { self.pool.state() }.objects;
+        (
+            cache.get(&self.device.objects, handle),
+            &mut self.draft.script,
+        )
+    }
+}
+
+fn empty_recording(device: &Device, pool: &Pool) -> Recording {
+    Recording {
+        script: Script::default(),
+        queries: Queries::new(device.storage.clone(), pool.family.reset == Reset::Borrowed),
+        children: Vec::new(),
+    }
+}

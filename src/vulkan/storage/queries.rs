@@ -1,0 +1,287 @@
+//! The timestamps of one recording or submission: which slots to reset, and where each value is.
+
+use std::sync::Arc;
+
+use ash::vk::{self, AccessFlags, PipelineStageFlags};
+
+use super::{Block, Region, Storage};
+use crate::timeline::{Cause, Mark};
+
+/// Consecutive slots of one pool.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub pool: vk::QueryPool,
+    pub first: u32,
+    pub count: u32,
+}
+
+impl Run {
+    pub fn overlaps(self, other: Self) -> bool {
+        self.pool == other.pool
+            && self.first < other.first + other.count
+            && other.first < self.first + self.count
+    }
+
+    fn absorb(&mut self, next: Self) -> bool {
+        let adjacent = self.pool == next.pool && self.first + self.count == next.first;
+        self.count += if adjacent { next.count } else { 0 };
+        adjacent
+    }
+}
+
+/// Where some consecutive values are once the GPU has run.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Slots(Run),
+    /// Set aside within the buffer, because their slots may be used again before it ends.
+    Saved {
+        buffer: vk::Buffer,
+        offset: u64,
+        count: u32,
+    },
+}
+
+pub struct Queries {
+    storage: Arc<Storage>,
+    /// Whether the slots must come already reset, and so serve only once.
+    borrowed: bool,
+    blocks: Vec<Block>,
+    /// Counted across `blocks`.
+    next_slot: u32,
+    regions: Vec<Region>,
+    /// The slots to reset before each execution.
+    pub resets: Vec<Run>,
+    /// In the order of their values.
+    pub sources: Vec<Source>,
+    pub values: u32,
+    /// So many resets and sources are no longer merged with later ones.
+    sealed: (usize, usize),
+}
+
+impl Queries {
+    pub fn new(storage: Arc<Storage>, borrowed: bool) -> Self {
+        Self {
+            storage,
+            borrowed,
+            blocks: Vec::new(),
+            next_slot: 0,
+            regions: Vec::new(),
+            resets: Vec::new(),
+            sources: Vec::new(),
+            values: 0,
+            sealed: (0, 0),
+        }
+    }
+
+    /// Forgets every timestamp. With `keep`, it holds on to as many slots as it last needed.
+    pub fn clear(&mut self, keep: bool) {
+        let needed = self.next_slot.div_ceil(Block::SLOTS) as usize;
+        if !keep || self.borrowed || self.blocks.len() > 2 * needed + 1 {
+            self.storage.return_blocks(&mut self.blocks);
+        }
+        for region in self.regions.drain(..) {
+            self.storage.return_region(region);
+        }
+        self.resets.clear();
+        self.sources.clear();
+        (self.next_slot, self.values, self.sealed) = (0, 0, (0, 0));
+    }
+
+    /// Finds a slot for one timestamp. Under multiview it takes one per view, and the first counts.
+    #[inline]
+    pub fn allocate(&mut self, views: u32) -> Result<(Run, Mark), Cause> {
+        if self.next_slot % Block::SLOTS + views > Block::SLOTS {
+            self.next_slot = self.next_slot.next_multiple_of(Block::SLOTS);
+        }
+        let index = (self.next_slot / Block::SLOTS) as usize;
+        if index == self.blocks.len() {
+            self.blocks.push(match self.borrowed {
+                true => self.storage.take_clean_block()?,
+                false => self.storage.take_block()?,
+            });
+        }
+        let slot = Run {
+            pool: self.blocks[index].pool,
+            first: self.blocks[index].first + self.next_slot % Block::SLOTS,
+            count: 1,
+        };
+        self.next_slot += views;
+        self.add_reset(Run {
+            count: views,
+            ..slot
+        });
+        let mark = Mark::Timestamp(self.values);
+        self.add_source(Source::Slots(slot));
+        Ok((slot, mark))
+    }
+
+    /// Takes over resetting and reading another's timestamps. Returns the mark of its first.
+    pub fn adopt(&mut self, other: &Self) -> Mark {
+        self.adopt_resets(other);
+        let first = Mark::Timestamp(self.values);
+        for &source in &other.sources {
+            self.add_source(source);
+        }
+        first
+    }
+
+    pub fn adopt_resets(&mut self, other: &Self) {
+        for &run in &other.resets {
+            self.add_reset(run);
+        }
+    }
+
+    /// Records a copy of another's values into memory of our own. Returns the mark of its first.
+    ///
+    /// # Safety
+    /// As for [`Source::record_copies`].
+    pub unsafe fn save(&mut self, buffer: vk::CommandBuffer, other: &Self) -> Result<Mark, Cause> {
+        let region = self.storage.take_region(other.values)?;
+        // SAFETY: the caller's promise, and the region has room.
+        unsafe { Source::record_copies(&self.storage.vk, buffer, &other.sources, &region, 0) };
+        let first = Mark::Timestamp(self.values);
+        self.add_source(Source::Saved {
+            buffer: region.buffer,
+            offset: region.offset,
+            count: other.values,
+        });
+        self.regions.push(region);
+        Ok(first)
+    }
+
+    /// Ends a stretch of resets and sources, and returns how many of each there are.
+    pub fn seal(&mut self) -> (usize, usize) {
+        self.sealed = (self.resets.len(), self.sources.len());
+        self.sealed
+    }
+
+    #[inline]
+    pub fn add_reset(&mut self, run: Run) {
+        let last = self.resets[self.sealed.0..].last_mut();
+        if !last.is_some_and(|last| last.absorb(run)) {
+            self.resets.push(run);
+        }
+    }
+
+    #[inline]
+    fn add_source(&mut self, source: Source) {
+        self.values += source.count();
+        let merged = match (self.sources[self.sealed.1..].last_mut(), source) {
+            (Some(Source::Slots(last)), Source::Slots(run)) => last.absorb(run),
+            _ => false,
+        };
+        if !merged {
+            self.sources.push(source);
+        }
+    }
+}
+
+impl Drop for Queries {
+    fn drop(&mut self) {
+        self.clear(false);
+    }
+}
+
+impl Run {
+    /// # Safety
+    /// `buffer` is recording outside any pass, for a family that can reset queries.
+    pub unsafe fn record_resets(vk: &ash::Device, buffer: vk::CommandBuffer, runs: &[Self]) {
+        for run in runs {
+            // SAFETY: the caller's promise.
+            unsafe { vk.cmd_reset_query_pool(buffer, run.pool, run.first, run.count) };
+        }
+    }
+
+    /// Bottom of pipe: the timestamp is taken once all earlier work is done, which is what lets
+    /// the end of one stage serve as the start of the next.
+    ///
+    /// # Safety
+    /// `buffer` is recording where a timestamp is allowed, and the slot will have been reset.
+    #[inline]
+    pub unsafe fn record_timestamp(self, vk: &ash::Device, buffer: vk::CommandBuffer) {
+        let stage = PipelineStageFlags::BOTTOM_OF_PIPE;
+        // SAFETY: the caller's promise.
+        unsafe { vk.cmd_write_timestamp(buffer, stage, self.pool, self.first) };
+    }
+}
+
+impl Source {
+    pub fn count(self) -> u32 {
+        match self {
+            Self::Slots(Run { count, .. }) | Self::Saved { count, .. } => count,
+        }
+    }
+
+    /// Copies the values into `region`, from its `first` on.
+    ///
+    /// # Safety
+    /// `buffer` is recording outside any pass, for a family that can copy results. Every source
+    /// is written before this point: the GPU would wait for ever for one that is not.
+    pub unsafe fn record_copies(
+        vk: &ash::Device,
+        buffer: vk::CommandBuffer,
+        sources: &[Self],
+        region: &Region,
+        first: u32,
+    ) {
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+        let transfers = AccessFlags::TRANSFER_READ | AccessFlags::TRANSFER_WRITE;
+        let mut to = region.offset + u64::from(first) * 8;
+        // Saved values are read after they are written, and before the next execution rewrites them.
+        let any_saved = sources.iter().any(|it| matches!(it, Self::Saved { .. }));
+        // SAFETY: the caller's promise.
+        unsafe {
+            let order =
+                || Self::record_barrier(vk, buffer, PipelineStageFlags::TRANSFER, transfers);
+            any_saved.then(order);
+            for &source in sources {
+                let size = u64::from(source.count()) * 8;
+                match source {
+                    Self::Slots(Run { pool, first, count }) => {
+                        vk.cmd_copy_query_pool_results(
+                            buffer,
+                            pool,
+                            first,
+                            count,
+                            region.buffer,
+                            to,
+                            8,
+                            flags,
+                        );
+                    }
+                    Self::Saved {
+                        buffer: from,
+                        offset,
+                        ..
+                    } => {
+                        let copy = vk::BufferCopy::default()
+                            .src_offset(offset)
+                            .dst_offset(to)
+                            .size(size);
+                        vk.cmd_copy_buffer(buffer, from, region.buffer, &[copy]);
+                    }
+                }
+                to += size;
+            }
+            any_saved.then(order);
+        }
+    }
+
+    /// Orders our copies before a later access.
+    ///
+    /// # Safety
+    /// `buffer` is recording outside any pass.
+    pub unsafe fn record_barrier(
+        vk: &ash::Device,
+        buffer: vk::CommandBuffer,
+        stage: PipelineStageFlags,
+        access: AccessFlags,
+    ) {
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(AccessFlags::TRANSFER_WRITE)
+            .dst_access_mask(access);
+        let (from, flags) = (PipelineStageFlags::TRANSFER, vk::DependencyFlags::empty());
+        // SAFETY: the caller's promise.
+        unsafe { vk.cmd_pipeline_barrier(buffer, from, stage, flags, &[barrier], &[], &[]) };
+    }
+}

@@ -1,0 +1,155 @@
+//! Host-visible memory that the GPU copies timestamps into.
+
+use std::collections::BTreeMap;
+
+use ash::vk::{self, MemoryPropertyFlags as Property};
+
+use super::Storage;
+use crate::host::lock;
+use crate::timeline::Cause;
+
+const SMALLEST_REGION: u32 = 32;
+/// Smaller regions are cut from allocations of this many values.
+const CHUNK: u32 = 8192;
+
+/// Room for `capacity` timestamps. One owner has it at a time.
+#[derive(Debug)]
+pub struct Region {
+    pub buffer: vk::Buffer,
+    /// In bytes.
+    pub offset: u64,
+    pub capacity: u32,
+    values: *mut u64,
+}
+
+// SAFETY: the pointer is to mapped memory that only this region covers.
+unsafe impl Send for Region {}
+// SAFETY: the memory is only touched through `&mut self`.
+unsafe impl Sync for Region {}
+
+impl Region {
+    /// Moves the first `count` values out, and leaves zeros. So a copy that never happened, as on
+    /// a lost device, reads as missing and not as an earlier submission's times.
+    ///
+    /// # Safety
+    /// The device is live, and the GPU has finished with the region.
+    pub unsafe fn take_values(&mut self, count: u32, into: &mut Vec<u64>) {
+        let count = count.min(self.capacity) as usize;
+        // SAFETY: the caller's promise, and the region is that long.
+        let values = unsafe { std::slice::from_raw_parts_mut(self.values, count) };
+        into.extend_from_slice(values);
+        values.fill(0);
+    }
+}
+
+#[derive(Default)]
+pub struct Results {
+    chunks: Vec<(vk::Buffer, vk::DeviceMemory)>,
+    /// By capacity, which is a power of two.
+    free: BTreeMap<u32, Vec<Region>>,
+}
+
+impl Results {
+    /// # Safety
+    /// As for [`Storage::destroy`].
+    pub unsafe fn destroy(&mut self, vk: &ash::Device) {
+        for chunk in std::mem::take(self).chunks {
+            // SAFETY: the caller's promise.
+            unsafe { destroy_chunk(vk, chunk) };
+        }
+    }
+}
+
+impl Storage {
+    pub fn take_region(&self, values: u32) -> Result<Region, Cause> {
+        let capacity = values.max(SMALLEST_REGION).checked_next_power_of_two();
+        let capacity = capacity.ok_or(Cause::OutOfMemory)?;
+        let results = &mut *lock(&self.results);
+        let free = results.free.entry(capacity).or_default();
+        if free.is_empty() {
+            let total = capacity.max(CHUNK);
+            let mut chunk = Default::default();
+            // SAFETY: storage is only asked during the program's calls on its device.
+            let Ok(values) = (unsafe { self.create_chunk(total, &mut chunk) }) else {
+                // SAFETY: nothing has used the part that was made.
+                unsafe { destroy_chunk(&self.vk, chunk) };
+                return Err(Cause::OutOfMemory);
+            };
+            results.chunks.push(chunk);
+            free.extend((0..total).step_by(capacity as usize).map(|first| Region {
+                buffer: chunk.0,
+                offset: u64::from(first) * 8,
+                capacity,
+                values: values.wrapping_add(first as usize),
+            }));
+        }
+        free.pop().ok_or(Cause::OutOfMemory)
+    }
+
+    pub fn return_region(&self, region: Region) {
+        let mut results = lock(&self.results);
+        results
+            .free
+            .entry(region.capacity)
+            .or_default()
+            .push(region);
+    }
+
+    /// Leaves in `chunk` what it has made, also when it fails.
+    ///
+    /// # Safety
+    /// The device is live.
+    unsafe fn create_chunk(
+        &self,
+        values: u32,
+        (buffer, memory): &mut (vk::Buffer, vk::DeviceMemory),
+    ) -> Result<*mut u64, vk::Result> {
+        let info = vk::BufferCreateInfo::default()
+            .size(u64::from(values) * 8)
+            .usage(vk::BufferUsageFlags::TRANSFER_DST | vk::BufferUsageFlags::TRANSFER_SRC);
+        // SAFETY: the caller's promise. The memory is mappable, and as large as the buffer.
+        unsafe {
+            *buffer = self.vk.create_buffer(&info, None)?;
+            let needs = self.vk.get_buffer_memory_requirements(*buffer);
+            let kind = self.memory_type(needs.memory_type_bits);
+            let info = vk::MemoryAllocateInfo::default()
+                .allocation_size(needs.size)
+                .memory_type_index(kind.ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?);
+            *memory = self.vk.allocate_memory(&info, None)?;
+            self.vk.bind_buffer_memory(*buffer, *memory, 0)?;
+            let mapped = self
+                .vk
+                .map_memory(*memory, 0, vk::WHOLE_SIZE, Default::default())?;
+            mapped.cast::<u64>().write_bytes(0, values as usize);
+            Ok(mapped.cast())
+        }
+    }
+
+    /// Cached memory is quick to read, and the program needs the card's own more than we do.
+    fn memory_type(&self, allowed: u32) -> Option<u32> {
+        let types = (0..).zip(self.memory_types.memory_types_as_slice());
+        let flags = types.map(|(index, kind)| (index, kind.property_flags));
+        let usable = flags.filter(|&(index, flags)| {
+            allowed >> index & 1 == 1
+                && flags.contains(Property::HOST_VISIBLE | Property::HOST_COHERENT)
+                && !flags.contains(Property::DEVICE_COHERENT_AMD)
+        });
+        let best = usable.min_by_key(|(_, flags)| {
+            (
+                !flags.contains(Property::HOST_CACHED),
+                flags.contains(Property::DEVICE_LOCAL),
+            )
+        });
+        best.map(|(index, _)| index)
+    }
+}
+
+/// # Safety
+/// Each handle is null or no longer in use.
+unsafe fn destroy_chunk(vk: &ash::Device, (buffer, memory): (vk::Buffer, vk::DeviceMemory)) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        vk.destroy_buffer(buffer, None);
+        vk.free_memory(memory, None);
+    }
+}

@@ -1,0 +1,112 @@
+//! What `VkSubmitInfo` and `VkSubmitInfo2` have in common.
+
+use ash::vk;
+
+use super::rewrite::Rewritten;
+use crate::vulkan::array;
+use crate::vulkan::chain::{self, ChainCopy};
+
+/// Each `unsafe` method needs the batch to be valid.
+#[allow(clippy::missing_safety_doc)]
+pub trait SubmitBatch: Copy + Default {
+    /// What stands for one command buffer.
+    type Entry: Copy;
+
+    fn buffer(entry: &Self::Entry) -> vk::CommandBuffer;
+    fn entry(buffer: vk::CommandBuffer) -> Self::Entry;
+    unsafe fn entries(&self) -> &[Self::Entry];
+    unsafe fn is_protected(&self) -> bool;
+    /// Whether it has to keep its number of buffers.
+    unsafe fn is_rigid(&self) -> bool;
+    /// Replaces the buffers. `masks` has a device mask for each. The result must be kept while
+    /// the batch is in use.
+    unsafe fn set_entries(&mut self, entries: &[Self::Entry], masks: &[u32]) -> Option<ChainCopy>;
+    fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>);
+}
+
+type Group<'a> = vk::DeviceGroupSubmitInfo<'a>;
+
+impl SubmitBatch for vk::SubmitInfo<'static> {
+    type Entry = vk::CommandBuffer;
+
+    fn buffer(entry: &Self::Entry) -> vk::CommandBuffer {
+        *entry
+    }
+
+    fn entry(buffer: vk::CommandBuffer) -> Self::Entry {
+        buffer
+    }
+
+    unsafe fn entries(&self) -> &[Self::Entry] {
+        // SAFETY: the caller's promise.
+        unsafe { array(self.p_command_buffers, self.command_buffer_count) }
+    }
+
+    unsafe fn is_protected(&self) -> bool {
+        // SAFETY: the caller's promise.
+        let protection = unsafe { chain::find::<vk::ProtectedSubmitInfo>(self.p_next) };
+        protection.is_some_and(|it| it.protected_submit != vk::FALSE)
+    }
+
+    unsafe fn is_rigid(&self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            chain::find::<Group>(self.p_next).is_some()
+                && ChainCopy::changing(self.p_next, |_: &mut Group| ()).is_none()
+        }
+    }
+
+    unsafe fn set_entries(&mut self, entries: &[Self::Entry], masks: &[u32]) -> Option<ChainCopy> {
+        self.command_buffer_count = entries.len() as u32;
+        self.p_command_buffers = entries.as_ptr();
+        // SAFETY: the caller's promise.
+        let mut copy = unsafe {
+            chain::find::<Group>(self.p_next)?;
+            ChainCopy::changing(self.p_next, |group: &mut Group| {
+                group.command_buffer_count = entries.len() as u32;
+                group.p_command_buffer_device_masks = masks.as_ptr();
+            })?
+        };
+        self.p_next = copy.head();
+        Some(copy)
+    }
+
+    fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>) {
+        (&mut all.batches, &mut all.entries)
+    }
+}
+
+impl SubmitBatch for vk::SubmitInfo2<'static> {
+    type Entry = vk::CommandBufferSubmitInfo<'static>;
+
+    fn buffer(entry: &Self::Entry) -> vk::CommandBuffer {
+        entry.command_buffer
+    }
+
+    fn entry(buffer: vk::CommandBuffer) -> Self::Entry {
+        Self::Entry::default().command_buffer(buffer)
+    }
+
+    unsafe fn entries(&self) -> &[Self::Entry] {
+        // SAFETY: the caller's promise.
+        unsafe { array(self.p_command_buffer_infos, self.command_buffer_info_count) }
+    }
+
+    unsafe fn is_protected(&self) -> bool {
+        self.flags.contains(vk::SubmitFlags::PROTECTED)
+    }
+
+    unsafe fn is_rigid(&self) -> bool {
+        false
+    }
+
+    unsafe fn set_entries(&mut self, entries: &[Self::Entry], _: &[u32]) -> Option<ChainCopy> {
+        self.command_buffer_info_count = entries.len() as u32;
+        self.p_command_buffer_infos = entries.as_ptr();
+        None
+    }
+
+    fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>) {
+        (&mut all.batches2, &mut all.entries2)
+    }
+}
