@@ -1,1 +1,68 @@
-//! A simulated Vulkan driver.
+//! A simulated Vulkan driver for tests: it sits behind the real loader, renders nothing, runs
+//! command buffers at exactly known costs, and reports usage that Vulkan forbids.
+//!
+//! Software drivers all have one queue and a 64-bit nanosecond clock, so they hide most of the
+//! mistakes that a timestamp layer can make. This one takes on the traits of real cards.
+//!
+//! ```no_run
+//! use sim_driver::{Card, Config, Extension, Record};
+//! # fn main() -> std::io::Result<()> {
+//! let directory = std::path::Path::new("scratch");
+//! let card = Card::integrated().without(&[Extension::HostQueryReset]);
+//! let config = Config::new([card]).recording_to(directory.join("record.jsonl"));
+//! std::process::Command::new("workload")
+//!     .envs(config.environment(directory)?)
+//!     .status()?;
+//!
+//! let record = Record::load(directory.join("record.jsonl"))?;
+//! assert_eq!(record.violations, [""; 0]);
+//! for dispatch in record.commands_named("vkCmdDispatch") {
+//!     println!("{} to {}", dispatch.start_ns, dispatch.end_ns);
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! | to | see |
+//! |---|---|
+//! | choose the hardware | [`Config`], [`Card`] |
+//! | know what a command costs | [`cost`] |
+//! | break something, at the start or while running | [`Fault`] |
+//! | learn what ran, when, and what was forbidden | [`Record`] |
+//! | call a command that no layer knows | [`future_work`] |
+//!
+//! # Time
+//!
+//! A card's counter follows `CLOCK_BOOTTIME`: `start_ticks + elapsed * (1 + drift) / period`, cut
+//! to the family's valid bits. A batch starts once [`cost::LAUNCH_LATENCY_NS`] have passed since
+//! its submission, its queue is free and its semaphore waits are met. Its commands then run back to
+//! back, with secondaries inline. All its effects (queries, memory, events, semaphores, the fence)
+//! appear together, once the real clock has passed its end. Until then, a query that it resets
+//! still shows its old result.
+//!
+//! # Violations
+//!
+//! Each goes to stderr as `sim-driver: violation: ...` and into the record, and the driver carries
+//! on as well as it can. The checks cover what a layer that adds queries and command buffers can
+//! get wrong, above all at execution time, where the validation layer sees little.
+//!
+//! # Not simulated
+//!
+//! - Images have no contents, shaders never run, and there is no swapchain.
+//! - Barriers are not needed for results to be right, and `vkCmdWaitEvents` never blocks.
+//! - Indirect parameters are read when the batch starts, before its own writes.
+//! - A device group runs everything once, on the card that the device was created from.
+//! - Occlusion, statistics and performance queries measure time: the value at index `i` of a
+//!   statistics or occlusion query, or that of counter `i`, is `i + 1` times the ticks enclosed.
+
+mod card;
+mod config;
+pub mod cost;
+mod driver;
+mod fault;
+pub mod future_work;
+pub mod record;
+
+pub use card::{Card, Counter, CounterScope, Extension, Family, HostClock, PciAddress};
+pub use config::{CONFIG_VARIABLE, Config, library_path, write_manifest};
+pub use fault::Fault;
+pub use record::Record;

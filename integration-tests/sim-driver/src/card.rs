@@ -1,0 +1,269 @@
+//! Descriptions of simulated hardware.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+use serde::{Deserialize, Serialize};
+
+/// One physical device. Start from a profile and alter its fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default = "Card::discrete", deny_unknown_fields)]
+pub struct Card {
+    pub name: String,
+    pub vendor_id: u32,
+    pub device_id: u32,
+    pub integrated: bool,
+    /// From `vk::API_VERSION_1_0` to `vk::API_VERSION_1_3`.
+    pub api_version: u32,
+    pub pci: PciAddress,
+    /// Reported only by cards of Vulkan 1.1 or later.
+    pub uuid: [u8; 16],
+    /// Nanoseconds per tick. Without drift, the counter runs at exactly this rate.
+    pub timestamp_period: f32,
+    /// The counter's value when the driver is first used.
+    pub start_ticks: u64,
+    pub families: Vec<Family>,
+    /// Leaving one out also takes away its feature, even where `api_version` would require it.
+    pub extensions: BTreeSet<Extension>,
+    /// What the counter can be calibrated against.
+    pub host_clocks: Vec<HostClock>,
+    /// Offered by graphics and compute families through [`Extension::PerformanceQuery`].
+    pub counters: Vec<Counter>,
+}
+
+impl Card {
+    /// Vulkan 1.3 with every extension and a 10 ns tick. Its families are graphics (2 queues),
+    /// compute (2), transfer-only (2) and video decode (1).
+    pub fn discrete() -> Self {
+        use vk::QueueFlags as Can;
+        let compute = Can::COMPUTE | Can::TRANSFER;
+        let graphics = Can::GRAPHICS | compute | Can::SPARSE_BINDING | Can::PROTECTED;
+        Self {
+            name: "Sim Discrete".into(),
+            vendor_id: 0x1002,
+            device_id: 29631,
+            integrated: false,
+            api_version: vk::API_VERSION_1_3,
+            pci: PciAddress::on_bus(3),
+            uuid: *b"sim-discrete-000",
+            timestamp_period: 10.0,
+            start_ticks: 1_000_000_000,
+            families: vec![
+                Family::new(graphics, 2, 64),
+                Family::new(compute, 2, 64),
+                Family::new(Can::TRANSFER, 2, 64),
+                Family::new(Can::VIDEO_DECODE_KHR, 1, 64),
+            ],
+            extensions: Extension::ALL.iter().copied().collect(),
+            host_clocks: vec![HostClock::Monotonic, HostClock::MonotonicRaw],
+            counters: vec![
+                Counter::new("Busy cycles", CounterScope::Command, 0),
+                Counter::new("Shader cycles", CounterScope::Command, 0),
+                Counter::new("Cache cycles", CounterScope::Command, 1),
+                Counter::new("Tile cycles", CounterScope::RenderPass, 0),
+                Counter::new("Front end cycles", CounterScope::CommandBuffer, 0),
+            ],
+        }
+    }
+
+    /// Vulkan 1.3 with one queue, and a 36-bit counter of 52.0833 ns that wraps about hourly.
+    pub fn integrated() -> Self {
+        Self {
+            name: "Sim Integrated".into(),
+            vendor_id: 0x8086,
+            device_id: 0x9a49,
+            integrated: true,
+            pci: PciAddress {
+                device: 2,
+                ..PciAddress::on_bus(0)
+            },
+            uuid: *b"sim-integrated-0",
+            timestamp_period: 52.0833,
+            families: vec![Family::universal(36)],
+            ..Self::discrete()
+        }
+        .without(&[Extension::VideoQueue, Extension::VideoDecodeQueue])
+    }
+
+    /// Two [`Card::discrete`], on PCI buses 3 and 10, whose counters are unrelated.
+    pub fn twins() -> [Self; 2] {
+        let second = Self {
+            pci: PciAddress::on_bus(10),
+            uuid: *b"sim-discrete-001",
+            start_ticks: 77_000_000_000,
+            ..Self::discrete()
+        };
+        [Self::discrete(), second]
+    }
+
+    /// Vulkan 1.0 with no extensions, one graphics queue and one transfer-only queue.
+    pub fn minimal() -> Self {
+        Self {
+            name: "Sim Minimal".into(),
+            device_id: 1,
+            api_version: vk::API_VERSION_1_0,
+            pci: PciAddress::on_bus(1),
+            families: vec![
+                Family::universal(64),
+                Family::new(vk::QueueFlags::TRANSFER, 1, 64),
+            ],
+            extensions: BTreeSet::new(),
+            ..Self::discrete()
+        }
+    }
+
+    pub fn without(mut self, extensions: &[Extension]) -> Self {
+        self.extensions.retain(|kept| !extensions.contains(kept));
+        self
+    }
+
+    pub fn has(&self, extension: Extension) -> bool {
+        self.extensions.contains(&extension)
+    }
+
+    /// How long `ticks` last when the counter does not drift.
+    pub fn ticks_to_ns(&self, ticks: u64) -> f64 {
+        ticks as f64 * f64::from(self.timestamp_period)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
+}
+
+impl PciAddress {
+    pub fn on_bus(bus: u32) -> Self {
+        Self {
+            domain: 0,
+            bus,
+            device: 0,
+            function: 0,
+        }
+    }
+}
+
+/// A queue family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Family {
+    #[serde(with = "raw_flags")]
+    pub flags: vk::QueueFlags,
+    pub queues: u32,
+    /// 0 if it has no timestamps, else 36 to 64.
+    pub timestamp_valid_bits: u32,
+}
+
+impl Family {
+    pub fn new(flags: vk::QueueFlags, queues: u32, timestamp_valid_bits: u32) -> Self {
+        Self {
+            flags,
+            queues,
+            timestamp_valid_bits,
+        }
+    }
+
+    fn universal(timestamp_valid_bits: u32) -> Self {
+        let flags = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER;
+        Self::new(flags, 1, timestamp_valid_bits)
+    }
+
+    /// The bits of the counter that its timestamps keep.
+    pub fn timestamp_mask(&self) -> u64 {
+        !u64::MAX.unbounded_shl(self.timestamp_valid_bits)
+    }
+}
+
+mod raw_flags {
+    use ash::vk::QueueFlags;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(flags: &QueueFlags, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_u32(flags.as_raw())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<QueueFlags, D::Error> {
+        u32::deserialize(from).map(QueueFlags::from_raw)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HostClock {
+    Monotonic,
+    MonotonicRaw,
+}
+
+/// A performance counter.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counter {
+    pub name: String,
+    pub scope: CounterScope,
+    /// A query needs one pass for each group among its counters.
+    pub group: u32,
+}
+
+impl Counter {
+    pub fn new(name: &str, scope: CounterScope, group: u32) -> Self {
+        Self {
+            name: name.into(),
+            scope,
+            group,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CounterScope {
+    CommandBuffer,
+    RenderPass,
+    Command,
+}
+
+macro_rules! extensions {
+    ($($variant:ident = $name:expr,)*) => {
+        /// A device extension that a card may offer.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Extension {
+            $($variant,)*
+        }
+
+        impl Extension {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static CStr {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+extensions! {
+    CalibratedTimestampsExt = ext::calibrated_timestamps::NAME,
+    CalibratedTimestampsKhr = khr::calibrated_timestamps::NAME,
+    CopyCommands2 = khr::copy_commands2::NAME,
+    CreateRenderpass2 = khr::create_renderpass2::NAME,
+    DebugMarker = ext::debug_marker::NAME,
+    DeviceGroup = khr::device_group::NAME,
+    DynamicRendering = khr::dynamic_rendering::NAME,
+    FutureWork = crate::future_work::NAME,
+    HostQueryReset = ext::host_query_reset::NAME,
+    Multiview = khr::multiview::NAME,
+    NestedCommandBuffer = ext::nested_command_buffer::NAME,
+    PciBusInfo = ext::pci_bus_info::NAME,
+    PerformanceQuery = khr::performance_query::NAME,
+    Synchronization2 = khr::synchronization2::NAME,
+    TimelineSemaphore = khr::timeline_semaphore::NAME,
+    VideoDecodeQueue = khr::video_decode_queue::NAME,
+    VideoQueue = khr::video_queue::NAME,
+}
+
+impl Extension {
+    /// Both spellings of calibrated timestamps.
+    pub const CALIBRATION: &[Self] =
+        &[Self::CalibratedTimestampsExt, Self::CalibratedTimestampsKhr];
+}

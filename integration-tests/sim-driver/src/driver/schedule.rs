@@ -1,0 +1,182 @@
+//! The thread that plays a device's GPU.
+//!
+//! It gives each batch a start and an end in ticks, and completes batches in the order of their
+//! ends once the real clock has passed them. Being late to wake up so never shows in the ticks.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use ash::vk::{self, Handle};
+
+use super::clock::now_ns;
+use super::command::Recording;
+use super::device::{Device, Queue, State};
+use super::execute::{self, Plan};
+use super::gpu::GpuState;
+use super::log;
+use super::objects::Objects;
+use super::submit::Batch;
+use super::sync::{Fence, Semaphore};
+use crate::record::{self, Line};
+
+/// The work of one queue.
+#[derive(Default)]
+pub struct Timeline {
+    batches: VecDeque<Batch>,
+    /// Set once the first batch has started.
+    running: Option<Plan>,
+    free_at: u64,
+}
+
+impl Timeline {
+    pub fn is_idle(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    pub fn push(&mut self, batch: Batch) {
+        self.batches.push_back(batch);
+    }
+
+    fn try_start(&mut self, objects: &mut Objects, gpu: &mut GpuState) {
+        let (None, Some(batch), false) = (&self.running, self.batches.front(), gpu.faults.held)
+        else {
+            return;
+        };
+        let mut ready = self.free_at.max(batch.origin.launched_at);
+        for &(handle, value) in &batch.waits {
+            match objects.find::<Semaphore>(handle) {
+                Some(semaphore) if semaphore.value < value => return,
+                Some(semaphore) => ready = ready.max(semaphore.signalled_at),
+                None => {}
+            }
+        }
+        for &(handle, _) in &batch.waits {
+            if let Some(binary) = objects
+                .find::<Semaphore>(handle)
+                .filter(|it| !it.is_timeline)
+            {
+                binary.value = 0;
+            }
+        }
+        let start = gpu.start_batch(ready, !batch.recordings.is_empty());
+        self.running = Some(Plan::new(batch, start, objects));
+    }
+}
+
+impl State {
+    fn pending_batches(&self) -> impl Iterator<Item = &Batch> {
+        self.timelines.iter().flat_map(|it| &it.batches)
+    }
+
+    fn any_pending_recording(&self, test: impl Fn(&Recording) -> bool) -> bool {
+        let mut found = false;
+        for primary in self.pending_batches().flat_map(|batch| &batch.recordings) {
+            primary.visit(&mut |recording| found = found || test(recording));
+        }
+        found
+    }
+
+    /// Whether `test` holds for any object that pending work uses.
+    pub fn any_pending_handle(&self, test: impl Fn(u64) -> bool) -> bool {
+        self.pending_batches().any(|batch| {
+            let mut semaphores = batch.waits.iter().chain(&batch.signals);
+            test(batch.fence.as_raw()) || semaphores.any(|(it, _)| test(it.as_raw()))
+        }) || self.any_pending_recording(|recording| recording.handles().any(&test))
+    }
+
+    pub fn any_pending_query(&self, pool: vk::QueryPool, queries: Range<u32>) -> bool {
+        self.any_pending_recording(|recording| recording.uses_queries(pool, &queries))
+    }
+}
+
+/// Runs until the device is lost or destroyed.
+pub fn run(device: &Device) {
+    let mut guard = device.state.lock().unwrap();
+    while !guard.lost {
+        let state = &mut *guard;
+        let mut gpu = device.gpu.lock();
+        for timeline in &mut state.timelines {
+            timeline.try_start(&mut state.objects, &mut gpu);
+        }
+        let ends = state.timelines.iter().enumerate();
+        let next = ends.filter_map(|(slot, it)| Some((it.running.as_ref()?.end, slot)));
+        let next = next.min().map(|(end, slot)| (gpu.clock.ns_at(end), slot));
+        drop(gpu);
+
+        let now = now_ns();
+        guard = match next {
+            None => device.work_arrived.wait(guard).unwrap(),
+            Some((end_ns, _)) if now < end_ns => {
+                let left = Duration::from_nanos(end_ns - now);
+                device.work_arrived.wait_timeout(guard, left).unwrap().0
+            }
+            Some((_, slot)) => {
+                complete(&device.queues()[slot], state, now);
+                drop(guard);
+                device.progress.notify_all();
+                device.state.lock().unwrap()
+            }
+        };
+    }
+}
+
+fn complete(queue: &Queue, state: &mut State, completed_ns: u64) {
+    let timeline = &mut state.timelines[queue.slot];
+    let (Some(batch), Some(plan)) = (timeline.batches.pop_front(), timeline.running.take()) else {
+        return;
+    };
+    timeline.free_at = plan.end;
+    let device = queue.device;
+    let mut gpu = device.gpu.lock();
+    let commands = execute::execute(queue, &batch, &plan, &mut state.objects, &mut gpu);
+    let (start_ns, end_ns) = (gpu.clock.ns_at(plan.start), gpu.clock.ns_at(plan.end));
+    drop(gpu);
+
+    log::record(|| {
+        Line::Batch(record::Batch {
+            process: std::process::id(),
+            device: device.number,
+            card: device.gpu.index,
+            family: queue.family,
+            queue: queue.index,
+            call: batch.origin.call.into(),
+            submit: batch.origin.number,
+            thread: batch.origin.thread,
+            chain: batch.chain.clone(),
+            device_masks: batch.device_masks.clone(),
+            submit_ns: batch.origin.submit_ns,
+            start_ns,
+            end_ns,
+            completed_ns,
+            commands,
+        })
+    });
+    for &(handle, value) in &batch.signals {
+        if let Some(semaphore) = state.objects.find::<Semaphore>(handle) {
+            semaphore.signal(value, plan.end, batch.origin.call);
+        }
+    }
+    retire(&batch, &mut state.objects, Fence::Signalled);
+}
+
+fn retire(batch: &Batch, objects: &mut Objects, outcome: Fence) {
+    for primary in &batch.recordings {
+        primary.visit(&mut |recording| {
+            recording.pending.fetch_sub(1, Relaxed);
+        });
+    }
+    if let Some(fence) = objects.find(batch.fence) {
+        *fence = outcome;
+    }
+}
+
+/// Drops the work of a lost device, after which its objects may be destroyed.
+pub fn abandon_work(state: &mut State) {
+    for timeline in &mut state.timelines {
+        for batch in std::mem::take(timeline).batches {
+            retire(&batch, &mut state.objects, Fence::Unsignalled);
+        }
+    }
+}
