@@ -17,6 +17,12 @@ pub fn next_submission_id() -> u32 {
     }
 }
 
+/// Where a process's 32-bit ids begin. Multiples of the golden ratio put neighbouring seeds as far
+/// apart as can be.
+fn spread(seed: u32) -> u32 {
+    seed.wrapping_mul(0x9e37_79b9)
+}
+
 #[derive(Debug)]
 pub struct Identity {
     pub pid: u32,
@@ -33,9 +39,7 @@ impl Identity {
         let namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |file| file.ino());
         let by_pid = pid.wrapping_add(xxh3_64_with_seed(&[], namespace) as u32);
         let seed = index.unwrap_or(by_pid) & 0xff_ffff;
-        // Multiples of the golden ratio put neighbouring seeds as far apart as can be.
-        let first = seed.wrapping_mul(0x9e37_79b9);
-        NEXT_SUBMISSION.fetch_add(first, Ordering::Relaxed);
+        NEXT_SUBMISSION.fetch_add(spread(seed), Ordering::Relaxed);
         Self {
             pid,
             name: host::process_name(),
@@ -46,6 +50,12 @@ impl Identity {
     /// Positive as an `i64`, which is how SQL shows it.
     pub fn event_id(&self, stage: u64) -> u64 {
         (u64::from(self.seed) << 39) + stage
+    }
+
+    /// Older readers tell tracks apart by the low 32 bits of this alone. It is odd, because
+    /// tracks share their ids with stages, which take the even ones.
+    pub fn track_id(&self, track: u64) -> u64 {
+        (spread(self.seed).wrapping_add(2 * track as u32) | 1).into()
     }
 
     pub fn context_id(&self, device: u64) -> u64 {

@@ -79,7 +79,8 @@ impl RecorderLink {
             RecvFlags::DONTWAIT | RecvFlags::PEEK,
         );
         let listening = peeked == Err(rustix::io::Errno::WOULDBLOCK);
-        if !(delivered && listening)
+        let hung_up = !(delivered && listening);
+        if hung_up
             && !std::mem::replace(&mut self.stopping, true)
             && let Some(session) = &mut self.embedded
         {

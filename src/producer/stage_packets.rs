@@ -46,8 +46,7 @@ impl BatchPackets<'_> {
     pub fn stage(&self, packet: &mut Encoder, interned: &mut Interned, stage: &Stage) {
         let queue = &self.batch.queue;
         let name = self.batch.text.get(stage.name);
-        // Tracks and stages share one space of ids. A track's must never change, so it is odd.
-        let track_id = (queue.number * 2 + stage.lane as u64) * 2 + 1;
+        let track_id = self.process.track_id(queue.number * 2 + stage.lane as u64);
         let unused_id = (interned.stages.len() as u64 + 1) * 2;
         let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64);
         let stage_id = *interned.stages.entry(key).or_insert(unused_id);

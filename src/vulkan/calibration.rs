@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk::{self, TimeDomainKHR};
 
-use super::instance::{Card, ExtensionList, Instance, cast};
+use super::extensions::ExtensionList;
+use super::instance::{Card, Instance, cast};
 use crate::host;
 use crate::timeline::Calibration;
 
@@ -25,6 +26,10 @@ const VARIANTS: [(&CStr, &CStr, &CStr); 2] = [
 
 const ATTEMPTS: usize = 3;
 
+pub fn queries() -> impl Iterator<Item = &'static CStr> {
+    VARIANTS.into_iter().map(|(_, query, _)| query)
+}
+
 #[derive(Clone, Copy)]
 pub struct CalibratorPlan {
     command: &'static CStr,
@@ -43,7 +48,7 @@ impl CalibratorPlan {
         extensions: &mut ExtensionList,
     ) -> Option<Self> {
         // A loader older than the KHR extension cannot reach its query.
-        let usable = |it: &(_, _, _)| card.supports(it.0) && instance.function(it.1).is_some();
+        let usable = |it: &(_, _, _)| card.supports(it.0) && instance.query(it.1).is_some();
         let variants = VARIANTS.into_iter().filter(usable);
         let (extension, query, command) = variants.max_by_key(|it| extensions.contains(it.0))?;
 
@@ -52,7 +57,7 @@ impl CalibratorPlan {
         // SAFETY: that is the query's type, and there is room for `count` domains.
         let result = unsafe {
             let query: vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR =
-                cast(instance.function(query)?);
+                cast(instance.query(query)?);
             query(physical, &mut count, domains.as_mut_ptr())
         };
         let domains = domains.get(..count as usize)?;

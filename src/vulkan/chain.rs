@@ -12,9 +12,8 @@ include!("generated/structures.rs");
 pub unsafe fn links<'a>(head: *const c_void) -> impl Iterator<Item = *const BaseInStructure<'a>> {
     let present = |link: *const BaseInStructure<'a>| (!link.is_null()).then_some(link);
     // SAFETY: the caller's promise.
-    std::iter::successors(present(head.cast()), move |&link| {
-        present(unsafe { (*link).p_next })
-    })
+    let next = move |&link: &*const BaseInStructure<'a>| present(unsafe { (*link).p_next });
+    std::iter::successors(present(head.cast()), next)
 }
 
 /// # Safety

@@ -10,8 +10,9 @@ use ash::vk::{self, Handle};
 use super::calibration::{Calibrator, CalibratorPlan};
 use super::chain::{self, ChainCopy};
 use super::device::{DEVICES, Device};
+use super::extensions::ExtensionList;
 use super::family::{Family, Reset};
-use super::instance::{Card, ExtensionList, Instance, cast};
+use super::instance::{Card, Instance, cast};
 use super::loader::{self, DeviceLink};
 use super::storage::Storage;
 use super::{array, hooks, readback};
@@ -196,6 +197,9 @@ impl Plan {
             if family.reset == Reset::Borrowed && reset_on_host.is_some() {
                 family.reset = Reset::OnHost;
             }
+        }
+        if instance.version_raised && self.card.api_version >= vk::API_VERSION_1_1 {
+            self.extensions.hide_version_1_1(function);
         }
         let widths = self.families.iter().map(|family| family.valid_bits);
         let common_bits = widths.filter(|&bits| bits > 0).min().unwrap_or(64);

@@ -1,75 +1,31 @@
 //! Instances, and what they tell of physical devices.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 
+use super::extensions::ExtensionList;
 use super::handle_map::HandleMap;
 use super::loader::{self, InstanceLink};
-use super::{array, readback};
+use super::{calibration, readback};
 use crate::host::panic::contain;
 use crate::timeline::{GpuIdentity, PciAddress};
 
 static INSTANCES: HandleMap<Instance, 16> = HandleMap::new();
 
-/// What a Vulkan 1.0 instance needs for us to tell cards apart and to enable device extensions,
-/// with the commands that each brings.
-const WANTED_EXTENSIONS: [(&CStr, &[&CStr]); 2] = [
-    (
-        ash::khr::get_physical_device_properties2::NAME,
-        &[
-            c"vkGetPhysicalDeviceFeatures2KHR",
-            c"vkGetPhysicalDeviceFormatProperties2KHR",
-            c"vkGetPhysicalDeviceImageFormatProperties2KHR",
-            c"vkGetPhysicalDeviceMemoryProperties2KHR",
-            c"vkGetPhysicalDeviceProperties2KHR",
-            c"vkGetPhysicalDeviceQueueFamilyProperties2KHR",
-            c"vkGetPhysicalDeviceSparseImageFormatProperties2KHR",
-        ],
-    ),
-    (
-        ash::khr::external_fence_capabilities::NAME,
-        &[c"vkGetPhysicalDeviceExternalFencePropertiesKHR"],
-    ),
-];
-
-/// The program's list of extensions with ours added.
-pub struct ExtensionList {
-    pub names: Vec<*const c_char>,
-    /// The commands of those that we added. The program must not find them.
-    pub hidden: Vec<&'static CStr>,
-}
-
-impl ExtensionList {
-    /// # Safety
-    /// `names` holds `count` terminated strings, which outlive the list.
-    pub unsafe fn new(names: *const *const c_char, count: u32) -> Self {
-        Self {
-            // SAFETY: the caller's promise.
-            names: unsafe { array(names, count) }.to_vec(),
-            hidden: Vec::new(),
-        }
-    }
-
-    pub fn contains(&self, extension: &CStr) -> bool {
-        // SAFETY: promised to `new`.
-        (self.names.iter()).any(|&name| unsafe { CStr::from_ptr(name) } == extension)
-    }
-
-    pub fn add(&mut self, extension: &'static CStr, commands: &[&'static CStr]) {
-        if !self.contains(extension) {
-            self.names.push(extension.as_ptr());
-            self.hidden.extend(commands);
-        }
-    }
-}
+const PROPERTIES_2: &CStr = c"vkGetPhysicalDeviceProperties2";
+const PROPERTIES_2_KHR: &CStr = c"vkGetPhysicalDeviceProperties2KHR";
 
 pub struct Instance {
     pub vk: ash::Instance,
     get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+    /// At least 1.1, which we need to tell cards apart and to enable device extensions.
     api_version: u32,
-    hidden: Vec<&'static CStr>,
+    /// Whether the program asked for 1.0.
+    pub version_raised: bool,
+    /// Looked up at creation. Later, the loader would answer with the top of the chain.
+    queries: Vec<(&'static CStr, unsafe extern "system" fn())>,
 }
 
 impl Instance {
@@ -85,9 +41,10 @@ impl Instance {
         unsafe { (self.get_proc_addr)(self.vk.handle(), name.as_ptr()) }
     }
 
-    /// The next layer's function, if the program would find it without us.
-    pub fn visible_function(&self, name: &CStr) -> vk::PFN_vkVoidFunction {
-        self.function(name).filter(|_| !self.hidden.contains(&name))
+    /// One of the physical-device commands that we use beyond Vulkan 1.0.
+    pub fn query(&self, name: &CStr) -> vk::PFN_vkVoidFunction {
+        let found = self.queries.iter().find(|(known, _)| *known == name);
+        found.map(|&(_, function)| function)
     }
 
     /// Learns what we need of a physical device.
@@ -106,11 +63,12 @@ impl Instance {
         };
         let name = properties.device_name_as_c_str().unwrap_or_default();
         let api_version = self.api_version.min(properties.api_version);
-        let properties2 = match api_version >= vk::API_VERSION_1_1 {
-            true => self.function(c"vkGetPhysicalDeviceProperties2"),
-            false if self.api_version >= vk::API_VERSION_1_1 => None,
-            false => self.function(c"vkGetPhysicalDeviceProperties2KHR"),
-        };
+        let is_1_1 = api_version >= vk::API_VERSION_1_1;
+        let properties2 = self.query(if is_1_1 {
+            PROPERTIES_2
+        } else {
+            PROPERTIES_2_KHR
+        });
         let mut card = Card {
             identity: GpuIdentity {
                 vendor_id: properties.vendor_id,
@@ -130,7 +88,10 @@ impl Instance {
         let mut pci = vk::PhysicalDevicePCIBusInfoPropertiesEXT::default();
         let has_pci = card.supports(ash::ext::pci_bus_info::NAME);
         if let Some(function) = properties2 {
-            let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
+            let mut chain = vk::PhysicalDeviceProperties2::default();
+            if is_1_1 {
+                chain = chain.push_next(&mut ids);
+            }
             if has_pci {
                 chain = chain.push_next(&mut pci);
             }
@@ -198,26 +159,31 @@ pub unsafe extern "system" fn create(
     contain(readback::start_once);
 
     // SAFETY: valid usage.
-    let (application, mut extensions) = unsafe {
+    let (application, extensions) = unsafe {
         let names = info.pp_enabled_extension_names;
         let extensions = ExtensionList::new(names, info.enabled_extension_count);
         (info.p_application_info.as_ref(), extensions)
     };
-    let api_version = application.map_or(0, |application| application.api_version);
-    if api_version < vk::API_VERSION_1_1 {
-        // The loader withholds from each driver the extensions that it lacks.
-        for (extension, commands) in WANTED_EXTENSIONS {
-            extensions.add(extension, commands);
-        }
+    // An added instance extension would do too, but the loader would show it to the program.
+    let mut application = application.copied().unwrap_or_default();
+    let version_raised = application.api_version < vk::API_VERSION_1_1;
+    if version_raised {
+        application.api_version = vk::API_VERSION_1_1;
+        info.p_application_info = &application;
     }
-    info = info.enabled_extension_names(&extensions.names);
 
-    // SAFETY: the program's arguments, but for the longer list.
+    // SAFETY: the program's arguments, but for the version.
     let result = unsafe { next(&info, allocator, created) };
     if result == vk::Result::SUCCESS {
         // SAFETY: the instance has just been created.
         unsafe {
             let get_proc_addr = link.get_instance_proc_addr;
+            let has_khr = extensions.contains(ash::khr::get_physical_device_properties2::NAME);
+            let names = calibration::queries()
+                .chain([PROPERTIES_2])
+                .chain(has_khr.then_some(PROPERTIES_2_KHR));
+            let queries =
+                names.filter_map(|name| Some((name, get_proc_addr(*created, name.as_ptr())?)));
             let instance = Instance {
                 vk: ash::Instance::load(
                     &ash::StaticFn {
@@ -226,8 +192,9 @@ pub unsafe extern "system" fn create(
                     *created,
                 ),
                 get_proc_addr,
-                api_version,
-                hidden: extensions.hidden,
+                api_version: application.api_version,
+                version_raised,
+                queries: queries.collect(),
             };
             INSTANCES.insert(loader::dispatch_key(*created), Arc::new(instance));
         }

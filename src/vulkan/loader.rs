@@ -168,7 +168,7 @@ unsafe extern "system" fn get_instance_proc_addr(
         _ if handle.is_null() => return None,
         _ => {
             // SAFETY: valid usage.
-            let next = unsafe { Instance::of(handle) }?.visible_function(name)?;
+            let next = unsafe { Instance::of(handle) }?.function(name)?;
             // Other device commands reach us through the device's table.
             match hooks::find(name).filter(|_| hooks::is_debug_utils(name)) {
                 Some(hook) => hook.0,

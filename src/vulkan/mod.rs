@@ -15,6 +15,7 @@ mod chain;
 mod commands;
 mod device;
 mod device_setup;
+mod extensions;
 mod family;
 mod flight;
 mod handle_map;

@@ -5,16 +5,33 @@ use super::line::Rate;
 /// The counter read `tick` at some time from `earliest` to `latest`.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
-    pub tick: u64,
-    pub earliest: i64,
-    pub latest: i64,
+    tick: u64,
+    earliest: i64,
+    latest: i64,
+    /// When fences were last looked at, and how many looks in close succession `latest` rests on.
+    seen: i64,
+    looks: u32,
 }
 
 impl Bounds {
     /// The clocks are taken to drift by at most one part in this many.
     const DRIFT: i64 = 1000;
-    /// A fence is seen at most about this long after it signals.
+    /// A starved worker sees a fence late, but hardly this many times running.
+    const ENOUGH_LOOKS: u32 = 32;
+    const SUCCESSION_NS: i64 = 250_000_000;
+    /// How late the best of those looks is at most.
     const POLLING_NS: i64 = 4_000_000;
+
+    /// From one submission, whose fence was `seen` to have signalled.
+    pub fn new(tick: u64, earliest: i64, seen: i64) -> Self {
+        Self {
+            tick,
+            earliest: earliest.min(seen),
+            latest: seen,
+            seen,
+            looks: 1,
+        }
+    }
 
     /// Adds what earlier submissions showed, unless they contradict this one: then the counter
     /// has jumped, and they no longer count.
@@ -26,9 +43,13 @@ impl Bounds {
         let elapsed = rate.nanoseconds(rate.ticks_between(earlier.tick, self.tick, about, bits));
         let drift = elapsed.abs() / Self::DRIFT + 1;
         let narrowed = Self {
-            tick: self.tick,
             earliest: self.earliest.max(earlier.earliest + elapsed - drift),
             latest: self.latest.min(earlier.latest + elapsed + drift),
+            looks: match self.seen - earlier.seen {
+                Self::SUCCESSION_NS.. => 1,
+                since => earlier.looks.saturating_add((since > 0).into()),
+            },
+            ..self
         };
         match narrowed.earliest <= narrowed.latest {
             true => narrowed,
@@ -40,10 +61,13 @@ impl Bounds {
         (self.earliest - slack..=self.latest + slack).contains(&time)
     }
 
-    /// A time and its error bound. It errs early, so that no stage seems to end after its fence:
-    /// an idle GPU makes `earliest` tight, and a busy one leaves only `latest` to go by.
+    /// A time and its error bound. It errs early, so that no stage seems to end after its fence.
+    /// A GPU that is sometimes idle makes `earliest` tight. One that never is leaves only `latest`.
     pub fn estimate(self) -> (i64, i64) {
-        let time = self.earliest.max(self.latest - Self::POLLING_NS);
+        let time = match self.looks >= Self::ENOUGH_LOOKS {
+            true => self.earliest.max(self.latest - Self::POLLING_NS),
+            false => self.earliest,
+        };
         (time, (time - self.earliest).max(self.latest - time))
     }
 }

@@ -47,17 +47,21 @@ pub struct Line {
     ticks: u64,
     time: i64,
     pub rate: Rate,
-    /// The line's own error bound.
-    pub deviation: i64,
+    /// Of the calibration that it goes through.
+    deviation: i64,
+    /// How far off it may be, going by the latest calibration.
+    pub error: i64,
 }
 
 impl Line {
     fn through(sample: Calibration, rate: Rate) -> Self {
+        let deviation = saturate(sample.deviation.into()) + rate.nanoseconds(1);
         Self {
             ticks: sample.ticks,
             time: sample.time as i64,
             rate,
-            deviation: saturate(sample.deviation.into()) + rate.nanoseconds(1),
+            deviation,
+            error: deviation,
         }
     }
 
@@ -113,6 +117,9 @@ impl Tracker {
         if error > noise || point.deviation * 4 < line.deviation {
             let rate = Self::rate_between(older, point, nominal, bits);
             self.current = Some(Line::through(sample, rate));
+        } else {
+            let error = error + point.deviation;
+            self.current = Some(Line { error, ..line });
         }
         true
     }

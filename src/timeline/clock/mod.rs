@@ -88,7 +88,8 @@ impl GpuClock {
             return None;
         };
 
-        let (mut end, rate, error) = self.place(span, submitted, finished);
+        let (placed, rate, error) = self.place(span, submitted, finished);
+        let mut end = placed;
         let length = rate.nanoseconds(span.length as i64);
         if let Some((last_tick, last_time)) = queue.last {
             let gap = signed(span.first.wrapping_sub(last_tick), queue.valid_bits);
@@ -104,24 +105,21 @@ impl GpuClock {
             let offset = span.offset_of(*value, queue.valid_bits);
             *value = offset.map_or(0, |ticks| (start + rate.nanoseconds(ticks as i64)) as u64);
         }
-        Some(error as u64)
+        Some(error as u64 + placed.abs_diff(start + length))
     }
 
     /// When the span's last tick happened, the rate to use, and the error bound.
     fn place(&mut self, span: TickSpan, submitted: i64, finished: i64) -> (i64, Rate, i64) {
-        let own = Bounds {
-            tick: span.last(),
-            earliest: (submitted + self.nominal.nanoseconds(span.length as i64)).min(finished),
-            latest: finished,
-        };
+        let length = self.nominal.nanoseconds(span.length as i64);
+        let own = Bounds::new(span.last(), submitted + length, finished);
         let bounds = own.narrowed_by(self.bounds, self.nominal, self.common_bits);
         self.bounds = Some(bounds);
 
-        let slack = TOLERANCE_NS + self.nominal.nanoseconds(span.length as i64) / 1000;
+        let slack = TOLERANCE_NS + length / 1000;
         let fitting = |line: Line| {
             let end = line.time_of(span.last(), finished, self.common_bits);
-            let fits = bounds.admit(end, slack + line.deviation);
-            fits.then_some((end, line.rate, line.deviation))
+            let fits = bounds.admit(end, slack + line.error);
+            fits.then_some((end, line.rate, line.error))
         };
         let calibrated = self.calibrations.lines().find_map(fitting);
         calibrated.unwrap_or_else(|| {

@@ -121,6 +121,18 @@ fn a_calibration_that_contradicts_causality_is_set_aside() {
 }
 
 #[test]
+fn without_calibration_a_queue_that_is_never_idle_stays_near_the_truth() {
+    let mut bench = Bench::new(10.0, 64);
+    bench.calibration_skew = None;
+    for frame in 100..10_000 {
+        let truth = [frame * 16 * MS, (frame + 1) * 16 * MS];
+        let mut values = truth.map(|time| bench.ticks(time));
+        bench.convert(&mut values, truth[0] - 40 * MS, truth[1] + MS);
+        assert!(values[1] <= truth[1] && (frame < 140 || truth[1] - values[1] < 5 * MS));
+    }
+}
+
+#[test]
 fn zeros_and_wild_values_are_rejected_and_spoil_no_other() {
     let mut bench = Bench::new(1.0, 64);
     bench.ticks_at_zero = 0;

@@ -102,8 +102,8 @@ unsafe fn add_secondary(
     } = &mut recorder.draft;
     let first = match (sets_aside, recording) {
         (Some(_), _) if outline.suspends => Mark::Missing(Cause::SuspendedPass),
-        // SAFETY: the secondary has just been forwarded, and has left no pass open.
         (Some(child), _) => {
+            // SAFETY: the secondary has just been forwarded, and has left no pass open.
             unsafe { queries.save(recorder.handle, &child.queries) }.unwrap_or_else(Mark::Missing)
         }
         (None, Some(child)) => queries.adopt(&child.queries),

@@ -189,8 +189,8 @@ impl Call<'_> {
             }
             submission.clear(&self.queue.device, false);
         }
-        // SAFETY: the caller's promise.
         if self.survey.needs_resets
+            // SAFETY: the caller's promise.
             && unsafe { self.build(&mut submission, batches, false) }.is_ok()
         {
             return Some(submission);

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 use stagelight::link;
-use stagelight::protos::perfetto::trace_config::{Buffer, DataSource};
+use stagelight::protos::perfetto::trace_config::{Buffer, DataSource, WriteFlushMode};
 use stagelight::protos::perfetto::{DataSourceConfig, TraceConfig};
 
 use crate::options::LayerOptions;
@@ -96,6 +96,10 @@ fn default_for_traced() -> TraceConfig {
         })],
         write_into_file: Some(true),
         file_write_period_ms: Some(250),
+        // After two flushes, readers drop a stage that began before them, as a long label does.
+        // The layer needs none, but readers count a streamed trace without a period as faulty.
+        write_flush_mode: Some(WriteFlushMode::WriteFlushDisabled.into()),
+        flush_period_ms: Some(24 * 3600 * 1000),
         ..TraceConfig::default()
     }
 }

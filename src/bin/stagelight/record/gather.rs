@@ -39,7 +39,9 @@ pub struct Gatherer {
     listener: UnixListener,
     config: Option<Vec<u8>>,
     processes: Vec<Process>,
-    news: (mpsc::Sender<(usize, News)>, mpsc::Receiver<(usize, News)>),
+    /// With the index of the process.
+    news: mpsc::Receiver<(usize, News)>,
+    reporter: mpsc::Sender<(usize, News)>,
     stop: watch::Sender<bool>,
     merger: Merger,
     failure: Option<io::Error>,
@@ -64,12 +66,14 @@ impl Gatherer {
         let bound = bind(std::env::temp_dir()).or_else(|_| bind("/tmp".into()));
         let (listener, directory) =
             bound.context("cannot create a socket in the temporary directory")?;
+        let (reporter, news) = mpsc::channel(8);
         Ok(Self {
             directory,
             listener,
             config,
             processes: Vec::new(),
-            news: mpsc::channel(8),
+            news,
+            reporter,
             stop: watch::Sender::new(false),
             merger: Merger::new(output.file()?),
             failure: None,
@@ -98,7 +102,7 @@ impl Gatherer {
     pub async fn step(&mut self) -> bool {
         tokio::select! {
             Ok((stream, _)) = self.listener.accept() => self.admit(stream),
-            Some((index, news)) = self.news.1.recv() => {
+            Some((index, news)) = self.news.recv() => {
                 let process = &mut self.processes[index];
                 match news {
                     News::Hello(hello) => process.hello = Some(hello),
@@ -124,7 +128,7 @@ impl Gatherer {
             index: index as u32,
             config: self.config.clone(),
         };
-        let (news, stop) = (self.news.0.clone(), self.stop.subscribe());
+        let (news, stop) = (self.reporter.clone(), self.stop.subscribe());
         tokio::spawn(async move {
             _ = converse(stream, welcome, &news, stop).await;
             _ = news.send((index, News::Gone)).await;

@@ -43,7 +43,7 @@ impl Merger {
             }
             // Every service numbers its sequences alike. Of two values for a field, the last counts.
             let renumbered =
-                (process > 0 && sequence != SERVICE_SEQUENCE).then(|| process << 8 | sequence);
+                (process > 0 && sequence != SERVICE_SEQUENCE).then_some(process << 8 | sequence);
             let amendment = TracePacket {
                 trusted_packet_sequence_id: renumbered,
                 ..TracePacket::default()

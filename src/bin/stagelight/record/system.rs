@@ -57,10 +57,8 @@ impl SystemSession {
         let (pid, child) = children.start(&mut command)?;
         let mut session = Self { pid, log };
         let mut status = [0];
-        if notifies && child.stdout.context("no pipe")?.read(&mut status)? == 0 {
-            return Err(session.failure("cannot start a session; is traced running?"));
-        }
-        if status != [0] {
+        let silent = notifies && child.stdout.context("no pipe")?.read(&mut status)? == 0;
+        if silent || status != [0] {
             return Err(session.failure("the session did not start"));
         }
         Ok(session)

@@ -1,0 +1,66 @@
+//! What we enable beyond the program's wishes, and the commands that it must not find for that.
+
+use std::ffi::{CStr, c_char};
+
+use ash::vk;
+
+use super::array;
+
+/// The device commands that Vulkan 1.1 adds.
+const COMMANDS_OF_1_1: [&CStr; 16] = [
+    c"vkBindBufferMemory2",
+    c"vkBindImageMemory2",
+    c"vkCmdDispatchBase",
+    c"vkCmdSetDeviceMask",
+    c"vkCreateDescriptorUpdateTemplate",
+    c"vkCreateSamplerYcbcrConversion",
+    c"vkDestroyDescriptorUpdateTemplate",
+    c"vkDestroySamplerYcbcrConversion",
+    c"vkGetBufferMemoryRequirements2",
+    c"vkGetDescriptorSetLayoutSupport",
+    c"vkGetDeviceGroupPeerMemoryFeatures",
+    c"vkGetDeviceQueue2",
+    c"vkGetImageMemoryRequirements2",
+    c"vkGetImageSparseMemoryRequirements2",
+    c"vkTrimCommandPool",
+    c"vkUpdateDescriptorSetWithTemplate",
+];
+
+/// The program's list of extensions with ours added.
+pub struct ExtensionList {
+    pub names: Vec<*const c_char>,
+    /// The commands that only our additions bring.
+    pub hidden: Vec<&'static CStr>,
+}
+
+impl ExtensionList {
+    /// # Safety
+    /// `names` holds `count` terminated strings, which outlive the list.
+    pub unsafe fn new(names: *const *const c_char, count: u32) -> Self {
+        Self {
+            // SAFETY: the caller's promise.
+            names: unsafe { array(names, count) }.to_vec(),
+            hidden: Vec::new(),
+        }
+    }
+
+    pub fn contains(&self, extension: &CStr) -> bool {
+        // SAFETY: promised to `new`.
+        (self.names.iter()).any(|&name| unsafe { CStr::from_ptr(name) } == extension)
+    }
+
+    pub fn add(&mut self, extension: &'static CStr, commands: &[&'static CStr]) {
+        if !self.contains(extension) {
+            self.names.push(extension.as_ptr());
+            self.hidden.extend(commands);
+        }
+    }
+
+    /// For a program whose version we raised from 1.0. Some drivers hand out commands of any
+    /// version, and programs may lean on that, so ours are hidden only where 1.2's are.
+    pub fn hide_version_1_1(&mut self, function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction) {
+        if function(c"vkResetQueryPool").is_none() {
+            self.hidden.extend(COMMANDS_OF_1_1);
+        }
+    }
+}
