@@ -1,0 +1,78 @@
+//! Workloads that keep their own time, to compare ours with.
+
+use ash::vk;
+use integration_tests::gpu::Gpu;
+use integration_tests::workload::{boot_time, fact, pause};
+use integration_tests::{vulkan, workloads};
+
+workloads![self_timed, fenced, endless];
+
+/// Takes timestamps of its own around dispatches that are long enough to compare.
+fn self_timed() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("long");
+    let info = vk::QueryPoolCreateInfo::default()
+        .query_type(vk::QueryType::TIMESTAMP)
+        .query_count(2);
+    let pool = gpu.own(
+        vulkan!(gpu.device.create_query_pool(&info, None)),
+        ash::Device::destroy_query_pool,
+    );
+    let buffer = gpu.record("timed", |commands| {
+        let (device, handle) = (commands.device, commands.handle);
+        let end_of_pipe = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+        vulkan!(device.cmd_reset_query_pool(handle, pool, 0, 2));
+        commands.bind(&kernel, 2000);
+        vulkan!(device.cmd_write_timestamp(handle, end_of_pipe, pool, 0));
+        vulkan!(device.cmd_dispatch(handle, 4096, 1, 1));
+        vulkan!(device.cmd_write_timestamp(handle, end_of_pipe, pool, 1));
+        commands.barrier();
+    });
+    let properties = vulkan!(gpu.instance.get_physical_device_properties(gpu.physical));
+    for _ in 0..9 {
+        gpu.run(&[buffer]);
+        let mut ticks = [0u64; 2];
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+        vulkan!(
+            gpu.device
+                .get_query_pool_results(pool, 0, &mut ticks, flags)
+        )
+        .unwrap();
+        fact(
+            "duration",
+            (ticks[1] - ticks[0]) as f64 * f64::from(properties.limits.timestamp_period),
+        );
+    }
+}
+
+/// Notes the time before each submit and after its fence.
+fn fenced() {
+    let gpu = Gpu::default();
+    let (kernel, fence) = (gpu.kernel("step"), gpu.fence());
+    let buffer = gpu.record("work", |commands| {
+        commands.dispatch(&kernel, 64, 100);
+        commands.barrier();
+    });
+    for _ in 0..50 {
+        let before = boot_time();
+        gpu.submit_to(gpu.queue, &[buffer], fence);
+        gpu.wait(fence);
+        fact("window", [before, boot_time()]);
+    }
+}
+
+/// Runs ten submissions, pauses, and then goes on until it is killed.
+fn endless() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("step");
+    let buffer = gpu.record("work", |commands| {
+        commands.dispatch(&kernel, 16, 10);
+        commands.barrier();
+    });
+    (0..10).for_each(|_| gpu.run(&[buffer]));
+    pause("ten done");
+    loop {
+        gpu.run(&[buffer]);
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+}

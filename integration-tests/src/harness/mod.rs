@@ -1,0 +1,143 @@
+//! Runs programs under `stagelight`, and reads their traces.
+
+mod driver;
+mod packets;
+mod process;
+mod trace;
+mod traced;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+pub use driver::Driver;
+pub use packets::{Message, packets};
+pub use process::{Finished, Running, eventually};
+pub use trace::{Slice, Submit, Trace, sql};
+pub use traced::{Session, Traced, config};
+
+/// Something that `scripts/setup` installs. A test fails without it.
+pub fn tool(name: &str) -> PathBuf {
+    let home = || Path::new(&std::env::var_os("HOME").unwrap()).join(".cache");
+    let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
+    let path = cache.join("stagelight-tests").join(name);
+    assert!(
+        path.exists(),
+        "{} is missing: run scripts/setup",
+        path.display()
+    );
+    path
+}
+
+/// A program of this build, such as `stagelight` or `workload`.
+pub fn built(name: &str) -> String {
+    let test = std::env::current_exe().unwrap();
+    let path = test.ancestors().nth(2).unwrap().join(name);
+    assert!(
+        path.exists(),
+        "{} is missing: build the whole workspace",
+        path.display()
+    );
+    path.into_os_string().into_string().unwrap()
+}
+
+/// One test's driver, scratch directory and private Perfetto sockets.
+pub struct Lab {
+    directory: TempDir,
+    driver: Driver,
+    validation: bool,
+}
+
+impl Default for Lab {
+    /// On the software driver that `STAGELIGHT_TEST_DRIVER` names, with validation.
+    fn default() -> Self {
+        Self::on(Driver::from_environment())
+    }
+}
+
+impl Lab {
+    /// With validation, except on the simulated driver, which does its own.
+    pub fn on(driver: Driver) -> Self {
+        Self {
+            directory: tempfile::Builder::new().prefix("lab-").tempdir().unwrap(),
+            validation: !matches!(driver, Driver::Simulated(_)),
+            driver,
+        }
+    }
+
+    pub fn simulated(cards: impl IntoIterator<Item = sim_driver::Card>) -> Self {
+        Self::on(Driver::Simulated(sim_driver::Config::new(cards)))
+    }
+
+    pub fn with_validation(self, validation: bool) -> Self {
+        Self { validation, ..self }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// A command that runs in the scratch directory and sees only this lab's driver and sockets.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        let inherited = std::env::vars_os().map(|(name, _)| name);
+        let ours = |name: &str| name.starts_with("STAGELIGHT_") || name.starts_with("VK_");
+        for name in inherited.filter(|name| name.to_str().is_some_and(ours)) {
+            command.env_remove(name);
+        }
+        let path = [
+            tool("bin").into_os_string(),
+            std::env::var_os("PATH").unwrap(),
+        ];
+        command
+            .current_dir(self.directory.path())
+            .env("PATH", path.join(":".as_ref()))
+            .env("XDG_CACHE_HOME", self.path("cache"))
+            .env("XDG_RUNTIME_DIR", self.directory.path())
+            .env("MESA_SHADER_CACHE_DIR", tool("").join("shader-cache"))
+            .env("PERFETTO_PRODUCER_SOCK_NAME", self.path("producer"))
+            .env("PERFETTO_CONSUMER_SOCK_NAME", self.path("consumer"));
+        self.driver
+            .select(&mut command, self.directory.path(), self.validation);
+        command
+    }
+
+    /// `program`, without the layer.
+    pub fn bare(&self, program: &[&str]) -> Command {
+        let mut command = self.command(program[0]);
+        command.args(&program[1..]);
+        command
+    }
+
+    /// `stagelight run FLAGS -- PROGRAM`.
+    pub fn run(&self, flags: &[&str], program: &[&str]) -> Command {
+        self.bare(&[&[&built("stagelight"), "run"], flags, &["--"], program].concat())
+    }
+
+    /// `stagelight record -o trace.pftrace FLAGS -- PROGRAM`.
+    pub fn record(&self, flags: &[&str], program: &[&str]) -> Command {
+        let start = [&built("stagelight"), "record", "-o", "trace.pftrace"];
+        self.bare(&[&start, flags, &["--"], program].concat())
+    }
+
+    /// What [`Self::record`] wrote.
+    pub fn trace(&self) -> Trace {
+        Trace::load(&self.path("trace.pftrace"))
+    }
+
+    /// Records a program that must succeed, with no validation message and no error in the trace.
+    #[track_caller]
+    pub fn recorded(&self, flags: &[&str], program: &[&str]) -> (Finished, Trace) {
+        (
+            Running::start(self.record(flags, program)).finish_cleanly(),
+            self.trace(),
+        )
+    }
+
+    /// What the simulated driver has executed so far.
+    pub fn truth(&self) -> sim_driver::Record {
+        sim_driver::Record::load(self.path(driver::SIMULATED_RECORD)).unwrap()
+    }
+}

@@ -1,0 +1,82 @@
+//! A real `traced` on a lab's private sockets.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::{Lab, Running, Trace, eventually};
+
+/// A config that enables `gpu.renderstages`, with these lines inside the data source's config.
+pub fn config(source: &str) -> String {
+    format!(
+        r#"buffers {{ size_kb: 65536 }} data_sources {{ config {{ name: "gpu.renderstages" {source} }} }}"#
+    )
+}
+
+pub struct Traced<'a> {
+    lab: &'a Lab,
+    pub service: Running,
+}
+
+impl<'a> Traced<'a> {
+    pub fn start(lab: &'a Lab) -> Self {
+        let traced = Self {
+            lab,
+            service: Running::start(lab.command("traced")),
+        };
+        eventually("traced to answer", || traced.query());
+        traced
+    }
+
+    fn query(&self) -> Option<String> {
+        let finished = Running::start(self.lab.bare(&["perfetto", "--query", "--long"])).finish();
+        finished.status.success().then_some(finished.stdout)
+    }
+
+    /// Waits until some program has registered our data sources.
+    pub fn wait_for_producer(&self) {
+        let registered = |state: &String| state.contains("gpu.renderstages.stagelight");
+        eventually("the layer to register", || self.query().filter(registered));
+    }
+
+    /// Returns once the data sources that are registered have started.
+    pub fn session(&self, config: &str) -> Session {
+        static SESSIONS: AtomicU32 = AtomicU32::new(0);
+        let name = format!("session-{}", SESSIONS.fetch_add(1, Ordering::Relaxed));
+        let path = self.lab.path(&format!("{name}.pftrace"));
+        std::fs::write(self.lab.path(&name), config).unwrap();
+        let script = format!(
+            "exec perfetto --txt -c {name} -o {name}.pftrace --notify-fd 3 3>{name}.started"
+        );
+        let client = Running::start(self.lab.bare(&["sh", "-c", &script]));
+        let started = || {
+            std::fs::read(self.lab.path(&format!("{name}.started")))
+                .ok()?
+                .pop()
+        };
+        assert_eq!(
+            eventually(&format!("{name} to start: {config}"), started),
+            0
+        );
+        Session { client, path }
+    }
+}
+
+pub struct Session {
+    client: Running,
+    path: PathBuf,
+}
+
+impl Session {
+    /// Returns the trace file.
+    #[track_caller]
+    pub fn stop_unread(self) -> PathBuf {
+        self.client.signal(libc::SIGINT);
+        self.client.finish_cleanly();
+        self.path
+    }
+
+    #[track_caller]
+    pub fn stop(self) -> Trace {
+        Trace::load(&self.stop_unread())
+    }
+}

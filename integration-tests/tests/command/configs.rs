@@ -1,0 +1,96 @@
+use std::fs;
+
+use integration_tests::harness::{Lab, Traced, config, packets};
+
+use crate::{assert_says, exits, lab, workload};
+
+const WITH_FTRACE: &str = r#"
+    data_sources { config { name: "linux.ftrace" ftrace_config { ftrace_events: "sched/sched_switch" } } }"#;
+
+fn outline_with(lab: &Lab, flags: &[&str], config: impl AsRef<[u8]>) -> String {
+    fs::write(lab.path("config"), config).unwrap();
+    let flags = [flags, &["-c", "config"]].concat();
+    lab.recorded(&flags, &[&workload(), "five_dispatches"])
+        .1
+        .outline()
+}
+
+#[test]
+fn a_config_is_read_however_it_was_saved() {
+    let lab = lab();
+    let text = format!(
+        "# café\n{}\n",
+        config("\n gpu_renderstages_config: { low_overhead: true }")
+    );
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let binary = [
+        &b"\x12\x1a\x0a\x18\x0a\x10"[..],
+        b"gpu.renderstages",
+        b"\xaa\x08\x03\x10\x81\x00",
+    ]
+    .concat();
+    for saved in [text.as_bytes(), windows.as_bytes(), &utf16, &binary] {
+        assert_eq!(outline_with(&lab, &[], saved), "work");
+    }
+}
+
+#[test]
+fn a_config_that_cannot_work_is_refused_with_the_reason() {
+    let lab = lab();
+    for (text, flags, cause) in [
+        (
+            config("") + WITH_FTRACE,
+            &[][..],
+            r#"the data source "linux.ftrace" needs traced: add --system"#,
+        ),
+        (
+            config("") + r#"data_sources { config { name: "track_event" } }"#,
+            &[],
+            r#""track_event" needs traced"#,
+        ),
+        (
+            config("") + "\n\nduraton_ms: 5",
+            &[],
+            "config: line 3: field 'duraton_ms' not found",
+        ),
+        (
+            config(r#"legacy_config: "level=all""#),
+            &[],
+            r#""all" is not a valid level"#,
+        ),
+        (
+            config(r#"legacy_config: "level=submit""#),
+            &["--level", "draw"],
+            "it contradicts --level=draw",
+        ),
+        (String::new(), &[], "it enables no data source"),
+        (" ".repeat(2 << 20), &[], "at most 1 MiB"),
+    ] {
+        fs::write(lab.path("config"), text).unwrap();
+        let record = lab.record(&[flags, &["-c", "config"]].concat(), &["touch", "ran"]);
+        assert_says(&exits(2, record), cause);
+    }
+    assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn with_system_the_whole_config_goes_to_traced() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    let outline = outline_with(
+        &lab,
+        &["--system", "--level", "submit"],
+        config("") + WITH_FTRACE,
+    );
+    assert_eq!(outline, "work");
+    let packets = packets(&lab.path("trace.pftrace"));
+    let sources = packets
+        .iter()
+        .flat_map(|packet| packet.list("trace_config.data_sources"));
+    assert!(
+        sources
+            .filter_map(|it| it.text("config.name"))
+            .any(|name| name == "linux.ftrace")
+    );
+}

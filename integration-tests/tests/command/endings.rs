@@ -1,0 +1,80 @@
+use integration_tests::harness::{Lab, Running, Traced, eventually};
+
+use crate::{assert_says, exits, lab, traces, workload};
+
+fn paused_after_ten(lab: &Lab, flags: &[&str]) -> Running {
+    let mut record = Running::start(lab.record(flags, &[&workload(), "endless"]));
+    record.reach("ten done");
+    record
+}
+
+fn ten_submissions() -> String {
+    ["work(step)"; 10].join(" ")
+}
+
+#[test]
+fn a_signal_ends_the_trace_whole_and_then_the_program() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    for (flags, signal) in [
+        (&[][..], libc::SIGINT),
+        (&[], libc::SIGTERM),
+        (&["--system"], libc::SIGINT),
+    ] {
+        let record = paused_after_ten(&lab, flags);
+        record.signal(signal);
+        let finished = record.finish_paused();
+        assert_eq!(finished.status.code(), Some(128 + signal), "{finished}");
+        assert_eq!(finished.messages().len(), 1, "{finished}");
+        assert_eq!(lab.trace().outline(), ten_submissions());
+        assert_eq!(traces(&lab), ["trace.pftrace"]);
+    }
+}
+
+#[test]
+fn the_trace_is_on_disk_while_the_program_runs_and_ctrl_c_keeps_it() {
+    let lab = lab();
+    let record = paused_after_ten(&lab, &[]);
+    eventually("the stages to reach the disk", || {
+        let partial = lab.path(&traces(&lab).pop()?);
+        let summary = stagelight::analysis::Summary::read(&std::fs::read(partial).ok()?[..]);
+        (summary.ok()?.stages == 20).then_some(())
+    });
+    // As a terminal sends it.
+    // SAFETY: the group is the one that the harness made for `record`.
+    unsafe { libc::killpg(record.pid(), libc::SIGINT) };
+    let finished = record.finish_paused();
+    assert_eq!(finished.status.code(), Some(130));
+    assert_says(&finished, "wrote trace.pftrace: 20 stages");
+    assert_eq!(lab.trace().outline(), ten_submissions());
+}
+
+#[test]
+fn a_duration_ends_the_trace_and_the_program_with_success() {
+    let lab = lab();
+    std::fs::write(
+        lab.path("config"),
+        integration_tests::harness::config("") + "duration_ms: 3000",
+    )
+    .unwrap();
+    for flags in [["--duration", "3s"], ["-c", "config"]] {
+        let finished = exits(0, lab.record(&flags, &[&workload(), "endless"]));
+        let trace = lab.trace();
+        assert!(trace.slices.len() > 20);
+        assert_eq!(trace.named("step").len(), trace.submits.len());
+        assert_eq!(
+            (trace.missing(), finished.messages().len()),
+            (vec![], 1),
+            "{finished}"
+        );
+    }
+}
+
+#[test]
+fn run_passes_a_signal_on() {
+    let lab = lab();
+    let mut run = Running::start(lab.run(&[], &[&workload(), "endless"]));
+    run.reach("ten done");
+    run.signal(libc::SIGTERM);
+    assert_eq!(run.finish_paused().status.code(), Some(128 + libc::SIGTERM));
+}

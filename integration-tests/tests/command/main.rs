@@ -1,0 +1,41 @@
+//! `stagelight record` and `stagelight run`, as a user meets them.
+
+mod carrying;
+mod configs;
+mod endings;
+mod output;
+mod processes;
+
+use std::process::Command;
+
+use integration_tests::harness::{Finished, Lab, Running, built};
+
+fn lab() -> Lab {
+    Lab::default().with_validation(false)
+}
+
+fn workload() -> String {
+    built("workload")
+}
+
+/// Runs a command that must exit with `code`.
+#[track_caller]
+fn exits(code: i32, command: Command) -> Finished {
+    let finished = Running::start(command).finish();
+    assert_eq!(finished.status.code(), Some(code), "{finished}");
+    finished
+}
+
+#[track_caller]
+fn assert_says(finished: &Finished, text: &str) {
+    assert!(finished.stderr.contains(text), "no {text:?} in {finished}");
+}
+
+/// The names of the lab's traces, whole or partial.
+fn traces(lab: &Lab) -> Vec<String> {
+    let entries = std::fs::read_dir(lab.path("")).unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.filter(|name| name.contains("pftrace")).collect();
+    names.sort();
+    names
+}

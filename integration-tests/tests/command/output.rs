@@ -1,0 +1,86 @@
+use std::fs;
+
+use integration_tests::harness::built;
+
+use crate::{assert_says, exits, lab, traces, workload};
+
+#[test]
+fn a_failed_run_never_destroys_an_earlier_trace() {
+    let lab = lab();
+    let read = |name| fs::read(lab.path(name)).unwrap();
+    fs::write(lab.path("trace.pftrace"), "precious").unwrap();
+    exits(2, lab.record(&[], &["./absent"]));
+    assert_says(
+        &exits(1, lab.record(&[], &["false"])),
+        "trace.pftrace is from an earlier run",
+    );
+    assert_eq!(
+        (traces(&lab).len(), read("trace.pftrace")),
+        (1, b"precious".into())
+    );
+
+    let failing = ["sh", "-c", r#""$0" five_dispatches; exit 3"#, &workload()];
+    assert_says(
+        &exits(3, lab.record(&[], &failing)),
+        "trace.earlier.pftrace",
+    );
+    exits(3, lab.record(&[], &failing));
+    assert_eq!(
+        traces(&lab),
+        [
+            "trace.earlier-2.pftrace",
+            "trace.earlier.pftrace",
+            "trace.pftrace"
+        ]
+    );
+    assert_eq!(read("trace.earlier.pftrace"), b"precious");
+    assert_eq!(lab.trace().slices.len(), 9);
+}
+
+#[test]
+fn a_good_run_replaces_the_trace_and_follows_a_link() {
+    let lab = lab();
+    fs::write(lab.path("real.pftrace"), "old").unwrap();
+    std::os::unix::fs::symlink("real.pftrace", lab.path("trace.pftrace")).unwrap();
+    let (_, trace) = lab.recorded(&[], &[&workload(), "five_dispatches"]);
+    assert_eq!((trace.slices.len(), traces(&lab).len()), (9, 2));
+    assert!(lab.path("trace.pftrace").is_symlink());
+}
+
+#[test]
+fn an_unusable_path_is_refused_before_the_program_runs() {
+    let lab = lab();
+    exits(0, lab.bare(&["mkfifo", "pipe"]));
+    for (path, cause) in [
+        ("absent/t.pftrace", "there is no directory"),
+        (".", "not a regular file"),
+        ("pipe", "not a regular file"),
+    ] {
+        let record = lab.bare(&[
+            &built("stagelight"),
+            "record",
+            "-o",
+            path,
+            "--",
+            "touch",
+            "ran",
+        ]);
+        assert_says(&exits(2, record), cause);
+    }
+    assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn a_file_that_cannot_grow_is_an_error_and_still_opens() {
+    let lab = lab();
+    // Unpacks the layer, which the limit would stop too.
+    exits(0, lab.run(&[], &["true"]));
+    let script = r#"trap '' XFSZ; ulimit -S -f 200
+        exec "$0" record -o trace.pftrace -- sh -c 'ulimit -f unlimited; exec "$0" endless' "$1""#;
+    let finished = exits(
+        2,
+        lab.bare(&["sh", "-c", script, &built("stagelight"), &workload()]),
+    );
+    assert_says(&finished, "cannot write the trace: File too large");
+    assert!(!lab.trace().slices.is_empty());
+}
