@@ -15,6 +15,7 @@ use super::instance::cast;
 use super::loader::{self, SetLoaderData};
 use super::objects::Objects;
 use super::queue::Queue;
+use super::quirks::Quirks;
 use super::record::Pools;
 use super::storage::{HostReads, Storage};
 use crate::timeline::{Cause, GpuClock};
@@ -37,6 +38,7 @@ pub struct Device {
     pub number: u64,
     pub gpu_id: i32,
     pub name: String,
+    pub quirks: Quirks,
     pub families: Vec<Family>,
     /// Once set, command buffers are timed from outside only, for this reason.
     pub outside_only: OnceLock<Cause>,

@@ -14,6 +14,7 @@ use super::extensions::ExtensionList;
 use super::family::{Family, Reset};
 use super::instance::{Card, Instance, cast};
 use super::loader::{self, DeviceLink};
+use super::quirks::Quirks;
 use super::storage::Storage;
 use super::{array, hooks, readback};
 use crate::host::{self, lock, panic::contain};
@@ -215,6 +216,7 @@ impl Plan {
             number: CREATED.fetch_add(1, Ordering::Relaxed),
             gpu_id: self.card.identity.gpu_id(),
             name: device_name(&self.card.identity),
+            quirks: Quirks::of(&self.card.identity),
             families: self.families,
             outside_only: Default::default(),
             lost: Default::default(),

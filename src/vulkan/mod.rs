@@ -24,6 +24,7 @@ mod instance;
 mod loader;
 mod objects;
 mod queue;
+mod quirks;
 mod readback;
 mod record;
 mod storage;

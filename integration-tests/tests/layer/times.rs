@@ -16,6 +16,29 @@ fn durations_are_within_two_percent_of_the_programs_own_timestamps() {
     assert!(errors[errors.len() / 2] < 0.02, "{errors:?}");
 }
 
+/// Lavapipe takes timestamps late unless it is made to flush, which shifts every time by one stage.
+#[test]
+fn time_goes_to_the_stage_that_took_it() {
+    let (_, trace) =
+        Lab::default().recorded(&["--level", "draw"], &[&workload(), "heavy_and_light"]);
+    let shortest = |name: String| {
+        trace
+            .named(&name)
+            .iter()
+            .map(|it| it.duration())
+            .min()
+            .unwrap()
+    };
+    for work in ["draw", "dispatch"] {
+        let neighbours = [format!("{work} before"), format!("{work} after")].map(shortest);
+        let heavy = shortest(format!("heavy {work}"));
+        assert!(
+            neighbours.iter().all(|&light| light < heavy),
+            "{work}: {heavy} beside {neighbours:?}"
+        );
+    }
+}
+
 #[track_caller]
 fn assert_between_submit_and_fence(trace: &Trace, windows: &[[u64; 2]]) {
     assert_eq!(

@@ -95,7 +95,7 @@ pub fn render_pass(recorder: &mut Recorder, handle: vk::RenderPass) -> Option<Ar
 /// Without its view mask, we would not know how many slots a timestamp takes.
 pub fn subpass_scope(pass: Option<&RenderPass>, subpass: u32, secondaries_only: bool) -> Scope {
     Scope {
-        view_mask: pass.map_or(0, |pass| pass.view_mask(subpass)),
+        view_mask: Some(pass.map_or(0, |pass| pass.view_mask(subpass))),
         barred: match pass {
             Some(_) => secondaries_only.then_some(Cause::SecondaryContents),
             None => Some(Cause::InternalError),
@@ -181,7 +181,7 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
         let secondaries_only = flags.contains(RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
             && !flags.contains(RenderingFlags::CONTENTS_INLINE_EXT);
         recorder.scope = Scope {
-            view_mask: rendering.view_mask,
+            view_mask: Some(rendering.view_mask),
             barred: secondaries_only.then_some(Cause::SecondaryContents),
         };
         recorder.timed(|script, write| script.settle(write));
@@ -263,7 +263,7 @@ fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
     instrumented(recorder, |recorder| {
         recorder.subpass = None;
         recorder.scope = Scope {
-            view_mask: 0,
+            view_mask: None,
             barred: suspends.then_some(Cause::SuspendedPass),
         };
         if !suspends {

@@ -147,7 +147,7 @@ unsafe fn inherited_scope(
     let rendering =
         unsafe { chain::find::<vk::CommandBufferInheritanceRenderingInfo>(info.p_next) };
     Scope {
-        view_mask: rendering.map_or(0, |rendering| rendering.view_mask),
+        view_mask: Some(rendering.map_or(0, |rendering| rendering.view_mask)),
         barred: None,
     }
 }

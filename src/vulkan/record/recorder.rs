@@ -32,7 +32,8 @@ pub struct Outline {
 /// Where in a buffer the next command goes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope {
-    pub view_mask: u32,
+    /// `None` outside a render pass.
+    pub view_mask: Option<u32>,
     /// Why no timestamp may go here, if so.
     pub barred: Option<Cause>,
 }
@@ -185,11 +186,16 @@ impl Recorder {
             if let Some(cause) = self.gate.or(self.scope.barred).or(too_long) {
                 return Mark::Missing(cause);
             }
-            match queries.allocate(self.scope.view_mask.count_ones().max(1)) {
+            let (vk, quirks) = (&self.device.vk, self.device.quirks);
+            let views = self.scope.view_mask.map(|mask| mask.count_ones().max(1));
+            match queries.allocate(quirks.slots(views)) {
                 Ok((slot, mark)) => {
                     // SAFETY: the buffer is recording, nothing bars a timestamp here, and every
                     // execution resets the recording's slots first.
-                    unsafe { slot.record_timestamp(&self.device.vk, self.handle) };
+                    unsafe {
+                        slot.record_timestamp(vk, self.handle);
+                        quirks.follow_timestamp(vk, self.handle, slot, views);
+                    }
                     mark
                 }
                 Err(cause) => Mark::Missing(*self.gate.insert(cause)),

@@ -123,6 +123,7 @@ unsafe fn add_secondary(
 fn follow_suspension(recorder: &mut Recorder, secondary: &Outline) {
     if secondary.resumes || secondary.suspends {
         recorder.outline.suspends = secondary.suspends;
+        recorder.scope.view_mask = None;
         recorder.scope.barred = secondary.suspends.then_some(Cause::SuspendedPass);
     }
 }

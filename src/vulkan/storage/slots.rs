@@ -17,7 +17,7 @@ pub struct Block {
 }
 
 impl Block {
-    /// At least the 32 slots that one timestamp can take under multiview.
+    /// The most that one timestamp can take: one for each of 32 views, twice.
     pub const SLOTS: u32 = 64;
 
     pub fn run(self) -> Run {

@@ -5,7 +5,7 @@ use integration_tests::gpu::Gpu;
 use integration_tests::workload::{boot_time, fact, pause};
 use integration_tests::{vulkan, workloads};
 
-workloads![self_timed, fenced, endless];
+workloads![self_timed, heavy_and_light, fenced, endless];
 
 /// Takes timestamps of its own around dispatches that are long enough to compare.
 fn self_timed() {
@@ -43,6 +43,29 @@ fn self_timed() {
             (ticks[1] - ticks[0]) as f64 * f64::from(properties.limits.timestamp_period),
         );
     }
+}
+
+/// Work that takes a hundred times as long as its neighbours, once a render pass has run.
+fn heavy_and_light() {
+    let gpu = Gpu::default();
+    let target = gpu.target(256, 0);
+    let draws = ["draw before", "heavy draw", "draw after"];
+    let draws = draws.map(|name| gpu.name(gpu.triangles(&target, false), name));
+    let kernels =
+        ["dispatch before", "heavy dispatch", "dispatch after"].map(|name| gpu.kernel(name));
+    gpu.run(&[gpu.record("set-up", |commands| commands.prepare(&target))]);
+    let buffer = gpu.record("frame", |commands| {
+        commands.render_pass(&target, vk::SubpassContents::INLINE, || {
+            for (pipeline, triangles) in draws.into_iter().zip([1, 100, 1]) {
+                commands.draw(pipeline, triangles);
+            }
+        });
+        for (kernel, groups) in kernels.iter().zip([40, 4000, 40]) {
+            commands.dispatch(kernel, groups, 1000);
+        }
+        commands.barrier();
+    });
+    (0..9).for_each(|_| gpu.run(&[buffer]));
 }
 
 /// Notes the time before each submit and after its fence.
