@@ -7,3 +7,6 @@ pub const TIMESTAMPS_WRITTEN: &str = "stagelight timestamps written";
 pub const LOST: &str = "stagelight lost: ";
 pub const UNTIMED: &str = "stagelight untimed: ";
 pub const CLOCK_ERROR: &str = "stagelight clock error";
+
+/// The category of a process's last values. Without them, it was killed or the trace is cut off.
+pub const FINAL: &str = "final";

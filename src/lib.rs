@@ -10,6 +10,8 @@ pub mod link;
 #[doc(hidden)]
 pub mod protos;
 pub mod settings;
+#[doc(hidden)]
+pub mod text_file;
 
 mod counter_names;
 mod host;

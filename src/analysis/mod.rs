@@ -1,8 +1,44 @@
-//! Reads traces.
+//! Reads GPU render stages from Perfetto traces, and checks rules on them.
+//!
+//! This is what `stagelight report`, `diff` and `check` are built on. It reads Stagelight's traces
+//! and those of any other producer of render stages. All times are in nanoseconds.
+//!
+//! ```no_run
+//! use stagelight::analysis::{Rules, Trace};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let trace = Trace::open("frame.pftrace")?;
+//! let rules = Rules::parse("budget", r#"
+//!     [[rule]]
+//!     stage = "shadow*"
+//!     p95 = { max = "2ms" }
+//! "#)?;
+//! let verdict = rules.check(&[trace], None)?;
+//! assert!(verdict.passed(), "{verdict}");
+//! # Ok(())
+//! # }
+//! ```
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
-mod packets;
-mod summary;
+mod compare;
+mod distribution;
+#[doc(hidden)]
+pub mod format;
+mod integrity;
+mod read;
+mod report;
+mod rules;
+mod select;
+mod trace;
 
-pub use packets::Packets;
-pub use summary::Summary;
+pub use compare::{Change, Comparison, Estimate, Profile, StageChange};
+pub use distribution::Distribution;
+pub use integrity::Integrity;
+#[doc(hidden)]
+pub use read::Packets;
+pub use read::{ReadError, Summary};
+pub use report::{QueueReport, Report, StageReport};
+pub use rules::{Baseline, Finding, RuleOutcome, Rules, RulesError, Status, Verdict};
+pub use select::{Filter, Pattern};
+pub use trace::{KINDS, Queue, Stage, StageName, Trace};

@@ -47,7 +47,13 @@ impl Accounts {
 
     /// Writes every total with its track's descriptor, so that the last copy to survive in a
     /// ring buffer tells all.
-    pub fn write(&mut self, sequence: &mut Sequence, tracer: &mut Tracer, process: &Identity) {
+    pub fn write(
+        &mut self,
+        sequence: &mut Sequence,
+        tracer: &mut Tracer,
+        process: &Identity,
+        is_final: bool,
+    ) {
         let now = host::boot_time();
         let parent = process.track_uuid("");
         sequence.write(tracer, now, |packet| {
@@ -75,6 +81,9 @@ impl Accounts {
                     event.uint(TrackEvent::Type, TrackEventType::TypeCounter as u32);
                     event.uint(TrackEvent::TrackUuid, uuid);
                     event.uint(TrackEvent::CounterValue, value);
+                    if is_final {
+                        event.text(TrackEvent::Categories, counter_names::FINAL);
+                    }
                 });
             });
         };

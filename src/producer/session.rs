@@ -94,11 +94,12 @@ impl Session {
         });
     }
 
-    /// Writes the accounts if they have changed, or if `always`.
-    pub fn write_accounts(&mut self, process: &Identity, always: bool) {
-        if always || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
+    /// Writes the accounts if they have changed, or for the last time.
+    pub fn write_accounts(&mut self, process: &Identity, is_final: bool) {
+        if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
             let kept = self.sink.trace(|tracer| {
-                self.accounts.write(&mut self.sequence, tracer, process);
+                self.accounts
+                    .write(&mut self.sequence, tracer, process, is_final);
                 !tracer.is_dropping()
             });
             self.accounts_in_trace = (kept == Some(true)).then(|| self.accounts.clone());

@@ -120,7 +120,7 @@ mod tests {
             let mut packet = Encoder::default();
             packet.message(Packet::TrackDescriptor, |it| it.text(Track::Name, &name));
             let decoded = TracePacket::decode(packet.bytes()).unwrap();
-            assert_eq!(decoded.track_descriptor.unwrap().name(), name);
+            assert_eq!(decoded.track_descriptor.unwrap().name(), name.as_bytes());
         }
     }
 }

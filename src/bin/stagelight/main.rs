@@ -1,11 +1,17 @@
 //! The `stagelight` command.
 
+mod check;
+mod diff;
 mod layer;
+mod open;
 mod options;
 mod probe;
 mod program;
 mod record;
+mod report;
 mod run;
+mod table;
+mod traces;
 
 use std::process::ExitCode;
 
@@ -23,6 +29,10 @@ struct Cli {
 enum Command {
     Record(record::Arguments),
     Run(run::Arguments),
+    Report(report::Arguments),
+    Diff(diff::Arguments),
+    Check(check::Arguments),
+    Open(open::Arguments),
     /// Says why the layer would not load. `record` runs this in the program's environment.
     #[command(hide = true)]
     Probe(probe::Arguments),
@@ -32,6 +42,10 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Record(arguments) => block_on(record::record(arguments)),
         Command::Run(arguments) => block_on(run::run(arguments)),
+        Command::Report(arguments) => report::report(arguments),
+        Command::Diff(arguments) => diff::diff(arguments),
+        Command::Check(arguments) => check::check(arguments),
+        Command::Open(arguments) => block_on(open::open(arguments)),
         Command::Probe(arguments) => Ok(probe::probe(&arguments)),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
@@ -50,7 +64,11 @@ fn block_on(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result
 /// Prints to stderr, without the control characters that a name may hold.
 fn say(message: impl std::fmt::Display) {
     use std::io::Write;
-    let hostile = |c: char| c.is_control() && c != '\n';
-    let message = message.to_string().replace(hostile, "\u{fffd}");
+    let message = message.to_string();
+    let lines: Vec<_> = message
+        .split('\n')
+        .map(stagelight::analysis::format::printable)
+        .collect();
+    let message = lines.join("\n");
     _ = writeln!(std::io::stderr(), "stagelight: {message}");
 }

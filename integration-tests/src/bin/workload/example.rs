@@ -7,7 +7,8 @@ use integration_tests::workloads;
 
 workloads![example];
 
-/// Takes the number of frames, 100 by default.
+/// Takes the number of frames, and the percentage of its usual work that the blur does.
+/// Both are 100 by default.
 fn example() {
     let gpu = Gpu::new(Setup {
         api_version: vk::API_VERSION_1_0,
@@ -54,7 +55,7 @@ fn example() {
             commands.label("post-processing", || {
                 commands.read_back(&scene, &blur.data);
                 commands.barrier();
-                commands.dispatch(&blur, 8192, 40);
+                commands.dispatch(&blur, 80 * argument(1).unwrap_or(100), 40);
                 commands.barrier();
             });
         });

@@ -2,10 +2,10 @@
 
 use ash::vk;
 use integration_tests::gpu::Gpu;
-use integration_tests::workload::{boot_time, fact, pause};
+use integration_tests::workload::{argument, boot_time, fact, pause};
 use integration_tests::{vulkan, workloads};
 
-workloads![self_timed, heavy_and_light, fenced, endless];
+workloads![many_stages, self_timed, heavy_and_light, fenced, endless];
 
 /// Takes timestamps of its own around dispatches that are long enough to compare.
 fn self_timed() {
@@ -82,6 +82,24 @@ fn fenced() {
         gpu.wait(fence);
         fact("window", [before, boot_time()]);
     }
+}
+
+/// Takes the number of frames. Each has a thousand stages.
+fn many_stages() {
+    let gpu = Gpu::default();
+    let kernels: Vec<_> = (0..26)
+        .map(|index| gpu.kernel(&format!("kernel {index}")))
+        .collect();
+    let buffer = gpu.record("frame", |commands| {
+        for layer in 0..37 {
+            commands.label(&format!("layer {layer}"), || {
+                kernels
+                    .iter()
+                    .for_each(|kernel| commands.dispatch(kernel, 1 + layer % 3, 1));
+            });
+        }
+    });
+    (0..argument(0).unwrap()).for_each(|_: u32| gpu.run(&[buffer]));
 }
 
 /// Runs ten submissions, pauses, and then goes on until it is killed.

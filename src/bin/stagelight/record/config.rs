@@ -1,20 +1,16 @@
 //! The Perfetto config of a recording.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
-use stagelight::link;
 use stagelight::protos::perfetto::trace_config::{Buffer, DataSource, WriteFlushMode};
 use stagelight::protos::perfetto::{DataSourceConfig, TraceConfig};
+use stagelight::{link, text_file};
 
 use crate::options::LayerOptions;
-
-const LARGEST_FILE: u64 = 1 << 20;
 
 pub enum Config {
     Embedded(TraceConfig),
@@ -121,33 +117,17 @@ fn for_embedded(config: TraceConfig) -> TraceConfig {
 }
 
 fn read(path: &Path) -> Result<Encoded> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(LARGEST_FILE + 1)
-        .read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
-        "a config may have at most 1 MiB"
-    );
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let is_text =
-        |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace() || *byte == 0x1a;
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ if bytes.iter().all(is_text) => String::from_utf8_lossy(&bytes).into_owned(),
-        _ => return Ok(Encoded::Binary(bytes)),
-    };
-    // What editors and web pages add, and neither parser takes.
-    let text = text
-        .replace(['\u{feff}', '\u{1a}'], "")
-        .replace('\u{a0}', " ");
-    Ok(Encoded::Text(
-        text.replace("\r\n", "\n").replace('\r', "\n") + "\n",
-    ))
+    let bytes = text_file::read(path)?;
+    let text = text_file::decode(&bytes);
+    Ok(
+        match text
+            .chars()
+            .all(|c| !c.is_ascii_control() || c.is_whitespace())
+        {
+            true => Encoded::Text(text + "\n"),
+            false => Encoded::Binary(bytes),
+        },
+    )
 }
 
 fn parse(encoded: &Encoded) -> Result<TraceConfig> {
@@ -164,11 +144,7 @@ fn parse(encoded: &Encoded) -> Result<TraceConfig> {
     let message = DynamicMessage::parse_text_format(descriptor, text).map_err(|error| {
         let label = miette::Diagnostic::labels(&error).and_then(|mut labels| labels.next());
         let offset = label.map_or(text.trim_end().len(), |label| label.offset());
-        let line = 1 + text
-            .bytes()
-            .take(offset)
-            .filter(|&byte| byte == b'\n')
-            .count();
+        let line = text_file::line_at(text, offset);
         let hint = match error.to_string().contains("not found") {
             true => "; it is misspelt, or needs --system",
             false => "",

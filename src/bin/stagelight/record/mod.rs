@@ -44,6 +44,11 @@ pub struct Arguments {
     /// A Perfetto config, as text or binary
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Show the trace in the Perfetto UI afterwards
+    #[arg(long)]
+    open: bool,
+    #[command(flatten)]
+    ui: crate::open::Ui,
     #[command(flatten)]
     program: CommandLine,
     #[command(flatten)]
@@ -107,7 +112,10 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         failed: program_failed || stopped.is_err(),
     };
     let saved = report::save_and_report(output, &outcome, &layer);
-    stopped.and(saved).map(|()| code)
+    if stopped.and(saved)? && arguments.open {
+        crate::open::show(&arguments.output, &arguments.ui, &mut children).await?;
+    }
+    Ok(code)
 }
 
 /// Gathers the trace until there is a reason to end it.

@@ -1,10 +1,8 @@
 //! Saves the trace, and says what it holds and what it lacks.
 
-use std::collections::BTreeMap;
-use std::io::BufReader;
-
 use anyhow::{Context, Result};
 use stagelight::analysis::Summary;
+use stagelight::analysis::format::count;
 use stagelight::link;
 
 use super::gather::Process;
@@ -18,7 +16,8 @@ pub struct Outcome {
     pub failed: bool,
 }
 
-pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Result<()> {
+/// Returns whether there was a trace to save.
+pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Result<bool> {
     let name = output.name.display().to_string();
     let file = output.file()?;
     let bytes = file.metadata()?.len();
@@ -33,10 +32,10 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
             true => format!("no trace was written; {name} is from an earlier run"),
             false => "no trace was written".into(),
         });
-        return Ok(());
+        return Ok(false);
     }
 
-    let summary = Summary::read(BufReader::with_capacity(1 << 20, file));
+    let summary = Summary::read(file);
     let empty = summary.as_ref().map_or(true, |summary| summary.stages == 0);
     if let Some(earlier) = output.save(outcome.failed || empty)? {
         say(format_args!(
@@ -47,28 +46,20 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
     let summary = summary.with_context(|| format!("wrote {name}, but cannot read it back"))?;
     say(format_args!(
         "wrote {name}: {}, {}",
-        stages(summary.stages),
+        count(summary.stages, "stage"),
         size(bytes)
     ));
-    if empty
-        && !outcome.processes.is_empty()
-        && summary.lost.is_empty()
-        && summary.untimed.is_empty()
-    {
+    let integrity = &summary.integrity;
+    let missing = [integrity.losses(), integrity.notes()].concat();
+    if empty && !outcome.processes.is_empty() && missing.is_empty() {
         say("the layer was loaded, but the program submitted no GPU work");
     }
-    list("lost", &summary.lost);
-    list("ran but could not be timed", &summary.untimed);
-    if summary.buffer_overran {
-        say(
-            "traced's buffer was too small, and data is missing: raise size_kb or set write_into_file",
-        );
-    }
+    missing.iter().for_each(say);
     // Under traced, what a process wrote survives it.
     for process in outcome.processes.iter().filter(|_| !outcome.system) {
         warn_about(process);
     }
-    Ok(())
+    Ok(true)
 }
 
 fn explain_silence(layer: &Layer) {
@@ -78,12 +69,6 @@ fn explain_silence(layer: &Layer) {
                  runs in a sandbox or was started with a clean environment"
             .into(),
     });
-}
-
-fn list(fate: &str, causes: &BTreeMap<String, u64>) {
-    for (cause, &count) in causes {
-        say(format_args!("{} {fate}: {cause}", stages(count)));
-    }
 }
 
 fn warn_about(process: &Process) {
@@ -102,10 +87,6 @@ fn warn_about(process: &Process) {
             "{who} ended abruptly, so its last moments may be missing"
         ));
     }
-}
-
-fn stages(count: u64) -> String {
-    format!("{count} stage{}", if count == 1 { "" } else { "s" })
 }
 
 fn size(bytes: u64) -> String {

@@ -1,0 +1,67 @@
+//! Reads the counters on which Stagelight's processes account for their stages.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::Integrity;
+use crate::counter_names::{FINAL, LOST, STAGES_WRITTEN, UNTIMED};
+use crate::protos::perfetto::{TrackDescriptor, TrackEvent};
+
+#[derive(Default)]
+struct Counter {
+    name: String,
+    value: u64,
+    is_final: bool,
+}
+
+#[derive(Default)]
+pub struct Accounts(FxHashMap<u64, Counter>);
+
+impl Accounts {
+    pub fn declare(&mut self, track: &TrackDescriptor) {
+        if track.name().starts_with(b"stagelight ") {
+            self.0.entry(track.uuid()).or_default().name =
+                String::from_utf8_lossy(track.name()).into();
+        }
+    }
+
+    pub fn update(&mut self, event: &TrackEvent) {
+        if let Some(counter) = self.0.get_mut(&event.track_uuid()) {
+            counter.value = event.counter_value().max(0) as u64;
+            counter.is_final = event.categories.iter().any(|it| it == FINAL.as_bytes());
+        }
+    }
+
+    /// `present` is how many of Stagelight's stages the trace holds, and `unreadable` how many of
+    /// anyone's are counted as lost already.
+    pub fn settle(self, present: u64, unreadable: u64, integrity: &mut Integrity) {
+        let add = |total: &mut u64, value| *total = total.saturating_add(value);
+        let mut written = 0;
+        for Counter {
+            name,
+            value,
+            is_final,
+        } in self.0.into_values()
+        {
+            if name == STAGES_WRITTEN {
+                add(&mut written, value);
+                integrity.unfinished_processes += u64::from(!is_final);
+            }
+            for (prefix, causes) in [
+                (LOST, &mut integrity.lost),
+                (UNTIMED, &mut integrity.untimed),
+            ] {
+                if let Some(cause) = name.strip_prefix(prefix) {
+                    add(causes.entry(cause.to_owned()).or_default(), value);
+                }
+            }
+        }
+        if written > present + unreadable {
+            integrity.lost.insert(
+                "written, but not in the file".into(),
+                written - present - unreadable,
+            );
+        } else if written < present {
+            integrity.unfinished_processes = integrity.unfinished_processes.max(1);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Converts packets' timestamps to the trace's clock, as Perfetto does: by the offset that the
+//! latest earlier snapshot gives.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::protos::perfetto::ClockSnapshot;
+
+const BOOTTIME: u32 = 6;
+
+/// Ids from 64 to 127 mean something else on each sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClockId {
+    id: u32,
+    sequence: u32,
+}
+
+impl ClockId {
+    pub fn new(id: u32, sequence: u32) -> Self {
+        let sequence = if (64..128).contains(&id) { sequence } else { 0 };
+        Self { id, sequence }
+    }
+}
+
+/// A reading of some clock, in its units.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    clock: ClockId,
+    value: u64,
+}
+
+#[derive(Default)]
+struct Clock {
+    unit: u64,
+    /// The last reading, for a clock whose packets give only the step from there.
+    incremental: Option<u64>,
+    /// From a reading to the trace's time at that moment.
+    anchors: BTreeMap<u64, u64>,
+}
+
+#[derive(Default)]
+pub struct Clocks {
+    primary: Option<u32>,
+    clocks: FxHashMap<ClockId, Clock>,
+    /// Snapshots that are not yet connected to the trace's clock.
+    loose: Vec<Vec<Reading>>,
+}
+
+impl Clocks {
+    pub fn add_snapshot(&mut self, snapshot: &ClockSnapshot, sequence: u32) {
+        self.primary = self
+            .primary
+            .or(snapshot.primary_trace_clock.filter(|&id| id != 0));
+        let readings = snapshot.clocks.iter().map(|declared| {
+            let (id, value) = (
+                ClockId::new(declared.clock_id(), sequence),
+                declared.timestamp(),
+            );
+            let clock = self.clocks.entry(id).or_default();
+            clock.unit = declared.unit_multiplier_ns().max(1);
+            clock.incremental = declared.is_incremental().then_some(value);
+            Reading { clock: id, value }
+        });
+        let readings: Vec<_> = readings.collect();
+        if !self.anchor(&readings) {
+            self.loose.push(readings);
+        }
+    }
+
+    fn anchor(&mut self, readings: &[Reading]) -> bool {
+        let direct = readings.iter().filter(|it| self.is_primary(it.clock));
+        let time = direct.chain(readings).find_map(|&it| self.convert(it));
+        for (reading, time) in readings.iter().filter_map(|it| Some((it, time?))) {
+            let clock = self.clocks.entry(reading.clock).or_default();
+            clock.anchors.insert(reading.value, time);
+        }
+        time.is_some()
+    }
+
+    /// To be called at the end, for snapshots that came before the one that connects them.
+    pub fn connect_loose_snapshots(&mut self) {
+        const LONGEST_CHAIN: usize = 4;
+        let mut loose = std::mem::take(&mut self.loose);
+        for _ in 0..LONGEST_CHAIN {
+            loose.retain(|readings| !self.anchor(readings));
+        }
+    }
+
+    /// To be called for every packet on the clock, because it may count in steps.
+    pub fn read(&mut self, clock: ClockId, timestamp: u64) -> Reading {
+        let value = match self
+            .clocks
+            .get_mut(&clock)
+            .and_then(|it| it.incremental.as_mut())
+        {
+            Some(last) => {
+                *last = last.wrapping_add(timestamp);
+                *last
+            }
+            None => timestamp,
+        };
+        Reading { clock, value }
+    }
+
+    fn is_primary(&self, clock: ClockId) -> bool {
+        clock.id == self.primary.unwrap_or(BOOTTIME)
+    }
+
+    pub fn convert(&self, Reading { clock, value }: Reading) -> Option<u64> {
+        if self.is_primary(clock) {
+            return Some(value);
+        }
+        let Clock { unit, anchors, .. } = self.clocks.get(&clock)?;
+        let (&at, &time) = anchors
+            .range(..=value)
+            .next_back()
+            .or(anchors.first_key_value())?;
+        let elapsed = (i128::from(value) - i128::from(at)).checked_mul((*unit).into())?;
+        elapsed.checked_add(time.into())?.try_into().ok()
+    }
+}

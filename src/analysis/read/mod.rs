@@ -1,0 +1,174 @@
+//! The one streaming reader behind every command.
+
+mod accounts;
+mod catalogue;
+mod clocks;
+mod input;
+mod packets;
+mod parser;
+
+use std::io::{self, ErrorKind, Read};
+
+use prost::Message;
+
+pub use packets::Packets;
+
+use super::{Integrity, Queue, Trace};
+use crate::protos::perfetto::TracePacket;
+use catalogue::Numbered;
+use input::Allowance;
+use parser::Parser;
+
+/// Why a trace could not be read. One that is merely cut off or damaged is read as far as it goes.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The file is of another kind.
+    #[error("not a Perfetto trace: {0}")]
+    NotATrace(&'static str),
+    /// A packet is larger than 32 MiB, or compressed data expands more than 200-fold.
+    #[error("past the reader's limits: {0}")]
+    TooLarge(String),
+    /// The system could not read the file.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// How many stages a trace holds, and what it lacks. It takes little memory to find out.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The number of stages.
+    pub stages: u64,
+    /// What is missing.
+    pub integrity: Integrity,
+}
+
+impl Summary {
+    /// Reads a whole trace.
+    pub fn read(file: impl Read) -> Result<Self, ReadError> {
+        let parser = parse(file, false)?;
+        Ok(Self {
+            stages: parser.tracks.iter().map(|track| track.count).sum(),
+            integrity: parser.integrity,
+        })
+    }
+}
+
+pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
+    let Parser {
+        catalogue,
+        tracks,
+        integrity,
+        ..
+    } = parse(file, true)?;
+    // Two entries may turn out to mean the same.
+    let mut names = Numbered::default();
+    let entries = catalogue.stages.values.iter();
+    let numbers: Vec<_> = entries
+        .map(|&it| names.number(catalogue.stage_name(it)))
+        .collect();
+
+    let (mut identities, mut queues) = (Numbered::default(), Vec::<Queue>::new());
+    for (&key, mut track) in catalogue
+        .tracks
+        .values
+        .iter()
+        .zip(tracks)
+        .filter(|it| it.1.count > 0)
+    {
+        let queue = catalogue.queue(key);
+        let foreign_id = track.holds_labels.is_none().then_some((key.name, key.id));
+        let identity = (
+            queue.gpu.clone(),
+            queue.name.clone(),
+            key.pid,
+            key.machine,
+            foreign_id,
+        );
+        let index = identities.number(identity) as usize;
+        if index == queues.len() {
+            queues.push(queue);
+        }
+        for stage in &mut track.stages {
+            stage.name = numbers[stage.name as usize];
+        }
+        let lane = match track.holds_labels {
+            Some(true) => &mut queues[index].labels,
+            _ => &mut queues[index].work,
+        };
+        match lane.is_empty() {
+            true => *lane = track.stages,
+            false => lane.append(&mut track.stages),
+        }
+    }
+    Ok(Trace::new(queues, names.values, integrity))
+}
+
+fn parse(file: impl Read, keeps_stages: bool) -> Result<Parser, ReadError> {
+    let allowance = Allowance::new();
+    let (stream, head) = allowance.open(file)?;
+    let mut reader = Reader {
+        parser: Parser::default(),
+        allowance: &allowance,
+        any_packet: false,
+    };
+    reader.parser.keeps_stages = keeps_stages;
+    match reader.packets(stream, false) {
+        Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            return Err(ReadError::TooLarge(error.to_string()));
+        }
+        _ if !reader.any_packet => return Err(ReadError::NotATrace(input::describe(&head))),
+        Err(_) => reader.parser.integrity.cut_off = true,
+        Ok(()) => {}
+    }
+    // A text file that starts with a line break can look like one short packet.
+    let empty = reader.parser.tracks.is_empty();
+    if empty
+        && reader.parser.integrity.cut_off
+        && input::describe(&head).starts_with("it looks like")
+    {
+        return Err(ReadError::NotATrace(input::describe(&head)));
+    }
+    reader.parser.finish();
+    Ok(reader.parser)
+}
+
+struct Reader<'a> {
+    parser: Parser,
+    allowance: &'a Allowance,
+    any_packet: bool,
+}
+
+impl Reader<'_> {
+    fn packets(&mut self, stream: impl Read, nested: bool) -> io::Result<()> {
+        let mut packets = Packets::new(stream);
+        while let Some(bytes) = packets.next_packet()? {
+            let mut packet = TracePacket::default();
+            if packet.merge(bytes).is_err() {
+                self.parser.integrity.packets_lost = true;
+                match self.any_packet {
+                    true => continue,
+                    false => return Err(ErrorKind::InvalidData.into()),
+                }
+            }
+            self.any_packet = true;
+            let inner = match (&packet.compressed_packets, &packet.zstd_compressed_packets) {
+                (Some(deflated), _) => self.allowance.deflate(deflated),
+                (None, Some(frames)) => self.allowance.zstd(&frames[..]),
+                (None, None) => {
+                    self.parser.add(&packet, bytes);
+                    continue;
+                }
+            };
+            // Perfetto never compresses twice.
+            match (!nested).then(|| self.packets(inner, true)) {
+                Some(Ok(())) => {}
+                Some(Err(error)) if error.kind() == ErrorKind::FileTooLarge => return Err(error),
+                Some(Err(_)) | None => self.parser.integrity.packets_lost = true,
+            }
+        }
+        Ok(())
+    }
+}

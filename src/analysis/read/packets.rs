@@ -1,0 +1,79 @@
+//! Splits a stream into its packets.
+
+use std::io::{self, ErrorKind, Read};
+
+/// Each packet is field 1 of the file's one message.
+const PACKET_KEY: u8 = 1 << 3 | 2;
+const LONGEST_HEADER: usize = 11;
+const READ_SIZE: usize = 256 << 10;
+pub const LARGEST_PACKET: usize = 32 << 20;
+
+/// Reads one packet at a time, so that a trace of any size takes little memory.
+#[derive(Debug)]
+pub struct Packets<R> {
+    input: R,
+    buffer: Vec<u8>,
+    /// Where the unread part of `buffer` begins.
+    at: usize,
+    /// An error that comes after what is in `buffer`.
+    failure: Option<io::Error>,
+}
+
+impl<R: Read> Packets<R> {
+    /// Does its own buffering.
+    pub fn new(input: R) -> Self {
+        Self {
+            input,
+            buffer: Vec::new(),
+            at: 0,
+            failure: None,
+        }
+    }
+
+    /// The next packet's bytes, or `None` at the end. The error is `UnexpectedEof` within a packet,
+    /// `InvalidData` where none begins, and `FileTooLarge` for one past the limit.
+    #[inline]
+    pub fn next_packet(&mut self) -> io::Result<Option<&[u8]>> {
+        let mut header = self.peek(LONGEST_HEADER);
+        let available = header.len();
+        match header.split_off_first() {
+            Some(&PACKET_KEY) => {}
+            Some(_) => return Err(ErrorKind::InvalidData.into()),
+            None => return self.failure.take().map_or(Ok(None), Err),
+        }
+        let length = match prost::encoding::decode_varint(&mut header) {
+            Ok(length) if length <= LARGEST_PACKET as u64 => length as usize,
+            Ok(_) => {
+                return Err(io::Error::new(
+                    ErrorKind::FileTooLarge,
+                    "a packet is larger than 32 MiB",
+                ));
+            }
+            Err(_) if available < LONGEST_HEADER => return Err(self.ended_early()),
+            Err(_) => return Err(ErrorKind::InvalidData.into()),
+        };
+        let whole = available - header.len() + length;
+        if self.peek(whole).len() < whole {
+            return Err(self.ended_early());
+        }
+        self.at += whole;
+        Ok(Some(&self.buffer[self.at - length..self.at]))
+    }
+
+    fn ended_early(&mut self) -> io::Error {
+        self.failure
+            .take()
+            .unwrap_or(ErrorKind::UnexpectedEof.into())
+    }
+
+    /// All that is unread: at least `wanted` bytes, unless the input ends first.
+    #[inline]
+    fn peek(&mut self, wanted: usize) -> &[u8] {
+        if self.buffer.len() - self.at < wanted && self.failure.is_none() {
+            self.buffer.drain(..std::mem::take(&mut self.at));
+            let mut more = (&mut self.input).take(wanted.max(READ_SIZE) as u64);
+            self.failure = more.read_to_end(&mut self.buffer).err();
+        }
+        &self.buffer[self.at..]
+    }
+}

@@ -1,0 +1,197 @@
+//! Rules about when stages run: order, overlap between queues, and utilisation.
+
+use std::ops::Range;
+
+use super::limits::{moment, no_match};
+use super::values::{Bounds, Breach, Share, Warmup};
+use super::{Finding, Matches, Rule, Status, in_time_order};
+use crate::analysis::{Filter, Queue, Stage, Trace, format};
+
+/// The nth execution of one side belongs with the nth of the other. Where one side runs a whole
+/// number of times as often, its executions pair up in groups.
+pub fn order(rule: &Rule, later: &Filter, trace: &Trace) -> Finding {
+    let (firsts, seconds) = (
+        in_time_order(&rule.filter, trace),
+        in_time_order(later, trace),
+    );
+    if seconds.is_empty() {
+        return Finding::new(Status::Failed, no_match(later, trace));
+    }
+    let pairs = firsts.len().min(seconds.len());
+    if firsts.len() % pairs != 0 || seconds.len() % pairs != 0 {
+        let (ours, theirs) = (firsts.len(), seconds.len());
+        return Finding::new(
+            Status::Failed,
+            format!("its {ours} executions cannot be paired with the {theirs} of {later}"),
+        );
+    }
+    let mut after_warmup = rule.after_warmup(trace);
+    let groups = firsts
+        .chunks(firsts.len() / pairs)
+        .zip(seconds.chunks(seconds.len() / pairs));
+    let lateness = groups.filter_map(|(firsts, seconds)| {
+        let end = firsts
+            .iter()
+            .filter(|it| after_warmup(it.1))
+            .map(|it| it.1.end())
+            .max()?;
+        Some((
+            end.saturating_sub(seconds[0].1.start()),
+            seconds[0].1.start(),
+        ))
+    });
+    let lateness: Vec<_> = lateness.collect();
+    let (all, late) = (
+        lateness.len(),
+        lateness.iter().filter(|it| it.0 > 0).count(),
+    );
+    match lateness.into_iter().max().filter(|_| late > 0) {
+        None => Finding::new(
+            Status::Passed,
+            format!("it ends before {later} starts, {all} times of {all}"),
+        ),
+        Some((by, at)) => {
+            let (by, at) = (format::time(by), moment(trace, at));
+            let message = format!(
+                "it ends after {later} has started, {late} times of {all}; the worst was {by} late, {at}"
+            );
+            Finding::new(Status::Failed, message)
+        }
+    }
+}
+
+/// The share of the stages' time during which one of the others runs on another queue.
+pub fn overlap(matches: &Matches, with: &Filter, bounds: &Bounds<Share>, trace: &Trace) -> Finding {
+    let others = in_time_order(with, trace);
+    let (mut alone, mut together) = (Vec::new(), Vec::new());
+    for queue in trace.queues() {
+        let ours = covered(matches, |it| std::ptr::eq(it, queue));
+        if ours.is_empty() {
+            continue;
+        }
+        let theirs = covered(&others, |it| !std::ptr::eq(it, queue));
+        if theirs.is_empty() {
+            let message = match others.is_empty() {
+                true => no_match(with, trace),
+                false => format!("{with} runs on no other queue than {}", queue.name),
+            };
+            return Finding::new(Status::Failed, message);
+        }
+        for stretch in ours {
+            split(stretch, &theirs, &mut together, &mut alone);
+        }
+    }
+    let share = length(&together) / (length(&together) + length(&alone)).max(1.0);
+    let (breach, words) = bounds.judge(Share(share));
+    let worst = match breach {
+        Some(Breach::Above) => longest("stretch together", &together, trace),
+        Some(Breach::Below) => longest("stretch alone", &alone, trace),
+        None => String::new(),
+    };
+    Finding::passing_if(
+        breach.is_none(),
+        format!("overlap with {with} is {words}{worst}"),
+    )
+}
+
+/// For each queue, the share of the trace after the warm-up during which the stages run.
+pub fn utilisation(
+    rule: &Rule,
+    matches: &Matches,
+    bounds: &Bounds<Share>,
+    trace: &Trace,
+) -> Vec<Finding> {
+    let start = match rule.warmup {
+        None => trace.span().start,
+        Some(Warmup::Time(time)) => trace.span().start + time.0,
+        Some(Warmup::Count(_)) => matches[0].1.start(),
+    };
+    let window = start..trace.span().end;
+    // Labels that span submissions cover idle time too.
+    let is_work = |queue: &Queue, stage: &Stage| {
+        let first = queue
+            .labels
+            .partition_point(|it| it.start() < stage.start());
+        !queue.labels[first..]
+            .iter()
+            .take_while(|it| it.start() == stage.start())
+            .any(|it| it == stage)
+    };
+    let work: Matches = matches
+        .iter()
+        .copied()
+        .filter(|(queue, stage)| is_work(queue, stage))
+        .collect();
+    let judge = |queue: &Queue| {
+        matches.iter().find(|it| std::ptr::eq(it.0, queue))?;
+        let (mut busy, mut idle) = (Vec::new(), Vec::new());
+        split(
+            window.clone(),
+            &covered(&work, |it| std::ptr::eq(it, queue)),
+            &mut busy,
+            &mut idle,
+        );
+        let (breach, words) = bounds.judge(Share(
+            length(&busy) / (length(&busy) + length(&idle)).max(1.0),
+        ));
+        let worst = match breach {
+            Some(Breach::Above) => longest("busy stretch", &busy, trace),
+            Some(Breach::Below) => longest("pause", &idle, trace),
+            None => String::new(),
+        };
+        Some(Finding::passing_if(
+            breach.is_none(),
+            format!("utilisation of {} is {words}{worst}", queue.name),
+        ))
+    };
+    trace.queues().iter().filter_map(judge).collect()
+}
+
+/// The time that the stages on some queues cover, as sorted stretches that do not touch.
+fn covered(matches: &Matches, on: impl Fn(&Queue) -> bool) -> Vec<Range<u64>> {
+    let mut stretches: Vec<Range<u64>> = Vec::new();
+    for (_, stage) in matches.iter().filter(|(queue, _)| on(queue)) {
+        match stretches.last_mut() {
+            Some(last) if stage.start() <= last.end => last.end = last.end.max(stage.end()),
+            _ => stretches.push(stage.start()..stage.end()),
+        }
+    }
+    stretches
+}
+
+/// Sorts the parts of `whole` into those inside `stretches` and those outside.
+fn split(
+    whole: Range<u64>,
+    stretches: &[Range<u64>],
+    inside: &mut Vec<Range<u64>>,
+    outside: &mut Vec<Range<u64>>,
+) {
+    let first = stretches.partition_point(|it| it.end <= whole.start);
+    let mut at = whole.start;
+    for stretch in stretches[first..]
+        .iter()
+        .take_while(|it| it.start < whole.end)
+    {
+        let part = stretch.start.max(at)..stretch.end.min(whole.end);
+        outside.push(at..part.start);
+        at = part.end;
+        inside.push(part);
+    }
+    outside.push(at..whole.end);
+}
+
+fn length(stretches: &[Range<u64>]) -> f64 {
+    stretches.iter().map(|it| (it.end - it.start) as f64).sum()
+}
+
+fn longest(what: &str, stretches: &[Range<u64>], trace: &Trace) -> String {
+    let longest = stretches.iter().rev().max_by_key(|it| it.end - it.start);
+    let words = |it: &Range<u64>| {
+        format!(
+            "; the longest {what} was {}, {}",
+            format::time(it.end - it.start),
+            moment(trace, it.start)
+        )
+    };
+    longest.map(words).unwrap_or_default()
+}

@@ -1,0 +1,246 @@
+//! Choosing stages.
+
+use std::fmt;
+use std::str::FromStr;
+
+use globset::{GlobBuilder, GlobSet};
+
+use super::{KINDS, Queue, Stage, StageName, Trace};
+
+/// A glob with `*`, `?`, `[a-z]` and `{a,b}`. It also matches its own text, brackets and all.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    glob: GlobSet,
+}
+
+impl Pattern {
+    /// Matches this name alone.
+    pub fn exactly(name: &str) -> Result<Self, String> {
+        let special = |c| "*?[]{}\\".contains(c);
+        let escaped = name
+            .chars()
+            .flat_map(|c| special(c).then_some('\\').into_iter().chain([c]));
+        escaped.collect::<String>().parse()
+    }
+
+    /// Whether the whole of `name` fits.
+    pub fn matches(&self, name: &str) -> bool {
+        self.text == name || self.glob.is_match(name)
+    }
+
+    /// As it was written.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > 1024 {
+            return Err("a pattern may have at most 1024 bytes".into());
+        }
+        // Names are not paths, so `**` is nothing special, and the braces keep the library from
+        // taking short cuts by file name and extension.
+        let mut plain = format!("{{{text}}}");
+        while plain.contains("**") && !plain.contains("\\*") {
+            plain = plain.replace("**", "*");
+        }
+        let plain = escape_top_level_commas(&plain);
+        let glob = GlobBuilder::new(&plain)
+            .backslash_escape(true)
+            .empty_alternates(true)
+            .build();
+        let glob = glob.and_then(|glob| GlobSet::builder().add(glob).build());
+        Ok(Self {
+            text: text.to_owned(),
+            glob: glob
+                .map_err(|error| format!("{text:?} is not a valid pattern: {}", error.kind()))?,
+        })
+    }
+}
+
+/// Commas directly inside the outermost braces are the user's own text.
+fn escape_top_level_commas(pattern: &str) -> String {
+    let (mut escaped, mut depth, mut after_backslash, mut in_class) =
+        (String::new(), 0, false, false);
+    for c in pattern.chars() {
+        match c {
+            _ if after_backslash => {}
+            '[' | ']' => in_class = c == '[',
+            _ if in_class => {}
+            '{' => depth += 1,
+            '}' => depth -= 1,
+            ',' if depth == 1 => escaped.push('\\'),
+            _ => {}
+        }
+        after_backslash = c == '\\' && !after_backslash;
+        escaped.push(c);
+    }
+    escaped
+}
+
+/// Which stages to look at. What is left out lets everything through.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Filter {
+    /// On the stage's name.
+    pub name: Option<Pattern>,
+    /// One of [`KINDS`].
+    pub kind: Option<&'static str>,
+    /// On the queue's name, such as `Compute*`.
+    pub queue: Option<Pattern>,
+    /// On the process's name or id.
+    pub process: Option<Pattern>,
+    /// On the name of a label that encloses the stage.
+    pub within: Option<Pattern>,
+    /// Stages that start earlier are left out. It counts from the trace's first stage.
+    pub from: Option<u64>,
+    /// Stages that start then or later are left out. It counts from the trace's first stage.
+    pub to: Option<u64>,
+}
+
+impl Filter {
+    /// Finds a kind by its name.
+    pub fn parse_kind(text: &str) -> Result<&'static str, String> {
+        let wanted = text.trim().to_lowercase().replace([' ', '-'], "_");
+        let kind = KINDS.into_iter().find(|kind| *kind == wanted);
+        kind.ok_or_else(|| format!("{text:?} is not a kind: the kinds are {}", KINDS.join(", ")))
+    }
+
+    /// The stages that pass, queue by queue.
+    pub fn stages<'a>(&self, trace: &'a Trace) -> Vec<(&'a Queue, Stage)> {
+        let (selection, mut stages) = (self.on(trace), Vec::new());
+        for queue in selection.queues() {
+            let mut passes = selection.sieve();
+            stages.extend(
+                queue
+                    .stages()
+                    .filter(|&it| passes(it))
+                    .map(|it| (queue, it)),
+            );
+        }
+        stages
+    }
+
+    pub(super) fn on<'a>(&self, trace: &'a Trace) -> Selection<'a, '_> {
+        let fits =
+            |pattern: &Option<Pattern>, name: &str| pattern.as_ref().map(|it| it.matches(name));
+        let wanted = |it: &StageName| {
+            fits(&self.name, &it.name) != Some(false)
+                && self.kind.is_none_or(|kind| kind == it.kind)
+        };
+        // Other producers have no labels, and any of their stages may enclose others.
+        let encloses = |it: &StageName| {
+            matches!(it.kind, "label" | "other") && fits(&self.within, &it.name) == Some(true)
+        };
+        let at = |offset| trace.span().start.saturating_add(offset);
+        Selection {
+            trace,
+            filter: self,
+            names: trace
+                .names()
+                .iter()
+                .map(|it| (wanted(it), encloses(it)))
+                .collect(),
+            window: at(self.from.unwrap_or(0))..self.to.map_or(u64::MAX, at),
+        }
+    }
+
+    fn takes(&self, queue: &Queue) -> bool {
+        let process = |pattern: &Pattern| {
+            let names = queue
+                .process
+                .iter()
+                .cloned()
+                .chain(queue.pid.map(|pid| pid.to_string()));
+            names.into_iter().any(|name| pattern.matches(&name))
+        };
+        self.queue.as_ref().is_none_or(|it| it.matches(&queue.name))
+            && self.process.as_ref().is_none_or(process)
+    }
+}
+
+/// Such as `label "shadow*" within "frame"`.
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.kind.unwrap_or("stage"))?;
+        let everything = Some("*");
+        for (word, pattern) in [
+            ("", self.name.as_ref().map(Pattern::as_str).or(everything)),
+            (" within", self.within.as_ref().map(Pattern::as_str)),
+            (" on queue", self.queue.as_ref().map(Pattern::as_str)),
+            (" in process", self.process.as_ref().map(Pattern::as_str)),
+        ] {
+            if let Some(pattern) = pattern {
+                write!(f, "{word} \"{pattern}\"")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A filter made ready for one trace.
+pub(super) struct Selection<'a, 'f> {
+    trace: &'a Trace,
+    filter: &'f Filter,
+    /// For each name: whether it is wanted, and whether it is what wanted stages must be within.
+    names: Vec<(bool, bool)>,
+    pub window: std::ops::Range<u64>,
+}
+
+impl<'a> Selection<'a, '_> {
+    pub fn queues(&self) -> impl Iterator<Item = &'a Queue> {
+        self.trace
+            .queues()
+            .iter()
+            .filter(|queue| self.filter.takes(queue))
+    }
+
+    /// A test for one queue's stages, to be given each of them in order.
+    pub fn sieve(&self) -> impl FnMut(Stage) -> bool {
+        let mut enclosed_until = self.filter.within.is_none().then_some(u64::MAX);
+        move |stage| {
+            let (wanted, encloses) = self.names[stage.name as usize];
+            let passes = wanted
+                && enclosed_until >= Some(stage.end())
+                && self.window.contains(&stage.start());
+            if encloses {
+                enclosed_until = enclosed_until.max(Some(stage.end()));
+            }
+            passes
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_treat_names_as_plain_text() {
+        for (pattern, name, expected) in [
+            ("shadow*", "shadow/cascade 1\n", true),
+            ("shadow*", "soft shadow", false),
+            ("*.blur", "post/x.blur/..", false),
+            ("**/x", "x", false),
+            ("pass[0-9]", "pass7", true),
+            ("matmul [f16]", "matmul [f16]", true),
+            ("{bloom,blur}*", "blur 2", true),
+            ("copy a,b*", "copy a,b 2", true),
+            ("copy a,b*", "b", false),
+            ("", "", true),
+        ] {
+            assert_eq!(
+                pattern.parse::<Pattern>().unwrap().matches(name),
+                expected,
+                "{pattern} on {name}"
+            );
+        }
+        let odd = r"a*b?[c]{d,e}\**";
+        let exact = Pattern::exactly(odd).unwrap();
+        assert!(exact.matches(odd) && !exact.matches(r"axb?[c]{d,e}\**"));
+    }
+}

@@ -1,0 +1,172 @@
+//! The stages of a trace, by queue.
+
+use std::cmp::Reverse;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Integrity, ReadError};
+
+/// What a stage can be. Those of other producers are all `other`.
+pub const KINDS: [&str; 10] = [
+    "command_buffer",
+    "label",
+    "render_pass",
+    "dispatch",
+    "transfer",
+    "ray_tracing",
+    "video",
+    "draw",
+    "barrier",
+    "other",
+];
+
+/// What the executions of one stage have in common.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct StageName {
+    /// As the program gave it: it may hold control characters.
+    pub name: String,
+    /// One of [`KINDS`].
+    pub kind: &'static str,
+}
+
+/// One execution of a stage. [`Trace::name_of`] gives its name.
+// Packed, because a large trace's memory is nearly all these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed(4))]
+pub struct Stage {
+    pub(super) start: u64,
+    pub(super) duration: u64,
+    pub(super) name: u32,
+}
+
+impl Stage {
+    /// On the trace's clock, as `ts` in Perfetto.
+    pub fn start(self) -> u64 {
+        self.start
+    }
+
+    /// On the trace's clock.
+    pub fn end(self) -> u64 {
+        self.start + self.duration
+    }
+
+    /// From start to end.
+    pub fn duration(self) -> u64 {
+        self.duration
+    }
+
+    /// Puts a parent before what it contains.
+    fn order(&self) -> (u64, Reverse<u64>) {
+        (self.start, Reverse(self.duration))
+    }
+}
+
+/// One process's use of one GPU queue.
+#[derive(Clone, Debug)]
+pub struct Queue {
+    /// The card's name, where the trace has it.
+    pub gpu: String,
+    /// The id that producers of one card share.
+    pub gpu_id: i32,
+    /// Such as `Graphics 0`.
+    pub name: String,
+    /// The process's name, where the trace has it.
+    pub process: Option<String>,
+    /// The process's id, where the trace has it.
+    pub pid: Option<i32>,
+    pub(super) work: Vec<Stage>,
+    /// Those that span submissions, and so idle time too.
+    pub(super) labels: Vec<Stage>,
+}
+
+impl Queue {
+    /// By start, and parents first.
+    pub fn stages(&self) -> impl Iterator<Item = Stage> {
+        self.stages_by_lane().map(|(stage, _)| stage)
+    }
+
+    /// Each stage, and whether the queue is busy throughout it.
+    pub(super) fn stages_by_lane(&self) -> impl Iterator<Item = (Stage, bool)> {
+        let (mut work, mut labels) = (&self.work[..], &self.labels[..]);
+        std::iter::from_fn(move || {
+            let label_is_next =
+                |label: &Stage| work.first().is_none_or(|it| label.order() <= it.order());
+            match labels.first().is_some_and(label_is_next) {
+                true => Some((*labels.split_off_first()?, false)),
+                false => Some((*work.split_off_first()?, true)),
+            }
+        })
+    }
+}
+
+/// The GPU work in a Perfetto trace. It takes 20 bytes of memory for each stage.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    queues: Vec<Queue>,
+    names: Vec<StageName>,
+    integrity: Integrity,
+    span: Range<u64>,
+}
+
+impl Trace {
+    /// Reads a trace file, which may be compressed with gzip or zstd.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        Self::read(File::open(path)?)
+    }
+
+    /// Reads a trace from a stream, which needs no buffering.
+    pub fn read(input: impl Read) -> Result<Self, ReadError> {
+        super::read::read_trace(input)
+    }
+
+    pub(super) fn new(mut queues: Vec<Queue>, names: Vec<StageName>, integrity: Integrity) -> Self {
+        for lane in queues
+            .iter_mut()
+            .flat_map(|it| [&mut it.work, &mut it.labels])
+        {
+            // Stable: of two stages with the same times, the one written first is the parent.
+            lane.sort_by_key(Stage::order);
+        }
+        queues.sort_by(|a, b| (&a.gpu, &a.name, a.pid).cmp(&(&b.gpu, &b.name, b.pid)));
+        let first = queues.iter().filter_map(|queue| queue.stages().next());
+        let all = queues
+            .iter()
+            .flat_map(|queue| queue.work.iter().chain(&queue.labels));
+        let span =
+            first.map(Stage::start).min().unwrap_or(0)..all.map(|it| it.end()).max().unwrap_or(0);
+        Self {
+            queues,
+            names,
+            integrity,
+            span,
+        }
+    }
+
+    /// By GPU, name and process.
+    pub fn queues(&self) -> &[Queue] {
+        &self.queues
+    }
+
+    /// The name and kind of one of this trace's stages.
+    pub fn name_of(&self, stage: Stage) -> &StageName {
+        &self.names[stage.name as usize]
+    }
+
+    pub(super) fn names(&self) -> &[StageName] {
+        &self.names
+    }
+
+    /// What the trace lacks.
+    pub fn integrity(&self) -> &Integrity {
+        &self.integrity
+    }
+
+    /// From the start of the first stage to the end of the last.
+    pub fn span(&self) -> Range<u64> {
+        self.span.clone()
+    }
+}

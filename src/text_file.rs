@@ -1,0 +1,46 @@
+//! Reads the small files that people write, however their editor saved them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+const LARGEST: u64 = 1 << 20;
+
+/// Refuses a file of more than 1 MiB without reading it all.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(LARGEST + 1)
+        .read_to_end(&mut bytes)?;
+    match bytes.len() as u64 {
+        ..=LARGEST => Ok(bytes),
+        _ => Err(io::Error::other("it may have at most 1 MiB")),
+    }
+}
+
+/// UTF-8, UTF-16 or Latin-1, with `\n` line ends, and without what editors and web pages add.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        String::from_utf16_lossy(&units)
+    };
+    let text = match (bytes, str::from_utf8(bytes)) {
+        ([0xff, 0xfe, ..], _) => utf16(u16::from_le_bytes),
+        ([0xfe, 0xff, ..], _) => utf16(u16::from_be_bytes),
+        (_, Ok(text)) => text.to_owned(),
+        (_, Err(_)) => bytes.iter().copied().map(char::from).collect(),
+    };
+    let text = text
+        .replace(['\u{feff}', '\u{1a}'], "")
+        .replace('\u{a0}', " ");
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// The number of the line that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
+}
