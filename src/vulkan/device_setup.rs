@@ -185,7 +185,8 @@ impl Plan {
         // SAFETY: each function is cast to the type of its name.
         let (vk, reset_on_host, calibrator, set_loader_data) = unsafe {
             let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
-            let reset = self.host_reset.and_then(|(name, _)| function(name));
+            // Only borrowed, because `info` may point into it.
+            let reset = (self.host_reset.as_ref()).and_then(|(name, _)| function(name));
             (
                 ash::Device::load_with(address, handle),
                 reset.map(|reset| cast(reset)),
