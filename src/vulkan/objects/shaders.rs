@@ -9,7 +9,7 @@ use super::spirv::Module;
 use super::{Create, Facts, Objects, creation_hook, key};
 use crate::timeline::clean_name;
 use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain};
+use crate::vulkan::{array, chain, given_name};
 
 creation_hook!(create_module(info: ShaderModuleCreateInfo) -> ShaderModule,
     Module::parse(code_of(info)).map_or(Facts::None, |module| Facts::Module(module.into())));
@@ -87,12 +87,11 @@ unsafe fn pipeline_facts(objects: &Objects, stage: &vk::PipelineShaderStageCreat
         {
             kernel(Some(module), object.name.as_deref(), entry_point, constants)
         } else if let Some(inline) = chain::find::<vk::ShaderModuleCreateInfo>(stage.p_next) {
-            kernel(
-                Module::parse(code_of(inline)).as_ref(),
-                None,
-                entry_point,
-                constants,
-            )
+            // It has no handle to name later, so its name is in the same chain.
+            let name = chain::find::<vk::DebugUtilsObjectNameInfoEXT>(stage.p_next)
+                .and_then(|info| given_name(info.p_object_name));
+            let module = Module::parse(code_of(inline));
+            kernel(module.as_ref(), name.as_deref(), entry_point, constants)
         } else if let Some(identifier) = chain::find::<Identifier>(stage.p_next) {
             let bytes = array(identifier.p_identifier, identifier.identifier_size);
             opaque_kernel(&[bytes, &hash_constants(0, constants).to_le_bytes()].concat())
