@@ -1,6 +1,6 @@
 //! What causality alone says of the GPU's clock.
 
-use super::line::Rate;
+use super::line::{Drift, Rate};
 
 /// The counter read `tick` at some time from `earliest` to `latest`.
 #[derive(Clone, Copy, Debug)]
@@ -14,8 +14,6 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// The clocks are taken to drift by at most one part in this many.
-    const DRIFT: i64 = 1000;
     /// A starved worker sees a fence late, but hardly this many times running.
     const ENOUGH_LOOKS: u32 = 32;
     const SUCCESSION_NS: i64 = 250_000_000;
@@ -41,7 +39,7 @@ impl Bounds {
         };
         let about = self.latest - earlier.latest;
         let elapsed = rate.nanoseconds(rate.ticks_between(earlier.tick, self.tick, about, bits));
-        let drift = elapsed.abs() / Self::DRIFT + 1;
+        let drift = Drift::UNMEASURED.over(elapsed) + 1;
         let narrowed = Self {
             earliest: self.earliest.max(earlier.earliest + elapsed - drift),
             latest: self.latest.min(earlier.latest + elapsed + drift),
@@ -68,6 +66,11 @@ impl Bounds {
             true => self.earliest.max(self.latest - Self::POLLING_NS),
             false => self.earliest,
         };
-        (time, (time - self.earliest).max(self.latest - time))
+        // A fence that is seen long after is a starved worker, or else the counter stood still.
+        let latest = match self.seen - self.latest > Self::POLLING_NS {
+            true => self.seen,
+            false => self.latest,
+        };
+        (time, (time - self.earliest).max(latest - time))
     }
 }

@@ -19,6 +19,11 @@ impl Rate {
         Self(((f64::from(period_ns) * 2f64.powi(32)) as i128).clamp(1, i64::MAX.into()))
     }
 
+    /// `ticks` is above 0.
+    pub fn of(nanoseconds: i64, ticks: i64) -> Self {
+        Self(((i128::from(nanoseconds) << 32) / i128::from(ticks)).max(1))
+    }
+
     pub fn nanoseconds(self, ticks: i64) -> i64 {
         saturate((i128::from(ticks) * self.0 + (1 << 31)) >> 32)
     }
@@ -42,6 +47,25 @@ fn saturate(value: i128) -> i64 {
     value.clamp(-LIMIT, LIMIT) as i64
 }
 
+/// How far a rate may be off: by one part in this many.
+#[derive(Clone, Copy, Debug)]
+pub struct Drift(i64);
+
+impl Drift {
+    /// What is assumed of a rate that has not been measured.
+    pub const UNMEASURED: Self = Self(1000);
+    /// Clocks that differ by more have jumped, not drifted.
+    const MOST: Self = Self(400);
+
+    fn of(error: i64, elapsed: i64) -> Self {
+        Self((elapsed / error.max(1)).max(Self::UNMEASURED.0))
+    }
+
+    pub fn over(self, elapsed: i64) -> i64 {
+        elapsed.abs() / self.0
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
     ticks: u64,
@@ -49,8 +73,10 @@ pub struct Line {
     pub rate: Rate,
     /// Of the calibration that it goes through.
     deviation: i64,
-    /// How far off it may be, going by the latest calibration.
+    /// When it was last held against a calibration, and how far off it may have been then.
+    pub checked: i64,
     pub error: i64,
+    pub drift: Drift,
 }
 
 impl Line {
@@ -61,7 +87,9 @@ impl Line {
             time: sample.time as i64,
             rate,
             deviation,
+            checked: sample.time as i64,
             error: deviation,
+            drift: Drift::UNMEASURED,
         }
     }
 
@@ -76,51 +104,54 @@ impl Line {
 /// Follows a series of calibrations.
 #[derive(Debug, Default)]
 pub struct Tracker {
-    current: Option<Line>,
+    pub current: Option<Line>,
     /// The line before the counter last jumped, for work that ran before the jump.
-    previous: Option<Line>,
+    pub previous: Option<Line>,
+    /// When that jump was noticed.
+    pub jumped: i64,
     /// Earlier points to measure the rate from: the older is used, the newer will replace it.
     baselines: Option<[Line; 2]>,
-    last_sample_time: i64,
 }
 
 impl Tracker {
-    /// Clocks that differ by more than one part in this many have jumped, not drifted.
-    const DRIFT: i64 = 400;
     const BASELINE_NS: i64 = 5_000_000_000;
     /// Reading the host's own clocks is about this exact.
     const NOISE_NS: i64 = 500;
 
-    pub fn lines(&self) -> impl Iterator<Item = Line> {
-        self.current.into_iter().chain(self.previous)
-    }
-
     /// Returns false if the counter has jumped.
     pub fn add(&mut self, sample: Calibration, nominal: Rate, bits: u32) -> bool {
         let point = Line::through(sample, nominal);
-        let since = point.time - std::mem::replace(&mut self.last_sample_time, point.time);
         let (Some(line), Some([older, newer])) = (self.current, self.baselines) else {
             (self.current, self.baselines) = (Some(point), Some([point; 2]));
             return true;
         };
+        let since = point.time - line.checked;
         let error = (line.time_of(point.ticks, point.time, bits) - point.time).abs();
         let noise = line.deviation + point.deviation + Self::NOISE_NS;
-        if error > 2 * noise + since.abs() / Self::DRIFT {
+        if error > 2 * noise + Drift::MOST.over(since) {
             self.previous = self.current.replace(Line::through(sample, line.rate));
-            self.baselines = Some([point; 2]);
+            (self.baselines, self.jumped) = (Some([point; 2]), point.time);
             return false;
         }
-        if point.time - newer.time > Self::BASELINE_NS {
+        if since > Self::BASELINE_NS {
+            // A short suspend in a long gap passes for drift, and must not bend later rates.
+            self.baselines = Some([point; 2]);
+        } else if point.time - newer.time > Self::BASELINE_NS {
             self.baselines = Some([newer, point]);
         }
         // A line that still fits is kept, so that noise in the samples does not reach the trace.
-        if error > noise || point.deviation * 4 < line.deviation {
-            let rate = Self::rate_between(older, point, nominal, bits);
-            self.current = Some(Line::through(sample, rate));
-        } else {
-            let error = error + point.deviation;
-            self.current = Some(Line { error, ..line });
-        }
+        let fitted = match error > noise || point.deviation * 4 < line.deviation {
+            true => Line::through(sample, Self::rate_between(older, point, nominal, bits)),
+            false => Line {
+                error: error + point.deviation,
+                ..line
+            },
+        };
+        self.current = Some(Line {
+            checked: point.time,
+            drift: Drift::of(error + noise, point.time - line.time),
+            ..fitted
+        });
         true
     }
 
@@ -132,8 +163,8 @@ impl Tracker {
         if ticks <= 0 || drift <= from.deviation + to.deviation + Self::NOISE_NS {
             return nominal;
         }
-        let limit = nominal.0 / i128::from(Self::DRIFT);
-        let measured = (i128::from(elapsed) << 32) / i128::from(ticks);
+        let limit = nominal.0 / i128::from(Drift::MOST.0);
+        let Rate(measured) = Rate::of(elapsed, ticks);
         Rate(measured.clamp(nominal.0 - limit, nominal.0 + limit))
     }
 }

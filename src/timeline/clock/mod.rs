@@ -14,7 +14,7 @@ mod tests;
 
 use bounds::Bounds;
 pub use line::Calibration;
-use line::{Line, Rate, Tracker};
+use line::{Drift, Line, Rate, Tracker};
 
 /// What causality may be missed by before a calibration is taken to be wrong, and the most that
 /// a submission is moved to keep it behind the one before.
@@ -88,9 +88,18 @@ impl GpuClock {
             return None;
         };
 
-        let (placed, rate, error) = self.place(span, submitted, finished);
-        let mut end = placed;
-        let length = rate.nanoseconds(span.length as i64);
+        let placed = self.place(span, submitted, finished);
+        let (mut end, mut rate) = (placed.end, placed.rate);
+        let mut length = rate.nanoseconds(span.length as i64);
+        // Long work on a fast counter seems to start before its submit. Its end is the better
+        // known, so it is shortened rather than moved.
+        let too_long = submitted - (end.min(finished) - length);
+        let doubt = placed.drift.over(length);
+        if too_long > placed.end_error && doubt > 0 {
+            rate = Rate::of(length - too_long.min(doubt), span.length as i64);
+            length = rate.nanoseconds(span.length as i64);
+        }
+        let error = placed.end_error + doubt;
         if let Some((last_tick, last_time)) = queue.last {
             let gap = signed(span.first.wrapping_sub(last_tick), queue.valid_bits);
             let overlap = last_time - (end - length);
@@ -105,27 +114,62 @@ impl GpuClock {
             let offset = span.offset_of(*value, queue.valid_bits);
             *value = offset.map_or(0, |ticks| (start + rate.nanoseconds(ticks as i64)) as u64);
         }
-        Some(error as u64 + placed.abs_diff(start + length))
+        Some(error as u64 + placed.end.abs_diff(start + length))
     }
 
-    /// When the span's last tick happened, the rate to use, and the error bound.
-    fn place(&mut self, span: TickSpan, submitted: i64, finished: i64) -> (i64, Rate, i64) {
+    fn place(&mut self, span: TickSpan, submitted: i64, finished: i64) -> Placement {
         let length = self.nominal.nanoseconds(span.length as i64);
         let own = Bounds::new(span.last(), submitted + length, finished);
         let bounds = own.narrowed_by(self.bounds, self.nominal, self.common_bits);
-        self.bounds = Some(bounds);
+        // Such work may have read the counter of before, and says nothing of the present one.
+        let near_jump = submitted < self.calibrations.jumped;
+        if !near_jump {
+            self.bounds = Some(bounds);
+        }
 
-        let slack = TOLERANCE_NS + length / 1000;
+        let slack = TOLERANCE_NS + Drift::UNMEASURED.over(length);
         let fitting = |line: Line| {
             let end = line.time_of(span.last(), finished, self.common_bits);
-            let fits = bounds.admit(end, slack + line.error);
-            fits.then_some((end, line.rate, line.error))
+            bounds.admit(end, slack + line.error).then(|| Placement {
+                end,
+                end_error: line.error + line.drift.over(end - line.checked),
+                rate: line.rate,
+                drift: line.drift,
+            })
         };
-        let calibrated = self.calibrations.lines().find_map(fitting);
-        calibrated.unwrap_or_else(|| {
-            let (end, error) = bounds.estimate();
-            (end, self.nominal, error)
-        })
+        let lines = [self.calibrations.current, self.calibrations.previous];
+        match lines.map(|line| line.and_then(fitting)) {
+            [Some(after), Some(before)] if near_jump => after.or_if_earlier(before),
+            [Some(placement), _] | [None, Some(placement)] => placement,
+            [None, None] => {
+                let (end, end_error) = bounds.estimate();
+                Placement {
+                    end,
+                    end_error,
+                    rate: self.nominal,
+                    drift: Drift::UNMEASURED,
+                }
+            }
+        }
+    }
+}
+
+/// When a submission's last tick happened, and how long the ticks before it were.
+#[derive(Clone, Copy, Debug)]
+struct Placement {
+    end: i64,
+    end_error: i64,
+    rate: Rate,
+    drift: Drift,
+}
+
+impl Placement {
+    /// Where either may be right. The earlier cannot put a stage after its fence.
+    fn or_if_earlier(self, other: Self) -> Self {
+        Self {
+            end_error: self.end_error.max(other.end_error) + (self.end - other.end).abs(),
+            ..std::cmp::min_by_key(self, other, |it| it.end)
+        }
     }
 }
 

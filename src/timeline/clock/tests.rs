@@ -114,6 +114,39 @@ fn work_from_before_a_counter_restart_keeps_its_time() {
 }
 
 #[test]
+fn work_that_is_seen_only_after_a_suspend_stays_before_it() {
+    let mut bench = Bench::new(10.0, 64);
+    bench.assert_close(1000 * MS, MS, 0);
+    let mut values = [bench.ticks(1010 * MS), bench.ticks(1011 * MS)];
+    bench.ticks_at_zero = bench.ticks_at_zero.wrapping_sub(60_000 * MS / 10);
+    let error = bench.convert(&mut values, 1009 * MS, 61_013 * MS);
+    assert_eq!(values, [1010 * MS, 1011 * MS]);
+    assert!(error >= Some(60_000 * MS), "it may have run after");
+    bench.assert_close(61_020 * MS, MS, 0);
+}
+
+#[test]
+fn a_suspend_that_passes_for_drift_does_not_bend_the_rate_for_long() {
+    let mut bench = Bench::new(10.0, 64);
+    bench.assert_close(1000 * MS, MS, 0);
+    bench.ticks_at_zero = bench.ticks_at_zero.wrapping_sub(5000 * MS / 10);
+    let later = 3_600_000 * MS;
+    bench.run(later, MS);
+    bench.assert_close(later + 16 * MS, 10 * MS, 0);
+}
+
+#[test]
+fn long_first_work_on_a_drifting_counter_ends_in_time_and_within_the_bound() {
+    for drift_ppm in [500, -500] {
+        let mut bench = Bench::new(10.0, 64);
+        bench.drift_ppm = drift_ppm;
+        let (truth, got, error) = bench.run(1000 * MS, 10_000 * MS);
+        assert!(got[0] >= 1000 * MS && got[1].abs_diff(truth[1]) < 1000);
+        assert!(got[0].abs_diff(truth[0]) <= error);
+    }
+}
+
+#[test]
 fn a_calibration_that_contradicts_causality_is_set_aside() {
     let mut bench = Bench::new(10.0, 64);
     bench.calibration_skew = Some(3000 * MS);
