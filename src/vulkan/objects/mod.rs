@@ -96,6 +96,10 @@ impl Objects {
     /// # Safety
     /// The object is live.
     unsafe fn rename(&self, key: Key, name: Option<&str>) {
+        // As in `set`.
+        if host::exit::is_forked() {
+            return;
+        }
         match key.0 {
             ObjectType::COMMAND_BUFFER => {
                 // SAFETY: the caller's promise.
