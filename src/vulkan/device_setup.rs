@@ -242,9 +242,7 @@ unsafe fn plan_host_reset(
     type Single<'a> = vk::PhysicalDeviceHostQueryResetFeatures<'a>;
     const EXTENSION: &CStr = ash::ext::host_query_reset::NAME;
 
-    // Both the core version and the extension oblige a card to have the feature.
-    let core = card.api_version >= vk::API_VERSION_1_2;
-    if !core && !card.supports(EXTENSION) {
+    if !card.resets_on_host {
         return None;
     }
     let head = info.p_next;
@@ -267,7 +265,7 @@ unsafe fn plan_host_reset(
             _ => Enabling::Already,
         }
     };
-    if core {
+    if card.api_version >= vk::API_VERSION_1_2 {
         return Some((c"vkResetQueryPool", enabling));
     }
     extensions.add(EXTENSION, &[c"vkResetQueryPoolEXT"]);

@@ -14,8 +14,15 @@ use crate::timeline::{GpuIdentity, PciAddress};
 
 static INSTANCES: HandleMap<Instance, 16> = HandleMap::new();
 
-const PROPERTIES_2: &CStr = c"vkGetPhysicalDeviceProperties2";
-const PROPERTIES_2_KHR: &CStr = c"vkGetPhysicalDeviceProperties2KHR";
+/// The queries for properties and for features that take a chain.
+const CORE_QUERIES: [&CStr; 2] = [
+    c"vkGetPhysicalDeviceProperties2",
+    c"vkGetPhysicalDeviceFeatures2",
+];
+const KHR_QUERIES: [&CStr; 2] = [
+    c"vkGetPhysicalDeviceProperties2KHR",
+    c"vkGetPhysicalDeviceFeatures2KHR",
+];
 
 pub struct Instance {
     pub vk: ash::Instance,
@@ -64,11 +71,8 @@ impl Instance {
         let name = properties.device_name_as_c_str().unwrap_or_default();
         let api_version = self.api_version.min(properties.api_version);
         let is_1_1 = api_version >= vk::API_VERSION_1_1;
-        let properties2 = self.query(if is_1_1 {
-            PROPERTIES_2
-        } else {
-            PROPERTIES_2_KHR
-        });
+        let queries = if is_1_1 { CORE_QUERIES } else { KHR_QUERIES };
+        let [properties2, features2] = queries.map(|name| self.query(name));
         let mut card = Card {
             identity: GpuIdentity {
                 vendor_id: properties.vendor_id,
@@ -80,6 +84,7 @@ impl Instance {
             timestamp_period: properties.limits.timestamp_period,
             extensions: extensions.unwrap_or_default(),
             extensible: properties2.is_some(),
+            resets_on_host: false,
             families,
             memory,
         };
@@ -105,6 +110,18 @@ impl Instance {
             device: pci.pci_device,
             function: pci.pci_function,
         });
+
+        // Version and extension both promise the feature, but were we to ask a driver for one
+        // that it lacks, the program would get no device.
+        let promised =
+            api_version >= vk::API_VERSION_1_2 || card.supports(ash::ext::host_query_reset::NAME);
+        if let Some(function) = features2.filter(|_| promised) {
+            let mut reset = vk::PhysicalDeviceHostQueryResetFeatures::default();
+            let mut chain = vk::PhysicalDeviceFeatures2::default().push_next(&mut reset);
+            // SAFETY: that is the function's type, and the device knows what is in the chain.
+            unsafe { cast::<vk::PFN_vkGetPhysicalDeviceFeatures2>(function)(handle, &mut chain) };
+            card.resets_on_host = reset.host_query_reset == vk::TRUE;
+        }
         card
     }
 }
@@ -126,6 +143,8 @@ pub struct Card {
     /// The version that the program may use on it.
     pub api_version: u32,
     pub timestamp_period: f32,
+    /// Whether it has the `hostQueryReset` feature.
+    pub resets_on_host: bool,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     extensions: Vec<vk::ExtensionProperties>,
@@ -180,8 +199,8 @@ pub unsafe extern "system" fn create(
             let get_proc_addr = link.get_instance_proc_addr;
             let has_khr = extensions.contains(ash::khr::get_physical_device_properties2::NAME);
             let names = calibration::queries()
-                .chain([PROPERTIES_2])
-                .chain(has_khr.then_some(PROPERTIES_2_KHR));
+                .chain(CORE_QUERIES)
+                .chain(KHR_QUERIES.into_iter().filter(|_| has_khr));
             let queries =
                 names.filter_map(|name| Some((name, get_proc_addr(*created, name.as_ptr())?)));
             let instance = Instance {
