@@ -167,17 +167,19 @@ fn long_first_work_on_a_fast_counter_does_not_outlast_its_fence() {
 
 #[test]
 fn the_counter_may_restart_and_the_machine_may_suspend() {
-    for card in [Card::discrete(), uncalibrated(Card::integrated())] {
-        let work = || run(0, 100, 10);
-        let script = [
-            work(),
-            inject(Fault::RestartCounter),
-            work(),
-            inject(Fault::PauseCounter { ns: 50 * MS }),
-            work(),
-            inject(Fault::JumpCounter { ns: -1000 * SECOND }),
-            work(),
-        ];
+    // A jump shows only against a calibration from before it.
+    for (card, settle) in [
+        (Card::discrete(), "calibrated"),
+        (uncalibrated(Card::integrated()), "idle 0"),
+    ] {
+        let mut script = vec![run(0, 100, 10)];
+        for fault in [
+            Fault::RestartCounter,
+            Fault::PauseCounter { ns: 50 * MS },
+            Fault::JumpCounter { ns: -1000 * SECOND },
+        ] {
+            script.extend([settle.into(), inject(fault), run(0, 100, 10)]);
+        }
         Outcome::of(card, &[], &script)
             .assert_placed()
             .assert_exact_durations();
@@ -231,7 +233,7 @@ fn a_second_session_much_later_does_not_lean_on_the_first() {
 
 #[test]
 fn a_calibrated_clock_that_is_seconds_from_the_queries_is_set_aside() {
-    for ns in [30 * SECOND, -3 * SECOND] {
+    for ns in [3 * SECOND, -60 * SECOND] {
         let faults = [Fault::CalibrationOffset { ns }];
         let outcome = Outcome::of(Card::discrete(), &faults, &[run(0, 100, 20)]);
         outcome.assert_placed().assert_exact_durations();
@@ -242,7 +244,10 @@ fn a_calibrated_clock_that_is_seconds_from_the_queries_is_set_aside() {
 fn a_hundredfold_deviation_costs_a_bounded_number_of_retries_off_the_programs_threads() {
     let worse = inject(Fault::CalibrationDeviation { factor: 100 });
     let frames = || std::iter::repeat_n([run(0, 100, 1), "idle 3".into()], 60).flatten();
-    let script: Vec<_> = frames().chain([worse]).chain(frames()).collect();
+    let script: Vec<_> = frames()
+        .chain(["calibrated".into(), worse])
+        .chain(frames())
+        .collect();
     let outcome = Outcome::of(Card::discrete(), &[], &script);
     outcome.assert_placed().assert_exact_durations();
 

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use integration_tests::gpu::Gpu;
+use integration_tests::harness::eventually;
 use integration_tests::workload::{argument, boot_time, fact, pause};
 use integration_tests::{vulkan, workloads};
-use sim_driver::Fault;
+use sim_driver::{Fault, Record};
 
 use crate::record_for;
 
 workloads![scripted];
 
-/// Follows its arguments: `run FAMILY GROUPS TIMES`, `idle MILLISECONDS`, `pause STEP`, or a fault
-/// as JSON. A run is three dispatches of that many groups, back to back.
+/// Follows its arguments: `run FAMILY GROUPS TIMES`, `calibrated`, `idle MILLISECONDS`,
+/// `pause STEP`, or a fault as JSON. A run is three dispatches of that many groups, back to back.
 fn scripted() {
     let gpu = Gpu::default();
     let (kernel, fence) = (gpu.kernel("step"), gpu.fence());
@@ -30,9 +31,16 @@ fn scripted() {
                     fact("completed", boot_time());
                 }
             }
+            ["calibrated"] => eventually("a calibration", calibrated_since_last_work),
             ["idle", time] => std::thread::sleep(Duration::from_millis(number(time).into())),
             ["pause", step] => pause(step),
             _ => serde_json::from_str::<Fault>(&line).unwrap().inject(),
         }
     }
+}
+
+fn calibrated_since_last_work() -> Option<()> {
+    let record = Record::load("simulated.jsonl").unwrap();
+    let end = record.commands().last()?.end_ns;
+    (record.calibrations.last()?.time_ns >= end).then_some(())
 }

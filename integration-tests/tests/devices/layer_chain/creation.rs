@@ -132,13 +132,13 @@ fn assert_same_commands_found(lab: &Lab) {
     assert!(names.len() > 650, "only {} names", names.len());
     std::fs::write(lab.path("commands"), names.join("\n")).unwrap();
     for version in ["0", "1", "3"] {
-        let workload = ["commands_found", version];
-        let traced = lab.record(&[], &[&[&*built("devices")], &workload[..]].concat());
-        let runs = [
-            run_without_layer(lab, &workload),
-            Running::start(traced).finish_cleanly(),
-        ];
-        let [alone, with_us] = runs.map(|run| BTreeSet::from_iter(run.facts::<String>("found")));
+        let workload = [&built("devices"), "commands_found", version];
+        let [alone, with_us] = [lab.bare(&workload), lab.record(&[], &workload)].map(|command| {
+            // Not cleanly: validation may object to asking a device for an instance's commands.
+            let run = Running::start(command).finish();
+            assert!(run.status.success(), "{}", run.stderr);
+            BTreeSet::from_iter(run.facts::<String>("found"))
+        });
         assert!(alone.contains("device vkCmdDispatch"));
         let (gained, lost) = (&with_us - &alone, &alone - &with_us);
         assert!(

@@ -72,23 +72,21 @@ fn assert_stack_works(lab: &Lab, minor_version: &str, layers: &[&str]) {
     );
 }
 
-/// Validation finds the simulated driver's limits for Vulkan 1.2 wanting, hence 1.0 there.
-fn assert_works_above_and_below(other: &str) {
-    for (lab, version) in [
-        (Lab::default().with_validation(false), "3"),
-        (simulated(), "0"),
-    ] {
-        assert_stack_works(&lab, version, &[other, US]);
-        assert_stack_works(&lab, version, &[US, other]);
-    }
+#[track_caller]
+fn assert_works_above_and_below(other: &str, lab: Lab, minor_version: &str) {
+    assert_stack_works(&lab, minor_version, &[other, US]);
+    assert_stack_works(&lab, minor_version, &[US, other]);
 }
 
 #[test]
 fn validation_works_above_and_below_us() {
-    assert_works_above_and_below(VALIDATION);
+    assert_works_above_and_below(VALIDATION, Lab::default().with_validation(false), "3");
+    // It would find this driver's limits for Vulkan 1.2 wanting.
+    assert_works_above_and_below(VALIDATION, simulated(), "0");
 }
 
+/// Not simulated: the overlay leaks a query pool, which that driver rejects.
 #[test]
 fn an_overlay_works_above_and_below_us() {
-    assert_works_above_and_below(OVERLAY);
+    assert_works_above_and_below(OVERLAY, Lab::default().with_validation(false), "3");
 }
