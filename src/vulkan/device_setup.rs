@@ -186,7 +186,8 @@ impl Plan {
         // SAFETY: each function is cast to the type of its name.
         let (vk, reset_on_host, calibrator, set_loader_data) = unsafe {
             let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
-            let reset = self.host_reset.and_then(|(name, _)| function(name));
+            // Only borrowed, because `info` may point into it.
+            let reset = (self.host_reset.as_ref()).and_then(|(name, _)| function(name));
             (
                 ash::Device::load_with(address, handle),
                 reset.map(|reset| cast(reset)),
@@ -243,9 +244,7 @@ unsafe fn plan_host_reset(
     type Single<'a> = vk::PhysicalDeviceHostQueryResetFeatures<'a>;
     const EXTENSION: &CStr = ash::ext::host_query_reset::NAME;
 
-    // Both the core version and the extension oblige a card to have the feature.
-    let core = card.api_version >= vk::API_VERSION_1_2;
-    if !core && !card.supports(EXTENSION) {
+    if !card.resets_on_host {
         return None;
     }
     let head = info.p_next;
@@ -268,7 +267,7 @@ unsafe fn plan_host_reset(
             _ => Enabling::Already,
         }
     };
-    if core {
+    if card.api_version >= vk::API_VERSION_1_2 {
         return Some((c"vkResetQueryPool", enabling));
     }
     extensions.add(EXTENSION, &[c"vkResetQueryPoolEXT"]);
