@@ -81,7 +81,7 @@ commands! {
         vkCmdDrawIndirectCount2KHR(pInfo: Ptr) => Draw "DrawIndirectCount2KHR" none();
         vkCmdDrawIndirectCountAMD(buffer: u64, offset: u64, countBuffer: u64, countBufferOffset: u64, maxDrawCount: u32, stride: u32) => Draw "DrawIndirectCount" none();
         vkCmdDrawIndirectCountKHR(buffer: u64, offset: u64, countBuffer: u64, countBufferOffset: u64, maxDrawCount: u32, stride: u32) => Draw "DrawIndirectCount" none();
-        vkCmdDrawMeshTasksEXT(groupCountX: u32, groupCountY: u32, groupCountZ: u32) => Draw "DrawMeshTasksEXT" none();
+        vkCmdDrawMeshTasksEXT(groupCountX: u32, groupCountY: u32, groupCountZ: u32) => Draw "DrawMeshTasksEXT" launch(groupCountX, groupCountY, groupCountZ);
         vkCmdDrawMeshTasksIndirect2EXT(pInfo: Ptr) => Draw "DrawMeshTasksIndirect2EXT" none();
         vkCmdDrawMeshTasksIndirectCount2EXT(pInfo: Ptr) => Draw "DrawMeshTasksIndirectCount2EXT" none();
         vkCmdDrawMeshTasksIndirectCountEXT(buffer: u64, offset: u64, countBuffer: u64, countBufferOffset: u64, maxDrawCount: u32, stride: u32) => Draw "DrawMeshTasksIndirectCountEXT" none();

@@ -61,7 +61,9 @@ const KINDS: &[(&str, &[&str])] = &[
 /// The call into `src/vulkan/commands/details.rs` that describes a command.
 fn details(name: &str) -> &'static str {
     match name {
-        "Dispatch" | "DispatchBase" => "launch(groupCountX, groupCountY, groupCountZ)",
+        "Dispatch" | "DispatchBase" | "DrawMeshTasksEXT" => {
+            "launch(groupCountX, groupCountY, groupCountZ)"
+        }
         "DispatchIndirect" | "DispatchIndirect2KHR" => "indirect_launch()",
         "Draw" => "draw(vertexCount, instanceCount)",
         "DrawIndexed" => "draw(indexCount, instanceCount)",
