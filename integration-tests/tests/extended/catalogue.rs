@@ -1,0 +1,121 @@
+//! Programs that others wrote: how to run each, and what it is known to do.
+
+use std::process::Command;
+
+use integration_tests::harness::{Driver, tool};
+
+pub struct Program {
+    pub name: &'static str,
+    pub words: fn() -> Vec<String>,
+    pub environment: fn(&mut Command) -> &mut Command,
+    pub needs_display: bool,
+    /// Picks what it computed out of all that it and the validation layer print.
+    pub results: fn(&str) -> Vec<&str>,
+    /// Slices that its trace has at the draw level.
+    pub landmarks: &'static [Landmark],
+    /// Where it does not run even without us, what it says then.
+    pub refusal: fn(&Driver) -> Option<&'static str>,
+}
+
+/// A kind, the start of a name, and the number of such slices if that is fixed.
+pub type Landmark = (&'static str, &'static str, Option<usize>);
+
+fn split(words: &str) -> Vec<String> {
+    words.split_whitespace().map(String::from).collect()
+}
+
+fn installed(name: &str) -> String {
+    tool(name).into_os_string().into_string().unwrap()
+}
+
+/// From each occurrence of `start` to the end of its line.
+fn lines_from<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
+    let rest_of = |line: &'a str| Some(&line[line.find(start)?..]);
+    text.lines().filter_map(rest_of).collect()
+}
+
+/// Vulkan 1.0, buffers recorded once, and presents. Its picture cannot be had.
+pub const VKCUBE: Program = Program {
+    name: "vkcube",
+    words: || split("vkcube --c 30"),
+    environment: |command| command,
+    needs_display: true,
+    results: |text| lines_from(text, "Selected GPU"),
+    landmarks: &[
+        ("render_pass", "RenderPass 500x500", Some(30)),
+        ("draw", "Draw", Some(30)),
+    ],
+    refusal: |_| None,
+};
+
+/// Compute and queue labels, on a device that is never destroyed.
+pub const LLAMA: Program = Program {
+    name: "llama.cpp",
+    words: || {
+        let (program, model) = (
+            installed("llama/bin/llama-completion"),
+            installed("tiny.gguf"),
+        );
+        // One token at a time takes the fewest kernels, which lavapipe is slow to compile.
+        let options = "--gpu-layers 99 --ubatch-size 1 --threads 1 --fit off --no-warmup \
+                       --no-conversation --prompt hello --predict 16 --temp 0 --ignore-eos";
+        [vec![program, "--model".into(), model], split(options)].concat()
+    },
+    // It passes over software drivers unless it is told to take one.
+    environment: |command| {
+        command.envs([
+            ("GGML_VK_VISIBLE_DEVICES", "0"),
+            ("GGML_VK_DEBUG_MARKERS", "1"),
+        ])
+    },
+    needs_display: false,
+    results: |text| {
+        let lines = text.lines().skip_while(|line| !line.contains(" hello"));
+        lines.take_while(|line| !line.is_empty()).collect()
+    },
+    // Seven tokens of prompt, and all but the last of the answer, each through two layers.
+    landmarks: &[
+        ("label", "ggml_backend_vk_graph_compute", Some(22)),
+        ("dispatch", "flash_attn", Some(44)),
+    ],
+    refusal: |driver| {
+        matches!(driver, Driver::SwiftShader).then_some("does not support 16-bit storage")
+    },
+};
+
+/// Many small buffers, timeline semaphores and labels.
+pub const WGPU: Program = Program {
+    name: "wgpu",
+    words: || {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/wgpu_frames.py");
+        vec!["python3".into(), script.into()]
+    },
+    environment: |command| command.env("PYTHONPATH", tool("wgpu")),
+    needs_display: false,
+    results: |text| lines_from(text, "hash of frame"),
+    landmarks: &[
+        ("label", "simulate", Some(5)),
+        ("dispatch", "stir", Some(5)),
+        ("label", "paint", Some(5)),
+        ("render_pass", "RenderPass 64x64", Some(5)),
+        ("draw", "triangle", Some(5)),
+    ],
+    refusal: |_| None,
+};
+
+/// OpenGL through Zink: dynamic rendering and multi-draw. It checks one frame of each scene.
+pub const GLMARK2: Program = Program {
+    name: "glmark2 on Zink",
+    words: || split("glmark2 --validate"),
+    environment: |command| {
+        command.envs([("GALLIUM_DRIVER", "zink"), ("LIBGL_ALWAYS_SOFTWARE", "1")])
+    },
+    needs_display: true,
+    results: |text| lines_from(text, "Validation: "),
+    landmarks: &[
+        ("render_pass", "RenderPass 800x600", None),
+        ("draw", "Draw", None),
+        ("transfer", "CopyImageToBuffer", None),
+    ],
+    refusal: |_| None,
+};

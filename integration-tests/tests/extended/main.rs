@@ -1,0 +1,19 @@
+//! The layer on the drivers and programs that `scripts/setup all` installs.
+
+mod catalogue;
+mod extensions;
+mod llama_times;
+mod programs;
+
+use integration_tests::harness::{Finished, Trace};
+
+const LEVELS: [&str; 3] = ["submit", "pass", "draw"];
+
+#[track_caller]
+fn assert_nothing_missing(run: &Finished, trace: &Trace) {
+    assert_eq!(trace.missing(), []);
+    assert_eq!(trace.counters["stages written"], trace.slices.len() as u64);
+    let mut warnings = run.messages();
+    warnings.retain(|message| !message.starts_with("wrote "));
+    assert!(warnings.is_empty(), "{warnings:?}");
+}

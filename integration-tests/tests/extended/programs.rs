@@ -1,0 +1,181 @@
+//! Programs that others wrote run as they do without us, and all their work is in the trace.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use integration_tests::harness::{Driver, Finished, Lab, Running, Trace, eventually};
+
+use crate::catalogue::{GLMARK2, LLAMA, Program, VKCUBE, WGPU};
+use crate::{LEVELS, assert_nothing_missing};
+
+const DRIVERS: [Driver; 3] = [Driver::Lavapipe, Driver::NewLavapipe, Driver::SwiftShader];
+
+#[test]
+fn vkcube_is_unharmed_on_every_driver() {
+    for driver in DRIVERS {
+        check(&VKCUBE, driver);
+    }
+}
+
+#[test]
+fn llama_is_unharmed_on_the_new_lavapipe() {
+    check(&LLAMA, Driver::NewLavapipe);
+}
+
+#[test]
+fn llama_refuses_swiftshader_with_and_without_us() {
+    check(&LLAMA, Driver::SwiftShader);
+}
+
+#[test]
+fn wgpu_is_unharmed_on_swiftshader() {
+    check(&WGPU, Driver::SwiftShader);
+}
+
+#[test]
+fn zink_is_unharmed_on_lavapipe() {
+    check(&GLMARK2, Driver::Lavapipe);
+}
+
+#[test]
+#[ignore = "takes minutes: scripts/programs runs it"]
+fn every_program_is_unharmed_on_every_driver() {
+    let mut failures = 0;
+    println!("\n{:17}{:13}slices at {LEVELS:?}", "program", "driver");
+    for program in [VKCUBE, LLAMA, WGPU, GLMARK2] {
+        for driver in DRIVERS {
+            let name = format!("{driver:?}");
+            let outcome = std::panic::catch_unwind(|| check(&program, driver));
+            failures += usize::from(outcome.is_err());
+            let outcome = outcome.unwrap_or("FAILED".into());
+            println!("{:17}{name:13}{outcome}", program.name);
+        }
+    }
+    assert_eq!(failures, 0);
+}
+
+/// Runs a program without us and at each level. Returns a summary for people.
+fn check(program: &Program, driver: Driver) -> String {
+    let refusal = (program.refusal)(&driver);
+    let lab = Lab::on(driver);
+    let display = program.needs_display.then(|| Display::start(&lab));
+    let run = |mut command: Command| {
+        (program.environment)(&mut command)
+            .env("VK_LOADER_DEBUG", "layer")
+            .envs(display.iter().map(|display| ("DISPLAY", &display.name)));
+        Running::start(command).finish()
+    };
+    let words = (program.words)();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let record = |level| run(lab.record(&["--level", level], &words));
+
+    let alone = run(lab.bare(&words));
+    if let Some(refusal) = refusal {
+        for run in [alone, record("pass")] {
+            let refused = !run.status.success() && run.stderr.contains(refusal);
+            assert!(refused, "expected {refusal:?}: {run}");
+        }
+        return format!("does not run without us either: {refusal}");
+    }
+    let results = |run: &Finished| {
+        assert!(run.status.success(), "{run}");
+        let streams = [&run.stdout, &run.stderr];
+        streams
+            .map(|text| (program.results)(text).join("\n"))
+            .concat()
+    };
+    let (expected, its_own) = (results(&alone), validation_messages(&alone));
+    assert_ne!(expected, "", "{alone}");
+
+    let slices = LEVELS.map(|level| {
+        let run = record(level);
+        assert_eq!(results(&run), expected, "at {level}");
+        assert_validation_is_below_us(&run);
+        let new = &validation_messages(&run) - &its_own;
+        assert!(new.is_empty(), "at {level}: {new:#?}");
+        let trace = lab.trace();
+        assert_nothing_missing(&run, &trace);
+        assert_work_lies_in_its_buffer(&trace);
+        assert_landmarks(program, level, &trace);
+        trace.slices.len()
+    });
+    format!("{slices:?}")
+}
+
+/// Without their handles and other numbers, which differ from run to run.
+fn validation_messages(run: &Finished) -> BTreeSet<String> {
+    let lines: Vec<_> = run.stdout.lines().chain(run.stderr.lines()).collect();
+    let message = |at: usize| {
+        let signs = ["Validation Error", "Validation Warning"];
+        let start = signs.iter().find_map(|sign| lines[at].find(sign))?;
+        // The newer layer puts the text on a line of its own.
+        let text = [&lines[at][start..], lines.get(at + 1).unwrap_or(&"")].join(" ");
+        let words = text.split([' ', '(', '[']);
+        let words = words.filter(|word| word.starts_with(|first: char| first.is_alphabetic()));
+        Some(words.collect::<Vec<_>>().join(" "))
+    };
+    (0..lines.len()).filter_map(message).collect()
+}
+
+/// The loader reports each layer as it builds the chain, from the driver up.
+fn assert_validation_is_below_us(run: &Finished) {
+    let inserted = |layer| run.stderr.find(&format!("Inserted device layer \"{layer}"));
+    let places = ["VK_LAYER_KHRONOS_validation", "VK_LAYER_STAGELIGHT"].map(inserted);
+    assert!(places[0].is_some() && places.is_sorted(), "{run}");
+}
+
+/// A label may span buffers, and nothing else may.
+fn assert_work_lies_in_its_buffer(trace: &Trace) {
+    let slices = trace.slices.iter().filter(|slice| slice.kind != "label");
+    let (buffers, work): (Vec<_>, Vec<_>) = slices.partition(|it| it.kind == "command_buffer");
+    assert!(!buffers.is_empty());
+    for slice in work {
+        let held = buffers.iter().any(|buffer| {
+            (buffer.submission, buffer.command_buffer) == (slice.submission, slice.command_buffer)
+                && buffer.contains(slice)
+        });
+        assert!(held, "{slice:?}");
+    }
+}
+
+fn assert_landmarks(program: &Program, level: &str, trace: &Trace) {
+    for &(kind, name, count) in program.landmarks {
+        let slices = trace.slices.iter();
+        let found = slices.filter(|slice| slice.kind == kind && slice.name.starts_with(name));
+        let found = found.count();
+        let expected = match (level, kind) {
+            ("submit", _) | ("pass", "draw") => 0,
+            _ => count.unwrap_or(found.max(1)),
+        };
+        assert_eq!(found, expected, "{name} at {level}: {}", trace.outline());
+    }
+}
+
+/// A private X server. It picks a free number itself, so tests cannot race for one.
+struct Display {
+    name: String,
+    server: Option<Running>,
+}
+
+impl Display {
+    fn start(lab: &Lab) -> Self {
+        let script =
+            "exec Xvfb -displayfd 3 -screen 0 1024x768x24 -nolisten tcp -noreset 3>display";
+        let server = Some(Running::start(lab.bare(&["sh", "-c", script])));
+        let name = eventually("Xvfb to start", || {
+            let number = std::fs::read_to_string(lab.path("display")).ok()?;
+            Some(format!(":{}", number.strip_suffix('\n')?))
+        });
+        Self { name, server }
+    }
+}
+
+impl Drop for Display {
+    /// Gently, so that it removes its socket.
+    fn drop(&mut self) {
+        if let Some(server) = self.server.take() {
+            server.signal(libc::SIGTERM);
+            server.finish();
+        }
+    }
+}
