@@ -48,7 +48,7 @@ pub const VKCUBE: Program = Program {
     refusal: |_| None,
 };
 
-/// Compute and queue labels, on a device that is never destroyed.
+/// Compute, queue labels that are never closed, and a device that is never destroyed.
 pub const LLAMA: Program = Program {
     name: "llama.cpp",
     words: || {

@@ -3,7 +3,7 @@
 //! It writes one timestamp after each operation, so its intervals hold our slices, and also the
 //! barriers and idle time before them. That makes the comparison hold on a machine of any speed.
 
-use integration_tests::harness::{Driver, Lab, Running, Slice};
+use integration_tests::harness::{Driver, Lab, Running, Slice, Trace};
 
 use crate::catalogue::LLAMA;
 
@@ -53,18 +53,28 @@ fn each_operation_that_llama_times_holds_our_dispatches() {
         assert!(0.0 < ours && ours <= theirs * ROUNDING, "{operation}");
     }
 
-    // In turn, its first and last timestamps lie within the label around each graph.
+    assert_graphs_agree(&log, &trace);
+}
+
+/// Its total for a graph is at least our dispatches, and at most the time to the next graph.
+fn assert_graphs_agree(log: &str, trace: &Trace) {
     let totals = log.lines().filter_map(|line| {
         let total = line.strip_prefix("Total time: ")?.strip_suffix(" us.")?;
         total.parse::<f64>().ok()
     });
-    let graphs = trace.named("ggml_backend_vk_graph_compute");
-    assert_eq!(totals.clone().count(), graphs.len());
-    let (theirs, ours) = (totals.sum::<f64>(), microseconds(graphs.iter().copied()));
-    println!(
-        "{:12}{:5}{theirs:14.0}{ours:8.0}",
-        "whole graphs",
-        graphs.len()
-    );
-    assert!(theirs <= ours * ROUNDING);
+    let labels = trace.named("ggml_backend_vk_graph_compute");
+    assert_eq!(totals.clone().count(), labels.len());
+    for (index, (label, theirs)) in labels.iter().zip(totals).enumerate() {
+        // It opens a queue label for each graph and closes none.
+        assert_eq!(label.details["unfinished"], "true");
+        let end = labels.get(index + 1).map_or(label.end, |next| next.start);
+        let in_graph =
+            |slice: &&Slice| slice.kind == "dispatch" && (label.start..end).contains(&slice.start);
+        let least = microseconds(trace.slices.iter().filter(in_graph));
+        let most = (end - label.start) as f64 / 1000.0;
+        assert!(
+            least <= theirs * ROUNDING && theirs <= most * ROUNDING,
+            "graph {index}: {theirs} is not within {least} to {most}"
+        );
+    }
 }
