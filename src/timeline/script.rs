@@ -6,7 +6,7 @@
 //!
 //! Methods that may need a timestamp take `write`, which records one and returns its mark.
 
-use super::{Cause, Census, Detail, Kind, Level, Text, TextStore};
+use super::{Cause, Census, Detail, Kind, LabelBalance, Level, Text, TextStore};
 use crate::limits;
 
 /// A point in a command buffer's execution.
@@ -42,6 +42,15 @@ pub(super) enum Entry {
     /// Draws since the last such entry, for the pass that is open when the buffer runs.
     Draws(u32),
     Secondary(Secondary),
+    Unseen(Unseen),
+}
+
+/// What commands that were not instrumented do to the stages that are open across them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Unseen {
+    pub labels: LabelBalance,
+    /// Whether they resume a pass, and so may end it and begin another.
+    pub resumes: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +72,12 @@ pub struct Script {
     /// The mark of the current position, unless it has moved since.
     here: Option<Mark>,
     draws: u32,
+    /// Since the last entry.
+    unseen: Unseen,
+    /// Of the whole buffer, for when its entries are lost.
+    pub(super) labels: LabelBalance,
+    /// Stages too fine for the level that it was recorded at. A later session may want them.
+    pub(super) omitted: Census,
     /// The stages that end in this buffer and its secondaries.
     census: Census,
     pub(super) overflowed: bool,
@@ -139,6 +154,18 @@ impl Script {
         self.draws = self.draws.saturating_add(draws);
     }
 
+    #[inline]
+    pub fn omit(&mut self, kind: Kind) {
+        self.omitted.count(kind.level());
+    }
+
+    /// Follows commands that get no entry, because their buffer is not instrumented.
+    #[inline]
+    pub fn pass_over(&mut self, labels: LabelBalance, resumes: bool) {
+        self.unseen.labels.then(labels);
+        self.unseen.resumes |= resumes;
+    }
+
     pub fn work(&mut self, subject: Subject, bounds: [Mark; 2]) {
         self.census.count(subject.kind.level());
         self.push(Entry::Work(subject, bounds));
@@ -183,6 +210,7 @@ impl Script {
         }
         // The secondary may end the pass that the draws so far belong to.
         self.flush_draws();
+        self.flush_unseen();
         let secondary = Secondary {
             name: self.text.add(name),
             handle,
@@ -197,6 +225,19 @@ impl Script {
     pub fn finish(&mut self, write: impl FnOnce() -> Mark) {
         self.flush_draws();
         self.end = self.pin(write);
+    }
+
+    /// The last call, also for a buffer that is not instrumented. `labels` covers all of it.
+    pub fn seal(&mut self, labels: LabelBalance) {
+        self.flush_unseen();
+        self.labels = labels;
+    }
+
+    fn flush_unseen(&mut self) {
+        if self.unseen != Unseen::default() {
+            let unseen = std::mem::take(&mut self.unseen);
+            self.push(Entry::Unseen(unseen));
+        }
     }
 
     fn flush_draws(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::labels::{LabelStack, OpenLabel, SpanningLabel};
 use super::{Execution, Recorded, Span, Time, next_stage_id};
-use crate::timeline::script::{Entry, Secondary};
+use crate::timeline::script::{Entry, Secondary, Unseen};
 use crate::timeline::{
     Batch, Cause, Detail, Kind, LabelBalance, Lane, Level, Mark, Stage, Subject, SubmitCall, Text,
 };
@@ -62,9 +62,7 @@ impl<'a> Playback<'a> {
             // A buffer in the middle of a suspended chain has no bounds, and hides none.
             whole = Some(whole.map_or([start, end], |[first, last]| [first, end.or(last)]));
         }
-        if self.pass.take().is_some() {
-            self.batch.tally.miss_one(Cause::BeforeSession, Level::Pass);
-        }
+        self.give_up_pass();
         self.carry_open_labels();
         self.batch.stages.retain(|stage| stage.end != NO_END);
         (whole, self.closed_labels)
@@ -95,10 +93,10 @@ impl<'a> Playback<'a> {
             Span::Outside(marks) => Some(marks),
         };
         let bounds = self.buffer(subject, execution.handle, submission, recording, outside);
-        if !execution.instrumented {
-            self.skip_labels(execution.labels, Cause::BeforeSession, true);
-        } else if recording.is_some_and(|(it, _)| it.script().overflowed) {
-            self.skip_labels(execution.labels, Cause::BufferTooLong, false);
+        if recording.is_none() {
+            // Only a buffer that resumes a pass can follow one that left it open.
+            let (labels, resumes) = (execution.labels, true);
+            self.pass_over(Unseen { labels, resumes });
         }
         bounds
     }
@@ -137,7 +135,11 @@ impl<'a> Playback<'a> {
 
     fn entries<R: Recorded>(&mut self, recording: &R, mut run: Run) {
         let script = recording.script();
+        self.batch.tally.miss(Cause::BeforeSession, script.omitted);
         if script.overflowed {
+            self.skip_labels(script.labels, Cause::BufferTooLong, false);
+            // A dynamic pass may end in there, and is then in the census.
+            self.pass.take_if(|(_, handle)| *handle == 0);
             return self.batch.tally.miss(Cause::BufferTooLong, script.census());
         }
         self.batch.tally.timestamps_requested += script.timestamps_requested;
@@ -154,6 +156,7 @@ impl<'a> Playback<'a> {
                     handle,
                     at,
                 } => {
+                    self.give_up_pass();
                     self.pass = Some((Err(Cause::InternalError), handle));
                     self.pass = Some((self.open(run, subject, self.time(run, at)), handle));
                 }
@@ -164,6 +167,7 @@ impl<'a> Playback<'a> {
                 }
                 Entry::Draws(count) => self.add_draws(count),
                 Entry::Secondary(secondary) => self.secondary(recording, run, secondary),
+                Entry::Unseen(unseen) => self.pass_over(unseen),
             }
         }
     }
@@ -252,6 +256,21 @@ impl<'a> Playback<'a> {
                 Err(cause) => self.batch.tally.miss_one(cause, Level::Pass),
             },
             None => {}
+        }
+    }
+
+    fn pass_over(&mut self, unseen: Unseen) {
+        self.skip_labels(unseen.labels, Cause::BeforeSession, true);
+        // The next end of a pass that we see may be that of another.
+        if let Some((index, _)) = self.pass.as_mut().filter(|_| unseen.resumes) {
+            *index = index.and(Err(Cause::BeforeSession));
+        }
+    }
+
+    /// Counts the open pass, if any: its end was not seen.
+    fn give_up_pass(&mut self) {
+        if let Some((index, _)) = self.pass.take() {
+            self.close(index, Level::Pass, Err(Cause::BeforeSession));
         }
     }
 

@@ -68,8 +68,9 @@ fn follow(
 ) {
     if let Some(recorder) = recorder {
         recorder.outline.labels.then(balance);
-        if recorder.level.is_some() {
-            contain(|| time(recorder));
+        match recorder.level {
+            Some(_) => _ = contain(|| time(recorder)),
+            None => recorder.script().pass_over(balance, false),
         }
     }
 }

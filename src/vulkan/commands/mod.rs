@@ -94,6 +94,7 @@ fn work(
         recorder.script().count_draws(1);
     }
     if level < kind.level() {
+        recorder.script().omit(kind);
         contain(|| recorder.advance());
         return forward();
     }

@@ -6,7 +6,7 @@ use ash::vk::{self, Handle, RenderingFlags, SubpassContents};
 
 use super::{Ptr, instrumented};
 use crate::host::panic::contain;
-use crate::timeline::{Cause, Detail, Kind, Subject, Text};
+use crate::timeline::{Cause, Detail, Kind, LabelBalance, Subject, Text};
 use crate::vulkan::array;
 use crate::vulkan::objects::{Attachment, Facts, RenderPass};
 use crate::vulkan::record::{self, Recorder, Scope};
@@ -170,6 +170,9 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
         recorder.will_suspend = flags.contains(RenderingFlags::SUSPENDING);
         if flags.contains(RenderingFlags::RESUMING) {
             recorder.resume();
+            if recorder.level.is_none() {
+                recorder.script().pass_over(LabelBalance::default(), true);
+            }
         } else if recorder.level.is_some() {
             // SAFETY: valid usage.
             contain(|| unsafe { open_rendering(recorder, rendering) });

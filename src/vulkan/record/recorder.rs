@@ -71,6 +71,9 @@ pub struct Recorder {
     pub(super) pool: Arc<Pool>,
     pub(super) secondary: bool,
     pub(super) draft: Recording,
+    /// Whether it may run again with no room before it for a command of ours, so that values
+    /// which it sets aside would be overwritten.
+    pub(super) overlaps: bool,
     /// Why the rest of the buffer gets no timestamp, if so.
     gate: Option<Cause>,
     /// The empty shell that `draft` moves into at the end.
@@ -97,6 +100,7 @@ impl Recorder {
             device,
             pool,
             secondary,
+            overlaps: false,
             gate: None,
             shell: None,
         }
@@ -108,7 +112,7 @@ impl Recorder {
         self.outline.instrumented = self.level.is_some();
         let in_pass = self.secondary && usage.contains(Usage::RENDER_PASS_CONTINUE);
         self.outline.repeats = usage.contains(Usage::SIMULTANEOUS_USE) && !in_pass;
-        self.will_suspend = false;
+        (self.will_suspend, self.overlaps) = (false, false);
         if self.level.is_some() {
             (self.scope, self.subpass, self.bound) = Default::default();
             self.gate = self.obstacle(usage, in_pass);
@@ -166,6 +170,7 @@ impl Recorder {
         if self.level.take().is_none() && self.draft.children.is_empty() {
             return;
         }
+        self.draft.script.seal(self.outline.labels);
         let mut shell = self.shell.take().filter(|it| Arc::strong_count(it) == 1);
         let shell = shell.get_or_insert_with(|| empty_recording(&self.device, &self.pool).into());
         if let Some(recording) = Arc::get_mut(shell) {
@@ -229,8 +234,10 @@ impl Recorder {
     pub fn resume(&mut self) {
         if !std::mem::take(&mut self.outline.suspends) {
             self.outline.resumes = true;
-            // Such a secondary leaves no room before it for a reset.
-            if self.secondary && std::mem::take(&mut self.outline.repeats) {
+            // There is no room before it for a reset, and it may run twice in one chain.
+            if self.outline.repeats {
+                self.outline.repeats = !self.secondary;
+                self.overlaps = true;
                 self.stop_timing(Cause::SimultaneousUse);
             }
         }

@@ -65,6 +65,10 @@ unsafe fn add_secondary(
         recorder.resume();
         recorder.scope.barred = Some(Cause::SuspendedPass);
     }
+    recorder.outline.labels.then(outline.labels);
+    if recording.is_none() {
+        recorder.script().pass_over(outline.labels, outline.resumes);
+    }
     let instrumented = recorder.level.is_some();
     if !instrumented && recording.is_none() {
         return follow_suspension(recorder, outline);
@@ -75,9 +79,11 @@ unsafe fn add_secondary(
         .map(|it| &it.script);
     let is_empty = script.is_some_and(|script| script.is_at_start());
     let from_outside = instrumented && !script.is_some_and(|script| script.times_itself());
-    let sets_aside = recording.filter(|it| outline.repeats && it.queries.values > 0);
-    let splits = sets_aside.is_some() || from_outside;
-    if splits && recorder.scope.barred.is_none() {
+    // Where results cannot be copied, any timestamps are those of a secondary within it that is
+    // not for simultaneous use, and so keeps it from running twice.
+    let repeats = outline.repeats && recorder.pool.family.copies_results;
+    let sets_aside = recording.filter(|it| repeats && it.queries.values > 0);
+    if sets_aside.is_some() || (from_outside && recorder.scope.barred.is_none()) {
         forward(false);
     }
     let start = from_outside.then(|| recorder.mark());
@@ -85,23 +91,18 @@ unsafe fn add_secondary(
         recorder.advance();
     }
     if let Some(child) = sets_aside {
-        forward(false);
         // SAFETY: a secondary that repeats is outside any pass, on a family that can reset.
         unsafe { Run::record_resets(&recorder.device.vk, recorder.handle, &child.queries.resets) };
     }
     follow_suspension(recorder, outline);
-    if splits && recorder.scope.barred.is_none() {
+    if sets_aside.is_some() || (from_outside && recorder.scope.barred.is_none()) {
         forward(true);
     }
-    let outside = start.map(|start| [start, recorder.mark()]);
 
-    let Recording {
-        script,
-        queries,
-        children,
-    } = &mut recorder.draft;
+    let queries = &mut recorder.draft.queries;
     let first = match (sets_aside, recording) {
         (Some(_), _) if outline.suspends => Mark::Missing(Cause::SuspendedPass),
+        (Some(_), _) if recorder.overlaps => Mark::Missing(Cause::SimultaneousUse),
         (Some(child), _) => {
             // SAFETY: the secondary has just been forwarded, and has left no pass open.
             unsafe { queries.save(recorder.handle, &child.queries) }.unwrap_or_else(Mark::Missing)
@@ -109,6 +110,12 @@ unsafe fn add_secondary(
         (None, Some(child)) => queries.adopt(&child.queries),
         (None, None) => Mark::Start,
     };
+    // After our copy, which must not count towards the stage that shares this timestamp.
+    let outside = start.map(|start| [start, recorder.mark()]);
+
+    let Recording {
+        script, children, ..
+    } = &mut recorder.draft;
     let child = recording.map(|child| (children.len() as u32, &child.script, first));
     children.extend(outline.recording.clone());
     let name = lock(&buffer.name);
