@@ -18,7 +18,8 @@ pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
     instrumented(recorder, |recorder| {
         let point = match point {
             PipelineBindPoint::GRAPHICS => {
-                recorder.bound[BindPoint::Geometry as usize] = Bound::Nothing;
+                recorder.bound[BindPoint::Vertex as usize] = Bound::Nothing;
+                recorder.bound[BindPoint::Mesh as usize] = Bound::Nothing;
                 BindPoint::Graphics
             }
             PipelineBindPoint::COMPUTE => BindPoint::Compute,
@@ -48,10 +49,8 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
             let point = match stage {
                 ShaderStageFlags::FRAGMENT => BindPoint::Graphics,
                 ShaderStageFlags::COMPUTE => BindPoint::Compute,
-                // Using one of the two means unbinding the other.
-                ShaderStageFlags::VERTEX | ShaderStageFlags::MESH_EXT if shader.is_some() => {
-                    BindPoint::Geometry
-                }
+                ShaderStageFlags::VERTEX => BindPoint::Vertex,
+                ShaderStageFlags::MESH_EXT => BindPoint::Mesh,
                 _ => continue,
             };
             recorder.bound[point as usize] = shader.map_or(Bound::Nothing, Bound::Shader);
@@ -65,7 +64,7 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
 #[inline]
 pub fn name_after_program(recorder: &mut Recorder, command: &str, subject: &mut Subject) {
     let points: &[BindPoint] = match subject.kind {
-        Kind::Draw => &[BindPoint::Graphics, BindPoint::Geometry],
+        Kind::Draw => &[BindPoint::Graphics, BindPoint::Vertex, BindPoint::Mesh],
         Kind::Dispatch if command.starts_with("Dispatch") => &[BindPoint::Compute],
         Kind::RayTracing if command.starts_with("TraceRays") => &[BindPoint::RayTracing],
         _ => &[],

@@ -41,8 +41,9 @@ pub struct Scope {
 pub enum BindPoint {
     /// A graphics pipeline, or a fragment shader.
     Graphics,
-    /// A vertex or mesh shader, whose name serves if the fragment shader has none.
-    Geometry,
+    /// Shaders whose name serves if the fragment shader has none. A draw has one of the two.
+    Vertex,
+    Mesh,
     Compute,
     RayTracing,
 }
@@ -66,7 +67,7 @@ pub struct Recorder {
     pub subpass: Option<(Arc<RenderPass>, u32)>,
     /// Whether the open dynamic pass is to be suspended.
     pub will_suspend: bool,
-    pub bound: [Bound; 4],
+    pub bound: [Bound; 5],
     pub(super) handle: vk::CommandBuffer,
     pub(super) pool: Arc<Pool>,
     pub(super) secondary: bool,
