@@ -45,6 +45,7 @@ impl Walk<'_, '_> {
                 suspends,
                 ..
             } => {
+                run.starts_barred |= resumes && run.is_empty() && contents == Contents::Secondaries;
                 match resumes {
                     true => self.resume(run)?,
                     false => self.begin_pass("vkCmdBeginRendering", run)?,

@@ -100,6 +100,8 @@ struct Run {
     contents: Contents,
     suspends: bool,
     resumed: bool,
+    /// Whether it starts by resuming a pass in which no timestamp may stand.
+    starts_barred: bool,
     position: usize,
     /// The positions at which a stage starts or ends, and those of the timestamps in it.
     wanted: BTreeSet<usize>,
@@ -112,7 +114,7 @@ impl Run {
     }
 
     fn times_itself(&self) -> bool {
-        self.written.contains(&0) && self.written.contains(&self.position)
+        !self.starts_barred && self.written.contains(&0) && self.written.contains(&self.position)
     }
 }
 
@@ -187,6 +189,7 @@ impl<'a, 'r> Walk<'a, 'r> {
             contents: Contents::Inline,
             suspends: false,
             resumed: false,
+            starts_barred: false,
             position: 0,
             wanted: BTreeSet::new(),
             written: Vec::new(),
