@@ -20,6 +20,8 @@ pub enum Fault {
     FailCommandBuffers(bool),
     /// The next `count` submissions are out of memory and have no effect.
     FailSubmits { count: u32 },
+    /// While true, submissions with no batch are out of memory and have no effect.
+    FailEmptySubmits(bool),
     /// Every existing device is lost. Its pending work never completes; submissions, and waits for
     /// anything unfinished, return `VK_ERROR_DEVICE_LOST`.
     LoseDevice,

@@ -216,6 +216,9 @@ fn enqueue(
     let submit_ns = now_ns();
     let launched_at = {
         let mut gpu = device.gpu.lock();
+        if gpu.faults.fail_empty_submits && batches.len() == 0 {
+            return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+        }
         if gpu.faults.failing_submits > 0 {
             gpu.faults.failing_submits -= 1;
             return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
@@ -321,8 +324,7 @@ fn admit_recordings(batch: &Batch, queue: &Queue, objects: &Objects) {
             primary.protected == batch.protected,
             "{call}: {buffer:?} mixes protected and unprotected work in a batch"
         );
-        primary.check_resumption(suspended, call);
-        suspended = primary.ends_suspended;
+        suspended = primary.follow_suspension(suspended, call);
         primary.visit(&mut |recording| admit(recording, objects, call));
     }
     require!(

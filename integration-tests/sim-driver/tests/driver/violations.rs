@@ -66,7 +66,7 @@ fn commands_out_of_place() {
 }
 
 #[test]
-fn nothing_may_stand_between_a_suspension_and_its_resumption() {
+fn no_action_may_stand_between_a_suspension_and_its_resumption() {
     let expected = [
         "comes between a suspended render pass",
         "resumes a pass that is not suspended",
@@ -83,6 +83,8 @@ fn nothing_may_stand_between_a_suspension_and_its_resumption() {
         );
         rig.wait(rig.submit(GRAPHICS, &[first, last]));
         rig.wait(rig.submit(GRAPHICS, &[first, rig.primary(GRAPHICS, |_| {}), last]));
+        let reset = rig.primary(GRAPHICS, |it| rig.cmd_reset_query_pool(it, pool, 0, 1));
+        rig.wait(rig.submit(GRAPHICS, &[first, reset, last]));
         rig.primary(GRAPHICS, |buffer| {
             suspend(buffer);
             stamp(buffer);

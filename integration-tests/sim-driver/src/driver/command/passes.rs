@@ -188,14 +188,15 @@ fn check_secondary(recorder: &Recorder, secondary: &Recording) {
 }
 
 fn add_secondary(recorder: &mut Recorder, secondary: Arc<Recording>) {
-    if secondary.starts_resuming {
+    let suspended = if secondary.starts_resuming {
         recorder.note_resumption(EXECUTE);
+        secondary.ends_suspended
     } else {
-        secondary.check_resumption(recorder.recording.ends_suspended, EXECUTE);
-    }
+        secondary.follow_suspension(recorder.recording.ends_suspended, EXECUTE)
+    };
     let parent = &mut recorder.recording;
     parent.acts |= secondary.acts;
-    parent.ends_suspended = secondary.ends_suspended;
+    parent.ends_suspended = suspended;
     parent.has_late_costs |= secondary.has_late_costs;
     parent.secondaries.push(secondary.clone());
     let ticks = secondary.known_ticks;

@@ -208,7 +208,11 @@ impl Recording {
     }
 
     /// Checks that it may follow work that did, or did not, leave a render pass suspended.
-    pub fn check_resumption(&self, suspended: bool, call: &str) {
+    /// Returns whether one is suspended afterwards.
+    pub fn follow_suspension(&self, suspended: bool, call: &str) -> bool {
+        if !self.acts {
+            return suspended;
+        }
         let buffer = self.buffer;
         match (suspended, self.starts_resuming) {
             (true, false) => violation!(
@@ -217,5 +221,6 @@ impl Recording {
             (false, true) => violation!("{call}: {buffer:?} resumes a pass that is not suspended"),
             _ => {}
         }
+        self.ends_suspended
     }
 }
