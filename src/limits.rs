@@ -8,6 +8,10 @@ pub const STAGES_PER_BUFFER: usize = 1 << 20;
 /// Submitted to one queue and not yet finished by the GPU.
 pub const STAGES_IN_FLIGHT: u64 = 1 << 22;
 pub const SUBMISSIONS_IN_FLIGHT: usize = 1 << 14;
+/// Buffers that each queue puts by to reset queries while nothing can be allocated.
+pub const STANDBY_BUFFERS: usize = 4;
+/// How many they may become while only fences cannot be allocated.
+pub const MOST_STANDBY_BUFFERS: usize = 256;
 /// Labels open at once on one queue.
 pub const OPEN_LABELS: usize = 1024;
 /// Finished stages that wait for Perfetto to take them.

@@ -73,6 +73,10 @@ impl Family {
         card.iter().enumerate().map(describe).collect()
     }
 
+    pub fn resets_on_queue(&self) -> bool {
+        self.untimed.is_none() && self.reset == Reset::OnQueue
+    }
+
     pub fn borrows_resets(&self) -> bool {
         self.queues > 0 && self.untimed.is_none() && self.reset == Reset::Borrowed
     }

@@ -9,6 +9,7 @@ use ash::vk;
 use super::device::Device;
 use super::record::Recording;
 use super::storage::{Block, Queries, Region, Ticket};
+use super::submit::Lease;
 use crate::limits;
 use crate::timeline::{
     Assembler, Batch, Census, Epoch, Execution, GpuClock, Level, Lifetime, QueueClock, QueueInfo,
@@ -30,6 +31,7 @@ pub struct Submission {
     pub buffers: Vec<vk::CommandBuffer>,
     pub fence: vk::Fence,
     pub completion: Completion,
+    pub lease: Option<Lease>,
 }
 
 /// How we learn that a submission has finished.
@@ -40,12 +42,15 @@ pub enum Completion {
     Fence,
     /// Our fence could not be submitted, so the next that is will tell.
     LaterFence,
+    /// We never do: it adds standby buffers only, and is not put in flight.
+    Unwatched,
 }
 
 impl Submission {
     /// Gives back what is not kept for the next use. `ran` says whether the GPU executed it.
     pub fn clear(&mut self, device: &Device, ran: bool) {
         self.executions.clear();
+        self.lease = None;
         self.queries.clear(true);
         if let Some(region) = self.results.take() {
             device.storage.return_region(region);

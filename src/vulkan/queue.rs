@@ -80,7 +80,7 @@ impl Queue {
     }
 }
 
-fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32) {
+fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32, protected: bool) {
     static REGISTERED: AtomicU64 = AtomicU64::new(0);
     let Some(&family) = device.families.get(family as usize) else {
         return;
@@ -93,12 +93,14 @@ fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32) {
     if unsafe { QUEUES.get(handle.as_raw()) }.is_some() {
         return;
     }
+    // A family counts its protected queues apart from the others.
+    let suffix = if protected { " protected" } else { "" };
     let info = QueueInfo {
         number: REGISTERED.fetch_add(1, Ordering::Relaxed),
         device: device.number,
         handle: handle.as_raw(),
         gpu_id: device.gpu_id,
-        name: format!("{} {}", family.role, family.first_of_role + index),
+        name: format!("{} {}{suffix}", family.role, family.first_of_role + index),
         device_name: device.name.clone(),
     };
     let queue = Arc::new(Queue {
@@ -109,7 +111,10 @@ fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32) {
         reader: Mutex::new(Reader::new(info, family.valid_bits)),
     });
     QUEUES.insert(handle.as_raw(), queue.clone());
-    queues.push(queue);
+    queues.push(queue.clone());
+    drop(queues);
+    // SAFETY: the program has just used the device.
+    unsafe { lock(&queue.submitter).supplies.stock_up(&queue) };
 }
 
 pub unsafe extern "system" fn get<const NEXT: usize>(
@@ -122,7 +127,7 @@ pub unsafe extern "system" fn get<const NEXT: usize>(
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkGetDeviceQueue>(handle, NEXT);
         next(handle, family, index, queue);
-        contain(|| register(device, *queue, family, index));
+        contain(|| register(device, *queue, family, index, false));
     }
 }
 
@@ -135,14 +140,11 @@ pub unsafe extern "system" fn get2<const NEXT: usize>(
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkGetDeviceQueue2>(handle, NEXT);
         next(handle, info, queue);
-        contain(|| {
-            register(
-                device,
-                *queue,
-                (*info).queue_family_index,
-                (*info).queue_index,
-            )
-        });
+        let (family, index) = ((*info).queue_family_index, (*info).queue_index);
+        let protected = (*info)
+            .flags
+            .contains(vk::DeviceQueueCreateFlags::PROTECTED);
+        contain(|| register(device, *queue, family, index, protected));
     }
 }
 

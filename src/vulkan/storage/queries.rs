@@ -8,7 +8,7 @@ use super::{Block, Region, Storage};
 use crate::timeline::{Cause, Mark};
 
 /// Consecutive slots of one pool.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
     pub pool: vk::QueryPool,
     pub first: u32,
@@ -76,15 +76,20 @@ impl Queries {
     /// Forgets every timestamp. With `keep`, it holds on to as many slots as it last needed.
     pub fn clear(&mut self, keep: bool) {
         let needed = self.next_slot.div_ceil(Block::SLOTS) as usize;
-        if !keep || self.borrowed || self.blocks.len() > 2 * needed + 1 {
-            self.storage.return_blocks(&mut self.blocks);
-        }
+        // Borrowed slots are scarce, and the rest of the last block is still reset.
+        let (spent, next_slot) = match self.next_slot {
+            _ if !keep => (self.blocks.len(), 0),
+            used if self.borrowed => ((used / Block::SLOTS) as usize, used % Block::SLOTS),
+            _ if self.blocks.len() > 2 * needed + 1 => (self.blocks.len(), 0),
+            _ => (0, 0),
+        };
+        self.storage.return_blocks(self.blocks.drain(..spent));
         for region in self.regions.drain(..) {
             self.storage.return_region(region);
         }
         self.resets.clear();
         self.sources.clear();
-        (self.next_slot, self.values, self.sealed) = (0, 0, (0, 0));
+        (self.next_slot, self.values, self.sealed) = (next_slot, 0, (0, 0));
     }
 
     /// Finds a slot for one timestamp. Under multiview it takes one per view, and the first counts.

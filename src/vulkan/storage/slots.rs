@@ -1,5 +1,7 @@
 //! Timestamp queries, handed out in blocks so that recording threads seldom meet at the lock.
 
+use std::vec::Drain;
+
 use ash::vk;
 
 use super::{Run, Storage};
@@ -74,9 +76,9 @@ impl Storage {
         lock(&self.slots).clean.pop().ok_or(Cause::NoQueryReset)
     }
 
-    pub fn return_blocks(&self, blocks: &mut Vec<Block>) {
-        if !blocks.is_empty() {
-            lock(&self.slots).free.extend(blocks.drain(..).rev());
+    pub fn return_blocks(&self, blocks: Drain<Block>) {
+        if blocks.len() > 0 {
+            lock(&self.slots).free.extend(blocks.rev());
         }
     }
 

@@ -51,8 +51,12 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
     unsafe fn is_rigid(&self) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
-            chain::find::<Group>(self.p_next).is_some()
-                && ChainCopy::changing(self.p_next, |_: &mut Group| ()).is_none()
+            chain::find::<Group>(self.p_next).is_some_and(|group| {
+                let masks = group.p_command_buffer_device_masks;
+                // A buffer that runs on no card writes no timestamp, and our copy would wait for it.
+                array(masks, group.command_buffer_count).contains(&0)
+                    || ChainCopy::changing(self.p_next, |_: &mut Group| ()).is_none()
+            })
         }
     }
 

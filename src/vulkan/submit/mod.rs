@@ -5,6 +5,7 @@
 mod batch;
 mod plan;
 mod rewrite;
+mod standby;
 mod supplies;
 
 use std::sync::MutexGuard;
@@ -21,7 +22,18 @@ use crate::timeline::{Cause, Census, LabelBalance, LabelDepth, Level, Resync, Su
 use batch::SubmitBatch;
 use plan::Planner;
 use rewrite::Rewritten;
+pub use standby::Lease;
 use supplies::Supplies;
+
+/// How much we add to a call. Each is the fallback for the one before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effort {
+    Timing,
+    /// Only what keeps the timestamps in the program's buffers valid.
+    Resets,
+    /// The same, without a new buffer or fence.
+    Standby,
+}
 
 /// One queue's state on the submitting side.
 #[derive(Default)]
@@ -103,9 +115,12 @@ unsafe fn intercept<B: SubmitBatch>(
     let time = host::boot_time();
     let result = match submission
         .as_mut()
-        .filter(|it| it.completion == Completion::Fence)
+        .filter(|it| it.completion != Completion::Immediate)
     {
         None => forward(batches, fence),
+        Some(ours) if ours.completion == Completion::Unwatched => {
+            forward(B::rewritten(&mut call.submitter.rewritten).0, fence)
+        }
         Some(ours) if fence.is_null() => {
             forward(B::rewritten(&mut call.submitter.rewritten).0, ours.fence)
         }
@@ -178,7 +193,7 @@ impl Call<'_> {
         let mut submission = spare.unwrap_or_else(|| Supplies::new_submission(self.queue));
         if self.demand.level.is_some() {
             // SAFETY: the caller's promise.
-            let attempt = || unsafe { self.build(&mut submission, batches, true) };
+            let attempt = || unsafe { self.build(&mut submission, batches, Effort::Timing) };
             let outcome = match full {
                 true => Err(Cause::TooManyInFlight),
                 false => contain(attempt).unwrap_or(Err(Cause::InternalError)),
@@ -189,11 +204,19 @@ impl Call<'_> {
             }
             submission.clear(&self.queue.device, false);
         }
-        if self.survey.needs_resets
-            // SAFETY: the caller's promise.
-            && unsafe { self.build(&mut submission, batches, false) }.is_ok()
-        {
-            return Some(submission);
+        if self.survey.needs_resets {
+            // Standby buffers put nothing more in flight.
+            let efforts = match full {
+                true => [Effort::Standby, Effort::Resets],
+                false => [Effort::Resets, Effort::Standby],
+            };
+            for effort in efforts {
+                // SAFETY: the caller's promise.
+                if unsafe { self.build(&mut submission, batches, effort) }.is_ok() {
+                    return Some(submission);
+                }
+                submission.clear(&self.queue.device, false);
+            }
         }
         self.shelve(submission);
         None
@@ -205,7 +228,7 @@ impl Call<'_> {
         &mut self,
         submission: &mut Submission,
         batches: &[B],
-        timed: bool,
+        effort: Effort,
     ) -> Result<(), Cause> {
         host::panic::test_site("submit");
         let Submitter {
@@ -214,12 +237,15 @@ impl Call<'_> {
             rewritten,
             ..
         } = &mut *self.submitter;
+        let timed = effort == Effort::Timing;
         submission.call = timed.then(SubmitCall::default);
         submission.census = self.survey.census;
         // SAFETY: the caller's promise.
         unsafe {
             Planner::new(self.queue, submission, steps, timed).plan(batches);
-            rewrite::rewrite(self.queue, supplies, submission, steps, batches, rewritten)
+            rewrite::rewrite(
+                self.queue, supplies, submission, effort, steps, batches, rewritten,
+            )
         }
     }
 
@@ -253,13 +279,19 @@ impl Call<'_> {
             }
             None => self.submitter.buffer_labels.skip(labels),
         }
-        if let Some(submission) = submission {
-            lock(&self.queue.flight).push(epoch, resync, Item::Submission(submission));
-            readback::wake();
+        let Some(mut submission) = submission else {
+            return;
+        };
+        match submission.completion {
+            Completion::Unwatched => return self.shelve(submission),
+            Completion::Fence => submission.lease = self.submitter.supplies.standby.take_lease(),
+            Completion::Immediate | Completion::LaterFence => {}
         }
+        lock(&self.queue.flight).push(epoch, resync, Item::Submission(submission));
+        readback::wake();
     }
 
-    /// Keeps for later a submission that did not reach the GPU.
+    /// Keeps for later a submission that has nothing of its own on the GPU.
     fn shelve(&self, mut submission: Box<Submission>) {
         submission.clear(&self.queue.device, false);
         lock(&self.queue.flight).spare.push(submission);

@@ -12,7 +12,6 @@ use ash::vk::{self, Handle};
 use super::batch::SubmitBatch;
 use crate::host::lock;
 use crate::timeline::{Cause, Execution, Mark, Script, Span};
-use crate::vulkan::family::Reset;
 use crate::vulkan::flight::Submission;
 use crate::vulkan::queue::Queue;
 use crate::vulkan::record::{CommandBuffer, Outline};
@@ -143,7 +142,7 @@ impl<'a> Planner<'a> {
         let Submission {
             queries, cleaning, ..
         } = self.submission;
-        let able = self.queue.family.reset == Reset::OnQueue && self.obstacle.is_none();
+        let able = self.queue.family.resets_on_queue() && self.obstacle.is_none();
         if self.timed && able && cleaning.is_empty() {
             self.queue.device.storage.take_for_cleaning(cleaning);
             cleaning
@@ -183,7 +182,13 @@ impl<'a> Planner<'a> {
             } else {
                 self.timestamp()
             };
-            self.submission.executions[first].span = Span::Outside([start, end]);
+            let leader = &mut self.submission.executions[first];
+            leader.span = Span::Outside([start, end]);
+            if let more @ 1.. = range.len() - 1 {
+                // The slice covers the whole chain, and must not pass for one buffer's time.
+                let name = leader.name.as_deref().unwrap_or("CommandBuffer");
+                leader.name = Some(format!("{name} + {more} more").into());
+            }
         }
     }
 
@@ -198,6 +203,17 @@ impl<'a> Planner<'a> {
                 && holds_slots
                 && earlier.iter().any(|it| it.handle == member.handle.as_raw())
         })
+    }
+
+    /// Within a chain nothing is copied, so a buffer that runs again overwrites its last values.
+    fn disown_values(&mut self, buffer: vk::CommandBuffer) {
+        for earlier in &mut self.submission.executions[self.stretch.executions..] {
+            if earlier.handle == buffer.as_raw()
+                && let Some((_, first)) = &mut earlier.recording
+            {
+                *first = Mark::Missing(Cause::SimultaneousUse);
+            }
+        }
     }
 
     fn timestamp(&mut self) -> Mark {
@@ -215,7 +231,11 @@ impl<'a> Planner<'a> {
     }
 
     fn execute(&mut self, member: Member, span: Span, index: usize) {
+        let in_chain = member.is(|it| it.resumes);
         self.steps.push(Step::Program(index));
+        if in_chain && self.obstacle.is_none() && self.has_run_in_stretch(member) {
+            self.disown_values(member.handle);
+        }
         let (buffer, outline) = member.ours.unzip();
         let queries = &mut self.submission.queries;
         let recording = outline

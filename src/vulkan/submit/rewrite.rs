@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ash::vk::{self, Handle};
 
+use super::Effort;
 use super::batch::SubmitBatch;
 use super::plan::Step;
 use super::supplies::Supplies;
@@ -36,6 +37,7 @@ pub unsafe fn rewrite<B: SubmitBatch>(
     queue: &Queue,
     supplies: &mut Supplies,
     submission: &mut Submission,
+    effort: Effort,
     steps: &[Step],
     batches: &[B],
     out: &mut Rewritten,
@@ -49,7 +51,10 @@ pub unsafe fn rewrite<B: SubmitBatch>(
         submission.completion = Completion::Immediate;
         return Ok(());
     }
-    submission.completion = Completion::Fence;
+    submission.completion = match effort {
+        Effort::Timing | Effort::Resets => Completion::Fence,
+        Effort::Standby => Completion::Unwatched,
+    };
     let values = submission.queries.values;
     if family.copies_results && values > 0 {
         submission.results = Some(device.storage.take_region(values)?);
@@ -112,12 +117,14 @@ impl Bridges<'_> {
         layout.clear();
         let entries = B::rewritten(out).1;
         entries.clear();
+        let watched = self.submission.completion == Completion::Fence;
         let (mut theirs, mut copied): (&[B::Entry], u32) = (&[], 0);
 
         // SAFETY: the caller's promise. The plan puts nothing of ours within a pass, and copies
         // only what has been written by then.
         unsafe {
-            if self.submission.fence.is_null() {
+            self.supplies.stock_up(queue);
+            if watched && self.submission.fence.is_null() {
                 self.submission.fence = self.supplies.new_fence(&queue.device)?;
             }
             for step in steps {
@@ -131,9 +138,12 @@ impl Bridges<'_> {
                         self.close()?;
                         entries.push(theirs[index]);
                     }
-                    Step::Reset(range)
-                        if !range.is_empty() && queue.family.reset == Reset::OnQueue =>
-                    {
+                    Step::Reset(range) if range.is_empty() || !queue.family.resets_on_queue() => {}
+                    Step::Reset(range) if !watched => {
+                        let resets = &self.submission.queries.resets[range];
+                        entries.push(B::entry(self.supplies.standby_buffer(queue, resets)?));
+                    }
+                    Step::Reset(range) => {
                         let buffer = self.buffer::<B>(entries)?;
                         Run::record_resets(vk, buffer, &self.submission.queries.resets[range]);
                     }
@@ -149,7 +159,7 @@ impl Bridges<'_> {
                         Source::record_barrier(vk, buffer, stage, access);
                         copied += sources.iter().map(|source| source.count()).sum::<u32>();
                     }
-                    Step::Reset(_) | Step::Copy(_) => {}
+                    Step::Copy(_) => {}
                 }
                 if let Some((_, range)) = layout.last_mut() {
                     range.end = entries.len();

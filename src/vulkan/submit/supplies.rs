@@ -2,16 +2,19 @@
 
 use ash::vk::{self, Handle};
 
+use super::standby::Standby;
+use crate::limits;
 use crate::vulkan::device::Device;
 use crate::vulkan::family::Reset;
 use crate::vulkan::flight::{Completion, Submission};
 use crate::vulkan::queue::Queue;
-use crate::vulkan::storage::Queries;
+use crate::vulkan::storage::{Queries, Run};
 
 #[derive(Default)]
 pub struct Supplies {
     pool: vk::CommandPool,
     fences: Vec<vk::Fence>,
+    pub standby: Standby,
 }
 
 impl Supplies {
@@ -29,7 +32,42 @@ impl Supplies {
             buffers: Vec::new(),
             fence: vk::Fence::null(),
             completion: Completion::Immediate,
+            lease: None,
         })
+    }
+
+    /// Puts standby buffers by, as far as they are missing and can be had.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn stock_up(&mut self, queue: &Queue) {
+        while queue.family.resets_on_queue()
+            && self.standby.count() < limits::STANDBY_BUFFERS
+            // SAFETY: the caller's promise.
+            && let Ok(buffer) = unsafe { self.new_buffer(queue) }
+        {
+            self.standby.add(buffer);
+        }
+    }
+
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn standby_buffer(
+        &mut self,
+        queue: &Queue,
+        resets: &[Run],
+    ) -> Result<vk::CommandBuffer, vk::Result> {
+        let vk = &queue.device.vk;
+        // SAFETY: the caller's promise, and `&mut self` gives us the pool.
+        unsafe {
+            let mut found = self.standby.resetting(vk, resets);
+            if found.is_none() && self.standby.count() < limits::MOST_STANDBY_BUFFERS {
+                let another = self.new_buffer(queue)?;
+                self.standby.add(another);
+                found = self.standby.resetting(vk, resets);
+            }
+            found.ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)
+        }
     }
 
     /// # Safety
@@ -72,7 +110,7 @@ impl Supplies {
     /// # Safety
     /// The GPU has finished with them all, and no submission is used again.
     pub unsafe fn destroy(&mut self, device: &Device) {
-        let Self { pool, fences } = std::mem::take(self);
+        let Self { pool, fences, .. } = std::mem::take(self);
         // SAFETY: the caller's promise.
         unsafe {
             fences
