@@ -1,0 +1,84 @@
+//! A simulated driver that runs out of memory for a while.
+
+use ash::vk;
+use integration_tests::gpu::Gpu;
+use integration_tests::workload::argument;
+use integration_tests::{vulkan, workloads};
+use sim_driver::Fault;
+
+use crate::kit::{AGAIN, Lane, NO_FENCE, SIMULTANEOUS, held_back, step};
+
+workloads![
+    no_query_pools,
+    short_of,
+    failed_submits,
+    failed_fence_submits
+];
+
+fn no_query_pools() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("k");
+    Fault::FailQueryPools(true).inject();
+    let during = gpu.record("during", |commands| step(commands, &kernel, 3));
+    (0..3).for_each(|_| gpu.run(&[during]));
+    Fault::FailQueryPools(false).inject();
+    gpu.run(&[
+        during,
+        gpu.record("after", |commands| step(commands, &kernel, 5)),
+    ]);
+}
+
+/// The buffers hold timestamps by the time that what the argument names runs out.
+fn short_of() {
+    let fault = match argument::<String>(0).unwrap().as_str() {
+        "memory" => Fault::FailMemory,
+        "fences" => Fault::FailFences,
+        "buffers" => Fault::FailCommandBuffers,
+        other => panic!("{other} cannot run out"),
+    };
+    let gpu = Gpu::default();
+    let (lane, kernel, fence) = (Lane::new(&gpu, 0), gpu.kernel("k"), gpu.fence());
+    let again = lane.primary("again", AGAIN, |commands| step(commands, &kernel, 3));
+    let many = lane.primary("many", SIMULTANEOUS, |commands| step(commands, &kernel, 5));
+    fault(true).inject();
+    for _ in 0..20 {
+        lane.submit(&[again], fence);
+        gpu.wait(fence);
+    }
+    held_back(&gpu, || {
+        (0..10).for_each(|_| lane.submit(&[many, many], NO_FENCE))
+    });
+    fault(false).inject();
+    lane.run(&[again, many]);
+}
+
+fn failed_submits() {
+    let gpu = Gpu::default();
+    let (kernel, fence) = (gpu.kernel("k"), gpu.fence());
+    let buffers = [gpu.record("retried", |commands| {
+        commands.label("label", || step(commands, &kernel, 3));
+    })];
+    let batch = vk::SubmitInfo::default().command_buffers(&buffers);
+    for fence_of_failure in [fence, NO_FENCE] {
+        Fault::FailSubmits { count: 1 }.inject();
+        let result = vulkan!(
+            gpu.device
+                .queue_submit(gpu.queue, &[batch], fence_of_failure)
+        );
+        assert_eq!(result, Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
+        gpu.submit_to(gpu.queue, &buffers, fence);
+        gpu.wait(fence);
+    }
+}
+
+/// Where the program has a fence, the layer's follows in a call of its own.
+fn failed_fence_submits() {
+    let gpu = Gpu::default();
+    let (kernel, fence) = (gpu.kernel("k"), gpu.fence());
+    let buffer = gpu.record("work", |commands| step(commands, &kernel, 3));
+    for failing in [true, true, false] {
+        Fault::FailEmptySubmits(failing).inject();
+        gpu.submit_to(gpu.queue, &[buffer], fence);
+        gpu.wait(fence);
+    }
+}
