@@ -1,10 +1,11 @@
 //! Devices and their queues.
 //!
-//! Both are leaked, though emptied, so that a call after `vkDestroyDevice` is a violation and not
+//! Both outlive `vkDestroyDevice` for a while, emptied, so that a late call is a violation and not
 //! a crash.
 
+use std::collections::VecDeque;
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -267,6 +268,21 @@ pub extern "system" fn destroy(device: Option<&Device>, _: Unused) {
     device.reschedule();
     if let Some(worker) = worker {
         worker.join().expect("the worker does not panic");
+    }
+    bury(device);
+}
+
+/// Keeps the last few devices, and frees the one before them.
+fn bury(device: &Device) {
+    const KEPT: usize = 16;
+    static DEAD: Mutex<VecDeque<AtomicPtr<Device>>> = Mutex::new(VecDeque::new());
+    let mut dead = DEAD.lock().unwrap();
+    dead.push_back(std::ptr::from_ref(device).cast_mut().into());
+    if dead.len() > KEPT
+        && let Some(oldest) = dead.pop_front()
+    {
+        // SAFETY: `create` leaked the box, and the device's thread and card have let go of it.
+        drop(unsafe { Box::from_raw(oldest.into_inner()) });
     }
 }
 
