@@ -97,6 +97,10 @@ pub fn write_manifest(directory: &Path, library: &Path) -> io::Result<PathBuf> {
         "ICD": { "library_path": library, "api_version": "1.3.281" },
     });
     let path = std::path::absolute(directory.join("sim_driver_icd.json"))?;
-    fs::write(&path, manifest.to_string())?;
+    let manifest = manifest.to_string();
+    // A running program's loader must not find the file empty.
+    if fs::read_to_string(&path).ok().as_ref() != Some(&manifest) {
+        fs::write(&path, manifest)?;
+    }
     Ok(path)
 }
