@@ -64,17 +64,13 @@ fn three_frames_of_100_000_stages_in_flight_are_all_timed() {
 /// The dispatches have no groups, because synchronisation validation would want barriers.
 #[test]
 fn long_frames_in_flight_are_all_timed_on_a_software_driver() {
-    // Validation is slow over so many queries.
-    let count = if cfg!(feature = "extended") {
-        100_000
-    } else {
-        5_000
-    };
-    let (_, summary) = record(&Lab::default(), None, &format!("long_frames {count} 0"));
-    assert_eq!(
-        (summary.stages, summary.lost.len() + summary.untimed.len()),
-        (3 * (count + 1), 0)
-    );
+    // Validation takes minutes over the full number of queries.
+    for (validation, count) in [(false, 100_000), (true, 5_000)] {
+        let lab = Lab::default().with_validation(validation);
+        let (_, summary) = record(&lab, None, &format!("long_frames {count} 0"));
+        let missing = summary.lost.len() + summary.untimed.len();
+        assert_eq!((summary.stages, missing), (3 * (count + 1), 0));
+    }
 }
 
 /// Its stages are untimed, which keeps the trace small and shows that none was dropped.
