@@ -6,8 +6,9 @@
 //! calling thread's thread-local destructors, so one of those makes ours the newest again.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Duration;
 
 use super::panic::contain;
 
@@ -20,15 +21,19 @@ unsafe extern "C" {
 pub struct Handlers {
     pub first: fn(),
     pub last: fn(),
-    /// Runs in the child of a fork, so it must be async-signal-safe.
-    pub forked: fn(),
 }
+
+/// How long a move and a fork wait for each other. A signal handler may interrupt either.
+const TURN_WAIT: Duration = Duration::from_secs(1);
 
 static HANDLERS: OnceLock<Handlers> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
-/// Held while the first handler is moved. Its address also marks that handler as ours.
-static MOVING: Mutex<()> = Mutex::new(());
+/// Set while the first handler is moved. Its address also marks that handler as ours.
+static MOVING: AtomicBool = AtomicBool::new(false);
+/// Forks under way. A move holds the C library's lock on exit handlers, and a child that was
+/// forked meanwhile would hang in `exit`.
+static FORKING: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static WITHDRAWING: AtomicBool = const { AtomicBool::new(false) };
@@ -41,8 +46,8 @@ static LAST: extern "C" fn() = run_last;
 
 pub fn install(handlers: Handlers) {
     if HANDLERS.set(handlers).is_ok() {
-        // SAFETY: the library is never unloaded, and `run_forked` is async-signal-safe.
-        unsafe { libc::pthread_atfork(None, None, Some(run_forked)) };
+        // SAFETY: the library is never unloaded, and the handlers are async-signal-safe.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
     }
 }
 
@@ -54,10 +59,9 @@ pub fn is_forked() -> bool {
 
 /// Puts our first handler ahead of all that are registered so far.
 pub fn move_to_front() {
-    if is_forked() || EXITING.load(Ordering::Relaxed) {
+    if is_forked() || EXITING.load(Ordering::Relaxed) || !super::wait_until(TURN_WAIT, begin_move) {
         return;
     }
-    let _moving = super::lock(&MOVING);
     let owner = (&raw const MOVING).cast_mut().cast();
     WITHDRAWING.with(|flag| flag.store(true, Ordering::Relaxed));
     // SAFETY: only `run_first` is registered under `owner`, and the library is never unloaded.
@@ -67,6 +71,16 @@ pub fn move_to_front() {
         __cxa_atexit(run_first, std::ptr::null_mut(), owner);
     }
     WITHDRAWING.with(|flag| flag.store(false, Ordering::Relaxed));
+    MOVING.store(false, Ordering::SeqCst);
+}
+
+fn begin_move() -> bool {
+    if MOVING.swap(true, Ordering::SeqCst) {
+        return false;
+    }
+    let clear = FORKING.load(Ordering::SeqCst) == 0;
+    MOVING.store(clear, Ordering::SeqCst);
+    clear
 }
 
 /// Makes sure that we run first if the calling thread is the one to exit.
@@ -93,8 +107,16 @@ extern "C" fn run_last() {
     run(|handlers| handlers.last);
 }
 
-extern "C" fn run_forked() {
-    run(|handlers| handlers.forked);
+extern "C" fn before_fork() {
+    FORKING.fetch_add(1, Ordering::SeqCst);
+    super::wait_until(TURN_WAIT, || is_forked() || !MOVING.load(Ordering::SeqCst));
+}
+
+extern "C" fn in_parent() {
+    FORKING.fetch_sub(1, Ordering::SeqCst);
+}
+
+extern "C" fn in_child() {
     FORKED.store(true, Ordering::Relaxed);
 }
 

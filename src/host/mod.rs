@@ -1,28 +1,36 @@
 //! Being a guest in someone else's process: its clocks, threads, stderr, forks and exit.
 
+pub mod descriptors;
 pub mod exit;
 pub mod panic;
+mod peer;
 
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+pub use descriptors::warn;
+pub use peer::Peer;
 
 /// Nanoseconds on the trace's clock.
 pub fn boot_time() -> u64 {
-    read_clock(ClockId::Boottime)
+    read_clock(libc::CLOCK_BOOTTIME)
 }
 
 pub fn monotonic_time() -> u64 {
-    read_clock(ClockId::Monotonic)
+    read_clock(libc::CLOCK_MONOTONIC)
 }
 
-fn read_clock(clock: ClockId) -> u64 {
-    let now = clock_gettime(clock);
+/// Not through `rustix`, whose own search for the vDSO crashes a program under Valgrind.
+fn read_clock(clock: libc::clockid_t) -> u64 {
+    let mut now = MaybeUninit::zeroed();
+    // SAFETY: `now` is writable, and is a valid time even if the call fails.
+    let now: libc::timespec = unsafe {
+        libc::clock_gettime(clock, now.as_mut_ptr());
+        now.assume_init()
+    };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
@@ -40,12 +48,6 @@ pub fn process_name() -> String {
         Some(name) if !name.is_empty() => crate::timeline::clean_name(name).into_owned(),
         _ => "process".into(),
     }
-}
-
-/// The only thing that the layer prints.
-pub fn warn(message: impl Display) {
-    let line = format!("stagelight: {message}\n");
-    _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// Locks a mutex even if a thread panicked with it: tracing has stopped then, but the program's

@@ -34,6 +34,10 @@ pub fn demand() -> Demand {
     Demand::unpack(DEMAND.load(Ordering::Acquire))
 }
 
+pub fn any_session_has_started() -> bool {
+    Demand::unpack(DEMAND.load(Ordering::Acquire)).epoch > 0
+}
+
 impl Demand {
     fn pack(self) -> u64 {
         let level = |level: Option<Level>| level.map_or(0, |level| level as u64 + 1);
@@ -102,26 +106,33 @@ pub fn set_standing(settings: &Settings) {
     registry.announce();
 }
 
+/// The id of the session, and its settings.
+fn read_config(config: &[u8]) -> (u64, Settings) {
+    host::panic::test_site("session");
+    let config = DataSourceConfig::decode(config).unwrap_or_default();
+    let mut settings = *startup::settings();
+    for error in link::apply_config(&config, &mut settings) {
+        host::warn(format_args!(
+            "in the legacy_config of {}: {error}",
+            config.name()
+        ));
+    }
+    if settings.verbose {
+        sdk::print_log();
+    }
+    (config.tracing_session_id(), settings)
+}
+
 /// Hears of sessions on the SDK's thread, and never waits for ours.
 pub struct Listener;
 
 impl sdk::Listener for Listener {
     fn set_up(instance: Instance, config: &[u8]) {
-        host::panic::test_site("session");
-        let config = DataSourceConfig::decode(config).unwrap_or_default();
-        let mut settings = *startup::settings();
-        for error in link::apply_config(&config, &mut settings) {
-            host::warn(format_args!(
-                "in the legacy_config of {}: {error}",
-                config.name()
-            ));
-        }
-        if settings.verbose {
-            sdk::print_log();
-        }
+        // After a panic the session still runs, so that its trace tells of it.
+        let (session, settings) = host::panic::contain(|| read_config(config)).unwrap_or_default();
         lock(&REGISTRY).instances.push(Registration {
             instance,
-            session: config.tracing_session_id(),
+            session,
             settings,
             writes: false,
             started: false,
@@ -159,8 +170,8 @@ impl sdk::Listener for Listener {
         if let Some(index) = registry.find(instance) {
             registry.instances.remove(index);
             registry.epoch += 1;
-            registry.announce();
             outbox::send(Message::Stop(instance, registry.epoch, pending));
+            registry.announce();
         }
     }
 }

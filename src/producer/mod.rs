@@ -4,6 +4,7 @@
 //! writing. Other threads only read the [`Demand`] and leave batches in a bounded outbox.
 
 mod accounts;
+mod delivery;
 mod demand;
 mod identity;
 mod outbox;
@@ -18,15 +19,16 @@ mod writer;
 
 use std::ops::Range;
 
+pub use delivery::{Extent, deliver};
 pub use demand::{Demand, demand};
 pub use identity::next_submission_id;
 pub use outbox::{count, publish};
-pub use startup::{abandon_after_fork, start, wait_for_session};
-pub use writer::{Extent, deliver};
+pub use startup::{start, wait_for_session};
 
 use crate::timeline::{Batch, Census, Epoch};
 
-/// Where batches come from.
+/// Where batches come from. It is called on the writer thread, which lacks the process's file
+/// descriptors and so must never enter a driver.
 pub trait Source: Sync {
     /// Publishes all that the GPU has finished, without waiting for the rest.
     fn collect(&self);

@@ -5,8 +5,8 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::Outstanding;
+use super::delivery::Delivery;
 use super::sdk::{Instance, Pending};
-use super::writer::Delivery;
 use crate::host::lock;
 use crate::limits;
 use crate::settings::Settings;
@@ -14,6 +14,7 @@ use crate::timeline::{Batch, Cause, Census, Epoch, Tally};
 
 pub enum Message {
     Batch(Batch),
+    Count(Epoch, Tally),
     Start(Instance, Epoch, Settings),
     /// The service asks for a flush. `Commit` follows once finished work is in the outbox.
     Flush(Instance, Pending),
@@ -24,11 +25,10 @@ pub enum Message {
     Deliver(Delivery),
 }
 
-#[derive(Default)]
-pub struct Mail {
-    pub messages: Vec<Message>,
+struct Mail {
+    messages: Vec<Message>,
     /// Stages that never became a batch. Merged by epoch, so that they take no room.
-    pub counts: Vec<(Epoch, Tally)>,
+    counts: Vec<(Epoch, Tally)>,
 }
 
 static MAIL: Mutex<Mail> = Mutex::new(Mail {
@@ -45,10 +45,19 @@ impl Mail {
             None => self.counts.push((epoch, tally)),
         }
     }
+
+    /// A count belongs after the start of its sessions and before their close.
+    fn enqueue_counts(&mut self) {
+        let counts = self.counts.drain(..);
+        (self.messages).extend(counts.map(|(epoch, tally)| Message::Count(epoch, tally)));
+    }
 }
 
 pub fn send(message: Message) {
-    lock(&MAIL).messages.push(message);
+    let mut mail = lock(&MAIL);
+    mail.enqueue_counts();
+    mail.messages.push(message);
+    drop(mail);
     ARRIVED.notify_one();
 }
 
@@ -80,14 +89,16 @@ pub fn count(epoch: Epoch, cause: Cause, stages: Census) {
     lock(&MAIL).count(epoch, Tally::of(cause, stages));
 }
 
-/// Gives back the room of a batch that has been written.
-pub fn release(batch: Batch) {
+/// Gives back the room of a batch that is about to be written.
+pub fn release(batch: &Batch) {
     BACKLOG_BYTES.fetch_sub(batch.bytes(), Ordering::Relaxed);
 }
 
 /// Takes all there is, after waiting up to `patience` for a first message.
-pub fn receive(patience: Duration) -> Mail {
+pub fn receive(patience: Duration) -> Vec<Message> {
     let empty = |mail: &mut Mail| mail.messages.is_empty();
     let waited = ARRIVED.wait_timeout_while(lock(&MAIL), patience, empty);
-    std::mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0)
+    let (mut mail, _) = waited.unwrap_or_else(PoisonError::into_inner);
+    mail.enqueue_counts();
+    std::mem::take(&mut mail.messages)
 }

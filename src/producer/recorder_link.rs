@@ -1,42 +1,29 @@
 //! The layer's end of the socket to `stagelight record`. See [`crate::link`].
 
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::atomic::{AtomicI32, Ordering};
 
 use prost::Message;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, recv};
 
 use super::sdk::EmbeddedSession;
 use crate::protos::stagelight::{Delivery, Hello, Welcome};
 use crate::{host, limits, link};
-
-/// For the child of a fork, which must not keep `record` waiting.
-static SOCKET: AtomicI32 = AtomicI32::new(-1);
-
-pub fn close_after_fork() {
-    let socket = SOCKET.swap(-1, Ordering::Relaxed);
-    if socket >= 0 {
-        // SAFETY: the descriptor's owner is on a thread that does not exist in this process.
-        unsafe { libc::close(socket) };
-    }
-}
 
 /// A connection that has not been answered yet.
 pub struct Greeting(UnixStream);
 
 impl Greeting {
     pub fn send(path: &Path) -> io::Result<Self> {
-        let socket = UnixStream::connect(path)?;
+        let mut socket = UnixStream::connect(path)?;
         let hello = Hello {
             version: link::VERSION.into(),
             pid: std::process::id(),
             name: host::process_name(),
         };
-        // This runs on the program's thread, where SIGPIPE is not blocked.
-        send(&socket, &link::frame(&hello), SendFlags::NOSIGNAL)?;
+        socket.write_all(&link::frame(&hello))?;
         Ok(Self(socket))
     }
 
@@ -48,7 +35,6 @@ impl Greeting {
         let length = u32::from_le_bytes(length).into();
         (&self.0).take(length).read_to_end(&mut message)?;
         let welcome = Welcome::decode(&*message)?;
-        SOCKET.store(self.0.as_raw_fd(), Ordering::Relaxed);
         let link = RecorderLink {
             socket: self.0,
             embedded: None,
@@ -72,7 +58,7 @@ impl RecorderLink {
     /// Passes on what the embedded service holds, if it may hold anything, and ends its session
     /// once `record` has hung up.
     pub fn exchange(&mut self, has_news: bool) {
-        let delivered = !has_news || self.deliver(false).is_ok();
+        let delivered = !has_news || self.embedded.is_none() || self.deliver(false).is_ok();
         let peeked = recv(
             &self.socket,
             &mut [0],
@@ -90,6 +76,8 @@ impl RecorderLink {
 
     pub fn complete(mut self) {
         _ = self.deliver(true);
+        // Where we share the program's descriptors, its forks hold the socket open.
+        _ = self.socket.shutdown(Shutdown::Both);
     }
 
     fn deliver(&mut self, complete: bool) -> io::Result<()> {
@@ -99,11 +87,5 @@ impl RecorderLink {
             complete,
         };
         self.socket.write_all(&link::frame(&delivery))
-    }
-}
-
-impl Drop for RecorderLink {
-    fn drop(&mut self) {
-        SOCKET.store(-1, Ordering::Relaxed);
     }
 }

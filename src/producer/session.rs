@@ -98,8 +98,9 @@ impl Session {
     pub fn write_accounts(&mut self, process: &Identity, always: bool) {
         if always || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
             let kept = self.sink.trace(|tracer| {
+                let dropped = tracer.packets_dropped();
                 self.accounts.write(&mut self.sequence, tracer, process);
-                !tracer.is_dropping()
+                tracer.packets_dropped() == dropped
             });
             self.accounts_in_trace = (kept == Some(true)).then(|| self.accounts.clone());
         }

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::demand::{self, Listener};
 use super::identity::Identity;
-use super::recorder_link::{self, Greeting};
+use super::recorder_link::Greeting;
 use super::sdk::{self, Backend};
 use super::writer::Writer;
-use super::{Source, demand as current_demand};
+use super::{Source, delivery};
 use crate::settings::Settings;
 use crate::{host, limits, link};
 
@@ -32,17 +32,24 @@ pub fn settings() -> &'static Settings {
     })
 }
 
-/// To be called once. It returns at once: the SDK starts on the writer thread.
+/// To be called once. It does not wait for the SDK, which starts on the writer thread.
 pub fn start(source: &'static dyn Source) {
+    static GREETED: AtomicBool = AtomicBool::new(false);
     demand::set_standing(settings());
-    let greeting = std::env::var_os(link::SOCKET_VARIABLE).and_then(|path| {
-        let greeting = Greeting::send(Path::new(&path));
-        greeting.inspect_err(warn_unrecorded).ok()
-    });
+    let recorder = std::env::var_os(link::SOCKET_VARIABLE);
     let traced_is_likely = traced_socket_exists();
     expect_session(limits::PERFETTO_WAIT);
 
     let spawned = host::spawn("stagelight-out", move || {
+        // SAFETY: the thread is new and never calls a driver, and no other thread of ours calls
+        // the SDK.
+        unsafe { host::descriptors::leave_the_programs_table() };
+        let greeting = recorder.and_then(|path| {
+            let greeting = Greeting::send(Path::new(&path));
+            greeting.inspect_err(warn_unrecorded).ok()
+        });
+        delivery::set_awaited(greeting.is_some());
+        GREETED.store(true, Ordering::Release);
         let answer = greeting.and_then(|it| it.answer().inspect_err(warn_unrecorded).ok());
         let (welcome, mut link) = answer.unzip();
         let process = Identity::assume(welcome.as_ref().map(|welcome| welcome.index));
@@ -62,27 +69,24 @@ pub fn start(source: &'static dyn Source) {
         }
         Writer::new(source, process, link).run();
     });
-    if let Err(error) = spawned {
-        EXPECTED_UNTIL.store(0, Ordering::Release);
-        host::warn(format_args!(
-            "nothing will be traced: cannot start a thread: {error}"
-        ));
+    match spawned {
+        // So that `record` knows of even the shortest-lived process.
+        Ok(_) => _ = host::wait_until(limits::PERFETTO_WAIT, || GREETED.load(Ordering::Acquire)),
+        Err(error) => {
+            EXPECTED_UNTIL.store(0, Ordering::Release);
+            host::warn(format_args!(
+                "nothing will be traced: cannot start a thread: {error}"
+            ));
+        }
     }
 }
 
 /// Returns at once, except in the moments after [`start`].
 pub fn wait_for_session() {
     host::wait_until(Duration::MAX, || {
-        let demand = current_demand();
-        let hopeless = host::panic::happened() || host::exit::is_forked();
         let expired = host::boot_time() >= EXPECTED_UNTIL.load(Ordering::Acquire);
-        demand.level.is_some() || demand.epoch > 0 || hopeless || expired
+        demand::any_session_has_started() || host::exit::is_forked() || expired
     });
-}
-
-/// Async-signal-safe.
-pub fn abandon_after_fork() {
-    recorder_link::close_after_fork();
 }
 
 fn expect_session(within: Duration) {

@@ -1,9 +1,8 @@
 //! The thread that writes every packet.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::delivery::{self, Delivery, Extent};
 use super::identity::Identity;
 use super::outbox::{self, Message};
 use super::recorder_link::RecorderLink;
@@ -19,37 +18,6 @@ const COMMIT_PERIOD: Duration = Duration::from_millis(50);
 const COMMIT_BYTES: usize = 512 << 10;
 const STAGES_AT_A_TIME: usize = 1024;
 
-static HAS_SESSIONS: AtomicBool = AtomicBool::new(false);
-
-/// How much a delivery covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// All that has been published.
-    Published,
-    /// That, and the final accounts: the process is ending.
-    Final,
-}
-
-pub struct Delivery {
-    extent: Extent,
-    done: Arc<AtomicBool>,
-}
-
-/// Waits, within a limit, until what has been published is outside the process.
-/// Returns false if the limit was reached.
-pub fn deliver(extent: Extent) -> bool {
-    let wanted = HAS_SESSIONS.load(Ordering::Acquire) || super::demand().level.is_some();
-    if !wanted || host::exit::is_forked() {
-        return true;
-    }
-    let done = Arc::new(AtomicBool::new(false));
-    outbox::send(Message::Deliver(Delivery {
-        extent,
-        done: done.clone(),
-    }));
-    host::wait_until(limits::PERFETTO_WAIT, || done.load(Ordering::Acquire))
-}
-
 pub struct Writer {
     source: &'static dyn Source,
     process: Identity,
@@ -61,6 +29,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(source: &'static dyn Source, process: Identity, link: Option<RecorderLink>) -> Self {
+        delivery::set_awaited(link.is_some());
         Self {
             source,
             process,
@@ -73,15 +42,9 @@ impl Writer {
 
     pub fn run(mut self) {
         loop {
-            let mail = outbox::receive(self.patience());
-            for (epoch, tally) in mail.counts {
-                let sessions = self.sessions.iter_mut();
-                for session in sessions.filter(|session| session.epochs.contains(&epoch)) {
-                    session.accounts.add(&tally, session.settings.level);
-                }
-            }
             // The service and the program wait for our answers, so a panic must not end the loop.
-            for message in mail.messages {
+            for message in outbox::receive(self.patience()) {
+                delivery::WRITER.note_move();
                 host::panic::contain(|| self.handle(message));
                 host::panic::contain(|| self.commit_if_due());
             }
@@ -93,7 +56,7 @@ impl Writer {
     fn patience(&self) -> Duration {
         if self.sessions.iter().any(|it| it.state != State::Running) {
             Duration::from_millis(1)
-        } else if self.sessions.is_empty() {
+        } else if self.sessions.is_empty() && self.link.is_none() {
             Duration::MAX
         } else {
             COMMIT_PERIOD.saturating_sub(self.last_commit.elapsed())
@@ -108,12 +71,18 @@ impl Writer {
     fn handle(&mut self, message: Message) {
         match message {
             Message::Batch(batch) => {
+                outbox::release(&batch);
                 for index in 0..self.sessions.len() {
-                    if self.sessions[index].epochs.contains(&batch.epoch) {
+                    if batch.epoch >= self.sessions[index].epochs.start {
                         self.write(index, &batch);
                     }
                 }
-                outbox::release(batch);
+            }
+            Message::Count(epoch, tally) => {
+                let sessions = self.sessions.iter_mut();
+                for session in sessions.filter(|session| session.epochs.contains(&epoch)) {
+                    session.accounts.add(&tally, session.settings.level);
+                }
             }
             // A config that names both of our data sources gets the more that either asks for.
             Message::Start(instance, epoch, settings) => match self.find(instance) {
@@ -123,7 +92,7 @@ impl Writer {
                 }
                 None => {
                     self.sessions.push(Session::new(instance, epoch, settings));
-                    HAS_SESSIONS.store(true, Ordering::Release);
+                    delivery::set_awaited(true);
                 }
             },
             Message::Flush(instance, pending) => {
@@ -152,11 +121,15 @@ impl Writer {
     fn write(&mut self, index: usize, batch: &Batch) {
         host::panic::test_site("writer");
         let session = &mut self.sessions[index];
-        session.accounts.add(&batch.tally, session.settings.level);
-        session.accounts.note_clock_error(batch.clock_error);
+        // Of work submitted after its stop, a session takes only the labels that it saw begin.
+        let own = session.epochs.contains(&batch.epoch);
+        if own {
+            session.accounts.add(&batch.tally, session.settings.level);
+            session.accounts.note_clock_error(batch.clock_error);
+        }
         let mut parts = batch.stages.chunks(STAGES_AT_A_TIME);
         let first = parts.next().unwrap_or_default();
-        session.write(&self.process, batch, batch.call, first);
+        session.write(&self.process, batch, batch.call.filter(|_| own), first);
         for part in parts {
             self.commit_if_due();
             self.sessions[index].write(&self.process, batch, None, part);
@@ -228,7 +201,7 @@ impl Writer {
             return;
         };
         for batch in &outstanding.open_labels {
-            self.write(index, batch);
+            host::panic::contain(|| self.write(index, batch));
         }
         let session = &mut self.sessions[index];
         let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
@@ -238,13 +211,17 @@ impl Writer {
 
         let closed = self.sessions.remove(index);
         if self.sessions.is_empty() {
-            if let Some(link) = self.link.take() {
-                link.complete();
-            }
-            sdk::wait_for_commits();
-            HAS_SESSIONS.store(false, Ordering::Release);
+            self.sign_off();
         }
         drop(closed);
+    }
+
+    fn sign_off(&mut self) {
+        if let Some(link) = self.link.take() {
+            link.complete();
+        }
+        sdk::wait_for_commits();
+        delivery::set_awaited(false);
     }
 
     fn deliver(&mut self, delivery: Delivery) {
@@ -257,7 +234,9 @@ impl Writer {
             return outbox::send(Message::Deliver(delivery));
         }
         self.commit();
-        sdk::wait_for_commits();
-        delivery.done.store(true, Ordering::Release);
+        match delivery.extent {
+            Extent::Published => sdk::wait_for_commits(),
+            Extent::Final => self.sign_off(),
+        }
     }
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use perfetto_sdk_sys as sys;
 
 use super::Instance;
-use crate::host;
+use crate::host::Peer;
 
+static SERVICE: Peer = Peer::new();
 static COMMITS_SENT: AtomicUsize = AtomicUsize::new(0);
 static COMMITS_ACKNOWLEDGED: AtomicUsize = AtomicUsize::new(0);
 
@@ -17,9 +18,7 @@ static COMMITS_ACKNOWLEDGED: AtomicUsize = AtomicUsize::new(0);
 pub fn wait_for_commits() {
     let sent = COMMITS_SENT.load(Ordering::Relaxed);
     let acknowledged = || COMMITS_ACKNOWLEDGED.load(Ordering::Acquire) >= sent;
-    if !host::wait_until(Duration::from_millis(500), acknowledged) {
-        COMMITS_ACKNOWLEDGED.fetch_max(sent, Ordering::Release);
-    }
+    SERVICE.wait_until(Duration::from_millis(500), acknowledged);
 }
 
 /// Where one instance's packets go. It belongs to the writer thread.
@@ -28,7 +27,7 @@ pub struct Sink {
     drops: u64,
     /// The scratch memory that the SDK has us write to while it is dropping packets.
     scratch: *mut u8,
-    dropping: bool,
+    packets_dropped: u64,
 }
 
 impl Sink {
@@ -37,7 +36,7 @@ impl Sink {
             instance,
             drops: 0,
             scratch: std::ptr::null_mut(),
-            dropping: false,
+            packets_dropped: 0,
         }
     }
 
@@ -106,17 +105,19 @@ impl Tracer<'_> {
         if std::mem::replace(&mut self.sink.drops, drops) != drops {
             self.sink.scratch = chunk;
         }
-        self.sink.dropping = chunk == self.sink.scratch;
-        !self.sink.dropping
+        let dropped = chunk == self.sink.scratch;
+        self.sink.packets_dropped += u64::from(dropped);
+        !dropped
     }
 
-    pub fn is_dropping(&self) -> bool {
-        self.sink.dropping
+    pub fn packets_dropped(&self) -> u64 {
+        self.sink.packets_dropped
     }
 
     /// Hands the packets so far to the service, without waiting.
     pub fn commit(&mut self) {
         extern "C" fn acknowledge(number: *mut c_void) {
+            SERVICE.note_move();
             COMMITS_ACKNOWLEDGED.fetch_max(number.addr(), Ordering::Release);
         }
         let number = COMMITS_SENT.fetch_add(1, Ordering::Relaxed) + 1;

@@ -7,11 +7,15 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 
 use crate::host::{self, lock};
+use crate::limits;
 use crate::producer::{self, Outstanding, Source};
 use crate::timeline::{Batch, Cause, Epoch};
 use crate::vulkan::device::Device;
 use crate::vulkan::flight::{Completion, Item, Pending};
 use crate::vulkan::queue::Queue;
+
+/// A pass publishes as it goes, so that what it holds does not add to the backlog's limit.
+const UNPUBLISHED_BYTES: usize = 1 << 20;
 
 pub static COLLECTOR: Collector = Collector {
     devices: Mutex::new(Vec::new()),
@@ -72,7 +76,7 @@ impl Collector {
 
 impl Source for Collector {
     fn collect(&self) {
-        self.drain_all();
+        super::worker::pass(|| self.exiting.load(Ordering::Acquire));
     }
 
     fn outstanding(&self, epochs: Range<Epoch>, visit: &mut dyn FnMut(Outstanding)) {
@@ -124,7 +128,7 @@ unsafe fn take_finished(queue: &Queue) -> Vec<Pending> {
     let front = || lock(&queue.flight).front();
     let mut finished = Vec::new();
     // A fast program must not keep one pass going for ever.
-    while finished.len() < 4096
+    while finished.len() < limits::SUBMISSIONS_IN_FLIGHT
         && let Some((count, fence)) = front()
     {
         // SAFETY: the caller's promise, and the fence is ours and has been submitted.
@@ -157,14 +161,18 @@ unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
         clock.calibrate(sample);
     }
 
-    let mut batches = Vec::with_capacity(finished.len());
+    let (mut batches, mut bytes) = (Vec::new(), 0);
     for mut pending in finished {
         let batch = host::panic::contain(|| {
             host::panic::test_site("worker");
             // SAFETY: the caller's promise.
             unsafe { reader.read(device, &mut clock, &mut pending, seen) }
         });
-        batches.extend(batch.flatten());
+        batches.extend(batch.flatten().inspect(|batch| bytes += batch.bytes()));
+        if bytes > UNPUBLISHED_BYTES {
+            producer::publish(batches.drain(..));
+            bytes = 0;
+        }
         if let Item::Submission(mut submission) = pending.item {
             submission.clear(device, true);
             // SAFETY: the fence has signalled, and nothing else uses it.

@@ -22,13 +22,14 @@ pub fn start_once() {
     if exit::is_forked() {
         return;
     }
+    exit::watch_thread();
     START.call_once(|| {
         host::panic::install_hook();
         exit::install(exit::Handlers {
             first: worker::before_exit,
             last: worker::at_exit,
-            forked: producer::abandon_after_fork,
         });
+        host::descriptors::start_printer();
         match worker::start() {
             Ok(()) => producer::start(&COLLECTOR),
             Err(error) => host::warn(format_args!(
@@ -58,6 +59,6 @@ pub unsafe fn retire(device: &Arc<Device>) -> bool {
     // SAFETY: the caller's promise.
     let idle = host::wait_until(limits::GPU_WAIT, || unsafe { COLLECTOR.drain(device) });
     COLLECTOR.remove(device);
-    worker::deliver(Extent::Published);
+    producer::deliver(Extent::Published);
     idle
 }

@@ -6,24 +6,28 @@
 use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::collector::COLLECTOR;
-use crate::host::{self, panic::contain};
+use crate::host::{self, Peer, panic::contain};
 use crate::limits;
 use crate::producer::{self, Extent};
 
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 /// Polling goes on through pauses this many polls long, so that submits need not wake us.
 const IDLE_POLLS: u32 = 50;
+/// While busy, we get ahead of newer exit handlers at least once in this many polls.
+const POLLS_PER_MOVE: u64 = 64;
 
 static THREAD: OnceLock<Thread> = OnceLock::new();
 static ASLEEP: AtomicBool = AtomicBool::new(false);
 static SUBMITTED: AtomicBool = AtomicBool::new(false);
-/// Set once Perfetto has failed to answer at exit, so that the program waits for it only once.
-static UNRESPONSIVE: AtomicBool = AtomicBool::new(false);
+
+static PASSES_ASKED: AtomicU64 = AtomicU64::new(0);
+static PASSES_DONE: AtomicU64 = AtomicU64::new(0);
+static WORKER: Peer = Peer::new();
 
 const BEFORE_EXIT: u8 = 1;
 const AT_EXIT: u8 = 2;
@@ -44,15 +48,26 @@ pub fn wake() {
     }
 }
 
+/// Has the worker make a pass, and waits for that unless it is `pointless`.
+pub fn pass(pointless: impl Fn() -> bool) {
+    let asked = PASSES_ASKED.fetch_add(1, SeqCst) + 1;
+    THREAD.get().map(Thread::unpark);
+    let done = || PASSES_DONE.load(SeqCst) >= asked || pointless();
+    WORKER.wait_until(limits::PERFETTO_WAIT, done);
+}
+
 fn run() {
     let (mut idle_polls, mut busy_polls) = (IDLE_POLLS, 0u64);
     loop {
         let submitted = SUBMITTED.swap(false, SeqCst);
+        let passes_asked = PASSES_ASKED.load(SeqCst);
         let drained = contain(|| COLLECTOR.drain_all()).unwrap_or(true);
+        PASSES_DONE.store(passes_asked, SeqCst);
+        WORKER.note_move();
         if submitted || !drained {
             (idle_polls, busy_polls) = (0, busy_polls + 1);
             // Drivers register exit handlers lazily, and mostly early.
-            if busy_polls.is_power_of_two() {
+            if busy_polls.is_power_of_two() || busy_polls.is_multiple_of(POLLS_PER_MOVE) {
                 host::exit::move_to_front();
             }
         } else {
@@ -81,18 +96,11 @@ fn exit_step(step: u8) {
     }
     COLLECTOR.leave_drivers_alone();
     COLLECTOR.wait_for_pass();
-    deliver(if step == AT_EXIT {
+    producer::deliver(if step == AT_EXIT {
         Extent::Final
     } else {
         Extent::Published
     });
-}
-
-pub fn deliver(extent: Extent) {
-    if !UNRESPONSIVE.load(Relaxed) && !producer::deliver(extent) {
-        UNRESPONSIVE.store(EXIT_STEP_ASKED.load(Relaxed) > 0, Relaxed);
-        host::warn("the trace may lack its end: the tracing service did not answer in time");
-    }
 }
 
 /// Collects the last results while drivers are still alive.
