@@ -102,20 +102,22 @@ impl Gatherer {
     pub async fn step(&mut self) -> bool {
         tokio::select! {
             Ok((stream, _)) = self.listener.accept() => self.admit(stream),
-            Some((index, news)) = self.news.recv() => {
-                let process = &mut self.processes[index];
-                match news {
-                    News::Hello(hello) => process.hello = Some(hello),
-                    News::Gone => process.connected = false,
-                    News::Delivery(delivery) if self.failure.is_none() => {
-                        process.complete = delivery.complete;
-                        self.failure = self.merger.append(index as u32, &delivery.packets).err();
-                    }
-                    News::Delivery(_) => {}
-                }
-            }
+            Some((index, news)) = self.news.recv() => self.take(index, news),
         }
         self.failure.is_none()
+    }
+
+    fn take(&mut self, index: usize, news: News) {
+        let process = &mut self.processes[index];
+        match news {
+            News::Hello(hello) => process.hello = Some(hello),
+            News::Gone => process.connected = false,
+            News::Delivery(delivery) if self.failure.is_none() => {
+                process.complete = delivery.complete;
+                self.failure = self.merger.append(index as u32, &delivery.packets).err();
+            }
+            News::Delivery(_) => {}
+        }
     }
 
     fn admit(&mut self, stream: UnixStream) {
@@ -138,11 +140,15 @@ impl Gatherer {
     /// Ends every process's session, and gathers what they still have.
     pub async fn stop(&mut self) -> Result<()> {
         self.stop.send_replace(true);
-        while self.any_connected()
-            && tokio::time::timeout(STOP_PATIENCE, self.step())
-                .await
-                .is_ok()
-        {}
+        // Newcomers are not admitted from here on: a steady stream of them would never let us end.
+        let mut connected = self.any_connected();
+        while connected
+            && let Ok(Some((index, news))) =
+                tokio::time::timeout(STOP_PATIENCE, self.news.recv()).await
+        {
+            self.take(index, news);
+            connected = self.processes.iter().any(|process| process.connected);
+        }
         self.failure
             .take()
             .map_or(Ok(()), |error| Err(error).context("cannot write the trace"))
