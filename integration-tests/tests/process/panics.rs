@@ -1,0 +1,63 @@
+//! A panic of ours stops tracing, and the program goes on.
+
+use integration_tests::harness::{Lab, Running, Traced};
+
+use crate::{SERVICES, workload};
+
+fn survives_a_panic_in(site: &str) {
+    let (lab, program) = (Lab::default(), [&workload(), "rounds", "1", "10"]);
+    let output: u64 = Running::start(lab.bare(&program))
+        .finish_cleanly()
+        .fact("output");
+    let _traced = Traced::start(&lab);
+    for flags in SERVICES {
+        let mut command = lab.record(flags, &program);
+        command.env("STAGELIGHT_TEST_PANIC", site);
+        let run = Running::start(command).finish_cleanly();
+        assert_eq!(run.fact::<u64>("output"), output);
+        let messages = run.messages();
+        let of_panic = messages
+            .iter()
+            .filter(|it| it.contains("tracing has stopped"));
+        assert_eq!(of_panic.count(), 1, "{run}");
+        assert!(
+            messages[0].ends_with(&format!("planted in {site}")),
+            "{run}"
+        );
+        assert!(!run.stderr.contains("did not answer"), "{run}");
+        assert!(!run.stderr.contains("abruptly"), "{run}");
+
+        let trace = lab.trace();
+        assert!(trace.named("frame 0").is_empty());
+        let lost = trace.missing();
+        assert!(
+            matches!(lost[..], [("lost: internal error", _)]),
+            "{flags:?} {lost:?}"
+        );
+    }
+}
+
+#[test]
+fn while_recording_commands() {
+    survives_a_panic_in("record");
+}
+
+#[test]
+fn while_submitting() {
+    survives_a_panic_in("submit");
+}
+
+#[test]
+fn while_reading_back() {
+    survives_a_panic_in("worker");
+}
+
+#[test]
+fn while_writing_packets() {
+    survives_a_panic_in("writer");
+}
+
+#[test]
+fn in_a_callback_of_the_sdk() {
+    survives_a_panic_in("session");
+}
