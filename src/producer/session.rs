@@ -98,9 +98,9 @@ impl Session {
     pub fn write_accounts(&mut self, process: &Identity, is_final: bool) {
         if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
             let kept = self.sink.trace(|tracer| {
-                self.accounts
-                    .write(&mut self.sequence, tracer, process, is_final);
-                !tracer.is_dropping()
+                let dropped = tracer.packets_dropped();
+                self.accounts.write(&mut self.sequence, tracer, process, is_final);
+                tracer.packets_dropped() == dropped
             });
             self.accounts_in_trace = (kept == Some(true)).then(|| self.accounts.clone());
         }
