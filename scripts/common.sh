@@ -47,3 +47,9 @@ unpack_from_pypi() {
   python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip
   PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --target "${!#}" "${@:1:$#-1}"
 }
+
+# install_from_npm PACKAGE... DIRECTORY
+install_from_npm() {
+  need_command npm npm
+  npm install --silent --prefix "${!#}" "${@:1:$#-1}"
+}

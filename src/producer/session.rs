@@ -99,7 +99,8 @@ impl Session {
         if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
             let kept = self.sink.trace(|tracer| {
                 let dropped = tracer.packets_dropped();
-                self.accounts.write(&mut self.sequence, tracer, process, is_final);
+                self.accounts
+                    .write(&mut self.sequence, tracer, process, is_final);
                 tracer.packets_dropped() == dropped
             });
             self.accounts_in_trace = (kept == Some(true)).then(|| self.accounts.clone());

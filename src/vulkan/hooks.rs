@@ -12,7 +12,7 @@ use super::commands::{self, binding, labels, passes};
 use super::loader::Address;
 use super::objects::{self, shaders};
 use super::record::{lifecycle, secondaries};
-use super::{device_setup, queue, submit};
+use super::{device_setup, queue, sparse, submit};
 
 macro_rules! hooks {
     ($($($name:ident)|+ => $module:ident :: $hook:ident,)*) => {
@@ -32,6 +32,7 @@ hooks! {
     vkGetDeviceQueue2 => queue::get2,
     vkQueueSubmit => submit::submit,
     vkQueueSubmit2 | vkQueueSubmit2KHR => submit::submit2,
+    vkQueueBindSparse => sparse::bind,
     vkQueueBeginDebugUtilsLabelEXT => queue::begin_label,
     vkQueueEndDebugUtilsLabelEXT => queue::end_label,
 
@@ -68,7 +69,7 @@ hooks! {
     vkCreateRenderPass => objects::create_render_pass,
     vkCreateRenderPass2 | vkCreateRenderPass2KHR => objects::create_render_pass2,
     vkDestroyRenderPass => objects::destroy_render_pass,
-    vkCreateQueryPool => objects::create_query_pool,
+    vkAcquireProfilingLockKHR => objects::acquire_profiling_lock,
     vkCreateShaderModule => shaders::create_module,
     vkDestroyShaderModule => objects::destroy_shader_module,
     vkCreateComputePipelines => shaders::create_compute_pipelines,

@@ -27,6 +27,7 @@ mod queue;
 mod quirks;
 mod readback;
 mod record;
+mod sparse;
 mod storage;
 mod submit;
 

@@ -34,7 +34,9 @@ pub fn tool(name: &str) -> PathBuf {
 /// A program of this build, such as `stagelight` or `workload`.
 pub fn built(name: &str) -> String {
     let test = std::env::current_exe().unwrap();
-    let path = test.ancestors().nth(2).unwrap().join(name);
+    let profile = test.ancestors().nth(2).unwrap();
+    let example = Some(profile.join("examples").join(name)).filter(|path| path.exists());
+    let path = example.unwrap_or_else(|| profile.join(name));
     assert!(
         path.exists(),
         "{} is missing: build the whole workspace",

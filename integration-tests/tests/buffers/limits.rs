@@ -46,7 +46,10 @@ fn three_frames_of_100_000_stages_in_flight_are_all_timed() {
     let lab = Lab::simulated([one_queue()]);
     let (_, summary) = record(&lab, Some(one_queue()), "long_frames 100000 1");
     assert_eq!(
-        (summary.stages, summary.lost.len() + summary.untimed.len()),
+        (
+            summary.stages,
+            summary.integrity.lost.len() + summary.integrity.untimed.len()
+        ),
         (300_003, 0)
     );
     let query = "select name, dur, count(distinct ts) as count from gpu_slice
@@ -68,7 +71,7 @@ fn long_frames_in_flight_are_all_timed_on_a_software_driver() {
     for (validation, count) in [(false, 100_000), (true, 5_000)] {
         let lab = Lab::default().with_validation(validation);
         let (_, summary) = record(&lab, None, &format!("long_frames {count} 0"));
-        let missing = summary.lost.len() + summary.untimed.len();
+        let missing = summary.integrity.lost.len() + summary.integrity.untimed.len();
         assert_eq!((summary.stages, missing), (3 * (count + 1), 0));
     }
 }
@@ -80,9 +83,12 @@ fn a_buffer_at_the_limit_loses_nothing() {
         Card::discrete(),
         &format!("long_buffers {STAGES_PER_BUFFER} true"),
     );
-    assert_eq!((summary.stages, summary.lost), (4, BTreeMap::new()));
     assert_eq!(
-        summary.untimed,
+        (summary.stages, summary.integrity.lost),
+        (4, BTreeMap::new())
+    );
+    assert_eq!(
+        summary.integrity.untimed,
         only("simultaneous use", 2 * STAGES_PER_BUFFER)
     );
 }
@@ -92,7 +98,7 @@ fn a_buffer_past_the_limit_keeps_only_its_own_slice() {
     let stages = STAGES_PER_BUFFER + 1;
     let (run, summary) = simulate(one_queue(), &format!("long_buffers {stages}"));
     assert_eq!(
-        (summary.stages, summary.lost),
+        (summary.stages, summary.integrity.lost),
         (4, only("command buffer too long", 2 * stages))
     );
     assert_eq!(warnings(&run, "command buffer too long"), 1);
@@ -105,7 +111,7 @@ fn submissions_past_the_limit_are_dropped_and_still_reset() {
         &format!("pile_up {} 1", SUBMISSIONS_IN_FLIGHT + 50),
     );
     assert_eq!(summary.stages, 2 * SUBMISSIONS_IN_FLIGHT);
-    assert_eq!(summary.lost, only("too much in flight", 2 * 50));
+    assert_eq!(summary.integrity.lost, only("too much in flight", 2 * 50));
     assert_eq!(warnings(&run, "too much in flight"), 1);
 }
 
@@ -114,9 +120,12 @@ fn stages_past_the_limit_in_flight_are_dropped() {
     let each = STAGES_IN_FLIGHT / 64;
     let (run, summary) = simulate(Card::discrete(), &format!("pile_up 67 {}", each - 1));
     assert_eq!(
-        (summary.stages, summary.lost),
+        (summary.stages, summary.integrity.lost),
         (64, only("too much in flight", 3 * each))
     );
-    assert_eq!(summary.untimed, only("simultaneous use", 64 * (each - 1)));
+    assert_eq!(
+        summary.integrity.untimed,
+        only("simultaneous use", 64 * (each - 1))
+    );
     assert_eq!(warnings(&run, "too much in flight"), 1);
 }

@@ -79,15 +79,18 @@ fn mesh_shaders_are_draws_with_their_groups() {
 #[test]
 fn a_command_that_stands_for_several_draws_is_one_slice() {
     let trace = record("draw", "multi_draws");
-    let unnamed = [
-        "DrawMultiEXT",
-        "DrawMultiIndexedEXT",
-        "DrawIndirectCount",
-        "DrawIndexedIndirectCount",
-    ];
     assert_eq!(
         described(&trace, "draw"),
-        [unnamed, ["foliage"; 4]].concat()
+        [
+            "DrawMultiEXT instances=1 vertices=9",
+            "DrawMultiIndexedEXT instances=2 vertices=6",
+            "DrawIndirectCount",
+            "DrawIndexedIndirectCount",
+            "foliage instances=1 vertices=9",
+            "foliage instances=2 vertices=6",
+            "foliage",
+            "foliage",
+        ]
     );
     assert_eq!(draws_in_passes(&trace), ["8"]);
 }

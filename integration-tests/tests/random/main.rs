@@ -8,7 +8,7 @@
 mod dice;
 mod generate;
 mod oracle;
-#[path = "../../src/bin/random/program.rs"]
+#[path = "../../workloads/random/program.rs"]
 mod program;
 mod trial;
 

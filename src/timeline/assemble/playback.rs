@@ -65,6 +65,8 @@ impl<'a> Playback<'a> {
         self.give_up_pass();
         self.carry_open_labels();
         self.batch.stages.retain(|stage| stage.end != NO_END);
+        // Room for stages that turned out untimed would count against the backlog.
+        self.batch.stages.shrink_to(2 * self.batch.stages.len());
         (whole, self.closed_labels)
     }
 

@@ -38,6 +38,26 @@ pub fn draw(_: &mut Recorder, vertices: u32, instances: u32) -> Detail {
     }
 }
 
+/// The vertices or indices of all the draws together.
+pub unsafe fn multi_draw(
+    recorder: &mut Recorder,
+    count: u32,
+    draws: Ptr,
+    stride: u32,
+    instances: u32,
+) -> Detail {
+    let vertices = (0..count as usize).map(|index| {
+        // SAFETY: valid usage. The indexed structure starts with the same two fields.
+        let one = unsafe {
+            &*draws
+                .byte_add(index * stride as usize)
+                .cast::<vk::MultiDrawInfoEXT>()
+        };
+        one.vertex_count
+    });
+    draw(recorder, vertices.fold(0, u32::saturating_add), instances)
+}
+
 pub fn rays(_: &mut Recorder, width: u32, height: u32, depth: u32) -> Detail {
     Detail::Rays([width, height, depth])
 }

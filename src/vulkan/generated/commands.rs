@@ -89,8 +89,8 @@ commands! {
         vkCmdDrawMeshTasksIndirectEXT(buffer: u64, offset: u64, drawCount: u32, stride: u32) => Draw "DrawMeshTasksIndirectEXT" none();
         vkCmdDrawMeshTasksIndirectNV(buffer: u64, offset: u64, drawCount: u32, stride: u32) => Draw "DrawMeshTasksIndirectNV" none();
         vkCmdDrawMeshTasksNV(taskCount: u32, firstTask: u32) => Draw "DrawMeshTasksNV" none();
-        vkCmdDrawMultiEXT(drawCount: u32, pVertexInfo: Ptr, instanceCount: u32, firstInstance: u32, stride: u32) => Draw "DrawMultiEXT" none();
-        vkCmdDrawMultiIndexedEXT(drawCount: u32, pIndexInfo: Ptr, instanceCount: u32, firstInstance: u32, stride: u32, pVertexOffset: Ptr) => Draw "DrawMultiIndexedEXT" none();
+        vkCmdDrawMultiEXT(drawCount: u32, pVertexInfo: Ptr, instanceCount: u32, firstInstance: u32, stride: u32) => Draw "DrawMultiEXT" multi_draw(drawCount, pVertexInfo, stride, instanceCount);
+        vkCmdDrawMultiIndexedEXT(drawCount: u32, pIndexInfo: Ptr, instanceCount: u32, firstInstance: u32, stride: u32, pVertexOffset: Ptr) => Draw "DrawMultiIndexedEXT" multi_draw(drawCount, pIndexInfo, stride, instanceCount);
         vkCmdEncodeVideoKHR(pEncodeInfo: Ptr) => Video "EncodeVideoKHR" none();
         vkCmdExecuteGeneratedCommandsEXT(isPreprocessed: u32, pGeneratedCommandsInfo: Ptr) => Other "ExecuteGeneratedCommandsEXT" none();
         vkCmdExecuteGeneratedCommandsNV(isPreprocessed: u32, pGeneratedCommandsInfo: Ptr) => Other "ExecuteGeneratedCommandsNV" none();

@@ -224,19 +224,16 @@ destruction_hooks! {
     destroy_shader(ShaderEXT)
 }
 
-/// A performance query may have to be the first and the last command of its buffer.
-pub unsafe extern "system" fn create_query_pool<const NEXT: usize>(
+/// A performance query may have to be the first and the last command of its buffer. Its pool may
+/// be created after that buffer has begun, but the lock has to be taken before.
+pub unsafe extern "system" fn acquire_profiling_lock<const NEXT: usize>(
     handle: vk::Device,
-    info: *const vk::QueryPoolCreateInfo,
-    allocator: *const AllocationCallbacks,
-    created: *mut vk::QueryPool,
+    info: *const vk::AcquireProfilingLockInfoKHR,
 ) -> vk::Result {
     // SAFETY: valid usage.
     unsafe {
-        let (device, next) = Device::hooked::<vk::PFN_vkCreateQueryPool>(handle, NEXT);
-        if (*info).query_type == vk::QueryType::PERFORMANCE_QUERY_KHR {
-            _ = device.outside_only.set(Cause::PerformanceQuery);
-        }
-        next(handle, info, allocator, created)
+        let (device, next) = Device::hooked::<vk::PFN_vkAcquireProfilingLockKHR>(handle, NEXT);
+        _ = device.outside_only.set(Cause::PerformanceQuery);
+        next(handle, info)
     }
 }

@@ -67,6 +67,8 @@ fn details(name: &str) -> &'static str {
         "DispatchIndirect" | "DispatchIndirect2KHR" => "indirect_launch()",
         "Draw" => "draw(vertexCount, instanceCount)",
         "DrawIndexed" => "draw(indexCount, instanceCount)",
+        "DrawMultiEXT" => "multi_draw(drawCount, pVertexInfo, stride, instanceCount)",
+        "DrawMultiIndexedEXT" => "multi_draw(drawCount, pIndexInfo, stride, instanceCount)",
         "TraceRaysKHR" | "TraceRaysNV" => "rays(width, height, depth)",
         "FillBuffer" => "bytes(size)",
         "UpdateBuffer" => "bytes(dataSize)",
