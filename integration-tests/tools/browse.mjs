@@ -36,7 +36,7 @@ try {
   const slices = await page.evaluate(async () => {
     const result = await globalThis.app.trace.engine.query(
       "select group_concat(name, ' ') as names from (select name from gpu_slice where name != 'vkQueueSubmit' order by id)");
-    return result.firstRow({ names: 'text' }).names;
+    return result.firstRow({ names: 'str' }).names;
   });
   console.log(`fact slices ${JSON.stringify(slices)}`);
 } finally {

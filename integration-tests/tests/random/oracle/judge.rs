@@ -157,7 +157,9 @@ impl<'a> Pairing<'a> {
             (left[0] <= left[1]).then_some(left)
         };
         let ([start, end], unfinished) = (bounds(stage), is_unfinished(stage, self.session));
-        let same = (stage.kind, &stage.name) == (&slice.kind, &slice.name)
+        let named = stage.name == slice.name || stage.chain_name.as_ref() == Some(&slice.name);
+        let same = named
+            && stage.kind == slice.kind
             && slice.track.starts_with(&self.track(stage.queue))
             && slice.details.contains_key("unfinished") == unfinished;
         let offsets = narrow(offsets, start, slice.start).filter(|_| same)?;

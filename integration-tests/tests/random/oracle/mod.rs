@@ -71,6 +71,8 @@ struct Stage {
     spans: bool,
     /// Whether it lies in a buffer that was not instrumented, whose slice then stands for it.
     hidden: bool,
+    /// Its name if it stands for a whole suspended chain.
+    chain_name: Option<String>,
 }
 
 /// Every stage that ran, in the order of opening.

@@ -145,12 +145,14 @@ impl<'a, 'r> Walk<'a, 'r> {
                 let (stage, run) = self.buffer(number, None)?;
                 primaries.push(stage);
                 from_outside |= !run.times_itself();
-                let head = *first.get_or_insert(stage);
+                let (head, place) = *first.get_or_insert((stage, primaries.len()));
                 if self.state.suspended {
                     continue;
                 }
                 // The first buffer of a chain that is timed from outside stands for all of it.
-                if from_outside {
+                if from_outside && head != stage {
+                    let (name, more) = (&self.stages[head].name, primaries.len() - place);
+                    self.stages[head].chain_name = Some(format!("{name} + {more} more"));
                     self.bounds(head)[1].time[1] = self.bounds(stage)[1].time[1];
                 }
                 self.state.allowance += if from_outside && traced { 2 } else { 0 };
@@ -281,6 +283,7 @@ impl<'a, 'r> Walk<'a, 'r> {
             bounds: None,
             spans: false,
             hidden: false,
+            chain_name: None,
         });
         self.stages.len() - 1
     }
