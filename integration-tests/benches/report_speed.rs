@@ -29,8 +29,8 @@ fn measure(mut command: Command) -> (f64, i64) {
 
 fn main() {
     let lab = Lab::on(Driver::Simulated(Config::new([Card::discrete()])));
-    let path = lab.path("trace.pftrace");
-    for frames in ["1500", "15000"] {
+    let sizes = ["1500", "15000"];
+    for frames in sizes {
         let mut record = lab.record(
             &["--details=false"],
             &[&built("workload"), "many_stages", frames],
@@ -42,23 +42,31 @@ fn main() {
                 .unwrap(),
         );
         print!("{}", Running::start(record).finish_cleanly().stderr);
-
-        let report = || measure(lab.bare(&[&built("stagelight"), "report", "trace.pftrace"]));
-        let mut runs: Vec<_> = (0..5).map(|_| report()).collect();
-        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (seconds, megabytes) = runs[2];
-        println!(
-            "report: {seconds:.2} s (median of 5, {:.2} to {:.2}), {megabytes} MB",
-            runs[0].0, runs[4].0
-        );
-        if frames == "1500" {
-            let start = Instant::now();
-            sql(&path, &["select 1"]);
-            let theirs = start.elapsed().as_secs_f64();
-            println!(
-                "trace processor, loading only: {theirs:.1} s, {:.1} times as long",
-                theirs / seconds
-            );
-        }
+        std::fs::rename(lab.path("trace.pftrace"), lab.path(frames)).unwrap();
+        // Writing it back would take a core from what is measured.
+        std::fs::File::open(lab.path(frames))
+            .unwrap()
+            .sync_all()
+            .unwrap();
     }
+
+    // In turn, so that the machine's moods fall on both alike.
+    let report = |file| measure(lab.bare(&[&built("stagelight"), "report", file]));
+    let rounds: Vec<_> = (0..7).map(|_| sizes.map(report)).collect();
+    let [small, large] = [0, 1].map(|size| {
+        let mut runs: Vec<_> = rounds.iter().map(|round| round[size]).collect();
+        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let ((seconds, megabytes), least, most) = (runs[3], runs[0].0, runs[6].0);
+        println!("report: {seconds:.2} s (median of 7, {least:.2} to {most:.2}), {megabytes} MB");
+        seconds
+    });
+    println!("ten times the stages: {:.1} times as long", large / small);
+
+    let start = Instant::now();
+    sql(&lab.path(sizes[0]), &["select 1"]);
+    let theirs = start.elapsed().as_secs_f64();
+    println!(
+        "trace processor, loading the smaller: {theirs:.1} s, {:.1} times as long",
+        theirs / small
+    );
 }

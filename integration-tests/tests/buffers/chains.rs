@@ -72,8 +72,15 @@ fn a_buffer_that_may_run_twice_within_a_pass_holds_no_timestamp() {
 fn no_execution_within_a_chain_gets_the_times_of_a_later_one() {
     let lab = Lab::simulated([one_queue()]);
     let (_, trace) = lab.recorded(&[], &[&built("buffers"), "repeated_link_with_secondary"]);
-    let (chain, last) = (trace.only("start + 3 more"), trace.only("k"));
-    assert_eq!(chain.end - last.end, 2 * PART * TICK_NS);
+    assert_eq!(trace.outline(), "prepare start + 3 more");
+    // Three passes, the secondary and its dispatch twice each, and the chain's other buffers.
+    assert_eq!(
+        trace.missing(),
+        [
+            ("untimed: simultaneous use", 7),
+            ("untimed: suspended render pass", 3)
+        ]
+    );
 }
 
 #[test]

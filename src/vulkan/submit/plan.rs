@@ -205,17 +205,6 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// Within a chain nothing is copied, so a buffer that runs again overwrites its last values.
-    fn disown_values(&mut self, buffer: vk::CommandBuffer) {
-        for earlier in &mut self.submission.executions[self.stretch.executions..] {
-            if earlier.handle == buffer.as_raw()
-                && let Some((_, first)) = &mut earlier.recording
-            {
-                *first = Mark::Missing(Cause::SimultaneousUse);
-            }
-        }
-    }
-
     fn timestamp(&mut self) -> Mark {
         match self.obstacle {
             Some(cause) => Mark::Missing(cause),
@@ -231,11 +220,7 @@ impl<'a> Planner<'a> {
     }
 
     fn execute(&mut self, member: Member, span: Span, index: usize) {
-        let in_chain = member.is(|it| it.resumes);
         self.steps.push(Step::Program(index));
-        if in_chain && self.obstacle.is_none() && self.has_run_in_stretch(member) {
-            self.disown_values(member.handle);
-        }
         let (buffer, outline) = member.ours.unzip();
         let queries = &mut self.submission.queries;
         let recording = outline
