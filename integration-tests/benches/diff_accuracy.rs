@@ -16,7 +16,7 @@ fn main() {
     let rounds: Vec<_> = (0..ROUNDS)
         .map(|_| ["100", "100", "110"].map(record))
         .collect();
-    for runs in [1, 3, 5, 10, 20] {
+    for runs in [1, 5, 10, 20, 30, 40] {
         let (mut alarms, mut finds) = (0, 0);
         for window in rounds.windows(runs) {
             let [old, same, slower] = [0, 1, 2].map(|side| {

@@ -1,73 +1,18 @@
 //! Whether stages changed between two sets of runs by more than noise.
-//!
-//! Executions within one run share that run's luck with clocks, caches and neighbours, so the unit
-//! of evidence is the run. Each run gives one typical time per stage, and the logarithms of those
-//! are compared by Student's t, with Bonferroni's correction for the number of stages.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use serde::Serialize;
 
+use super::noise::{ENOUGH_PAIRS, ENOUGH_RUNS, Method, Sample, logarithms, mean};
 use super::{Filter, Queue, Stage, StageName, Trace};
-
-/// The chance that unchanged runs show any change at all.
-const FALSE_ALARMS: f64 = 0.03;
-/// With fewer runs on both sides together, how much runs differ is assumed and not measured.
-const ENOUGH_RUNS: usize = 6;
-/// Runs are never taken to agree better than this.
-const LEAST_NOISE: f64 = 0.002;
-const BLOCKS: usize = 20;
-
-/// What one run says of one stage.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Sample {
-    count: u64,
-    /// The median of the means of consecutive blocks of executions. A mean counts rare, long
-    /// executions, and the median ignores a warm-up or a burst of interference.
-    typical_ns: u64,
-    /// The relative spread of those means.
-    spread: f64,
-}
-
-impl Sample {
-    fn of(durations: &[u64]) -> Self {
-        let (count, blocks) = (durations.len(), durations.len().min(BLOCKS));
-        let mean = |block: usize| {
-            let block = &durations[block * count / blocks..(block + 1) * count / blocks];
-            (block.iter().map(|&it| it as f64).sum::<f64>() / block.len() as f64).max(1.0)
-        };
-        let mut means: Vec<_> = (0..blocks).map(mean).collect();
-        let typical = median(&mut means);
-        let mut deviations: Vec<_> = means
-            .iter()
-            .map(|mean| (mean / typical).ln().abs())
-            .collect();
-        // For normal noise, this makes the median deviation a standard deviation.
-        let spread = 1.4826 * median(&mut deviations);
-        Self {
-            count: count as u64,
-            typical_ns: typical.round() as u64,
-            spread: (spread * 1e4).round() / 1e4,
-        }
-    }
-}
-
-fn median(values: &mut [f64]) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-}
-
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len().max(1) as f64;
-    values.sum::<f64>() / count
-}
 
 /// The stages of one or more runs of one build. It is small, so traces need not be kept.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
     pub(super) runs: usize,
+    /// When each run began. A saved baseline does not say.
+    pub(super) starts: Vec<u64>,
     /// A sample from each run that has the stage.
     pub(super) stages: BTreeMap<StageName, Vec<Sample>>,
 }
@@ -95,6 +40,17 @@ impl Profile {
                 .push(Sample::of(&durations));
         }
         self.runs += 1;
+        self.starts.push(trace.span().start);
+    }
+
+    /// Whether there are enough runs to pair, and no other ran between the nth of each side.
+    fn alternates_with(&self, other: &Self) -> bool {
+        let pairs = self.starts.iter().zip(&other.starts);
+        let mut pairs: Vec<_> = pairs.map(|(&a, &b)| (a.min(b), a.max(b))).collect();
+        pairs.sort_unstable();
+        [self.runs, other.runs] == [pairs.len(); 2]
+            && pairs.len() >= ENOUGH_PAIRS
+            && pairs.windows(2).all(|two| two[0].1 < two[1].0)
     }
 
     /// Per run: the number of executions, and the typical time of one.
@@ -105,10 +61,6 @@ impl Profile {
         let count = samples.iter().map(|it| it.count as f64).sum::<f64>() / self.runs as f64;
         (count, mean(logarithms(samples)).exp())
     }
-}
-
-fn logarithms(samples: &[Sample]) -> impl ExactSizeIterator<Item = f64> {
-    samples.iter().map(|it| (it.typical_ns.max(1) as f64).ln())
 }
 
 /// A value and its confidence interval. All intervals of a comparison hold together 97 times in 100.
@@ -179,6 +131,8 @@ pub struct Comparison {
     pub new_runs: usize,
     /// How much runs were assumed to differ at least, if there were too few to measure it.
     pub assumed_noise: Option<f64>,
+    /// Whether the runs alternated, and so were compared pair by pair.
+    pub paired: bool,
     /// By how much they changed the total, most first.
     pub stages: Vec<StageChange>,
 }
@@ -202,11 +156,17 @@ impl Comparison {
 
     /// For a comparison that is part of a larger one, of `family` stages.
     pub(super) fn among(family: usize, old: &Profile, new: &Profile, noise: f64) -> Self {
+        let pairs = old.alternates_with(new).then_some(old.runs);
+        let method = Method {
+            family,
+            noise,
+            pairs,
+        };
         let compare = |stage: &StageName| {
             let ((old_count, old_ns), (new_count, new_ns)) =
                 (old.figures(stage), new.figures(stage));
             let both = old.stages.get(stage).zip(new.stages.get(stage));
-            let relative = both.map(|(old, new)| relative_change(old, new, family, noise));
+            let relative = both.map(|(old, new)| method.relative_change(old, new));
             let unsure = |relative: Estimate| relative.map(|it| old_ns * (1.0 + it));
             let exact = Estimate {
                 value: new_ns,
@@ -244,40 +204,8 @@ impl Comparison {
             old_runs: old.runs,
             new_runs: new.runs,
             assumed_noise: (old.runs + new.runs < ENOUGH_RUNS).then_some(noise),
+            paired: pairs.is_some(),
             stages,
         }
     }
-}
-
-fn relative_change(old: &[Sample], new: &[Sample], family: usize, noise: f64) -> Estimate {
-    let squares = |side| {
-        let centre = mean(logarithms(side));
-        logarithms(side)
-            .map(|it| (it - centre).powi(2))
-            .sum::<f64>()
-    };
-    let runs = old.len() + new.len();
-    let between_runs = ((squares(old) + squares(new)) / (runs - 2).max(1) as f64).sqrt();
-    let quantile = 1.0 - FALSE_ALARMS / 2.0 / family.max(1) as f64;
-    let margin = match StudentsT::new(0.0, 1.0, runs as f64 - 2.0) {
-        Ok(student) if runs >= ENOUGH_RUNS => {
-            student.inverse_cdf(quantile) * between_runs.max(LEAST_NOISE)
-        }
-        // Runs differ at least as much as the stretches of one run do.
-        _ => {
-            let spreads: Vec<_> = old.iter().chain(new).map(|it| it.spread.powi(2)).collect();
-            let within_runs = mean(spreads.into_iter()).sqrt();
-            Normal::standard().inverse_cdf(quantile)
-                * between_runs.max(within_runs).max(noise).max(LEAST_NOISE)
-        }
-    };
-    let margin = margin * (1.0 / old.len() as f64 + 1.0 / new.len() as f64).sqrt();
-    let value = mean(logarithms(new)) - mean(logarithms(old));
-    let logarithmic = Estimate {
-        value,
-        low: value - margin,
-        high: value + margin,
-    };
-    // Beyond a billionfold, the interval says nothing more, and must stay a number.
-    logarithmic.map(|it| it.min(21.0).exp_m1())
 }

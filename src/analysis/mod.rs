@@ -26,6 +26,7 @@ mod distribution;
 #[doc(hidden)]
 pub mod format;
 mod integrity;
+mod noise;
 mod read;
 mod report;
 mod rules;

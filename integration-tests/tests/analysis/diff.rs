@@ -138,3 +138,38 @@ fn false_alarms_are_rare_and_a_tenth_slower_is_found_however_many_stages() {
         assert!(runs == 1 || (diff_finds > 90.0 && check_finds > 90.0));
     }
 }
+
+/// The machine is a third slower for spells of about ten runs, as a shared one is.
+#[test]
+fn runs_that_alternate_are_paired_so_that_the_machines_moods_cancel() {
+    let mut noise = Noise(TestRng::from_seed(
+        RngAlgorithm::XorShift,
+        b"a seed for moods",
+    ));
+    let (mut alarms, mut finds, mut slow) = (0, 0, false);
+    for trial in 0..400 {
+        let slowdown = [1.0, 1.1][trial % 2];
+        let mut sides = [Vec::new(), Vec::new()];
+        for run in 0..60 {
+            slow ^= noise.uniform() < 0.1;
+            let usual = 1e5 * noise.factor(0.02) * if slow { 1.33 } else { 1.0 };
+            let duration = usual * [1.0, slowdown][run % 2];
+            sides[run % 2].push(
+                Builder::default()
+                    .label("work", run as u64 * MS, duration as u64)
+                    .trace(),
+            );
+        }
+        let comparison = compare(&sides[0], &sides[1]);
+        assert!(comparison.paired);
+        match (trial % 2, comparison.stages[0].change) {
+            (0, Change::Slower | Change::Faster) => alarms += 1,
+            (1, Change::Slower) => finds += 1,
+            _ => {}
+        }
+        sides[1].reverse();
+        assert!(!compare(&sides[0], &sides[1]).paired);
+    }
+    println!("30 alternating runs, of 200 trials: {alarms} false alarms, {finds} found");
+    assert!(alarms < 10 && finds > 180);
+}

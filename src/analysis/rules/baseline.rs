@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Rules, RulesError};
-use crate::analysis::compare::Sample;
+use crate::analysis::noise::Sample;
 use crate::analysis::{Filter, Profile, StageName, Trace};
 use crate::text_file;
 

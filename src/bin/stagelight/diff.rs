@@ -87,14 +87,19 @@ fn as_table(comparison: &Comparison) -> String {
     let runs = [comparison.old_runs, comparison.new_runs].map(|runs| count(runs as u64, "run"));
     let caveat = comparison.assumed_noise.map(|noise| {
         let noise = share(noise);
-        format!("That is too few to measure how much runs differ, so {noise} or more is assumed. Five a side are better.\n")
+        format!("That is too few to measure how much runs differ, so {noise} or more is assumed. Record more, old and new in turn.\n")
     });
     format!(
-        "{}\n{}, from {} against {}.\n{}",
+        "{}\n{}, from {} against {}{}.\n{}",
         table(heading, 3, comparison.stages.iter().map(row)),
         tally.join(", "),
         runs[0],
         runs[1],
+        if comparison.paired {
+            ", pair by pair"
+        } else {
+            ""
+        },
         caveat.unwrap_or_default()
     )
 }
