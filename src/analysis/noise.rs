@@ -15,14 +15,16 @@ const FALSE_ALARMS: f64 = 0.03;
 pub const ENOUGH_RUNS: usize = 6;
 /// What is assumed then, as a multiple of the spread within a run. Lavapipe needs this much.
 const RUNS_OVER_SPREAD: f64 = 4.0;
+/// Any more, and a stage could double in silence.
+const MOST_ASSUMED_NOISE: f64 = 0.12;
 /// With fewer, pairing runs would cost more certainty than it gains.
 pub const ENOUGH_PAIRS: usize = 10;
 /// Runs are never taken to agree better than this.
 const LEAST_NOISE: f64 = 0.002;
 const BLOCKS: usize = 20;
-/// A stage with fewer has no spread to measure, and is given a generous one.
-const ENOUGH_EXECUTIONS: usize = 5;
-const UNKNOWN_SPREAD: f64 = 0.1;
+/// A stage with fewer has no spread to measure, and is taken to be very noisy.
+const ENOUGH_EXECUTIONS: u64 = 5;
+const NOISE_OF_RARE_STAGES: f64 = 0.3;
 
 /// What one run says of one stage.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +39,14 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// How much runs are taken to differ, going by this one alone.
+    fn assumed_noise(&self) -> f64 {
+        match self.count {
+            ..ENOUGH_EXECUTIONS => NOISE_OF_RARE_STAGES,
+            _ => (RUNS_OVER_SPREAD * self.spread).min(MOST_ASSUMED_NOISE),
+        }
+    }
+
     pub fn of(durations: &[u64]) -> Self {
         let (count, blocks) = (durations.len(), durations.len().min(BLOCKS));
         let mean = |block: usize| {
@@ -50,12 +60,7 @@ impl Sample {
             .map(|mean| (mean / typical).ln().abs())
             .collect();
         // For normal noise, this makes the median deviation a standard deviation.
-        let measured = 1.4826 * median(&mut deviations);
-        let spread = if count < ENOUGH_EXECUTIONS {
-            UNKNOWN_SPREAD
-        } else {
-            measured
-        };
+        let spread = 1.4826 * median(&mut deviations);
         Self {
             count: count as u64,
             typical_ns: typical.round() as u64,
@@ -127,10 +132,12 @@ fn side_by_side(old: &[Sample], new: &[Sample], noise: f64) -> Difference {
         .sqrt()
         .max(LEAST_NOISE);
     if measured.is_none() {
-        let spreads: Vec<_> = old.iter().chain(new).map(|it| it.spread.powi(2)).collect();
-        deviation = deviation
-            .max(RUNS_OVER_SPREAD * mean(spreads.into_iter()).sqrt())
-            .max(noise);
+        let variances: Vec<_> = old
+            .iter()
+            .chain(new)
+            .map(|it| it.assumed_noise().powi(2))
+            .collect();
+        deviation = deviation.max(mean(variances.into_iter()).sqrt()).max(noise);
     }
     let error = deviation * (1.0 / old.len() as f64 + 1.0 / new.len() as f64).sqrt();
     (

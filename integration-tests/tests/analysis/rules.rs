@@ -238,6 +238,28 @@ fn mistakes_are_errors_with_file_and_line() {
 }
 
 #[test]
+fn one_noisy_run_a_side_still_catches_a_doubling_and_warns_of_less() {
+    let rules = Rules::parse(
+        "",
+        "[[rule]]\nstage = 'shadow*'\nregression = { max = '10%' }",
+    )
+    .unwrap();
+    let run = |percent: u64| [frames(|frame| (5 + frame / 10) * percent * 1000).trace()];
+    let baseline = Baseline::measure(&rules, &run(100));
+    let status = |percent| {
+        rules
+            .check(&run(percent), Some(&baseline))
+            .unwrap()
+            .outcomes[1]
+            .status()
+    };
+    assert_eq!(
+        [105, 120, 200].map(status),
+        [Status::Passed, Status::Warning, Status::Failed]
+    );
+}
+
+#[test]
 fn regression_judges_each_stage_and_needs_it_in_the_baseline() {
     let rules = Rules::parse(
         "r.toml",

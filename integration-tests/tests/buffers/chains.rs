@@ -4,7 +4,7 @@
 use integration_tests::harness::{Lab, Running, Trace, Traced, built, config};
 use sim_driver::cost::{BEGIN_PASS, END_PASS, draw};
 
-use crate::{TICK_NS, durations, one_queue};
+use crate::{durations, one_queue};
 
 const PASS: &str = "RenderPass 16x16";
 const PART: u64 = BEGIN_PASS + draw(3) + END_PASS;
