@@ -97,7 +97,9 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
     loop {
         tokio::select! {
             Ok((stream, _)) = listener.accept() => { connections.spawn(offer.clone().answer(stream)); }
-            Some(Ok(Ok(true))) = connections.join_next() => return Ok(0),
+            Some(sent) = connections.join_next() => if matches!(sent, Ok(Ok(true))) {
+                return Ok(0);
+            },
             event = children.event() => if let Event::Signal(signal) = event {
                 return Ok(128 + signal.as_raw() as u8);
             },
