@@ -14,6 +14,7 @@ fn assert_nothing_missing(run: &Finished, trace: &Trace) {
     assert_eq!(trace.missing(), []);
     assert_eq!(trace.counters["stages written"], trace.slices.len() as u64);
     let mut warnings = run.messages();
-    warnings.retain(|message| !message.starts_with("wrote "));
+    // llama.cpp never closes its queue labels, which `record` notes.
+    warnings.retain(|it| !it.starts_with("wrote ") && !it.ends_with("still open at the end"));
     assert!(warnings.is_empty(), "{warnings:?}");
 }
