@@ -36,6 +36,13 @@ pub fn decode(bytes: &[u8]) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// Whether what [`decode`] gave was text, and not a binary file.
+pub fn is_text(decoded: &str) -> bool {
+    decoded
+        .chars()
+        .all(|c| !c.is_ascii_control() || c.is_whitespace())
+}
+
 /// The number of the line that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text

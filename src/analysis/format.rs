@@ -73,14 +73,20 @@ pub fn count(count: u64, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
-/// With escapes for whatever could move a terminal's cursor or reorder its text.
+/// False for whatever could move a terminal's cursor or reorder its text.
+pub fn is_printable(c: char) -> bool {
+    let reorders =
+        matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+    !c.is_control() && !reorders
+}
+
+/// With escapes for what is not printable.
 pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        match c.is_control() || reorders(c) {
-            true => shown.extend(c.escape_default()),
-            false => shown.push(c),
+        match is_printable(c) {
+            true => shown.push(c),
+            false => shown.extend(c.escape_default()),
         }
     }
     shown

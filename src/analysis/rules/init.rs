@@ -71,8 +71,7 @@ fn round_up(time: u64) -> u64 {
 fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
-        let plain =
-            format::printable(&c.to_string()).starts_with(c) && !"\u{a0}\u{feff}".contains(c);
+        let plain = format::is_printable(c) && !"\u{a0}\u{feff}".contains(c);
         _ = match c {
             '"' | '\\' => write!(quoted, "\\{c}"),
             _ if plain => write!(quoted, "{c}"),

@@ -48,6 +48,20 @@ pub fn report(arguments: Arguments) -> Result<u8> {
     Ok(0)
 }
 
+/// In the order of the columns.
+fn times(row: &StageReport) -> [u64; 7] {
+    let it = &row.durations;
+    [
+        it.total,
+        row.self_time,
+        it.mean,
+        it.p50,
+        it.p95,
+        it.p99,
+        it.max,
+    ]
+}
+
 fn as_table(report: &Report) -> String {
     let line = |prefix, text: &String| format!("{prefix}: {}\n", printable(text));
     let mut preface: String = report
@@ -79,16 +93,7 @@ fn queue_table(queue: &QueueReport) -> String {
     let utilisation = share(queue.busy as f64 / (queue.busy + queue.idle).max(1) as f64);
     let row = |row: &StageReport| {
         let it = &row.durations;
-        let [total, own, mean, p50, p95, p99, max] = [
-            it.total,
-            row.self_time,
-            it.mean,
-            it.p50,
-            it.p95,
-            it.p99,
-            it.max,
-        ]
-        .map(time);
+        let [total, own, mean, p50, p95, p99, max] = times(row).map(time);
         [
             row.stage.name.clone(),
             row.stage.kind.into(),
@@ -135,16 +140,7 @@ fn as_csv(report: &Report) -> Result<String> {
         );
         for row in &queue.stages {
             let it = &row.durations;
-            let figures = [
-                it.count,
-                it.total,
-                row.self_time,
-                it.mean,
-                it.p50,
-                it.p95,
-                it.p99,
-                it.max,
-            ];
+            let figures = (it.count, times(row));
             csv.serialize((
                 &place,
                 inert(&row.stage.name),

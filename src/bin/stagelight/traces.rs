@@ -65,7 +65,7 @@ pub fn json(schema: &str, body: &impl Serialize) -> Result<String> {
         body,
     })?;
     // JSON lets some characters stand that a terminal would act on.
-    let escape = |c: char| match c > '~' && !format::printable(&c.to_string()).starts_with(c) {
+    let escape = |c: char| match c > '~' && !format::is_printable(c) {
         true => format!("\\u{:04x}", c as u32),
         false => c.to_string(),
     };

@@ -155,10 +155,7 @@ fn is_json(path: &Path) -> bool {
     let mut head = Vec::new();
     _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
     let text = text_file::decode(&head);
-    text.trim_start().starts_with('{')
-        && text
-            .chars()
-            .all(|c| !c.is_ascii_control() || c.is_whitespace())
+    text.trim_start().starts_with('{') && text_file::is_text(&text)
 }
 
 /// A baseline has to be as whole as what is checked against it.

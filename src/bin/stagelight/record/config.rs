@@ -119,15 +119,10 @@ fn for_embedded(config: TraceConfig) -> TraceConfig {
 fn read(path: &Path) -> Result<Encoded> {
     let bytes = text_file::read(path)?;
     let text = text_file::decode(&bytes);
-    Ok(
-        match text
-            .chars()
-            .all(|c| !c.is_ascii_control() || c.is_whitespace())
-        {
-            true => Encoded::Text(text + "\n"),
-            false => Encoded::Binary(bytes),
-        },
-    )
+    Ok(match text_file::is_text(&text) {
+        true => Encoded::Text(text + "\n"),
+        false => Encoded::Binary(bytes),
+    })
 }
 
 fn parse(encoded: &Encoded) -> Result<TraceConfig> {
