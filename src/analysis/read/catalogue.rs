@@ -42,6 +42,9 @@ pub enum Name {
 /// An index into [`KINDS`].
 pub type KindNumber = u8;
 
+/// What an interned stage's description says, where it says that the slice is a frame.
+pub const FRAME: KindNumber = KindNumber::MAX;
+
 pub fn kind_of(description: &[u8]) -> KindNumber {
     let known = KINDS.iter().position(|kind| kind.as_bytes() == description);
     known.unwrap_or(KINDS.len() - 1) as KindNumber

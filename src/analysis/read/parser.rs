@@ -4,7 +4,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::accounts::Accounts;
-use super::catalogue::{Catalogue, KindNumber, Name, TrackKey, kind_of};
+use super::catalogue::{Catalogue, FRAME, KindNumber, Name, TrackKey, kind_of};
 use super::clocks::{ClockId, Clocks, Reading};
 use crate::analysis::{Integrity, Stage};
 use crate::protos::perfetto::{InternedData, PacketExtras, RenderStage, TracePacket};
@@ -24,6 +24,12 @@ struct Sequence {
     event_names: FxHashMap<u64, u32>,
     contexts: FxHashMap<u64, i32>,
     inline_pid: Option<i32>,
+}
+
+enum Slice {
+    /// With the number of its name.
+    Stage(u32),
+    Frame,
 }
 
 /// What is kept of each track.
@@ -92,7 +98,10 @@ impl Parser {
         }
         if event.event_id.is_some() {
             match sequence.identify(event, packet.machine_id(), &mut self.catalogue) {
-                Some((track, name)) => self.add_stage(track, name, time, event.duration(), bytes),
+                Some((track, Slice::Stage(name))) => {
+                    self.add_stage(track, name, time, event.duration(), bytes);
+                }
+                Some((_, Slice::Frame)) => {}
                 None => self.unreadable += 1,
             }
         }
@@ -219,7 +228,11 @@ impl Sequence {
     /// The first meaning of an id stands until the state is cleared.
     fn intern(&mut self, data: &InternedData, catalogue: &mut Catalogue) {
         for it in &data.gpu_specifications {
-            let meaning = || (catalogue.text(it.name()), kind_of(it.description()));
+            let kind = match it.description() {
+                b"frame" => FRAME,
+                description => kind_of(description),
+            };
+            let meaning = || (catalogue.text(it.name()), kind);
             self.specifications.entry(it.iid()).or_insert_with(meaning);
         }
         for it in &data.event_names {
@@ -232,14 +245,14 @@ impl Sequence {
         }
     }
 
-    /// The event's track and the number of its name. Without a track, Perfetto drops it too.
+    /// The event's track, and what it is. Without a track, Perfetto drops it too.
     #[inline]
     fn identify(
         &self,
         event: &RenderStage,
         machine: u32,
         catalogue: &mut Catalogue,
-    ) -> Option<(TrackKey, u32)> {
+    ) -> Option<(TrackKey, Slice)> {
         let track = TrackKey {
             name: match event.hw_queue_iid {
                 Some(id) => Name::Text(self.specifications.get(&id)?.0),
@@ -260,7 +273,13 @@ impl Sequence {
             None if event.stage_iid.is_some() => Name::Text(catalogue.text(b"(unnamed)")),
             None => Name::Inline(event.stage_id()),
         };
-        let kind = stage.map_or_else(|| kind_of(b"other"), |stage| stage.1);
-        Some((track, catalogue.stages.number((name, kind))))
+        let kind = match stage.map(|stage| stage.1) {
+            Some(FRAME) if catalogue.own_track(track).is_some() => {
+                return Some((track, Slice::Frame));
+            }
+            Some(FRAME) | None => kind_of(b"other"),
+            Some(kind) => kind,
+        };
+        Some((track, Slice::Stage(catalogue.stages.number((name, kind)))))
     }
 }
