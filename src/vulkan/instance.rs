@@ -8,7 +8,7 @@ use ash::vk::{self, Handle};
 use super::extensions::ExtensionList;
 use super::handle_map::HandleMap;
 use super::loader::{self, InstanceLink};
-use super::{calibration, readback};
+use super::{calibration, counters, readback};
 use crate::host::panic::contain;
 use crate::timeline::{GpuIdentity, PciAddress};
 
@@ -36,6 +36,36 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// `has_khr` tells whether it has `VK_KHR_get_physical_device_properties2`.
+    ///
+    /// # Safety
+    /// `handle` is live, and `get_proc_addr` knows it.
+    pub unsafe fn new(
+        get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+        handle: vk::Instance,
+        api_version: u32,
+        has_khr: bool,
+    ) -> Self {
+        let names = calibration::queries()
+            .chain(counters::QUERIES)
+            .chain(CORE_QUERIES)
+            .chain(KHR_QUERIES.into_iter().filter(|_| has_khr));
+        let functions = ash::StaticFn {
+            get_instance_proc_addr: get_proc_addr,
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            let query = |name: &'static CStr| Some((name, get_proc_addr(handle, name.as_ptr())?));
+            Self {
+                vk: ash::Instance::load(&functions, handle),
+                get_proc_addr,
+                api_version,
+                version_raised: false,
+                queries: names.filter_map(query).collect(),
+            }
+        }
+    }
+
     /// # Safety
     /// `handle` is a live instance or physical device, and stays so while the result is in use.
     pub unsafe fn of<'a>(handle: impl Handle) -> Option<&'a Self> {
@@ -85,6 +115,9 @@ impl Instance {
             extensions: extensions.unwrap_or_default(),
             extensible: properties2.is_some(),
             resets_on_host: false,
+            // SAFETY: the caller's promise.
+            features: unsafe { self.vk.get_physical_device_features(handle) },
+            performance_queries: false,
             families,
             memory,
         };
@@ -122,6 +155,14 @@ impl Instance {
             unsafe { cast::<vk::PFN_vkGetPhysicalDeviceFeatures2>(function)(handle, &mut chain) };
             card.resets_on_host = reset.host_query_reset == vk::TRUE;
         }
+        let offered = card.supports(ash::khr::performance_query::NAME);
+        if let Some(function) = features2.filter(|_| offered) {
+            let mut queries = vk::PhysicalDevicePerformanceQueryFeaturesKHR::default();
+            let mut chain = vk::PhysicalDeviceFeatures2::default().push_next(&mut queries);
+            // SAFETY: as above.
+            unsafe { cast::<vk::PFN_vkGetPhysicalDeviceFeatures2>(function)(handle, &mut chain) };
+            card.performance_queries = queries.performance_counter_query_pools == vk::TRUE;
+        }
         card
     }
 }
@@ -145,6 +186,9 @@ pub struct Card {
     pub timestamp_period: f32,
     /// Whether it has the `hostQueryReset` feature.
     pub resets_on_host: bool,
+    pub features: vk::PhysicalDeviceFeatures,
+    /// Whether it has the `performanceCounterQueryPools` feature.
+    pub performance_queries: bool,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     extensions: Vec<vk::ExtensionProperties>,
@@ -196,24 +240,11 @@ pub unsafe extern "system" fn create(
     if result == vk::Result::SUCCESS {
         // SAFETY: the instance has just been created.
         unsafe {
-            let get_proc_addr = link.get_instance_proc_addr;
             let has_khr = extensions.contains(ash::khr::get_physical_device_properties2::NAME);
-            let names = calibration::queries()
-                .chain(CORE_QUERIES)
-                .chain(KHR_QUERIES.into_iter().filter(|_| has_khr));
-            let queries =
-                names.filter_map(|name| Some((name, get_proc_addr(*created, name.as_ptr())?)));
+            let version = application.api_version;
             let instance = Instance {
-                vk: ash::Instance::load(
-                    &ash::StaticFn {
-                        get_instance_proc_addr: get_proc_addr,
-                    },
-                    *created,
-                ),
-                get_proc_addr,
-                api_version: application.api_version,
                 version_raised,
-                queries: queries.collect(),
+                ..Instance::new(link.get_instance_proc_addr, *created, version, has_khr)
             };
             INSTANCES.insert(loader::dispatch_key(*created), Arc::new(instance));
         }

@@ -13,6 +13,7 @@
 mod calibration;
 mod chain;
 mod commands;
+pub mod counters;
 mod device;
 mod device_setup;
 mod extensions;
