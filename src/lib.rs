@@ -18,6 +18,7 @@ pub mod text_file;
 mod counter_names;
 mod host;
 mod limits;
+mod near;
 mod producer;
 mod timeline;
 mod vulkan;

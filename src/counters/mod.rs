@@ -1,11 +1,15 @@
 //! What a GPU can count, and which of that a trace asks for. Plain safe Rust, shared by the layer
 //! and the command.
 
+mod plan;
+mod selection;
 pub mod statistics;
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::vulkan::counters::Probe;
+pub use plan::{Plan, plan};
+pub use selection::{Resolved, Selection, Unknown};
 
 /// The counters of one physical device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -150,27 +150,9 @@ fn near(what: &str, pattern: &Option<Pattern>, names: BTreeSet<&str>) -> Option<
     let pattern = pattern
         .as_ref()
         .filter(|it| !names.iter().any(|name| it.matches(name)))?;
-    let wanted = pattern.as_str().replace(['*', '?'], "").to_lowercase();
-    let likeness = |name: &str| {
-        let name: String = name
-            .chars()
-            .take(256)
-            .flat_map(char::to_lowercase)
-            .collect();
-        strsim::jaro_winkler(&wanted, &name) + f64::from(u8::from(name.contains(&wanted)))
-    };
-    let mut ranked: Vec<_> = names
-        .into_iter()
-        .map(|name| (likeness(name), name))
-        .collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let best = ranked.first()?.0;
-    let nearest = ranked
-        .iter()
-        .take(3)
-        .filter(|(likeness, _)| *likeness > best - 0.15);
-    let nearest: Vec<_> = nearest.map(|(_, name)| format!("\"{name}\"")).collect();
-    Some(format!("nearest {what} names: {}", nearest.join(", ")))
+    let nearest = crate::near::nearest(pattern.as_str(), names);
+    let nearest: Vec<_> = nearest.iter().map(|name| format!("\"{name}\"")).collect();
+    (!nearest.is_empty()).then(|| format!("nearest {what} names: {}", nearest.join(", ")))
 }
 
 /// A stage fails if it grew by more than `most`, and its growth is more than noise.

@@ -1,0 +1,54 @@
+//! Divides counters among passes, because hardware takes only some of them together.
+
+mod packing;
+#[cfg(test)]
+mod tests;
+
+use super::{BackEnd, Counter};
+
+#[derive(Debug, PartialEq)]
+pub struct Plan<'a> {
+    /// The largest first. Each holds all the statistics, and is in the order of the ids.
+    pub passes: Vec<Vec<&'a Counter>>,
+    /// These need several passes even alone, and work is never executed twice.
+    pub impossible: Vec<&'a Counter>,
+}
+
+/// `fits_one_pass` gets the ids of hardware counters. The plan depends on nothing but the
+/// counters and its answers, so the layer and the command reach the same one.
+pub fn plan<'a>(
+    counters: &[&'a Counter],
+    mut fits_one_pass: impl FnMut(&[u32]) -> bool,
+) -> Plan<'a> {
+    let (free, hardware): (Vec<&Counter>, Vec<_>) =
+        (counters.iter()).partition(|it| it.back_end == BackEnd::Statistics);
+    let (mut sets, impossible) = packing::pack(hardware.len(), |set| {
+        fits_one_pass(&Vec::from_iter(set.iter().map(|&it| hardware[it].id)))
+    });
+    if sets.is_empty() && !free.is_empty() {
+        sets.push(Vec::new());
+    }
+    let pass = |set: Vec<usize>| {
+        let mut pass = free.clone();
+        pass.extend(set.into_iter().map(|it| hardware[it]));
+        pass.sort_by_key(|it| it.id);
+        pass
+    };
+    Plan {
+        passes: sets.into_iter().map(pass).collect(),
+        impossible: impossible.into_iter().map(|it| hardware[it]).collect(),
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// The counters of other passes that the pass at `index`, from 0, does not have.
+    pub fn left_out_of(&self, index: usize) -> Vec<&'a Counter> {
+        let others = self.passes.iter().enumerate().filter(|it| it.0 != index);
+        let collected = self.passes.get(index).map_or(&[][..], |pass| pass);
+        let mut left_out: Vec<_> = others.flat_map(|it| it.1.iter().copied()).collect();
+        left_out.retain(|it| !collected.iter().any(|other| other.id == it.id));
+        left_out.sort_by_key(|it| it.id);
+        left_out.dedup_by_key(|it| it.id);
+        left_out
+    }
+}
