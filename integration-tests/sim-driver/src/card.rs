@@ -6,6 +6,8 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use serde::{Deserialize, Serialize};
 
+use crate::{Counter, CounterScope};
+
 /// One physical device. Start from a profile and alter its fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default = "Card::discrete", deny_unknown_fields)]
@@ -30,6 +32,12 @@ pub struct Card {
     pub host_clocks: Vec<HostClock>,
     /// Offered by graphics and compute families through [`Extension::PerformanceQuery`].
     pub counters: Vec<Counter>,
+    /// Whether it has `performanceCounterMultipleQueryPools`.
+    pub mixes_counter_pools: bool,
+    /// Whether it has `allowCommandBufferQueryCopies`.
+    pub copies_counters: bool,
+    /// Whether someone else holds the profiling lock for good.
+    pub profiling_lock_is_taken: bool,
 }
 
 impl Card {
@@ -64,6 +72,9 @@ impl Card {
                 Counter::new("Tile cycles", CounterScope::RenderPass, 0),
                 Counter::new("Front end cycles", CounterScope::CommandBuffer, 0),
             ],
+            mixes_counter_pools: true,
+            copies_counters: false,
+            profiling_lock_is_taken: false,
         }
     }
 
@@ -194,32 +205,6 @@ mod raw_flags {
 pub enum HostClock {
     Monotonic,
     MonotonicRaw,
-}
-
-/// A performance counter.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counter {
-    pub name: String,
-    pub scope: CounterScope,
-    /// A query needs one pass for each group among its counters.
-    pub group: u32,
-}
-
-impl Counter {
-    pub fn new(name: &str, scope: CounterScope, group: u32) -> Self {
-        Self {
-            name: name.into(),
-            scope,
-            group,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum CounterScope {
-    CommandBuffer,
-    RenderPass,
-    Command,
 }
 
 macro_rules! extensions {

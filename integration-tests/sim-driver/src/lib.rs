@@ -26,6 +26,7 @@
 //! |---|---|
 //! | choose the hardware | [`Config`], [`Card`] |
 //! | know what a command costs | [`cost`] |
+//! | know what a statistic or counter reads | [`counters`] |
 //! | break something, at the start or while running | [`Fault`] |
 //! | learn what ran, when, and what was forbidden | [`Record`] |
 //! | call a command that no layer knows | [`future_work`] |
@@ -51,18 +52,19 @@
 //! - Barriers are not needed for results to be right, and `vkCmdWaitEvents` never blocks.
 //! - Indirect parameters are read when the batch starts, before its own writes.
 //! - A device group runs everything once, on the card that the device was created from.
-//! - Occlusion, statistics and performance queries measure time: the value at index `i` of a
-//!   statistics or occlusion query, or that of counter `i`, is `i + 1` times the ticks enclosed.
+//! - An occlusion query gives the ticks that it encloses.
 
 mod card;
 mod config;
 pub mod cost;
+pub mod counters;
 mod driver;
 mod fault;
 pub mod future_work;
 pub mod record;
 
-pub use card::{Card, Counter, CounterScope, Extension, Family, HostClock, PciAddress};
+pub use card::{Card, Extension, Family, HostClock, PciAddress};
 pub use config::{CONFIG_VARIABLE, Config, library_path, write_manifest};
+pub use counters::{Counter, CounterScope};
 pub use fault::Fault;
 pub use record::Record;

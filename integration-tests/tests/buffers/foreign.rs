@@ -11,7 +11,7 @@ fn the_programs_own_queries_keep_their_results() {
     let ticks = cost::dispatch(3 + 5) + 2 * BARRIER;
     let (run, _) = case.simulated(one_queue());
     assert_eq!(run.fact::<u64>("ticks"), ticks);
-    assert_eq!(run.fact::<[u64; 2]>("counts"), [cost::draw(6), ticks]);
+    assert_eq!(run.fact::<[u64; 2]>("counts"), [cost::draw(6), (3 + 5) * 8]);
 
     let lab = Lab::default();
     let alone = Running::start(lab.bare(&[&built("buffers"), "own_queries"])).finish_cleanly();

@@ -117,6 +117,7 @@ fn performance_queries() {
     });
     gpu.run(&[reset, counted]);
     fact("counter", result(&gpu, pool, 0, Flags::empty()));
+    vulkan!(gpu.device.free_command_buffers(gpu.pool, &[counted]));
     vulkan!(lock.release_profiling_lock());
 }
 

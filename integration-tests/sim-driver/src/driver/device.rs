@@ -30,6 +30,8 @@ pub struct Device {
     pub group_size: u32,
     /// Counts acquisitions and releases of the profiling lock, so it is odd while that is held.
     pub profiling_epoch: AtomicU64,
+    /// How many command buffers hold a performance query, and so need the lock.
+    pub profiled_buffers: AtomicU64,
     /// Wakes the thread that plays the GPU.
     pub work_arrived: Condvar,
     /// Wakes the program's threads.
@@ -169,6 +171,7 @@ pub unsafe extern "system" fn create(
             enabled,
             group_size: group.map_or(1, |group| group.physical_device_count.max(1)),
             profiling_epoch: AtomicU64::new(0),
+            profiled_buffers: AtomicU64::new(0),
             work_arrived: Condvar::new(),
             progress: Condvar::new(),
             state: Mutex::new(State {

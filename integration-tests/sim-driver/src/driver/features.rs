@@ -14,12 +14,14 @@ pub enum Feature {
     DrawIndirectFirstInstance,
     DynamicRendering,
     HostQueryReset,
+    InheritedQueries,
     MultiDrawIndirect,
     Multiview,
     NestedCommandBuffer,
     NestedCommandBufferRendering,
     NestedCommandBufferSimultaneousUse,
     OcclusionQueryPrecise,
+    PerformanceCounterMultipleQueryPools,
     PerformanceCounterQueryPools,
     PipelineStatisticsQuery,
     ProtectedMemory,
@@ -46,7 +48,9 @@ impl Feature {
             Self::TimelineSemaphore => (Extension::TimelineSemaphore, vk::API_VERSION_1_2),
             Self::DynamicRendering => (Extension::DynamicRendering, vk::API_VERSION_1_3),
             Self::Synchronization2 => (Extension::Synchronization2, vk::API_VERSION_1_3),
-            Self::PerformanceCounterQueryPools => (Extension::PerformanceQuery, NEVER),
+            Self::PerformanceCounterMultipleQueryPools | Self::PerformanceCounterQueryPools => {
+                (Extension::PerformanceQuery, NEVER)
+            }
             Self::NestedCommandBuffer
             | Self::NestedCommandBufferRendering
             | Self::NestedCommandBufferSimultaneousUse => (Extension::NestedCommandBuffer, NEVER),
@@ -57,6 +61,7 @@ impl Feature {
     fn is_on(self, card: &Card) -> bool {
         let some_family = |flag| card.families.iter().any(|it| it.flags.contains(flag));
         match self {
+            Self::PerformanceCounterMultipleQueryPools if !card.mixes_counter_pools => false,
             Self::ProtectedMemory => some_family(vk::QueueFlags::PROTECTED),
             Self::SparseBinding => some_family(vk::QueueFlags::SPARSE_BINDING),
             _ => self.origin().is_none_or(|origin| card.has(origin.0)),
@@ -102,6 +107,7 @@ const LAYOUTS: &[Layout] = layouts! {
         features.occlusion_query_precise => OcclusionQueryPrecise,
         features.pipeline_statistics_query => PipelineStatisticsQuery,
         features.sparse_binding => SparseBinding,
+        features.inherited_queries => InheritedQueries,
     }
     PhysicalDeviceVulkan11Features to shader_draw_parameters {
         multiview => Multiview,
@@ -129,6 +135,7 @@ const LAYOUTS: &[Layout] = layouts! {
         to synchronization2 { synchronization2 => Synchronization2 }
     PhysicalDevicePerformanceQueryFeaturesKHR to performance_counter_multiple_query_pools {
         performance_counter_query_pools => PerformanceCounterQueryPools,
+        performance_counter_multiple_query_pools => PerformanceCounterMultipleQueryPools,
     }
     PhysicalDeviceNestedCommandBufferFeaturesEXT to nested_command_buffer_simultaneous_use {
         nested_command_buffer => NestedCommandBuffer,

@@ -13,9 +13,9 @@ use crate::{Card, Counter, CounterScope, Extension};
 /// The counters of one query pool.
 pub struct Selection {
     pub family: u32,
-    pub indices: Vec<u32>,
     pub passes: u32,
-    scopes: Vec<CounterScope>,
+    /// Each with its number on the card.
+    chosen: Vec<(usize, Counter)>,
 }
 
 impl Selection {
@@ -34,26 +34,34 @@ impl Selection {
             violation!("{call}: the family has no counters {indices:?}");
             return Err(ffi::REJECTED);
         };
-        let groups: BTreeSet<_> = chosen.iter().map(|counter| counter.group).collect();
+        let groups_of = |(_, it): &&(_, &Counter)| it.group..it.group + it.passes;
+        let groups: BTreeSet<_> = chosen.iter().flat_map(groups_of).collect();
+        let owned = |&(index, counter): &(_, &Counter)| (index, counter.clone());
         Ok(Self {
             family: info.queue_family_index,
-            indices: indices.to_vec(),
             passes: groups.len() as u32,
-            scopes: chosen.iter().map(|counter| counter.scope).collect(),
+            chosen: chosen.into_iter().map(owned).collect(),
         })
     }
 
     pub fn has_scope(&self, scope: CounterScope) -> bool {
-        self.scopes.contains(&scope)
+        self.chosen.iter().any(|(_, it)| it.scope == scope)
+    }
+
+    pub fn results(&self, ticks: u64) -> Vec<u64> {
+        let all = self.chosen.iter();
+        all.map(|(index, it)| it.result(*index, ticks)).collect()
     }
 }
 
-fn counters(card: &Card, family: u32) -> &[Counter] {
-    let shading = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
-    match card.families.get(family as usize) {
-        Some(family) if family.flags.intersects(shading) => &card.counters,
-        _ => &[],
-    }
+/// A family's counters, each with its number on the card.
+fn counters(card: &Card, family: u32) -> Vec<(usize, &Counter)> {
+    let family = card.families.get(family as usize);
+    let does = |work| family.is_some_and(|family| family.flags.contains(work));
+    let offered = |(_, counter): &(_, &Counter)| {
+        does(vk::QueueFlags::GRAPHICS) || (does(vk::QueueFlags::COMPUTE) && !counter.graphics_only)
+    };
+    card.counters.iter().enumerate().filter(offered).collect()
 }
 
 pub extern "system" fn enumerate_counters(
@@ -65,22 +73,22 @@ pub extern "system" fn enumerate_counters(
 ) -> vk::Result {
     const CALL: &str = "vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR";
     let card = physical.card_with(Extension::PerformanceQuery, CALL);
-    let counters: Vec<_> = counters(card, family).iter().zip(1u128..).collect();
+    let counters = counters(card, family);
     let mut described = *count;
-    let first = out.fill(count, &counters, |to, (counter, number)| {
-        to.unit = vk::PerformanceCounterUnitKHR::CYCLES;
-        to.storage = vk::PerformanceCounterStorageKHR::UINT64;
-        to.uuid = number.to_be_bytes();
+    let first = out.fill(count, &counters, |to, (index, counter)| {
+        to.unit = counter.unit();
+        to.storage = counter.storage();
+        to.uuid = (*index as u128 + 1).to_be_bytes();
         to.scope = match counter.scope {
             CounterScope::CommandBuffer => vk::PerformanceCounterScopeKHR::COMMAND_BUFFER,
             CounterScope::RenderPass => vk::PerformanceCounterScopeKHR::RENDER_PASS,
             CounterScope::Command => vk::PerformanceCounterScopeKHR::COMMAND,
         };
     });
-    let second = descriptions.fill(&mut described, &counters, |to, (counter, _)| {
+    let second = descriptions.fill(&mut described, &counters, |to, (_, counter)| {
         to.flags = vk::PerformanceCounterDescriptionFlagsKHR::empty();
         ffi::set_text(&mut to.name, counter.name.as_bytes());
-        ffi::set_text(&mut to.category, b"Simulated");
+        ffi::set_text(&mut to.category, counter.category.as_bytes());
         ffi::set_text(&mut to.description, b"A multiple of the ticks measured");
     });
     *count = described.min(*count);
@@ -113,7 +121,7 @@ fn set_lock(device: &Device, held: bool) -> bool {
 
 pub extern "system" fn acquire_lock(device: &Device) -> vk::Result {
     device.check("vkAcquireProfilingLockKHR");
-    match set_lock(device, true) {
+    match !device.gpu.card.profiling_lock_is_taken && set_lock(device, true) {
         true => vk::Result::SUCCESS,
         false => vk::Result::TIMEOUT,
     }
@@ -122,5 +130,9 @@ pub extern "system" fn acquire_lock(device: &Device) -> vk::Result {
 pub extern "system" fn release_lock(device: &Device) {
     const CALL: &str = "vkReleaseProfilingLockKHR";
     device.check(CALL);
+    require!(
+        device.profiled_buffers.load(Relaxed) == 0,
+        "{CALL}: a command buffer still holds a performance query"
+    );
     require!(set_lock(device, false), "{CALL}: the lock is not held");
 }

@@ -66,7 +66,7 @@ pub unsafe extern "system" fn get_properties2(
         }
         if card.has(Extension::PerformanceQuery) {
             chain.fill(|to: &mut vk::PhysicalDevicePerformanceQueryPropertiesKHR| {
-                to.allow_command_buffer_query_copies = vk::FALSE;
+                to.allow_command_buffer_query_copies = card.copies_counters.into();
             });
         }
     }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use ash::vk::{self, QueryResultFlags as Flags};
+use ash::vk::{self, QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
 
 use super::device::{Device, State};
 use super::features::Feature;
 use super::ffi::{self, Chain, Out, Unused};
 use super::objects;
 use super::performance::Selection;
+use crate::counters::statistic;
 
 /// How long a host wait gives another thread to submit the work that it waits for.
 const SUBMISSION_GRACE_NS: u64 = 2_000_000_000;
@@ -27,6 +28,8 @@ pub struct Query {
     pub phase: Phase,
     /// A timestamp, or the ticks measured, or while active the tick at which it began.
     pub value: u64,
+    /// Like `value`, the vertices drawn and the work groups dispatched.
+    pub work: [u64; 2],
     /// A bit for each counter pass that has run.
     pub passes_run: u32,
     pub last_use: Use,
@@ -49,8 +52,7 @@ impl Query {
 pub struct QueryPool {
     pub kind: vk::QueryType,
     pub counters: Option<Selection>,
-    /// What to multiply a query's value by for each of its results.
-    factors: Vec<u64>,
+    pub statistics: Statistics,
     queries: Vec<Query>,
 }
 
@@ -65,6 +67,17 @@ impl QueryPool {
         queries
     }
 
+    fn results(&self, query: &Query) -> Vec<u64> {
+        let [vertices, groups] = query.work;
+        let bits = (0..32).map(|bit| Statistics::from_raw(1 << bit));
+        let chosen = bits.filter(|&bit| self.statistics.contains(bit));
+        match &self.counters {
+            Some(counters) => counters.results(query.value),
+            None if self.statistics.is_empty() => vec![query.value],
+            None => chosen.map(|it| statistic(it, vertices, groups)).collect(),
+        }
+    }
+
     fn width(&self, flags: Flags) -> usize {
         match flags.contains(Flags::TYPE_64) || self.counters.is_some() {
             true => 8,
@@ -74,12 +87,17 @@ impl QueryPool {
 
     /// How many bytes `count` results reach over.
     pub fn results_size(&self, count: u32, stride: u64, flags: Flags, call: &str) -> u64 {
-        let numbers = self.factors.len() + usize::from(flags.contains(Flags::WITH_AVAILABILITY));
+        let numbers = self.results(&Query::default()).len()
+            + usize::from(flags.contains(Flags::WITH_AVAILABILITY));
         let width = self.width(flags) as u64;
         let each = numbers as u64 * width;
         require!(
             count <= 1 || (stride.is_multiple_of(width) && stride >= each),
             "{call}: a stride of {stride} does not suit results of {each} bytes"
+        );
+        require!(
+            self.counters.is_none() || (stride.is_multiple_of(8) && stride >= each),
+            "{call}: a stride of {stride} does not suit performance counters"
         );
         let barred = match self.kind {
             vk::QueryType::TIMESTAMP => Flags::PARTIAL,
@@ -111,15 +129,16 @@ impl QueryPool {
                 }
             };
             let available = query.phase == Phase::Available;
-            for (place, factor) in self.factors.iter().enumerate() {
+            let results = self.results(query);
+            for (place, &result) in results.iter().enumerate() {
                 if available {
-                    put(place, query.value.wrapping_mul(*factor));
+                    put(place, result);
                 } else if flags.contains(Flags::PARTIAL) {
                     put(place, 0);
                 }
             }
             if flags.contains(Flags::WITH_AVAILABILITY) {
-                put(self.factors.len(), available.into());
+                put(results.len(), available.into());
             }
         }
     }
@@ -142,34 +161,33 @@ pub unsafe extern "system" fn create_pool(
     }
     require!(info.query_count > 0, "{CALL}: a pool of no queries");
     ffi::status(|| {
-        let mut counters = None;
+        let (mut counters, mut statistics) = (None, Statistics::empty());
         // SAFETY: Vulkan's contract.
-        let factors = match (info.query_type, unsafe { Chain::new(info.p_next) }.get()) {
-            (vk::QueryType::TIMESTAMP | vk::QueryType::OCCLUSION, _) => vec![1],
+        match (info.query_type, unsafe { Chain::new(info.p_next) }.get()) {
+            (vk::QueryType::TIMESTAMP | vk::QueryType::OCCLUSION, _) => {}
             (vk::QueryType::PIPELINE_STATISTICS, _) => {
                 device
                     .enabled
                     .require(Feature::PipelineStatisticsQuery, CALL);
-                (1..=info.pipeline_statistics.as_raw().count_ones().into()).collect()
+                statistics = info.pipeline_statistics;
+                require!(!statistics.is_empty(), "{CALL}: a pool of no statistics");
             }
             (vk::QueryType::PERFORMANCE_QUERY_KHR, Some(chosen)) => {
                 device
                     .enabled
                     .require(Feature::PerformanceCounterQueryPools, CALL);
                 // SAFETY: Vulkan's contract.
-                let chosen = unsafe { Selection::read(&device.gpu.card, chosen, CALL) }?;
-                let indices = &counters.insert(chosen).indices;
-                indices.iter().map(|&index| u64::from(index) + 1).collect()
+                counters = Some(unsafe { Selection::read(&device.gpu.card, chosen, CALL) }?);
             }
             (kind, _) => {
                 violation!("{CALL}: {kind:?} is not supported, or lacks its chained structure");
                 return Err(ffi::REJECTED);
             }
-        };
+        }
         let pool = QueryPool {
             kind: info.query_type,
             counters,
-            factors,
+            statistics,
             queries: vec![Query::default(); info.query_count as usize],
         };
         objects::create_with(device, pool, out).result()

@@ -4,6 +4,7 @@
 // runs. A reason on each of their blocks would say just that.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod counters;
 mod devices;
 mod faults;
 mod rig;

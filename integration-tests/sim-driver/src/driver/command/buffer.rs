@@ -46,6 +46,7 @@ impl Inner {
     fn clear(&mut self, next: Phase, call: &str) {
         let recorder = &mut self.recorder;
         let mut old = std::mem::take(&mut recorder.recording);
+        let mut profiled = old.counter_pool.is_some();
         if let Phase::Executable(shared) = std::mem::replace(&mut self.phase, next) {
             let buffer = shared.buffer;
             require!(
@@ -53,10 +54,14 @@ impl Inner {
                 "{call}: {buffer:?} is pending"
             );
             shared.spent.store(true, Relaxed);
+            profiled |= shared.counter_pool.is_some();
             match Arc::try_unwrap(shared) {
                 Ok(recording) => old = recording,
                 Err(shared) => old.steps.reserve(shared.steps.len()),
             }
+        }
+        if profiled {
+            recorder.pool.device.profiled_buffers.fetch_sub(1, Relaxed);
         }
         recorder.recording = old.recycled();
         (recorder.pass, recorder.in_video_coding) = (None, false);
@@ -218,6 +223,10 @@ pub extern "system" fn begin(
     recording.is_secondary = is_secondary;
     recording.usage = info.flags;
     recording.profiling_epoch = pool.device.profiling_epoch.load(Relaxed);
+    // SAFETY: Vulkan's contract makes a secondary's valid.
+    if is_secondary && let Some(inherited) = unsafe { info.p_inheritance_info.as_ref() } {
+        recording.inherited_statistics = inherited.pipeline_statistics;
+    }
     if is_secondary && info.flags.contains(Usage::RENDER_PASS_CONTINUE) {
         *pass = Some(Pass {
             contents: Contents::Both,

@@ -122,6 +122,11 @@ pub extern "system" fn end_pass<C: Command>(buffer: &CommandBuffer) {
 
 pub extern "system" fn set_video_coding<C: Command, const INSIDE: bool>(buffer: &CommandBuffer) {
     let mut recorder = buffer.record::<C>();
+    require!(
+        !INSIDE || recorder.active_queries.is_empty(),
+        "{}: a query is active",
+        C::RULES.name
+    );
     recorder.in_video_coding = INSIDE;
     recorder.spend(C::RULES, cost::VIDEO_CONTROL);
 }
@@ -140,11 +145,6 @@ pub unsafe extern "system" fn execute_commands(
             .is_none_or(|it| it.contents != Contents::Inline),
         "{EXECUTE}: recorded in a subpass whose contents are inline"
     );
-    // No simulated card has the `inheritedQueries` feature.
-    require!(
-        recorder.active_queries.is_empty(),
-        "{EXECUTE}: a query is active"
-    );
     recorder.spend(rules::ExecuteCommands::RULES, 0);
     // SAFETY: Vulkan's contract.
     for &handle in unsafe { ffi::slice(secondaries, count) } {
@@ -155,6 +155,7 @@ pub unsafe extern "system" fn execute_commands(
         // SAFETY: Vulkan's contract makes it a handle of this driver.
         if let Some(secondary) = unsafe { CommandBuffer::from_handle(handle) }.executable(EXECUTE) {
             check_secondary(&recorder, &secondary);
+            super::queries::inherit(&mut recorder, &secondary, EXECUTE);
             add_secondary(&mut recorder, secondary);
         }
     }

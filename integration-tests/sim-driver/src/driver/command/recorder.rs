@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::pool::Pool;
-use super::recording::{Effect, QueryId, Recording, Step};
+use super::queries::ActiveQuery;
+use super::recording::{Effect, Recording, Step};
 use super::rules::{Role, Rules};
 use crate::driver::log;
 
@@ -28,7 +29,7 @@ pub struct Recorder {
     pub recording: Recording,
     pub pass: Option<Pass>,
     pub in_video_coding: bool,
-    pub active_queries: Vec<QueryId>,
+    pub active_queries: Vec<ActiveQuery>,
 }
 
 impl Recorder {
@@ -58,6 +59,10 @@ impl Recorder {
         require!(
             rules.role != Role::Query || !pool.protected,
             "{call}: recorded in a protected command buffer"
+        );
+        require!(
+            rules.role != Role::Boundary || self.active_queries.iter().all(|it| !it.in_pass),
+            "{call}: a query that began in this subpass is still active"
         );
         if matches!(rules.role, Role::Action | Role::Query) {
             require!(
@@ -94,8 +99,12 @@ impl Recorder {
     #[inline(always)]
     pub fn spend(&mut self, rules: &'static Rules, ticks: u64) {
         let recording = &mut self.recording;
+        // Statistics are worked out from single steps.
+        let counted = !self.active_queries.is_empty() || !recording.inherited_statistics.is_empty();
         match recording.steps.last_mut() {
-            Some(last) if matches!(last.effect, Effect::None) && !log::is_recording() => {
+            Some(last)
+                if matches!(last.effect, Effect::None) && !log::is_recording() && !counted =>
+            {
                 last.ticks = last.ticks.saturating_add(ticks);
                 recording.known_ticks = recording.known_ticks.saturating_add(ticks);
             }

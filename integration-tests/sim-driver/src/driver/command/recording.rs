@@ -117,6 +117,11 @@ pub struct Recording {
     pub usage: vk::CommandBufferUsageFlags,
     pub profiling_epoch: u64,
     pub creation_mark: u64,
+    pub inherited_statistics: vk::QueryPipelineStatisticFlags,
+    /// The types of the queries that it and its secondaries begin.
+    pub query_types: Vec<vk::QueryType>,
+    /// A pool of performance queries that it or its secondaries use.
+    pub counter_pool: Option<vk::QueryPool>,
 
     pub steps: Vec<Step>,
     pub regions: Vec<vk::BufferCopy>,

@@ -68,6 +68,7 @@ pub fn execute(
         gpu,
         counter_pass: batch.counter_pass,
         now: plan.start,
+        work: [0; 2],
         late_costs: plan.late_costs.iter(),
         view_masks: Vec::new(),
         commands: Vec::new(),
@@ -85,6 +86,8 @@ struct Execution<'a> {
     gpu: &'a mut GpuState,
     counter_pass: u32,
     now: u64,
+    /// The vertices drawn and the work groups dispatched so far.
+    work: [u64; 2],
     late_costs: std::slice::Iter<'a, u64>,
     /// Those of the subpasses to come, and last that of the current one.
     view_masks: Vec<u32>,
@@ -102,6 +105,7 @@ impl Execution<'_> {
             let late = step.effect.has_late_cost().then(|| self.late_costs.next());
             let ticks = late.flatten().copied().unwrap_or(step.ticks);
             self.advance(step.rules.name, ticks, recording, depth);
+            self.count_work(step.rules.name, ticks);
             self.apply(step, recording, primary);
         }
         self.advance(Command::END_BUFFER, 0, recording, depth);

@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use ash::vk::{self, Handle, QueryResultFlags as Flags};
 
 use super::Execution;
-use crate::CounterScope;
 use crate::driver::command::{Effect, Place, QueryId, Recording, ResultCopy, Step};
 use crate::driver::memory::Bytes;
 use crate::driver::performance::is_lock_held;
 use crate::driver::query::{Phase, Query, QueryPool, Use};
 use crate::record::Timestamp;
+use crate::{CounterScope, cost};
 
 impl Execution<'_> {
     /// Marks queries as used for the whole batch: queues can only be ordered between batches.
@@ -76,13 +76,22 @@ impl Execution<'_> {
         Some(())
     }
 
+    /// The size of a draw or dispatch follows from its cost.
+    pub fn count_work(&mut self, call: &str, ticks: u64) {
+        if call.starts_with("vkCmdDraw") {
+            self.work[0] += ticks / cost::draw(1);
+        } else if call.starts_with("vkCmdDispatch") {
+            self.work[1] += ticks / cost::dispatch(1);
+        }
+    }
+
     pub fn begin_query(&mut self, id: QueryId, call: &str) -> Option<()> {
         self.check_kind(id, false, call)?;
-        let now = self.now;
+        let (now, work) = (self.now, self.work);
         let queries = self.claim_views(id, call)?;
         check_reset(queries, id, call);
         for query in queries {
-            (query.phase, query.value) = (Phase::Active, now);
+            (query.phase, query.value, query.work) = (Phase::Active, now, work);
         }
         Some(())
     }
@@ -94,7 +103,7 @@ impl Execution<'_> {
             None => (0, 1),
         };
         require!(pass < passes, "{call}: {id} has no counter pass {pass}");
-        let now = self.now;
+        let (now, work) = (self.now, self.work);
         for (view, query) in self.claim_views(id, call)?.iter_mut().enumerate() {
             require!(query.phase == Phase::Active, "{call}: {id} is not active");
             query.value = if view == 0 {
@@ -102,6 +111,7 @@ impl Execution<'_> {
             } else {
                 0
             };
+            query.work = [0, 1].map(|at| work[at].wrapping_sub(query.work[at]));
             query.passes_run |= 1u32.unbounded_shl(pass);
             query.phase = match query.passes_run.count_ones() >= passes {
                 true => Phase::Available,
@@ -181,7 +191,7 @@ impl Execution<'_> {
 
         let pool = self.objects.peek::<QueryPool>(first.pool.as_raw())?;
         require!(
-            pool.counters.is_none(),
+            pool.counters.is_none() || self.queue.device.gpu.card.copies_counters,
             "{call}: the card cannot copy performance queries"
         );
         let alignment = if flags.contains(Flags::TYPE_64) { 8 } else { 4 };
