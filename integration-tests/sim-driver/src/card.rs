@@ -6,6 +6,8 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use serde::{Deserialize, Serialize};
 
+use crate::{Display, presentation};
+
 use crate::{Counter, CounterScope};
 
 /// One physical device. Start from a profile and alter its fields.
@@ -32,6 +34,8 @@ pub struct Card {
     pub host_clocks: Vec<HostClock>,
     /// Offered by graphics and compute families through [`Extension::PerformanceQuery`].
     pub counters: Vec<Counter>,
+    /// Reached through [`Extension::Swapchain`].
+    pub display: Display,
     /// Whether it has `performanceCounterMultipleQueryPools`.
     pub mixes_counter_pools: bool,
     /// Whether it has `allowCommandBufferQueryCopies`.
@@ -41,7 +45,7 @@ pub struct Card {
 }
 
 impl Card {
-    /// Vulkan 1.3 with every extension and a 10 ns tick. Its families are graphics (2 queues),
+    /// Vulkan 1.3 with [`Extension::USUAL`] and a 10 ns tick. Its families are graphics (2 queues),
     /// compute (2), transfer-only (2) and video decode (1).
     pub fn discrete() -> Self {
         use vk::QueueFlags as Can;
@@ -63,7 +67,8 @@ impl Card {
                 Family::new(Can::TRANSFER, 2, 64),
                 Family::new(Can::VIDEO_DECODE_KHR, 1, 64),
             ],
-            extensions: Extension::ALL.iter().copied().collect(),
+            extensions: Extension::USUAL.iter().copied().collect(),
+            display: Display::default(),
             host_clocks: vec![HostClock::Monotonic, HostClock::MonotonicRaw],
             counters: vec![
                 Counter::new("Busy cycles", CounterScope::Command, 0),
@@ -122,6 +127,17 @@ impl Card {
             extensions: BTreeSet::new(),
             ..Self::discrete()
         }
+    }
+
+    pub fn with(mut self, extensions: &[Extension]) -> Self {
+        self.extensions.extend(extensions);
+        self
+    }
+
+    /// Adds swapchains, on a screen that tells nobody when it showed a frame.
+    pub fn with_display(mut self, refresh_ns: u64) -> Self {
+        self.display.refresh_ns = refresh_ns;
+        self.with(&[Extension::Swapchain])
     }
 
     pub fn without(mut self, extensions: &[Extension]) -> Self {
@@ -207,20 +223,32 @@ pub enum HostClock {
     MonotonicRaw,
 }
 
+impl HostClock {
+    pub fn domain(self) -> vk::TimeDomainKHR {
+        match self {
+            Self::Monotonic => vk::TimeDomainKHR::CLOCK_MONOTONIC,
+            Self::MonotonicRaw => vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW,
+        }
+    }
+}
+
 macro_rules! extensions {
-    ($($variant:ident = $name:expr,)*) => {
+    ($($variant:ident = $name:expr,)* ; $($extra:ident = $extra_name:expr,)*) => {
         /// A device extension that a card may offer.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Extension {
             $($variant,)*
+            $($extra,)*
         }
 
         impl Extension {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+            /// The others come by [`Card::with`].
+            pub const USUAL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn name(self) -> &'static CStr {
                 match self {
                     $(Self::$variant => $name,)*
+                    $(Self::$extra => $extra_name,)*
                 }
             }
         }
@@ -245,10 +273,33 @@ extensions! {
     TimelineSemaphore = khr::timeline_semaphore::NAME,
     VideoDecodeQueue = khr::video_decode_queue::NAME,
     VideoQueue = khr::video_queue::NAME,
+    ;
+    BufferMarker = ash::amd::buffer_marker::NAME,
+    Checkpoints = ash::nv::device_diagnostic_checkpoints::NAME,
+    DisplayTiming = ash::google::display_timing::NAME,
+    FrameBoundary = ext::frame_boundary::NAME,
+    PipelineCreationFeedback = ext::pipeline_creation_feedback::NAME,
+    PresentId = khr::present_id::NAME,
+    PresentId2 = presentation::PRESENT_ID_2,
+    PresentTiming = presentation::PRESENT_TIMING,
+    PresentWait = khr::present_wait::NAME,
+    PresentWait2 = presentation::PRESENT_WAIT_2,
+    Swapchain = khr::swapchain::NAME,
 }
 
 impl Extension {
     /// Both spellings of calibrated timestamps.
     pub const CALIBRATION: &[Self] =
         &[Self::CalibratedTimestampsExt, Self::CalibratedTimestampsKhr];
+
+    /// The device extensions that must be enabled with it.
+    pub fn dependencies(self) -> &'static [Self] {
+        match self {
+            Self::DisplayTiming | Self::PresentId | Self::PresentId2 => &[Self::Swapchain],
+            Self::PresentWait => &[Self::PresentId],
+            Self::PresentWait2 => &[Self::PresentId2],
+            Self::PresentTiming => &[Self::PresentId2, Self::CalibratedTimestampsKhr],
+            _ => &[],
+        }
+    }
 }

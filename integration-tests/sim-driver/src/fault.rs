@@ -26,9 +26,21 @@ pub enum Fault {
     /// anything unfinished, return `VK_ERROR_DEVICE_LOST`.
     LoseDevice,
 
+    /// Every existing swapchain is out of date, as after a resize.
+    OutdateSwapchains,
+    /// From now on each shader module, and each pipeline that its cache lacks, takes this long.
+    CompileTime { ns: u64 },
+
     /// No further batch starts. Those that have started finish.
     Hold,
-    /// Ends a [`Fault::Hold`].
+    /// The GPU sticks inside the `nth` draw, dispatch or copy of the batches that start from now.
+    /// The next one is the first. The host sees the effects of all that came before it, and other
+    /// queues carry on. If the device is lost meanwhile, no query can be read any more.
+    Stick { nth: u64 },
+    /// While true, the host sees the effects of each command within a millisecond of its end, and
+    /// not only when its batch ends.
+    ShowProgress(bool),
+    /// Ends a [`Fault::Hold`] and a [`Fault::Stick`].
     Release,
 
     /// From now on the counter runs fast, or if negative slow, by this much. It does not jump.

@@ -25,6 +25,7 @@
 //! | to | see |
 //! |---|---|
 //! | choose the hardware | [`Config`], [`Card`] |
+//! | present frames | [`Card::with_display`], [`presentation`] |
 //! | know what a command costs | [`cost`] |
 //! | know what a statistic or counter reads | [`counters`] |
 //! | break something, at the start or while running | [`Fault`] |
@@ -48,7 +49,8 @@
 //!
 //! # Not simulated
 //!
-//! - Images have no contents, shaders never run, and there is no swapchain.
+//! - Images have no contents, and shaders never run.
+//! - Presents have no target times, and each swapchain has a screen to itself.
 //! - Barriers are not needed for results to be right, and `vkCmdWaitEvents` never blocks.
 //! - Indirect parameters are read when the batch starts, before its own writes.
 //! - A device group runs everything once, on the card that the device was created from.
@@ -58,13 +60,16 @@ mod card;
 mod config;
 pub mod cost;
 pub mod counters;
+mod display;
 mod driver;
 mod fault;
 pub mod future_work;
+pub mod presentation;
 pub mod record;
 
 pub use card::{Card, Extension, Family, HostClock, PciAddress};
 pub use config::{CONFIG_VARIABLE, Config, library_path, write_manifest};
 pub use counters::{Counter, CounterScope};
+pub use display::Display;
 pub use fault::Fault;
 pub use record::Record;

@@ -15,6 +15,8 @@ pub struct Record {
     pub devices: Vec<Device>,
     /// In order of completion. A batch is written before its fence and semaphores signal.
     pub batches: Vec<Batch>,
+    /// In the order in which they were shown or given up.
+    pub presents: Vec<Present>,
     pub calibrations: Vec<Calibration>,
     pub violations: Vec<String>,
 }
@@ -24,6 +26,7 @@ pub struct Record {
 pub(crate) enum Line {
     Device(Device),
     Batch(Batch),
+    Present(Present),
     Calibration(Calibration),
     Violation(String),
 }
@@ -38,6 +41,7 @@ impl Record {
             match serde_json::from_slice(line)? {
                 Line::Device(device) => record.devices.push(device),
                 Line::Batch(batch) => record.batches.push(batch),
+                Line::Present(present) => record.presents.push(present),
                 Line::Calibration(calibration) => record.calibrations.push(calibration),
                 Line::Violation(message) => record.violations.push(message),
             }
@@ -92,12 +96,35 @@ pub struct Batch {
     pub chain: Vec<i32>,
     /// One for each command buffer, if the submission gave any.
     pub device_masks: Vec<u32>,
+    /// The `frameID` of a `VkFrameBoundaryEXT` that ends a frame.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame_end: Option<u64>,
     pub submit_ns: u64,
     pub start_ns: u64,
     pub end_ns: u64,
     /// When the driver noticed the end. The host saw no effect of the batch before this.
     pub completed_ns: u64,
     pub commands: Vec<Command>,
+}
+
+/// One swapchain's part in a `vkQueuePresentKHR`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Present {
+    pub process: u32,
+    pub device: u32,
+    /// Counts the swapchains of its device from 0.
+    pub swapchain: u32,
+    /// Counts the presents of its device from 1.
+    pub frame: u64,
+    /// Its present id, or 0.
+    pub id: u64,
+    /// The raw `sType` of each structure in the `pNext` chain.
+    pub chain: Vec<i32>,
+    pub present_ns: u64,
+    /// When its semaphores, and the work before it on its queue, were done.
+    pub ready_ns: Option<u64>,
+    /// When it reached the screen, unless it was replaced or its swapchain went first.
+    pub shown_ns: Option<u64>,
 }
 
 /// One execution of a command.

@@ -3,6 +3,7 @@
 mod commands;
 mod passes;
 mod resources;
+mod swapchain;
 
 use std::ffi::{CStr, CString};
 use std::sync::Mutex;
@@ -13,6 +14,7 @@ use ash::vk::{self, Handle};
 pub use commands::Commands;
 pub use passes::Target;
 pub use resources::{Buffer, Kernel};
+pub use swapchain::Window;
 
 use crate::vulkan;
 
@@ -39,6 +41,8 @@ pub struct Setup<'a> {
     /// enabled, unless `features` is given.
     pub api_version: u32,
     pub card: usize,
+    /// Beside debug utils.
+    pub instance_extensions: &'a [&'a CStr],
     pub extensions: &'a [&'a CStr],
     /// The device's whole `pNext` chain.
     pub features: Option<*const std::ffi::c_void>,
@@ -49,6 +53,7 @@ impl Default for Setup<'_> {
         Self {
             api_version: vk::API_VERSION_1_3,
             card: 0,
+            instance_extensions: &[],
             extensions: &[],
             features: None,
         }
@@ -65,7 +70,8 @@ impl Gpu {
     pub fn new(setup: Setup) -> Self {
         let entry = vulkan!(ash::Entry::load()).unwrap();
         let application = vk::ApplicationInfo::default().api_version(setup.api_version);
-        let extensions = [debug_utils::NAME.as_ptr()];
+        let extensions = setup.instance_extensions.iter().chain([&debug_utils::NAME]);
+        let extensions: Vec<_> = extensions.map(|it| it.as_ptr()).collect();
         let info = vk::InstanceCreateInfo::default()
             .application_info(&application)
             .enabled_extension_names(&extensions);

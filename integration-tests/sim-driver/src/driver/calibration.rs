@@ -6,18 +6,20 @@ use ash::vk;
 
 use super::clock::{host_ns, now_ns};
 use super::device::Device;
-use super::ffi::{self, Out, OutArray};
+use super::display::timing::read_stage_clock;
+use super::ffi::{self, Chain, Out, OutArray};
 use super::instance::PhysicalDevice;
 use super::log;
+use crate::presentation::STAGE_LOCAL;
 use crate::record::{Calibration, Line};
-use crate::{Card, Extension, Family, HostClock};
+use crate::{Card, Extension, Family};
 
 fn domains(card: &Card) -> Vec<vk::TimeDomainKHR> {
-    let host = card.host_clocks.iter().map(|clock| match clock {
-        HostClock::Monotonic => vk::TimeDomainKHR::CLOCK_MONOTONIC,
-        HostClock::MonotonicRaw => vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW,
-    });
-    host.chain([vk::TimeDomainKHR::DEVICE]).collect()
+    let host = card.host_clocks.iter().map(|clock| clock.domain());
+    let stage_local = card.has(Extension::PresentTiming).then_some(STAGE_LOCAL);
+    host.chain([vk::TimeDomainKHR::DEVICE])
+        .chain(stage_local)
+        .collect()
 }
 
 pub extern "system" fn get_time_domains<const KHR: bool>(
@@ -58,6 +60,11 @@ pub unsafe extern "system" fn get_calibrated_timestamps(
         let value = match info.time_domain {
             vk::TimeDomainKHR::CLOCK_MONOTONIC => sample.monotonic,
             vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW => sample.monotonic_raw,
+            STAGE_LOCAL => {
+                // SAFETY: Vulkan's contract.
+                let stage = unsafe { Chain::new(info.p_next) }.get();
+                read_stage_clock(device, stage, sample.boottime, CALL)
+            }
             _ => sample.counter,
         };
         // SAFETY: Vulkan's contract gives room for `count` values.

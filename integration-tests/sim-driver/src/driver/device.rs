@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use ash::vk;
 
+use super::display::Engine;
 use super::features::{Enabled, Feature};
 use super::ffi::{self, Chain, LoaderData, Out, Unused};
 use super::gpu::Gpu;
@@ -45,8 +46,11 @@ pub struct State {
     pub objects: Objects,
     /// One for each queue, by [`Queue::slot`].
     pub timelines: Vec<Timeline>,
+    pub engine: Engine,
     pub submit_count: u64,
     pub lost: bool,
+    /// Whether it was lost while stuck, which takes the results of its queries with it.
+    pub crashed: bool,
     worker: Option<JoinHandle<()>>,
 }
 
@@ -106,6 +110,11 @@ impl Device {
         let mut state = self.state.lock().unwrap();
         state.lost = true;
         schedule::abandon_work(&mut state);
+        self.progress.notify_all();
+    }
+
+    pub fn outdate_swapchains(&self) {
+        self.state.lock().unwrap().engine.outdate();
         self.progress.notify_all();
     }
 
@@ -177,6 +186,8 @@ pub unsafe extern "system" fn create(
             state: Mutex::new(State {
                 objects: Objects::new(number),
                 timelines: Vec::new(),
+                engine: Engine::default(),
+                crashed: false,
                 submit_count: 0,
                 lost: false,
                 worker: None,

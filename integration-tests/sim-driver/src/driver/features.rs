@@ -13,6 +13,7 @@ use crate::{Card, Extension};
 pub enum Feature {
     DrawIndirectFirstInstance,
     DynamicRendering,
+    FrameBoundary,
     HostQueryReset,
     InheritedQueries,
     MultiDrawIndirect,
@@ -24,6 +25,11 @@ pub enum Feature {
     PerformanceCounterMultipleQueryPools,
     PerformanceCounterQueryPools,
     PipelineStatisticsQuery,
+    PresentId,
+    PresentId2,
+    PresentTiming,
+    PresentWait,
+    PresentWait2,
     ProtectedMemory,
     RobustBufferAccess,
     SparseBinding,
@@ -51,6 +57,12 @@ impl Feature {
             Self::PerformanceCounterMultipleQueryPools | Self::PerformanceCounterQueryPools => {
                 (Extension::PerformanceQuery, NEVER)
             }
+            Self::FrameBoundary => (Extension::FrameBoundary, NEVER),
+            Self::PresentId => (Extension::PresentId, NEVER),
+            Self::PresentId2 => (Extension::PresentId2, NEVER),
+            Self::PresentTiming => (Extension::PresentTiming, NEVER),
+            Self::PresentWait => (Extension::PresentWait, NEVER),
+            Self::PresentWait2 => (Extension::PresentWait2, NEVER),
             Self::NestedCommandBuffer
             | Self::NestedCommandBufferRendering
             | Self::NestedCommandBufferSimultaneousUse => (Extension::NestedCommandBuffer, NEVER),
@@ -80,19 +92,25 @@ struct Layout {
 
 const HEADER_SIZE: usize = size_of::<vk::BaseInStructure>();
 
+mod structures {
+    pub use ash::vk::*;
+
+    pub use crate::presentation::*;
+}
+
 macro_rules! layouts {
     ($($structure:ident $(in $merged:ident)? to $($last:ident).+ {
         $($($field:ident).+ => $feature:ident),* $(,)?
     })*) => {
         &[$(Layout {
-            kind: vk::$structure::STRUCTURE_TYPE,
+            kind: structures::$structure::STRUCTURE_TYPE,
             merged_into: layouts!(@kind $($merged)?),
             flag_count: layouts!(@index $structure $($last).+) + 1,
             features: &[$((layouts!(@index $structure $($field).+), Feature::$feature)),*],
         }),*]
     };
     (@index $structure:ident $($field:ident).+) => {
-        (offset_of!(vk::$structure, $($field).+) - HEADER_SIZE) / size_of::<vk::Bool32>()
+        (offset_of!(structures::$structure, $($field).+) - HEADER_SIZE) / size_of::<vk::Bool32>()
     };
     (@kind) => { None };
     (@kind $structure:ident) => { Some(vk::$structure::STRUCTURE_TYPE) };
@@ -136,6 +154,14 @@ const LAYOUTS: &[Layout] = layouts! {
     PhysicalDevicePerformanceQueryFeaturesKHR to performance_counter_multiple_query_pools {
         performance_counter_query_pools => PerformanceCounterQueryPools,
         performance_counter_multiple_query_pools => PerformanceCounterMultipleQueryPools,
+    }
+    PhysicalDeviceFrameBoundaryFeaturesEXT to frame_boundary { frame_boundary => FrameBoundary }
+    PhysicalDevicePresentIdFeaturesKHR to present_id { present_id => PresentId }
+    PhysicalDevicePresentId2Features to present_id2 { present_id2 => PresentId2 }
+    PhysicalDevicePresentWaitFeaturesKHR to present_wait { present_wait => PresentWait }
+    PhysicalDevicePresentWait2Features to present_wait2 { present_wait2 => PresentWait2 }
+    PhysicalDevicePresentTimingFeatures to present_at_relative_time {
+        present_timing => PresentTiming,
     }
     PhysicalDeviceNestedCommandBufferFeaturesEXT to nested_command_buffer_simultaneous_use {
         nested_command_buffer => NestedCommandBuffer,
@@ -193,6 +219,24 @@ pub struct Enabled {
 
 const CREATE: &str = "vkCreateDevice";
 
+fn check_instance(physical: &PhysicalDevice, extension: Extension) {
+    use Extension::*;
+    let (has, needed) = match extension {
+        BufferMarker | DebugMarker | DeviceGroup | DisplayTiming | FutureWork => return,
+        PipelineCreationFeedback => return,
+        Swapchain => (physical.surface, "VK_KHR_surface"),
+        PresentId2 => (
+            physical.surface_capabilities2,
+            "VK_KHR_get_surface_capabilities2",
+        ),
+        _ => (
+            physical.properties2,
+            "Vulkan 1.1 or VK_KHR_get_physical_device_properties2",
+        ),
+    };
+    require!(has, "{CREATE}: {:?} needs {needed}", extension.name());
+}
+
 impl Enabled {
     /// # Safety
     /// `info` must meet Vulkan's contract.
@@ -223,12 +267,11 @@ impl Enabled {
                 violation!("{CREATE}: the card lacks {name:?}");
                 return Err(vk::Result::ERROR_EXTENSION_NOT_PRESENT);
             };
-            use Extension::{DebugMarker, DeviceGroup, FutureWork};
-            require!(
-                physical.properties2 || matches!(extension, DebugMarker | DeviceGroup | FutureWork),
-                "{CREATE}: {name:?} needs Vulkan 1.1 or VK_KHR_get_physical_device_properties2"
-            );
+            check_instance(physical, extension);
             enabled.extensions.insert(extension);
+        }
+        for &needed in enabled.extensions.iter().flat_map(|it| it.dependencies()) {
+            enabled.require_extension(needed, CREATE);
         }
 
         enabled.check_chain(chain);
@@ -286,6 +329,14 @@ impl Enabled {
             self.features.insert(feature);
         }
         Ok(())
+    }
+
+    pub fn require_extension(&self, extension: Extension, call: &str) {
+        require!(
+            self.extensions.contains(&extension),
+            "{call}: {:?} is not enabled",
+            extension.name()
+        );
     }
 
     pub fn require(&self, feature: Feature, call: &str) {

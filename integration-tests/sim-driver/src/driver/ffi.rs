@@ -126,6 +126,16 @@ impl Iterator for Chain {
 pub struct OutArray<T>(*mut T);
 
 impl<T> OutArray<T> {
+    /// # Safety
+    /// `items` must be null, or have room for the count that [`OutArray::fill`] is given.
+    pub unsafe fn new(items: *mut T) -> Self {
+        Self(items)
+    }
+
+    pub fn is_given(&self) -> bool {
+        !self.0.is_null()
+    }
+
     /// Reports how many `items` there are, or lets `write` fill in as many as fit.
     pub fn fill<I>(self, count: &mut u32, items: &[I], write: impl Fn(&mut T, &I)) -> vk::Result {
         if self.0.is_null() {
@@ -134,7 +144,7 @@ impl<T> OutArray<T> {
         }
         *count = (*count).min(items.len() as u32);
         for (index, item) in items[..*count as usize].iter().enumerate() {
-            // SAFETY: only Vulkan's callers make an `OutArray`, and they give room for `count`.
+            // SAFETY: whoever makes an `OutArray` gives room for `count`.
             write(unsafe { &mut *self.0.add(index) }, item);
         }
         if (*count as usize) < items.len() {

@@ -29,9 +29,14 @@ pub struct Faults {
     pub fail_empty_submits: bool,
     pub failing_submits: u32,
     pub held: bool,
+    /// How many more draws, dispatches and copies start, the one that sticks included.
+    pub sticks_in: u64,
+    pub stuck: bool,
+    pub show_progress: bool,
+    pub compile_ns: u64,
     pub calibration_offset_ns: i64,
     pub deviation_factor: u32,
-    released_at: u64,
+    pub released_at: u64,
     wraps_at: u64,
     wrap_after_start_ns: Option<u64>,
     start_before_wrap_ns: Option<u64>,
@@ -64,8 +69,10 @@ impl Gpu {
             state.devices.clone()
         };
         for device in devices {
-            if fault == Fault::LoseDevice {
-                device.lose();
+            match fault {
+                Fault::LoseDevice => device.lose(),
+                Fault::OutdateSwapchains => device.outdate_swapchains(),
+                _ => {}
             }
             device.reschedule();
         }
@@ -90,7 +97,13 @@ impl GpuState {
             Fault::FailEmptySubmits(fail) => faults.fail_empty_submits = fail,
             Fault::FailSubmits { count } => faults.failing_submits = count,
             Fault::Hold => faults.held = true,
-            Fault::Release => (faults.held, faults.released_at) = (false, now + 1),
+            Fault::Release => {
+                (faults.held, faults.released_at) = (false, now + 1);
+                (faults.stuck, faults.sticks_in) = (false, 0);
+            }
+            Fault::Stick { nth } => (faults.stuck, faults.sticks_in) = (true, nth),
+            Fault::ShowProgress(show) => faults.show_progress = show,
+            Fault::CompileTime { ns } => faults.compile_ns = ns,
             Fault::Drift { ppm } => clock.set_drift(now_ns, ppm),
             Fault::RestartCounter => clock.set_counter(now, 0),
             Fault::JumpCounter { ns } => {
@@ -110,7 +123,7 @@ impl GpuState {
                 faults.bad_timestamps.push((written + nth, Some(ticks)));
             }
             // These act on devices and on the process.
-            Fault::LoseDevice | Fault::RegisterExitHandler => {}
+            Fault::LoseDevice | Fault::OutdateSwapchains | Fault::RegisterExitHandler => {}
         }
     }
 

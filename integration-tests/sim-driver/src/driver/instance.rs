@@ -10,7 +10,10 @@ use super::gpu::Gpu;
 use super::{DRIVER, check_alive};
 use crate::{Card, Extension};
 
-const EXTENSIONS: [&CStr; 3] = [
+const EXTENSIONS: [&CStr; 6] = [
+    ext::headless_surface::NAME,
+    khr::get_surface_capabilities2::NAME,
+    khr::surface::NAME,
     ext::debug_utils::NAME,
     khr::device_group_creation::NAME,
     khr::get_physical_device_properties2::NAME,
@@ -30,6 +33,8 @@ pub struct PhysicalDevice {
     pub instance_version: u32,
     pub debug_utils: bool,
     pub properties2: bool,
+    pub surface: bool,
+    pub surface_capabilities2: bool,
 }
 
 impl PhysicalDevice {
@@ -95,6 +100,8 @@ pub unsafe extern "system" fn create(
         gpu,
         instance_version: version.max(vk::API_VERSION_1_0),
         debug_utils: extensions.contains(&ext::debug_utils::NAME),
+        surface: extensions.contains(&khr::surface::NAME),
+        surface_capabilities2: extensions.contains(&khr::get_surface_capabilities2::NAME),
         properties2: version >= vk::API_VERSION_1_1
             || extensions.contains(&khr::get_physical_device_properties2::NAME),
     });

@@ -11,9 +11,11 @@
 mod log;
 
 mod calibration;
+mod checkpoints;
 mod clock;
 mod command;
 mod device;
+mod display;
 mod entry;
 mod execute;
 mod features;
@@ -25,6 +27,7 @@ mod memory;
 mod objects;
 mod performance;
 mod physical;
+mod pipelines;
 mod query;
 mod resources;
 mod schedule;

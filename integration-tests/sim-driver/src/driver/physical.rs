@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use ash::vk;
 
+use super::checkpoints::STAGES;
 use super::ffi::{self, Chain, Out, OutArray, Unused};
 use super::instance::{PhysicalDevice, describe_extension};
 use super::{check_alive, limits, memory};
@@ -124,7 +125,7 @@ pub extern "system" fn get_families(
     });
 }
 
-pub extern "system" fn get_families2(
+pub unsafe extern "system" fn get_families2(
     physical: &PhysicalDevice,
     count: &mut u32,
     out: OutArray<vk::QueueFamilyProperties2>,
@@ -132,6 +133,14 @@ pub extern "system" fn get_families2(
     let card = physical.card("vkGetPhysicalDeviceQueueFamilyProperties2");
     let _ = out.fill(count, &card.families, |to, family| {
         to.queue_family_properties = family_properties(family);
+        if card.has(Extension::Checkpoints) {
+            // SAFETY: Vulkan's contract makes this a valid output chain.
+            unsafe {
+                Chain::new(to.p_next).fill(|to: &mut vk::QueueFamilyCheckpointPropertiesNV| {
+                    to.checkpoint_execution_stage_mask = STAGES[0] | STAGES[1];
+                });
+            }
+        }
     });
 }
 

@@ -263,13 +263,15 @@ pub unsafe extern "system" fn get_results(
         }
         let mut state = device.lock(GET);
         let missing = first_missing(&mut state, handle, first, count)?;
-        if let Some((query, Phase::Uninitialised)) = missing {
-            require!(
-                state.lost || state.any_pending_query(handle, query..query + 1),
-                "{GET}: query {query} of {handle:?} was never reset"
-            );
+        if state.crashed {
+            return Err(vk::Result::ERROR_DEVICE_LOST);
         }
+        let lost = state.lost;
         let pool = state.objects.get::<QueryPool>(handle, GET)?;
+        let mut queries = (first..).zip(&pool.queries[span(first, count)]);
+        if let Some((query, _)) = queries.find(|(_, it)| it.phase == Phase::Uninitialised) {
+            require!(lost, "{GET}: query {query} of {handle:?} was never reset");
+        }
         if pool.results_size(count, stride, flags, GET) > size as u64 {
             violation!("{GET}: {count} results overrun {size} bytes");
             return Err(ffi::REJECTED);

@@ -50,22 +50,6 @@ pub unsafe extern "system" fn create_render_pass2(
     )
 }
 
-pub unsafe extern "system" fn create_pipelines(
-    device: &Device,
-    _: vk::PipelineCache,
-    count: u32,
-    _infos: Unused,
-    _: Unused,
-    out: *mut vk::Pipeline,
-) -> vk::Result {
-    let mut state = device.lock("vkCreate*Pipelines");
-    for index in 0..count as usize {
-        // SAFETY: Vulkan's contract gives room for `count` handles.
-        unsafe { out.add(index).write(state.objects.insert(())) };
-    }
-    vk::Result::SUCCESS
-}
-
 #[derive(Default)]
 struct DescriptorPool {
     sets: Vec<vk::DescriptorSet>,

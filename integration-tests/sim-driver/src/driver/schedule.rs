@@ -17,9 +17,12 @@ use super::execute::{self, Plan};
 use super::gpu::GpuState;
 use super::log;
 use super::objects::Objects;
-use super::submit::Batch;
+use super::submit::{Batch, PRESENT};
 use super::sync::{Fence, Semaphore};
 use crate::record::{self, Line};
+
+/// How often [`Fault::ShowProgress`](crate::Fault::ShowProgress) shows it.
+const PROGRESS_INTERVAL_NS: i64 = 1_000_000;
 
 /// The work of one queue.
 #[derive(Default)]
@@ -28,6 +31,8 @@ pub struct Timeline {
     /// Set once the first batch has started.
     running: Option<Plan>,
     free_at: u64,
+    /// The last one that the queue passed.
+    pub checkpoint: Option<usize>,
 }
 
 impl Timeline {
@@ -61,8 +66,35 @@ impl Timeline {
             }
         }
         let start = gpu.start_batch(ready, !batch.recordings.is_empty());
-        self.running = Some(Plan::new(batch, start, objects));
+        let plan = self.running.insert(Plan::new(batch, start, objects));
+        if gpu.faults.sticks_in > 0 {
+            plan.stick(batch, &mut gpu.faults.sticks_in);
+        }
     }
+
+    /// The next tick at which the host should see more of the running batch.
+    fn next_stop(&mut self, gpu: &GpuState) -> Option<u64> {
+        let plan = self.running.as_mut()?;
+        if !gpu.faults.stuck {
+            plan.release(gpu.faults.released_at);
+        }
+        let (shown, last) = (plan.progress.until, plan.stuck_from().unwrap_or(plan.end));
+        if plan.stuck_from().is_some() && shown >= last {
+            return None;
+        }
+        let interval = gpu.clock.ticks_in(PROGRESS_INTERVAL_NS) as u64;
+        Some(match gpu.faults.show_progress {
+            true if shown < plan.start => plan.start,
+            true => last.min(shown + interval),
+            false => last,
+        })
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    Work { slot: usize, until: u64 },
+    Flip(vk::SwapchainKHR),
 }
 
 impl State {
@@ -100,9 +132,16 @@ pub fn run(device: &Device) {
         for timeline in &mut state.timelines {
             timeline.try_start(&mut state.objects, &mut gpu);
         }
-        let ends = state.timelines.iter().enumerate();
-        let next = ends.filter_map(|(slot, it)| Some((it.running.as_ref()?.end, slot)));
-        let next = next.min().map(|(end, slot)| (gpu.clock.ns_at(end), slot));
+        let stops = state.timelines.iter_mut().enumerate();
+        let stop = stops
+            .filter_map(|(slot, it)| Some((it.next_stop(&gpu)?, slot)))
+            .min();
+        let work = stop.map(|(until, slot)| (gpu.clock.ns_at(until), Event::Work { slot, until }));
+        let flip = state
+            .engine
+            .next_flip()
+            .map(|(ns, it)| (ns, Event::Flip(it)));
+        let next = work.into_iter().chain(flip).min();
         drop(gpu);
 
         let now = now_ns();
@@ -112,13 +151,41 @@ pub fn run(device: &Device) {
                 let left = Duration::from_nanos(end_ns - now);
                 device.work_arrived.wait_timeout(guard, left).unwrap().0
             }
-            Some((_, slot)) => {
-                complete(&device.queues()[slot], state, now);
+            Some((_, event)) => {
+                match event {
+                    Event::Work { slot, until } => {
+                        advance(&device.queues()[slot], state, until, now)
+                    }
+                    Event::Flip(swapchain) => {
+                        let clock = &device.gpu.lock().clock;
+                        state.engine.flip(swapchain, &mut state.objects, clock);
+                    }
+                }
                 drop(guard);
                 device.progress.notify_all();
                 device.state.lock().unwrap()
             }
         };
+    }
+}
+
+fn advance(queue: &Queue, state: &mut State, until: u64, now_ns: u64) {
+    let timeline = &mut state.timelines[queue.slot];
+    let (Some(batch), Some(plan)) = (timeline.batches.front(), &mut timeline.running) else {
+        return;
+    };
+    let gpu = queue.device.gpu;
+    execute::execute(
+        queue,
+        batch,
+        plan,
+        until,
+        &mut state.objects,
+        &mut gpu.lock(),
+    );
+    timeline.checkpoint = plan.progress.checkpoint.or(timeline.checkpoint);
+    if until == plan.end && plan.stuck_from().is_none() {
+        complete(queue, state, now_ns);
     }
 }
 
@@ -129,11 +196,18 @@ fn complete(queue: &Queue, state: &mut State, completed_ns: u64) {
     };
     timeline.free_at = plan.end;
     let device = queue.device;
-    let mut gpu = device.gpu.lock();
-    let commands = execute::execute(queue, &batch, &plan, &mut state.objects, &mut gpu);
+    let gpu = device.gpu.lock();
     let (start_ns, end_ns) = (gpu.clock.ns_at(plan.start), gpu.clock.ns_at(plan.end));
     drop(gpu);
+    if batch.origin.call == PRESENT {
+        for &frame in &batch.frames {
+            state.engine.make_ready(frame, end_ns);
+        }
+        return;
+    }
 
+    let boundary = batch.boundary;
+    let frame_end = boundary.filter(|it| it.0.contains(vk::FrameBoundaryFlagsEXT::FRAME_END));
     log::record(|| {
         Line::Batch(record::Batch {
             process: std::process::id(),
@@ -150,7 +224,8 @@ fn complete(queue: &Queue, state: &mut State, completed_ns: u64) {
             start_ns,
             end_ns,
             completed_ns,
-            commands,
+            frame_end: frame_end.map(|it| it.1),
+            commands: plan.progress.commands,
         })
     });
     for &(handle, value) in &batch.signals {
@@ -175,7 +250,9 @@ fn retire(batch: &Batch, objects: &mut Objects, outcome: Fence) {
 /// Drops the work of a lost device, after which its objects may be destroyed.
 pub fn abandon_work(state: &mut State) {
     for timeline in &mut state.timelines {
-        for batch in std::mem::take(timeline).batches {
+        let plan = timeline.running.take();
+        state.crashed |= plan.is_some_and(|it| it.stuck_from().is_some());
+        for batch in timeline.batches.drain(..) {
             retire(&batch, &mut state.objects, Fence::Unsignalled);
         }
     }

@@ -7,12 +7,13 @@ use ash::vk;
 
 use super::clock::now_ns;
 use super::command::{CommandBuffer, Recording};
-use super::device::Queue;
+use super::device::{Queue, State};
 use super::features::Feature;
 use super::ffi::{self, Chain};
 use super::log;
 use super::objects::Objects;
 use super::sync::{Fence, Semaphore};
+use crate::Extension;
 use crate::cost::LAUNCH_LATENCY_NS;
 
 #[derive(Default)]
@@ -26,6 +27,9 @@ pub struct Batch {
     pub device_masks: Vec<u32>,
     pub chain: Vec<i32>,
     pub origin: Origin,
+    /// For a present, the numbers of its frames.
+    pub frames: Vec<u64>,
+    pub boundary: Option<(vk::FrameBoundaryFlagsEXT, u64)>,
     protected: bool,
 }
 
@@ -41,9 +45,11 @@ pub struct Origin {
 }
 
 impl Batch {
-    fn new(chain: Chain) -> Self {
+    pub fn new(chain: Chain) -> Self {
         let performance = chain.get::<vk::PerformanceQuerySubmitInfoKHR>();
+        let boundary = chain.get::<vk::FrameBoundaryEXT>();
         Self {
+            boundary: boundary.map(|it| (it.flags, it.frame_id)),
             counter_pass: performance.map_or(0, |it| it.counter_pass_index),
             chain: match log::is_recording() {
                 true => chain.raw_types(),
@@ -269,6 +275,18 @@ fn enqueue(
     vk::Result::SUCCESS
 }
 
+pub const PRESENT: &str = "vkQueuePresentKHR";
+
+/// A present takes its turn in the queue, but is no submission: it has no number and cannot fail.
+pub fn enqueue_present(queue: &Queue, state: &mut State, mut batch: Batch) {
+    batch.origin.call = PRESENT;
+    batch.origin.launched_at = queue.device.gpu.lock().elapsed_now() + 1;
+    admit_semaphores(&mut batch, &mut state.objects);
+    admit_recordings(&batch, queue, &state.objects);
+    state.timelines[queue.slot].push(batch);
+    queue.device.work_arrived.notify_one();
+}
+
 fn admit_semaphores(batch: &mut Batch, objects: &mut Objects) {
     let call = batch.origin.call;
     for (list, signalling) in [(&mut batch.waits, false), (&mut batch.signals, true)] {
@@ -301,6 +319,9 @@ fn admit_semaphores(batch: &mut Batch, objects: &mut Objects) {
 
 fn admit_recordings(batch: &Batch, queue: &Queue, objects: &Objects) {
     let call = batch.origin.call;
+    if batch.boundary.is_some() {
+        (queue.device.enabled).require_extension(Extension::FrameBoundary, call);
+    }
     require!(
         !batch.protected || queue.flags.contains(vk::DeviceQueueCreateFlags::PROTECTED),
         "{call}: a protected batch on an unprotected queue"

@@ -7,6 +7,7 @@
 mod counters;
 mod devices;
 mod faults;
+mod hangs;
 mod rig;
 mod timing;
 mod violations;

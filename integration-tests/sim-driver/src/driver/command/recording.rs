@@ -19,6 +19,7 @@ pub struct Step {
 pub enum Effect {
     None,
     Label(Box<str>),
+    Checkpoint(usize),
     BeginRenderPass(vk::RenderPass),
     BeginRendering { view_mask: u32 },
     NextSubpass,
@@ -209,6 +210,16 @@ impl Recording {
         visitor(self);
         for secondary in &self.secondaries {
             secondary.visit(visitor);
+        }
+    }
+
+    /// Visits each step in the order of execution, with secondaries inline.
+    pub fn visit_steps(&self, visitor: &mut impl FnMut(&Step)) {
+        for step in &self.steps {
+            match &step.effect {
+                Effect::Execute(secondary) => secondary.visit_steps(visitor),
+                _ => visitor(step),
+            }
         }
     }
 

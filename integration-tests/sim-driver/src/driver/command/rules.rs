@@ -111,6 +111,9 @@ rules! {
     G|C|V, Both, Both, Action, None => WaitEvents;
     G|C|V, Both, Both, Action, SYNC2 => WaitEvents2;
 
+    G|C|T, Both, Both, Action, None => WriteBufferMarkerAMD SetCheckpointNV;
+    G|C|T, Both, Both, Action, SYNC2 => WriteBufferMarker2AMD;
+
     G|C|T|V, Both, Both, Query, None => WriteTimestamp;
     G|C|T|V, Both, Both, Query, SYNC2 => WriteTimestamp2;
     G|C|V, Both, Both, Query, None => BeginQuery EndQuery;

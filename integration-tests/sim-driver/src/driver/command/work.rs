@@ -181,6 +181,49 @@ pub extern "system" fn set_event<C: Command, const SET: bool>(
     recorder.push(C::RULES, cost::BARRIER, Effect::SetEvent(event, SET));
 }
 
+fn marker<C: Command>(buffer: &CommandBuffer, stage: u64, to: vk::Buffer, offset: u64, word: u32) {
+    require!(
+        stage.is_power_of_two() && offset.is_multiple_of(4),
+        "{}: there is not exactly one stage, or the offset is misaligned",
+        C::RULES.name
+    );
+    let mut recorder = buffer.record::<C>();
+    recorder.recording.note_object(to);
+    let size = Some(4);
+    let fill = Transfer::Fill {
+        to,
+        offset,
+        size,
+        word,
+    };
+    recorder.push(C::RULES, 0, Effect::Transfer(fill));
+}
+
+pub extern "system" fn write_marker(
+    buffer: &CommandBuffer,
+    stage: u32,
+    to: vk::Buffer,
+    offset: u64,
+    word: u32,
+) {
+    marker::<rules::WriteBufferMarkerAMD>(buffer, stage.into(), to, offset, word);
+}
+
+pub extern "system" fn write_marker2(
+    buffer: &CommandBuffer,
+    stage: u64,
+    to: vk::Buffer,
+    offset: u64,
+    word: u32,
+) {
+    marker::<rules::WriteBufferMarker2AMD>(buffer, stage, to, offset, word);
+}
+
+pub extern "system" fn set_checkpoint(buffer: &CommandBuffer, marker: usize) {
+    let mut recorder = buffer.record::<rules::SetCheckpointNV>();
+    recorder.push(rules::SetCheckpointNV::RULES, 0, Effect::Checkpoint(marker));
+}
+
 /// Also serves markers, whose structure has the same layout.
 pub unsafe extern "system" fn label<C: Command>(
     buffer: &CommandBuffer,

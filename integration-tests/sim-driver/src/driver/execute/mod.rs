@@ -21,6 +21,39 @@ pub struct Plan {
     pub end: u64,
     /// In order, the costs that depend on buffers and so were unknown while recording.
     late_costs: Vec<u64>,
+    stall: Option<Stall>,
+    pub progress: Progress,
+}
+
+/// Where a [`Fault::Stick`](crate::Fault::Stick) caught the batch.
+struct Stall {
+    /// Counts the batch's draws, dispatches and copies from 1.
+    work: u64,
+    from: u64,
+    /// Known once it is released.
+    ticks: Option<u64>,
+}
+
+/// How far the effects of a batch have been applied.
+#[derive(Default)]
+pub struct Progress {
+    pub until: u64,
+    steps: usize,
+    work: [u64; 2],
+    view_masks: Vec<u32>,
+    /// For the record, if there is one.
+    pub commands: Vec<Command>,
+    pub checkpoint: Option<usize>,
+}
+
+fn is_work(step: &Step) -> bool {
+    let kinds = [
+        "vkCmdDraw",
+        "vkCmdDispatch",
+        "vkCmdCopyBuffer",
+        "vkCmdCopyImage",
+    ];
+    kinds.iter().any(|kind| step.rules.name.starts_with(kind))
 }
 
 impl Plan {
@@ -29,12 +62,45 @@ impl Plan {
             start,
             end: start,
             late_costs: Vec::new(),
+            stall: None,
+            progress: Progress::default(),
         };
         for recording in &batch.recordings {
             plan.end = plan.end.saturating_add(recording.known_ticks);
             plan.add_late_costs(recording, objects);
         }
         plan
+    }
+
+    /// Counts `sticks_in` down by the batch's work, and sticks where that reaches 0.
+    pub fn stick(&mut self, batch: &Batch, sticks_in: &mut u64) {
+        let (mut from, mut work) = (self.start, 0);
+        let mut late_costs = self.late_costs.iter();
+        for primary in &batch.recordings {
+            primary.visit_steps(&mut |step| {
+                if *sticks_in > 0 && is_work(step) {
+                    (work, *sticks_in) = (work + 1, *sticks_in - 1);
+                    self.stall = (*sticks_in == 0).then_some(Stall {
+                        work,
+                        from,
+                        ticks: None,
+                    });
+                }
+                from = from.saturating_add(cost_of(step, &mut late_costs));
+            });
+        }
+    }
+
+    /// The tick at which it sticks, until it is released.
+    pub fn stuck_from(&self) -> Option<u64> {
+        let stall = self.stall.as_ref()?;
+        stall.ticks.is_none().then_some(stall.from)
+    }
+
+    pub fn release(&mut self, elapsed: u64) {
+        if let Some(stall) = self.stall.as_mut().filter(|it| it.ticks.is_none()) {
+            self.end += *stall.ticks.insert(elapsed.saturating_sub(stall.from));
+        }
     }
 
     fn add_late_costs(&mut self, recording: &Recording, objects: &Objects) {
@@ -53,14 +119,21 @@ impl Plan {
     }
 }
 
-/// Applies the batch's commands, and returns them for the record if there is one.
+fn cost_of(step: &Step, late_costs: &mut std::slice::Iter<u64>) -> u64 {
+    let late = step.effect.has_late_cost().then(|| late_costs.next());
+    late.flatten().copied().unwrap_or(step.ticks)
+}
+
+/// Applies those of the batch's commands that end by tick `until`, and have not been applied.
 pub fn execute(
     queue: &Queue,
     batch: &Batch,
-    plan: &Plan,
+    plan: &mut Plan,
+    until: u64,
     objects: &mut Objects,
     gpu: &mut GpuState,
-) -> Vec<Command> {
+) {
+    let before = std::mem::take(&mut plan.progress);
     let mut execution = Execution {
         queue,
         plan,
@@ -68,15 +141,26 @@ pub fn execute(
         gpu,
         counter_pass: batch.counter_pass,
         now: plan.start,
-        work: [0; 2],
+        until,
+        steps: 0,
+        steps_applied: before.steps,
+        works_begun: 0,
+        work: before.work,
         late_costs: plan.late_costs.iter(),
-        view_masks: Vec::new(),
-        commands: Vec::new(),
+        view_masks: before.view_masks,
+        commands: before.commands,
+        checkpoint: before.checkpoint,
     };
-    for primary in &batch.recordings {
-        execution.run(primary, primary, 0);
-    }
-    execution.commands
+    let mut primaries = batch.recordings.iter();
+    primaries.try_for_each(|primary| execution.run(primary, primary, 0));
+    plan.progress = Progress {
+        until,
+        steps: execution.steps,
+        work: execution.work,
+        view_masks: execution.view_masks,
+        commands: execution.commands,
+        checkpoint: execution.checkpoint,
+    };
 }
 
 struct Execution<'a> {
@@ -86,6 +170,12 @@ struct Execution<'a> {
     gpu: &'a mut GpuState,
     counter_pass: u32,
     now: u64,
+    until: u64,
+    steps: usize,
+    /// By an earlier execution of the same plan.
+    steps_applied: usize,
+    works_begun: u64,
+    checkpoint: Option<usize>,
     /// The vertices drawn and the work groups dispatched so far.
     work: [u64; 2],
     late_costs: std::slice::Iter<'a, u64>,
@@ -95,26 +185,44 @@ struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    fn run(&mut self, recording: &Recording, primary: &Recording, depth: u32) {
-        self.advance(Command::BEGIN_BUFFER, 0, recording, depth);
+    /// Returns `None` at the first command that has not ended.
+    fn run(&mut self, recording: &Recording, primary: &Recording, depth: u32) -> Option<()> {
+        self.advance(Command::BEGIN_BUFFER, 0, recording, depth)?;
         for step in &recording.steps {
             if let Effect::Execute(secondary) = &step.effect {
-                self.run(secondary, primary, depth + 1);
+                self.run(secondary, primary, depth + 1)?;
                 continue;
             }
-            let late = step.effect.has_late_cost().then(|| self.late_costs.next());
-            let ticks = late.flatten().copied().unwrap_or(step.ticks);
-            self.advance(step.rules.name, ticks, recording, depth);
-            self.count_work(step.rules.name, ticks);
-            self.apply(step, recording, primary);
+            let cost = cost_of(step, &mut self.late_costs);
+            let mut ticks = cost;
+            if let Some(stall) = self.plan.stall.as_ref().filter(|_| is_work(step)) {
+                self.works_begun += 1;
+                if self.works_begun == stall.work {
+                    ticks = ticks.saturating_add(stall.ticks?);
+                }
+            }
+            if self.advance(step.rules.name, ticks, recording, depth)? {
+                self.count_work(step.rules.name, cost);
+                self.apply(step, recording, primary);
+            }
         }
-        self.advance(Command::END_BUFFER, 0, recording, depth);
+        self.advance(Command::END_BUFFER, 0, recording, depth)
+            .map(drop)
     }
 
-    fn advance(&mut self, name: &'static str, ticks: u64, recording: &Recording, depth: u32) {
+    /// Moves past a command if it has ended, and returns whether it is yet to be applied.
+    fn advance(
+        &mut self,
+        name: &'static str,
+        ticks: u64,
+        recording: &Recording,
+        depth: u32,
+    ) -> Option<bool> {
         let start = self.now;
-        self.now = start.saturating_add(ticks);
-        if log::is_recording() {
+        self.now = Some(start.saturating_add(ticks)).filter(|&end| end <= self.until)?;
+        self.steps += 1;
+        let is_new = self.steps > self.steps_applied;
+        if is_new && log::is_recording() {
             let clock = &self.gpu.clock;
             self.commands.push(Command {
                 name: name.into(),
@@ -128,12 +236,14 @@ impl Execution<'_> {
                 timestamp: None,
             });
         }
+        Some(is_new)
     }
 
     fn apply(&mut self, step: &Step, recording: &Recording, primary: &Recording) {
         let call = step.rules.name;
         match &step.effect {
             Effect::None | Effect::Indirect(_) | Effect::Execute(_) => {}
+            Effect::Checkpoint(marker) => self.checkpoint = Some(*marker),
             Effect::Label(text) => {
                 if let Some(command) = self.commands.last_mut() {
                     command.label = Some(text.to_string());

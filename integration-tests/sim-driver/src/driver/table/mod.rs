@@ -3,10 +3,11 @@
 use ash::vk;
 
 use super::command::{self, pool};
+use super::display::{present, surface, swapchain, timing};
 use super::objects::{create, destroy};
 use super::resources::{self, get_zero, ignore, unsupported};
 use super::{calibration, device, entry, features, instance, memory, performance, physical};
-use super::{query, submit, sync};
+use super::{checkpoints, pipelines, query, submit, sync};
 use crate::Extension;
 
 pub type Address = *const ();
@@ -75,6 +76,12 @@ pub fn physical_device_command(name: &str) -> Option<Address> {
         SparseImageFormatProperties => physical::get_sparse_formats,
         SparseImageFormatProperties2 | SparseImageFormatProperties2KHR =>
             physical::get_sparse_formats2,
+        SurfaceCapabilities2KHR => surface::get_capabilities2,
+        SurfaceCapabilitiesKHR => surface::get_capabilities,
+        SurfaceFormats2KHR => surface::get_formats2,
+        SurfaceFormatsKHR => surface::get_formats,
+        SurfacePresentModesKHR => surface::get_modes,
+        SurfaceSupportKHR => surface::get_support,
         ToolProperties => physical::get_tools,
         VideoCapabilitiesKHR | VideoFormatPropertiesKHR => physical::get_video_support,
     }
@@ -141,6 +148,7 @@ fn canonical(name: &str) -> Option<(Needs, Address)> {
         (Needs::DebugUtils, debug_utils(name)),
     ])
     .or_else(|| extension_command(name))
+    .or_else(|| display_command(name))
 }
 
 fn core_1_0(name: &str) -> Option<Address> {
@@ -154,21 +162,22 @@ fn core_1_0(name: &str) -> Option<Address> {
         CreateBuffer => memory::create_buffer,
         CreateBufferView => create::<vk::BufferView>,
         CreateCommandPool => pool::create,
-        CreateComputePipelines | CreateGraphicsPipelines => resources::create_pipelines,
+        CreateComputePipelines => pipelines::create_compute,
         CreateDescriptorPool => resources::create_descriptor_pool,
         CreateDescriptorSetLayout => create::<vk::DescriptorSetLayout>,
         CreateEvent => sync::create_event,
         CreateFence => sync::create_fence,
         CreateFramebuffer => create::<vk::Framebuffer>,
+        CreateGraphicsPipelines => pipelines::create_graphics,
         CreateImage => memory::create_image,
         CreateImageView => create::<vk::ImageView>,
-        CreatePipelineCache => create::<vk::PipelineCache>,
+        CreatePipelineCache => pipelines::create_cache,
         CreatePipelineLayout => create::<vk::PipelineLayout>,
         CreateQueryPool => query::create_pool,
         CreateRenderPass => resources::create_render_pass,
         CreateSampler => create::<vk::Sampler>,
         CreateSemaphore => sync::create_semaphore,
-        CreateShaderModule => create::<vk::ShaderModule>,
+        CreateShaderModule => pipelines::create_module,
         DestroyBuffer => destroy::<vk::Buffer>,
         DestroyBufferView => destroy::<vk::BufferView>,
         DestroyCommandPool => pool::destroy,
@@ -285,11 +294,46 @@ fn extension_command(name: &str) -> Option<(Needs, Address)> {
         DestroyVideoSessionParametersKHR => destroy::<vk::VideoSessionParametersKHR>,
         GetVideoSessionMemoryRequirementsKHR => get_zero::<u32>,
     };
+    let checkpoints = lookup! { name;
+        GetQueueCheckpointData2NV => checkpoints::get2,
+        GetQueueCheckpointDataNV => checkpoints::get,
+    };
     first_of([
+        (Needs::Extension(Extension::Checkpoints), checkpoints),
         (Needs::Extension(Extension::CalibratedTimestampsExt), ext),
         (Needs::Extension(Extension::CalibratedTimestampsKhr), khr),
         (Needs::Extension(Extension::DebugMarker), marker),
         (Needs::Extension(Extension::PerformanceQuery), performance),
         (Needs::Extension(Extension::VideoQueue), video),
+    ])
+}
+
+fn display_command(name: &str) -> Option<(Needs, Address)> {
+    let swapchain = lookup! { name;
+        AcquireNextImage2KHR => swapchain::acquire2,
+        AcquireNextImageKHR => swapchain::acquire,
+        CreateSwapchainKHR => swapchain::create,
+        DestroySwapchainKHR => swapchain::destroy,
+        GetSwapchainImagesKHR => swapchain::get_images,
+        QueuePresentKHR => present::present,
+    };
+    let google = lookup! { name;
+        GetPastPresentationTimingGOOGLE => timing::get_past_google,
+        GetRefreshCycleDurationGOOGLE => timing::get_refresh_google,
+    };
+    let timing = lookup! { name;
+        GetPastPresentationTimingEXT => timing::get_past,
+        GetSwapchainTimeDomainPropertiesEXT => timing::get_domains,
+        GetSwapchainTimingPropertiesEXT => timing::get_properties,
+        SetSwapchainPresentTimingQueueSizeEXT => timing::set_queue_size,
+    };
+    let wait = lookup!(name; WaitForPresentKHR => timing::wait,);
+    let wait2 = lookup!(name; WaitForPresent2KHR => timing::wait2,);
+    first_of([
+        (Needs::Extension(Extension::Swapchain), swapchain),
+        (Needs::Extension(Extension::DisplayTiming), google),
+        (Needs::Extension(Extension::PresentTiming), timing),
+        (Needs::Extension(Extension::PresentWait), wait),
+        (Needs::Extension(Extension::PresentWait2), wait2),
     ])
 }

@@ -16,6 +16,8 @@ pub fn command(name: &str) -> Option<(Needs, Address)> {
         (Needs::Core(3), core_1_3(name)),
         (Needs::DebugUtils, debug_utils(name)),
         (Needs::Extension(Extension::DebugMarker), debug_marker(name)),
+        (Needs::Extension(Extension::BufferMarker), marker(name)),
+        (Needs::Extension(Extension::Checkpoints), checkpoint(name)),
         (Needs::Extension(Extension::FutureWork), future_work(name)),
         (Needs::Extension(Extension::VideoQueue), video(name)),
         (Needs::Extension(Extension::VideoDecodeQueue), decode(name)),
@@ -133,6 +135,19 @@ fn debug_marker(name: &str) -> Option<Address> {
         DebugMarkerBeginEXT => work::label::<DebugMarkerBeginEXT>,
         DebugMarkerEndEXT => fixed::<DebugMarkerEndEXT, 0>,
         DebugMarkerInsertEXT => work::label::<DebugMarkerInsertEXT>,
+    }
+}
+
+fn marker(name: &str) -> Option<Address> {
+    lookup! { name;
+        WriteBufferMarker2AMD => work::write_marker2,
+        WriteBufferMarkerAMD => work::write_marker,
+    }
+}
+
+fn checkpoint(name: &str) -> Option<Address> {
+    lookup! { name;
+        SetCheckpointNV => work::set_checkpoint,
     }
 }
 
