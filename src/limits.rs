@@ -14,10 +14,20 @@ pub const STANDBY_BUFFERS: usize = 4;
 pub const MOST_STANDBY_BUFFERS: usize = 256;
 /// Labels open at once on one queue.
 pub const OPEN_LABELS: usize = 1024;
-/// Finished stages that wait for Perfetto to take them.
+/// Frames whose work has not finished, on one device.
+pub const FRAMES_IN_FLIGHT: usize = 4096;
+/// The latest signals of a timeline semaphore, from which arrows can start.
+pub const TIMELINE_SIGNALS: usize = 1024;
+/// Compiles that wait for their objects to be named, on one device.
+pub const UNNAMED_COMPILES: usize = 256;
+/// Longer messages are cut, and end in `…`.
+pub const LOG_LINE_BYTES: usize = 4096;
+/// Kept for a session that is about to begin.
+pub const EARLY_LOG_LINES: usize = 256;
+/// Finished stages and events that wait for Perfetto to take them.
 pub const BACKLOG_BYTES: usize = 128 << 20;
 
 /// How long a stopping session, a device being destroyed or an exiting process waits for the GPU.
 pub const GPU_WAIT: Duration = Duration::from_millis(250);
-/// How long the program waits for Perfetto: at start-up, at device destruction and at exit.
+/// How long the program waits for Perfetto: at start-up, at device loss or destruction, and at exit.
 pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);

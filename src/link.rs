@@ -17,8 +17,46 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const BUFFER_KB: u32 = 4096;
 pub const LONGEST_MESSAGE: usize = 4 * 1024 * BUFFER_KB as usize;
 
-/// The plain name makes a stock config work. The other picks us alone.
-pub const DATA_SOURCES: [&str; 2] = ["gpu.renderstages", "gpu.renderstages.stagelight"];
+/// What the program or its GPU did, as the names of Perfetto triggers.
+pub mod triggers {
+    pub const HANG: &str = "stagelight.hang";
+    pub const SLOW_FRAME: &str = "stagelight.slow_frame";
+    pub const EXIT: &str = "stagelight.exit";
+    pub const SIGNAL: &str = "stagelight.signal";
+}
+
+/// A data source of ours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    Log,
+    Memory,
+    Counters,
+    #[default]
+    Stages,
+}
+
+/// The names of [`Source::Stages`].
+pub const DATA_SOURCES: [&str; 2] = Source::Stages.names();
+
+impl Source {
+    /// In the order of registration, which is the order in which a running `traced` starts them.
+    /// The program is held back until the last has started.
+    pub const ALL: [Self; 4] = [Self::Log, Self::Memory, Self::Counters, Self::Stages];
+
+    /// The plain name makes a stock config work. The other picks us alone.
+    pub const fn names(self) -> [&'static str; 2] {
+        match self {
+            Self::Log => ["gpu.log", "gpu.log.stagelight"],
+            Self::Memory => ["vulkan.memory_tracker", "vulkan.memory_tracker.stagelight"],
+            Self::Counters => ["gpu.counters", "gpu.counters.stagelight"],
+            Self::Stages => ["gpu.renderstages", "gpu.renderstages.stagelight"],
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.names().contains(&name))
+    }
+}
 
 pub fn frame(message: &impl Message) -> Vec<u8> {
     let length = message.encoded_len();

@@ -6,7 +6,12 @@
 
 use std::time::Duration;
 
+use arrayvec::ArrayString;
+
+use crate::limits;
 pub use crate::timeline::Level;
+
+const QUOTES: [char; 2] = ['"', '\''];
 
 /// The value of every option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +22,16 @@ pub struct Settings {
     pub always_instrument: bool,
     pub wait_for_session: Duration,
     pub verbose: bool,
+    pub frames: bool,
+    pub(crate) frame_label: ArrayString<{ limits::NAME_BYTES }>,
+    pub slow_frame: Duration,
+    pub vsync: bool,
+    pub calls: bool,
+    pub compiles: bool,
+    pub memory: bool,
+    pub log: bool,
+    pub hang_timeout: Duration,
+    pub hang_markers: bool,
 }
 
 impl Default for Settings {
@@ -27,6 +42,16 @@ impl Default for Settings {
             always_instrument: false,
             wait_for_session: Duration::ZERO,
             verbose: false,
+            frames: true,
+            frame_label: ArrayString::new(),
+            slow_frame: Duration::ZERO,
+            vsync: true,
+            calls: true,
+            compiles: true,
+            memory: true,
+            log: true,
+            hang_timeout: Duration::from_secs(5),
+            hang_markers: true,
         }
     }
 }
@@ -46,6 +71,7 @@ pub enum Values {
     Level,
     Switch,
     Duration,
+    Text,
 }
 
 /// Every option.
@@ -63,6 +89,73 @@ pub const OPTIONS: &[Definition] = &[
         help: "Attach render areas, attachments, launch sizes and byte counts to slices \
                [default: true]",
         store: |settings, text| switch(text).map(|value| settings.details = value),
+    },
+    Definition {
+        key: "frames",
+        values: Values::Switch,
+        help: "Show a slice for each present and frame boundary [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.frames = value),
+    },
+    Definition {
+        key: "frame_label",
+        values: Values::Text,
+        help: "Take each label of this name as a frame. A final * matches any ending",
+        store: |settings, text| {
+            text.try_into()
+                .ok()
+                .map(|value| settings.frame_label = value)
+        },
+    },
+    Definition {
+        key: "slow_frame",
+        values: Values::Duration,
+        help: "Fire the trigger stagelight.slow_frame on a frame that takes longer than this; \
+               0s is off [default: 0s]",
+        store: |settings, text| duration(text).map(|value| settings.slow_frame = value),
+    },
+    Definition {
+        key: "vsync",
+        values: Values::Switch,
+        help: "Show when frames reached the screen, where the driver tells [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.vsync = value),
+    },
+    Definition {
+        key: "calls",
+        values: Values::Switch,
+        help: "Show submits, presents and waits on their threads, with arrows [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.calls = value),
+    },
+    Definition {
+        key: "compiles",
+        values: Values::Switch,
+        help: "Show the creation of pipelines and shaders on their threads [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.compiles = value),
+    },
+    Definition {
+        key: "memory",
+        values: Values::Switch,
+        help: "Track allocations, binds and frees for vulkan.memory_tracker [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.memory = value),
+    },
+    Definition {
+        key: "log",
+        values: Values::Switch,
+        help: "Collect messages and inserted labels for gpu.log [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.log = value),
+    },
+    Definition {
+        key: "hang_timeout",
+        values: Values::Duration,
+        help: "Report a submission that makes no progress for this long; 0s is off \
+               [default: 5s]",
+        store: |settings, text| duration(text).map(|value| settings.hang_timeout = value),
+    },
+    Definition {
+        key: "hang_markers",
+        values: Values::Switch,
+        help: "Follow each timestamp with a buffer marker or checkpoint, to name the stage \
+               that loses the device [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.hang_markers = value),
     },
     Definition {
         key: "always_instrument",
@@ -112,7 +205,11 @@ impl Definition {
 
     /// Stores `value`. An error calls the option `name`, as the user spelled it.
     pub fn apply(&self, to: &mut Settings, name: &str, value: &str) -> Result<(), SettingError> {
-        let bare = value.trim().trim_matches(['"', '\'']).to_lowercase();
+        let bare = value.trim().trim_matches(QUOTES);
+        let bare = match self.values {
+            Values::Text => bare.to_owned(),
+            _ => bare.to_lowercase(),
+        };
         (self.store)(to, &bare).ok_or_else(|| SettingError::BadValue {
             name: name.to_owned(),
             value: value.to_owned(),
@@ -120,6 +217,7 @@ impl Definition {
                 Values::Level => "submit, pass or draw",
                 Values::Switch => "true or false",
                 Values::Duration => "a time with a unit, such as 500ms or 5s",
+                Values::Text => "a name of at most 256 bytes",
             },
         })
     }
@@ -140,12 +238,11 @@ impl Settings {
     }
 
     /// Applies `key=value` pairs, separated by spaces, commas, semicolons or lines.
-    /// A bare key turns a switch on. Good pairs take effect even beside bad ones.
+    /// A bare key turns a switch on, and quotes keep a value whole. Good pairs take effect even
+    /// beside bad ones.
     pub fn apply_pairs(&mut self, text: &str) -> Vec<SettingError> {
-        let tight: Vec<_> = text.split(['=', ':']).map(str::trim).collect();
-        let tight = tight.join("=");
-        let pairs = tight.split(|c: char| c.is_whitespace() || c == ',' || c == ';');
-        let errors = pairs.filter(|pair| !pair.is_empty()).filter_map(|pair| {
+        let pairs = split_pairs(text);
+        let errors = pairs.iter().filter(|it| !it.is_empty()).filter_map(|pair| {
             let (key, value) = pair.split_once('=').unwrap_or((pair, "true"));
             let wanted = key.to_ascii_lowercase().replace('-', "_");
             match OPTIONS.iter().find(|option| option.key == wanted) {
@@ -155,6 +252,26 @@ impl Settings {
         });
         errors.collect()
     }
+}
+
+/// Gives each pair as `key=value` or `key`, between empty strings.
+fn split_pairs(text: &str) -> Vec<String> {
+    let (mut pairs, mut pair, mut rest) = (Vec::new(), String::new(), text);
+    while let Some(next) = rest.chars().next() {
+        rest = &rest[next.len_utf8()..];
+        let quoted = rest.split_once(next);
+        match quoted.filter(|_| QUOTES.contains(&next) && pair.ends_with('=')) {
+            Some((value, after)) => (pair, rest) = (pair + value, after),
+            None if next == '=' || next == ':' => (pair, rest) = (pair + "=", rest.trim_start()),
+            None if next.is_whitespace() && rest.trim_start().starts_with(['=', ':']) => {}
+            None if next.is_whitespace() || next == ',' || next == ';' => {
+                pairs.push(std::mem::take(&mut pair));
+            }
+            None => pair.push(next),
+        }
+    }
+    pairs.push(pair);
+    pairs
 }
 
 fn all_keys() -> String {
@@ -181,6 +298,15 @@ fn duration(text: &str) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quoted_label_keeps_its_case_spaces_and_separators() {
+        let mut settings = Settings::default();
+        let errors = settings.apply_pairs("frame_label = 'Step: a, b' level=draw");
+        assert_eq!(errors, []);
+        assert_eq!(settings.frame_label.as_str(), "Step: a, b");
+        assert_eq!(settings.level, Level::Draw);
+    }
 
     #[test]
     fn pairs_are_read_as_people_type_them() {

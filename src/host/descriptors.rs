@@ -20,6 +20,7 @@ const WAITING_LINES: usize = 64;
 const PRINT_WAIT: Duration = Duration::from_secs(1);
 
 static LINES: OnceLock<SyncSender<String>> = OnceLock::new();
+static LOG: OnceLock<fn(&str)> = OnceLock::new();
 static UNPRINTED: AtomicU64 = AtomicU64::new(0);
 static PRINTER: Peer = Peer::new();
 
@@ -38,8 +39,18 @@ pub fn start_printer() {
     }
 }
 
+/// Has each warning passed to `log` too.
+pub fn copy_warnings_to(log: fn(&str)) {
+    _ = LOG.set(log);
+}
+
 /// The only thing that the layer prints.
 pub fn warn(message: impl Display) {
+    let message = message.to_string();
+    // A thread that panics may hold the log's locks.
+    if let Some(log) = LOG.get().filter(|_| !std::thread::panicking()) {
+        log(&message);
+    }
     let line = format!("stagelight: {message}\n");
     let Some(lines) = LINES.get().filter(|_| !exit::is_forked()) else {
         return print(&line);

@@ -5,12 +5,14 @@ pub mod exit;
 pub mod panic;
 mod peer;
 
+use std::cell::Cell;
 use std::io;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use crate::timeline;
 pub use descriptors::warn;
 pub use peer::Peer;
 
@@ -39,13 +41,30 @@ pub fn thread_id() -> u32 {
     ID.with(|id| *id)
 }
 
+/// A thread may be renamed at any time, but asking takes a system call, so the name may be a
+/// moment old.
+pub fn current_thread(now: u64) -> timeline::Thread {
+    const KEPT_NS: u64 = 100_000_000;
+    thread_local!(static KNOWN: Cell<(u64, timeline::Thread)> = Cell::default());
+    let (expires, mut thread) = KNOWN.get();
+    if now >= expires {
+        let name = rustix::thread::name().unwrap_or_default();
+        // The kernel may have cut it within a character.
+        let whole = name.as_bytes().utf8_chunks().next();
+        thread.name = (whole.and_then(|it| it.valid().try_into().ok())).unwrap_or_default();
+        thread.id = thread_id();
+        KNOWN.set((now + KEPT_NS, thread));
+    }
+    thread
+}
+
 pub fn process_name() -> String {
     let command_line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     let program = command_line.split(|&byte| byte == 0).next();
     // Programs under Wine have Windows paths.
     let name = program.and_then(|path| path.rsplit(|byte| b"/\\".contains(byte)).next());
     match name {
-        Some(name) if !name.is_empty() => crate::timeline::clean_name(name).into_owned(),
+        Some(name) if !name.is_empty() => timeline::clean_name(name).into_owned(),
         _ => "process".into(),
     }
 }

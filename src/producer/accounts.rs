@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use perfetto_sdk::protos::trace::track_event::counter_descriptor::CounterDescriptorUnit as Unit;
-use perfetto_sdk::protos::trace::track_event::track_event::TrackEventType;
-
-use super::identity::Identity;
-use super::sdk::Tracer;
-use super::sequence::Sequence;
-use super::wire::fields::{Counter, Packet, Process, Track, TrackEvent};
+use super::sequence::PacketSink;
+use super::track_packets::{TrackPackets, Unit};
+use crate::link::Source;
 use crate::timeline::{Cause, Level, Tally};
 use crate::{counter_names, host};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Accounts {
     pub stages_written: u64,
+    pub events_lost: u64,
     timestamps_requested: u64,
     timestamps_written: u64,
     missing: BTreeMap<Cause, u64>,
@@ -45,48 +42,26 @@ impl Accounts {
         self.missing.keys().copied().filter(|cause| cause.is_loss())
     }
 
-    /// Writes every total with its track's descriptor, so that the last copy to survive in a
-    /// ring buffer tells all.
+    /// Writes every total, so that the last copy to survive in a ring buffer tells all.
     pub fn write(
         &mut self,
-        sequence: &mut Sequence,
-        tracer: &mut Tracer,
-        process: &Identity,
+        packets: &mut TrackPackets<impl PacketSink>,
+        source: Source,
         is_final: bool,
     ) {
         let now = host::boot_time();
-        let parent = process.track_uuid("");
-        sequence.write(tracer, now, |packet| {
-            packet.message(Packet::TrackDescriptor, |track| {
-                track.uint(Track::Uuid, parent);
-                track.message(Track::Process, |descriptor| {
-                    descriptor.uint(Process::Pid, process.pid);
-                    descriptor.text(Process::ProcessName, &process.name);
-                });
-            });
-        });
-
+        // A process ends with its stages, whatever becomes of its other data sources.
+        let category = (is_final && source == Source::Stages).then_some(counter_names::FINAL);
         let mut counter = |name: &str, unit: Unit, value: u64| {
-            let uuid = process.track_uuid(name);
-            sequence.write(tracer, now, |packet| {
-                packet.message(Packet::TrackDescriptor, |track| {
-                    track.uint(Track::Uuid, uuid);
-                    track.uint(Track::ParentUuid, parent);
-                    track.text(Track::Name, name);
-                    track.message(Track::Counter, |it| it.uint(Counter::Unit, unit as u32));
-                });
-            });
-            sequence.write_interned(tracer, now, |packet, _| {
-                packet.message(Packet::TrackEvent, |event| {
-                    event.uint(TrackEvent::Type, TrackEventType::TypeCounter as u32);
-                    event.uint(TrackEvent::TrackUuid, uuid);
-                    event.uint(TrackEvent::CounterValue, value);
-                    if is_final {
-                        event.text(TrackEvent::Categories, counter_names::FINAL);
-                    }
-                });
-            });
+            packets.counter((name, unit), now, value, category);
         };
+        if self.events_lost > 0 {
+            let name = format!("{} from {}", counter_names::EVENTS_LOST, source.names()[0]);
+            counter(&name, Unit::UnitCount, self.events_lost);
+        }
+        if source != Source::Stages {
+            return;
+        }
         for (name, total) in [
             (counter_names::STAGES_WRITTEN, self.stages_written),
             (

@@ -39,7 +39,7 @@ pub fn set_awaited(awaited: bool) {
 
 /// Waits, within a limit, until what has been published is outside the process.
 pub fn deliver(extent: Extent) {
-    let wanted = AWAITED.load(Ordering::Acquire) || super::demand().level.is_some();
+    let wanted = AWAITED.load(Ordering::Acquire) || super::demand().is_any();
     if !wanted || host::exit::is_forked() {
         return;
     }

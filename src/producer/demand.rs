@@ -1,7 +1,8 @@
 //! What the running sessions ask for, kept where a hook can read it with one load.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::time::Duration;
 
 use prost::Message as _;
 
@@ -9,10 +10,10 @@ use super::outbox::{self, Message};
 use super::sdk::{self, Instance, Pending};
 use super::startup;
 use crate::host::{self, lock};
-use crate::link;
+use crate::link::{self, Source};
 use crate::protos::perfetto::DataSourceConfig;
 use crate::settings::Settings;
-use crate::timeline::{Epoch, Level};
+use crate::timeline::{Epoch, Level, Topic, Topics};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
@@ -21,10 +22,13 @@ pub struct Demand {
     /// The level to put timestamps into command buffers for.
     pub instrument: Option<Level>,
     pub details: bool,
+    pub topics: Topics,
     pub epoch: Epoch,
 }
 
 static DEMAND: AtomicU64 = AtomicU64::new(0);
+static HANG_TIMEOUT_NS: AtomicU64 = AtomicU64::new(0);
+static TRACING_SINCE: AtomicU32 = AtomicU32::new(0);
 
 #[inline]
 pub fn demand() -> Demand {
@@ -34,15 +38,57 @@ pub fn demand() -> Demand {
     Demand::unpack(DEMAND.load(Ordering::Acquire))
 }
 
-pub fn any_session_has_started() -> bool {
-    Demand::unpack(DEMAND.load(Ordering::Acquire)).epoch > 0
+/// The shortest that any session asks for.
+pub fn hang_timeout() -> Option<Duration> {
+    let timeout = || Duration::from_nanos(HANG_TIMEOUT_NS.load(Ordering::Relaxed));
+    demand().topics.has(Topic::Hangs).then(timeout)
+}
+
+/// The epoch since which semaphores and fences have been followed without a break.
+pub fn tracing_since() -> Epoch {
+    TRACING_SINCE.load(Ordering::Relaxed)
+}
+
+/// What a session of this source wants besides stages.
+pub fn topics_of(source: Source, settings: &Settings) -> Topics {
+    let all = [
+        (Source::Stages, Topic::Frames, settings.frames),
+        (Source::Stages, Topic::Vsync, settings.vsync),
+        (Source::Stages, Topic::Calls, settings.calls),
+        (Source::Stages, Topic::Compiles, settings.compiles),
+        (
+            Source::Stages,
+            Topic::Hangs,
+            !settings.hang_timeout.is_zero(),
+        ),
+        // Totals are right only if the process has kept them from its start.
+        (
+            Source::Memory,
+            Topic::Memory,
+            settings.memory && startup::settings().memory,
+        ),
+        (Source::Log, Topic::Log, settings.log),
+    ];
+    let wanted = all.into_iter().filter(|&(of, _, on)| of == source && on);
+    wanted.map(|(_, topic, _)| topic).collect()
 }
 
 impl Demand {
+    pub fn is_any(self) -> bool {
+        self.level.is_some() || self.topics != Topics::default()
+    }
+
+    /// Whether anybody wants to know what waits for what.
+    #[inline]
+    pub fn follows_signals(self) -> bool {
+        let users = [Topic::Frames, Topic::Calls, Topic::Hangs];
+        users.into_iter().any(|topic| self.topics.has(topic))
+    }
+
     fn pack(self) -> u64 {
         let level = |level: Option<Level>| level.map_or(0, |level| level as u64 + 1);
         let flags = level(self.level) | level(self.instrument) << 2 | u64::from(self.details) << 4;
-        u64::from(self.epoch) << 32 | flags
+        u64::from(self.epoch) << 32 | u64::from(self.topics.0) << 8 | flags
     }
 
     #[inline]
@@ -52,6 +98,7 @@ impl Demand {
             level: level(bits),
             instrument: level(bits >> 2),
             details: bits & 1 << 4 != 0,
+            topics: Topics((bits >> 8) as u8),
             epoch: (bits >> 32) as Epoch,
         }
     }
@@ -60,8 +107,9 @@ impl Demand {
 struct Registration {
     instance: Instance,
     session: u64,
+    source: Source,
     settings: Settings,
-    /// Of the instances that one session starts, only the first writes.
+    /// Of the instances of one source that a session starts, only the first writes.
     writes: bool,
     started: bool,
 }
@@ -86,16 +134,38 @@ impl Registry {
 
     fn announce(&self) {
         let started = self.instances.iter().filter(|it| it.started);
-        let running = started.map(|it| &it.settings);
+        let mut topics = Topics::default();
+        for it in started.clone() {
+            topics |= topics_of(it.source, &it.settings);
+        }
+        let of_stages = started.filter(|it| it.source == Source::Stages);
+        let running = of_stages.map(|it| &it.settings);
         let all = running.clone().chain(&self.standing);
-        let inner = all.clone().map(|settings| settings.level).max();
+        let inner = all.clone().map(level_needed).max();
         let demand = Demand {
-            level: running.map(|settings| settings.level).max(),
+            level: running.clone().map(level_needed).max(),
             instrument: inner.filter(|&level| level > Level::Submit),
             details: all.clone().any(|settings| settings.details),
+            topics,
             epoch: self.epoch,
         };
+        let timeouts = running.map(|it| it.hang_timeout).filter(|it| !it.is_zero());
+        if let Some(timeout) = timeouts.min() {
+            let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
+            HANG_TIMEOUT_NS.store(nanoseconds, Ordering::Relaxed);
+        }
+        if !self::demand().follows_signals() {
+            TRACING_SINCE.store(self.epoch, Ordering::Relaxed);
+        }
         DEMAND.store(demand.pack(), Ordering::Release);
+    }
+}
+
+/// Labels that stand for frames must be timed even where they are not shown.
+fn level_needed(settings: &Settings) -> Level {
+    match settings.frames && !settings.frame_label.is_empty() {
+        true => settings.level.max(Level::Pass),
+        false => settings.level,
     }
 }
 
@@ -106,12 +176,10 @@ pub fn set_standing(settings: &Settings) {
     registry.announce();
 }
 
-/// The id of the session, and its settings.
-fn read_config(config: &[u8]) -> (u64, Settings) {
+fn read_settings(config: &DataSourceConfig) -> Settings {
     host::panic::test_site("session");
-    let config = DataSourceConfig::decode(config).unwrap_or_default();
     let mut settings = *startup::settings();
-    for error in link::apply_config(&config, &mut settings) {
+    for error in link::apply_config(config, &mut settings) {
         host::warn(format_args!(
             "in the legacy_config of {}: {error}",
             config.name()
@@ -120,7 +188,7 @@ fn read_config(config: &[u8]) -> (u64, Settings) {
     if settings.verbose {
         sdk::print_log();
     }
-    (config.tracing_session_id(), settings)
+    settings
 }
 
 /// Hears of sessions on the SDK's thread, and never waits for ours.
@@ -128,11 +196,13 @@ pub struct Listener;
 
 impl sdk::Listener for Listener {
     fn set_up(instance: Instance, config: &[u8]) {
+        let config = DataSourceConfig::decode(config).unwrap_or_default();
         // After a panic the session still runs, so that its trace tells of it.
-        let (session, settings) = host::panic::contain(|| read_config(config)).unwrap_or_default();
+        let settings = host::panic::contain(|| read_settings(&config)).unwrap_or_default();
         lock(&REGISTRY).instances.push(Registration {
             instance,
-            session,
+            session: config.tracing_session_id(),
+            source: Source::named(config.name()).unwrap_or_default(),
             settings,
             writes: false,
             started: false,
@@ -145,20 +215,34 @@ impl sdk::Listener for Listener {
             return;
         };
         let Registration {
-            session, settings, ..
+            session,
+            source,
+            settings,
+            ..
         } = registry.instances[index];
         let mut others = registry.instances.iter();
-        let writer = others.find(|other| other.writes && other.session == session);
+        let writer =
+            others.find(|other| other.writes && (other.session, other.source) == (session, source));
         let writer = writer.map(|other| other.instance);
         registry.epoch += 1;
         registry.instances[index].started = true;
         registry.instances[index].writes = writer.is_none();
-        if settings.always_instrument {
+        if settings.always_instrument && source == Source::Stages {
             registry.standing = Some(settings);
         }
         let (instance, epoch) = (writer.unwrap_or(instance), registry.epoch);
-        outbox::send(Message::Start(instance, epoch, settings));
+        outbox::send(Message::Start(instance, source, epoch, settings.into()));
         registry.announce();
+        if source == Source::Log {
+            super::log::release_early_lines(epoch);
+        }
+        let all = registry.instances.iter();
+        if all.clone().all(|it| it.started || it.session != session) {
+            startup::note_start(
+                all.clone()
+                    .any(|it| it.started && it.source == Source::Stages),
+            );
+        }
     }
 
     fn flush(instance: Instance, pending: Pending) {

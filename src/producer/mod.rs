@@ -6,7 +6,11 @@
 mod accounts;
 mod delivery;
 mod demand;
+mod event_packets;
 mod identity;
+mod label_frames;
+pub mod ledger;
+mod log;
 mod outbox;
 mod recorder_link;
 mod sdk;
@@ -14,16 +18,18 @@ mod sequence;
 mod session;
 mod stage_packets;
 mod startup;
+mod track_packets;
 mod wire;
 mod writer;
 
 use std::ops::Range;
 
 pub use delivery::{Extent, deliver};
-pub use demand::{Demand, demand};
+pub use demand::{Demand, demand, hang_timeout, tracing_since};
 pub use identity::next_submission_id;
-pub use outbox::{count, publish};
-pub use startup::{start, wait_for_session};
+pub use log::log;
+pub use outbox::{count, count_lost_events, fire, publish, publish_event};
+pub use startup::{give_up, settings, start, wait_for_session};
 
 use crate::timeline::{Batch, Census, Epoch};
 

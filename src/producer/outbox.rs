@@ -6,16 +6,22 @@ use std::time::Duration;
 
 use super::Outstanding;
 use super::delivery::Delivery;
+use super::ledger::Statement;
 use super::sdk::{Instance, Pending};
 use crate::host::lock;
 use crate::limits;
+use crate::link::Source;
 use crate::settings::Settings;
-use crate::timeline::{Batch, Cause, Census, Epoch, Tally};
+use crate::timeline::{Batch, Cause, Census, Epoch, Event, Kind, Tally, Topic};
 
 pub enum Message {
     Batch(Batch),
     Count(Epoch, Tally),
-    Start(Instance, Epoch, Settings),
+    Event(Epoch, Topic, Event),
+    LostEvents(Epoch, Topic, u64),
+    Statement(Instance, Statement),
+    Trigger(&'static str),
+    Start(Instance, Source, Epoch, Box<Settings>),
     /// The service asks for a flush. `Commit` follows once finished work is in the outbox.
     Flush(Instance, Pending),
     Commit(Instance, Pending),
@@ -29,11 +35,13 @@ struct Mail {
     messages: Vec<Message>,
     /// Stages that never became a batch. Merged by epoch, so that they take no room.
     counts: Vec<(Epoch, Tally)>,
+    lost_events: Vec<(Epoch, Topic, u64)>,
 }
 
 static MAIL: Mutex<Mail> = Mutex::new(Mail {
     messages: Vec::new(),
     counts: Vec::new(),
+    lost_events: Vec::new(),
 });
 static ARRIVED: Condvar = Condvar::new();
 static BACKLOG_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -46,10 +54,21 @@ impl Mail {
         }
     }
 
+    fn lose_events(&mut self, epoch: Epoch, topic: Topic, count: u64) {
+        let mut known = self.lost_events.iter_mut();
+        match known.find(|it| (it.0, it.1) == (epoch, topic)) {
+            Some((_, _, sum)) => *sum += count,
+            None => self.lost_events.push((epoch, topic, count)),
+        }
+    }
+
     /// A count belongs after the start of its sessions and before their close.
     fn enqueue_counts(&mut self) {
         let counts = self.counts.drain(..);
         (self.messages).extend(counts.map(|(epoch, tally)| Message::Count(epoch, tally)));
+        for (epoch, topic, count) in self.lost_events.drain(..) {
+            self.messages.push(Message::LostEvents(epoch, topic, count));
+        }
     }
 }
 
@@ -66,13 +85,15 @@ pub fn publish(batches: impl IntoIterator<Item = Batch>) {
     let mut mail = lock(&MAIL);
     let before = mail.messages.len();
     for mut batch in batches {
-        if BACKLOG_BYTES.load(Ordering::Relaxed) < limits::BACKLOG_BYTES {
-            BACKLOG_BYTES.fetch_add(batch.bytes(), Ordering::Relaxed);
+        if take_room(batch.bytes()) {
             mail.messages.push(Message::Batch(batch));
         } else {
             let mut dropped = Census::default();
             for stage in &batch.stages {
-                dropped.count(stage.kind.level());
+                match stage.kind {
+                    Kind::Frame => mail.lose_events(batch.epoch, Topic::Frames, 1),
+                    kind => dropped.count(kind.level()),
+                }
             }
             batch.tally.miss(Cause::Backlog, dropped);
             mail.count(batch.epoch, batch.tally);
@@ -84,14 +105,39 @@ pub fn publish(batches: impl IntoIterator<Item = Batch>) {
     }
 }
 
+/// Hands an event to the sessions of `epoch` that want its topic. Past the limit it is counted.
+/// It wakes nobody: while there is a session, the writer comes by often enough.
+pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
+    let mut mail = lock(&MAIL);
+    match take_room(event.bytes()) {
+        true => mail.messages.push(Message::Event(epoch, topic, event)),
+        false => mail.lose_events(epoch, topic, 1),
+    }
+}
+
+pub fn count_lost_events(epoch: Epoch, topic: Topic, count: u64) {
+    lock(&MAIL).lose_events(epoch, topic, count);
+}
+
+/// Fires a trigger, once all that has been published is outside the process.
+pub fn fire(trigger: &'static str) {
+    send(Message::Trigger(trigger));
+}
+
 /// Counts stages that will have no batch.
 pub fn count(epoch: Epoch, cause: Cause, stages: Census) {
     lock(&MAIL).count(epoch, Tally::of(cause, stages));
 }
 
-/// Gives back the room of a batch that is about to be written.
-pub fn release(batch: &Batch) {
-    BACKLOG_BYTES.fetch_sub(batch.bytes(), Ordering::Relaxed);
+fn take_room(bytes: usize) -> bool {
+    let has_room = BACKLOG_BYTES.load(Ordering::Relaxed) < limits::BACKLOG_BYTES;
+    BACKLOG_BYTES.fetch_add(if has_room { bytes } else { 0 }, Ordering::Relaxed);
+    has_room
+}
+
+/// Gives back the room of a batch or an event that is about to be written.
+pub fn release(bytes: usize) {
+    BACKLOG_BYTES.fetch_sub(bytes, Ordering::Relaxed);
 }
 
 /// Takes all there is, after waiting up to `patience` for a first message.

@@ -39,6 +39,7 @@ impl Greeting {
             socket: self.0,
             embedded: None,
             stopping: false,
+            triggers: Vec::new(),
         };
         Ok((welcome, link))
     }
@@ -48,6 +49,8 @@ pub struct RecorderLink {
     socket: UnixStream,
     embedded: Option<EmbeddedSession>,
     stopping: bool,
+    /// For the next delivery.
+    pub triggers: Vec<String>,
 }
 
 impl RecorderLink {
@@ -58,7 +61,8 @@ impl RecorderLink {
     /// Passes on what the embedded service holds, if it may hold anything, and ends its session
     /// once `record` has hung up.
     pub fn exchange(&mut self, has_news: bool) {
-        let delivered = !has_news || self.embedded.is_none() || self.deliver(false).is_ok();
+        let has_news = (has_news && self.embedded.is_some()) || !self.triggers.is_empty();
+        let delivered = !has_news || self.deliver(false).is_ok();
         let peeked = recv(
             &self.socket,
             &mut [0],
@@ -85,6 +89,7 @@ impl RecorderLink {
         let delivery = Delivery {
             packets: packets.unwrap_or_default(),
             complete,
+            triggers: std::mem::take(&mut self.triggers),
         };
         self.socket.write_all(&link::frame(&delivery))
     }

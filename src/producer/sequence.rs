@@ -3,7 +3,6 @@
 use perfetto_sdk::protos::trace::trace_packet::TracePacketSequenceFlags as Flags;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sdk::Tracer;
 use super::wire::Encoder;
 use super::wire::fields::Packet;
 
@@ -11,11 +10,20 @@ use super::wire::fields::Packet;
 /// often bounds what that costs, whatever the config says, and bounds our tables too.
 const FRESH_START_BYTES: usize = 32 << 10;
 
+/// Where packets go.
+pub trait PacketSink {
+    /// Returns false if the packet was dropped.
+    fn write(&mut self, packet: &[u8]) -> bool;
+}
+
 /// What a reader knows from the packets since the last fresh start.
 #[derive(Debug, Default)]
 pub struct Interned {
     /// From the hash of a stage's kind and name to its id.
     pub stages: FxHashMap<u64, u64>,
+    /// Likewise for the names and categories of track events.
+    pub names: FxHashMap<u64, u64>,
+    /// The ids of what has been described, such as tracks.
     pub tracks: FxHashSet<u64>,
 }
 
@@ -23,8 +31,10 @@ pub struct Interned {
 pub struct Sequence {
     packet: Encoder,
     interned: Interned,
-    /// `None` when the next packet must start afresh.
+    /// `None` when the next item must start afresh.
     bytes_since_start: Option<usize>,
+    /// Whether the next packet must tell of a fresh start.
+    cleared: bool,
     pub uncommitted_bytes: usize,
 }
 
@@ -33,42 +43,98 @@ impl Sequence {
         self.bytes_since_start = None;
     }
 
-    /// Writes a packet that may use interned data. Returns false if the SDK dropped it.
+    /// Begins packets that a reader must get all or none of.
+    #[inline]
+    pub fn item<'a, S: PacketSink>(&'a mut self, sink: &'a mut S) -> Item<'a, S> {
+        if (self.bytes_since_start).is_none_or(|bytes| bytes > FRESH_START_BYTES) {
+            self.interned.stages.clear();
+            self.interned.names.clear();
+            self.interned.tracks.clear();
+            (self.bytes_since_start, self.cleared) = (Some(0), true);
+        }
+        Item {
+            sequence: self,
+            sink,
+        }
+    }
+
+    /// Writes a packet that may use interned data. Returns false if it was dropped.
     #[inline]
     pub fn write_interned(
         &mut self,
-        tracer: &mut Tracer,
+        sink: &mut impl PacketSink,
         time: u64,
         fill: impl FnOnce(&mut Encoder, &mut Interned),
     ) -> bool {
-        let mut flags = Flags::SeqNeedsIncrementalState as u32;
-        if (self.bytes_since_start).is_none_or(|bytes| bytes > FRESH_START_BYTES) {
-            flags |= Flags::SeqIncrementalStateCleared as u32;
-            self.interned.stages.clear();
-            self.interned.tracks.clear();
-            self.bytes_since_start = Some(0);
-        }
-        self.packet.clear();
-        self.packet.uint(Packet::SequenceFlags, flags);
-        fill(&mut self.packet, &mut self.interned);
-        self.send(tracer, time)
+        let mut item = self.item(sink);
+        item.write(time, fill);
+        item.is_whole()
     }
 
-    /// Writes a packet that stands by itself.
-    pub fn write(&mut self, tracer: &mut Tracer, time: u64, fill: impl FnOnce(&mut Encoder)) {
+    /// Writes a packet that stands by itself. Returns false if it was dropped.
+    pub fn write(
+        &mut self,
+        sink: &mut impl PacketSink,
+        time: u64,
+        fill: impl FnOnce(&mut Encoder),
+    ) -> bool {
         self.packet.clear();
         fill(&mut self.packet);
-        self.send(tracer, time);
+        self.send(sink, time)
     }
 
     #[inline]
-    fn send(&mut self, tracer: &mut Tracer, time: u64) -> bool {
+    fn send(&mut self, sink: &mut impl PacketSink, time: u64) -> bool {
         self.packet.uint(Packet::Timestamp, time);
         let length = self.packet.bytes().len();
         self.uncommitted_bytes += length;
-        let written = tracer.write(self.packet.bytes());
+        let written = sink.write(self.packet.bytes());
         let so_far = self.bytes_since_start.filter(|_| written);
         self.bytes_since_start = so_far.map(|bytes| bytes + length);
         written
+    }
+}
+
+/// Packets with no fresh start between them. Once one is dropped, so are the rest.
+pub struct Item<'a, S> {
+    sequence: &'a mut Sequence,
+    sink: &'a mut S,
+}
+
+impl<S: PacketSink> Item<'_, S> {
+    pub fn is_whole(&self) -> bool {
+        self.sequence.bytes_since_start.is_some()
+    }
+
+    #[inline]
+    pub fn write(&mut self, time: u64, fill: impl FnOnce(&mut Encoder, &mut Interned)) {
+        self.write_flagged(Flags::SeqNeedsIncrementalState as u32, time, fill);
+    }
+
+    /// Writes a descriptor, unless that with this id has been written since the fresh start.
+    pub fn describe(&mut self, id: u64, time: u64, fill: impl FnOnce(&mut Encoder)) {
+        if self.sequence.interned.tracks.insert(id) {
+            self.write_flagged(0, time, |packet, _| fill(packet));
+        }
+    }
+
+    #[inline]
+    fn write_flagged(
+        &mut self,
+        mut flags: u32,
+        time: u64,
+        fill: impl FnOnce(&mut Encoder, &mut Interned),
+    ) {
+        if !self.is_whole() {
+            return;
+        }
+        let sequence = &mut *self.sequence;
+        if std::mem::take(&mut sequence.cleared) {
+            flags |= Flags::SeqIncrementalStateCleared as u32;
+        }
+        sequence.packet.clear();
+        sequence.packet.uint(Packet::SequenceFlags, flags);
+        fill(&mut sequence.packet, &mut sequence.interned);
+        sequence.send(self.sink, time);
     }
 }

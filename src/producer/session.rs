@@ -1,18 +1,27 @@
-//! One tracing session, as the writer thread sees it.
+//! One tracing session's use of one data source, as the writer thread sees it.
 
 use std::ops::Range;
 use std::time::Instant;
 
 use super::accounts::Accounts;
+use super::demand::topics_of;
 use super::identity::Identity;
-use super::sdk::{Instance, Pending, Sink};
+use super::label_frames::LabelFrames;
+use super::ledger::Statement;
+use super::sdk::{Instance, Pending, Sink, Tracer};
 use super::sequence::Sequence;
 use super::stage_packets::BatchPackets;
+use super::track_packets::TrackPackets;
+use crate::link::Source;
 use crate::settings::Settings;
-use crate::timeline::{Batch, Cause, Epoch, Stage, SubmitCall};
+use crate::timeline::{
+    Batch, Cause, Detail, Epoch, Event, Kind, MemoryChange, Note, Stage, SubmitCall, Topic, Topics,
+};
 
 pub struct Session {
     sink: Sink,
+    pub source: Source,
+    pub topics: Topics,
     pub settings: Settings,
     /// The submissions that it sees.
     pub epochs: Range<Epoch>,
@@ -21,6 +30,11 @@ pub struct Session {
     /// As they were when last written.
     accounts_in_trace: Option<Accounts>,
     sequence: Sequence,
+    pub label_frames: LabelFrames,
+    /// Whether a frame has been too slow since the last trigger.
+    pub saw_slow_frame: bool,
+    /// Whether the allocations from before the session have been written.
+    knows_earlier_memory: bool,
     /// The service takes the session to have stopped when this is dropped.
     pub stop: Option<Pending>,
 }
@@ -34,15 +48,20 @@ pub enum State {
 }
 
 impl Session {
-    pub fn new(instance: Instance, first: Epoch, settings: Settings) -> Self {
+    pub fn new(instance: Instance, source: Source, first: Epoch, settings: Settings) -> Self {
         Self {
             sink: Sink::new(instance),
+            source,
+            topics: topics_of(source, &settings),
             settings,
             epochs: first..Epoch::MAX,
             state: State::Running,
             accounts: Accounts::default(),
             accounts_in_trace: None,
             sequence: Sequence::default(),
+            label_frames: LabelFrames::default(),
+            saw_slow_frame: false,
+            knows_earlier_memory: false,
             stop: None,
         }
     }
@@ -53,6 +72,30 @@ impl Session {
 
     pub fn uncommitted_bytes(&self) -> usize {
         self.sequence.uncommitted_bytes
+    }
+
+    /// A config that has both names of a data source gets the more that either asks for.
+    pub fn widen(&mut self, other: &Settings) {
+        let ours = &mut self.settings;
+        ours.level = ours.level.max(other.level);
+        ours.details |= other.details;
+        ours.frames |= other.frames;
+        ours.calls |= other.calls;
+        if ours.frame_label.is_empty() {
+            ours.frame_label = other.frame_label;
+        }
+        if ours.slow_frame.is_zero() {
+            ours.slow_frame = other.slow_frame;
+        }
+        self.topics |= topics_of(self.source, other);
+    }
+
+    pub fn wants(&self, epoch: Epoch, topic: Topic) -> bool {
+        self.topics.has(topic) && self.epochs.contains(&epoch)
+    }
+
+    pub fn start_afresh(&mut self) {
+        self.sequence.start_afresh();
     }
 
     /// Writes a part of a batch.
@@ -80,8 +123,17 @@ impl Session {
             }
             let level = self.settings.level;
             for stage in stages.iter().filter(|stage| stage.kind.level() <= level) {
+                if stage.kind == Kind::Frame {
+                    if self.settings.frames && self.epochs.contains(&stage.epoch) {
+                        let written =
+                            sequence.write_interned(tracer, stage.start, |packet, names| {
+                                packets.stage(packet, names, stage);
+                            });
+                        accounts.events_lost += u64::from(!written);
+                        self.saw_slow_frame |= is_slow(batch, stage, &self.settings);
+                    }
                 // A label may have begun before this session, or after it.
-                if stage.epoch < self.epochs.start {
+                } else if stage.epoch < self.epochs.start {
                     accounts.miss(Cause::BeforeSession, 1);
                 } else if stage.epoch < self.epochs.end {
                     let written = sequence.write_interned(tracer, stage.start, |packet, names| {
@@ -94,16 +146,69 @@ impl Session {
         });
     }
 
+    pub fn write_event(&mut self, process: &Identity, event: &Event) {
+        let whole = match event {
+            // Perfetto's sums must lose nothing that they were not given.
+            Event::Memory(change) if !self.has_seen_start_of(change) => {
+                self.write_item(process, |it| it.memory_totals(&change.totals, change.time))
+            }
+            _ => self.write_item(process, |it| it.event(event)),
+        };
+        self.accounts.events_lost += u64::from(!whole);
+    }
+
+    fn has_seen_start_of(&self, change: &MemoryChange) -> bool {
+        change.allocation.since >= self.epochs.start
+            || (change.resource.is_none() && self.knows_earlier_memory)
+    }
+
+    pub fn write_statement(&mut self, process: &Identity, statement: &Statement) {
+        self.knows_earlier_memory = true;
+        for &allocation in &statement.earlier {
+            let change = MemoryChange {
+                time: statement.time,
+                allocation,
+                resource: None,
+                released: false,
+                totals: Vec::new(),
+            };
+            self.write_event(process, &Event::Memory(change));
+        }
+        // With their descriptors, so that the last copy to survive in a ring buffer tells all.
+        self.start_afresh();
+        self.write_item(process, |it| {
+            it.memory_totals(&statement.totals, statement.time);
+        });
+    }
+
+    /// Returns false if it was dropped.
+    fn write_item(
+        &mut self,
+        process: &Identity,
+        write: impl FnOnce(&mut TrackPackets<Tracer>),
+    ) -> bool {
+        let whole = self.sink.trace(|tracer| {
+            if tracer.take_clear_request() {
+                self.sequence.start_afresh();
+            }
+            let item = self.sequence.item(tracer);
+            let mut packets = TrackPackets { item, process };
+            write(&mut packets);
+            packets.item.is_whole()
+        });
+        whole == Some(true)
+    }
+
     /// Writes the accounts if they have changed, or for the last time.
     pub fn write_accounts(&mut self, process: &Identity, is_final: bool) {
         if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
-            let kept = self.sink.trace(|tracer| {
-                let dropped = tracer.packets_dropped();
-                self.accounts
-                    .write(&mut self.sequence, tracer, process, is_final);
-                tracer.packets_dropped() == dropped
-            });
-            self.accounts_in_trace = (kept == Some(true)).then(|| self.accounts.clone());
+            if is_final {
+                self.start_afresh();
+            }
+            let (mut accounts, source) = (std::mem::take(&mut self.accounts), self.source);
+            let kept = self.write_item(process, |it| accounts.write(it, source, is_final));
+            self.accounts_in_trace = kept.then(|| accounts.clone());
+            self.accounts = accounts;
         }
     }
 
@@ -115,4 +220,13 @@ impl Session {
         }
         any
     }
+}
+
+fn is_slow(batch: &Batch, frame: &Stage, settings: &Settings) -> bool {
+    let limit = settings.slow_frame.as_nanos();
+    let partial = |note: &Note| matches!(note, Note::Partial);
+    limit > 0
+        && u128::from(frame.end - frame.start) > limit
+        && frame.detail != Detail::Unfinished
+        && !batch.notes_on(frame.id).any(partial)
 }

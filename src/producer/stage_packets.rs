@@ -1,6 +1,6 @@
 //! Stages and submit calls as Perfetto's messages.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use perfetto_sdk_protos_gpu::protos::trace::gpu::gpu_render_stage_event::{
     InternedGpuRenderStageSpecificationRenderStageCategory as Category,
@@ -16,7 +16,7 @@ use super::wire::fields::{
     Kernel, Launch, Packet, Specification, Submit,
 };
 use crate::settings::Settings;
-use crate::timeline::{Batch, Detail, Kind, Lane, Level, Stage, SubmitCall};
+use crate::timeline::{Batch, Detail, Kind, Lane, Level, Note, Stage, SubmitCall};
 
 /// Writes the contents of one batch.
 pub struct BatchPackets<'a> {
@@ -46,7 +46,7 @@ impl BatchPackets<'_> {
     pub fn stage(&self, packet: &mut Encoder, interned: &mut Interned, stage: &Stage) {
         let queue = &self.batch.queue;
         let name = self.batch.text.get(stage.name);
-        let track_id = self.process.track_id(queue.number * 2 + stage.lane as u64);
+        let track_id = self.process.track_id(queue.number * 3 + stage.lane as u64);
         let unused_id = (interned.stages.len() as u64 + 1) * 2;
         let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64);
         let stage_id = *interned.stages.entry(key).or_insert(unused_id);
@@ -80,18 +80,47 @@ impl BatchPackets<'_> {
                 event.uint(Event::KernelIid, stage_id);
             }
             self.detail(event, stage.detail);
+            if matches!(stage.kind, Kind::CommandBuffer | Kind::Frame) {
+                self.notes(event, stage.id);
+            }
         });
+    }
+
+    fn notes(&self, event: &mut Encoder, stage: u64) {
+        let Settings { frames, calls, .. } = *self.settings;
+        let (mut display, mut host) = (false, false);
+        for note in self.batch.notes_on(stage) {
+            match *note {
+                Note::Frame(number) if frames => extra(event, "frame", number),
+                Note::FrameId(id) => extra(event, "id", id),
+                Note::Queue(ref queue) => extra(event, "queue", &queue.name),
+                Note::Partial => extra(event, "partial", "true"),
+                Note::After(id) if calls => {
+                    event.uint(Event::EventWaitIds, self.process.event_id(id));
+                }
+                Note::AfterDisplay => display = calls,
+                Note::AfterHost => host = calls,
+                Note::Frame(_) | Note::After(_) => {}
+            }
+        }
+        match (display, host) {
+            (true, true) => extra(event, "waits_for", "display, host"),
+            (true, false) => extra(event, "waits_for", "display"),
+            (false, true) => extra(event, "waits_for", "host"),
+            (false, false) => {}
+        }
     }
 
     fn intern_track(&self, data: &mut Encoder, id: u64, lane: Lane) {
         let (queue, process) = (&self.batch.queue, self.process);
-        let lane = match lane {
-            Lane::Work => "",
-            Lane::Labels => " labels",
+        let (before, after) = match lane {
+            Lane::Work => ("", ""),
+            Lane::Labels => ("", " labels"),
+            Lane::Frames => ("Frames of ", ""),
         };
         // The UI cuts names short, so the part that differs most often comes first.
         let name = format!(
-            "{}{lane} · {} {} · {}",
+            "{before}{}{after} · {} {} · {}",
             queue.name, process.name, process.pid, queue.device_name
         );
         data.message(InternedField::GpuSpecifications, |track| {
@@ -191,7 +220,7 @@ fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32;
 fn extra(event: &mut Encoder, name: &str, value: impl fmt::Display) {
     event.message(Event::ExtraData, |extra| {
         extra.text(Extra::Name, name);
-        extra.message(Extra::Value, |text| _ = write!(text, "{value}"));
+        extra.formatted(Extra::Value, value);
     });
 }
 

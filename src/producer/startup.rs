@@ -12,6 +12,7 @@ use super::sdk::{self, Backend};
 use super::writer::Writer;
 use super::{Source, delivery};
 use crate::settings::Settings;
+use crate::timeline::Severity;
 use crate::{host, limits, link};
 
 /// A running `traced` starts a data source about 1.5 ms after it is registered.
@@ -19,7 +20,8 @@ const TRACED_RESPONSE: Duration = Duration::from_millis(4);
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 /// The boot time until which a session is expected.
-static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
+static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(u64::MAX);
+static EXPECTATION_MET: AtomicBool = AtomicBool::new(false);
 
 /// The process's own settings, which a session's config may override.
 pub fn settings() -> &'static Settings {
@@ -35,6 +37,9 @@ pub fn settings() -> &'static Settings {
 /// To be called once. It does not wait for the SDK, which starts on the writer thread.
 pub fn start(source: &'static dyn Source) {
     static GREETED: AtomicBool = AtomicBool::new(false);
+    host::descriptors::copy_warnings_to(|text| {
+        super::log(Severity::Warning, "stagelight", || text.into());
+    });
     demand::set_standing(settings());
     let recorder = std::env::var_os(link::SOCKET_VARIABLE);
     let traced_is_likely = traced_socket_exists();
@@ -72,21 +77,40 @@ pub fn start(source: &'static dyn Source) {
     match spawned {
         // So that `record` knows of even the shortest-lived process.
         Ok(_) => _ = host::wait_until(limits::PERFETTO_WAIT, || GREETED.load(Ordering::Acquire)),
-        Err(error) => {
-            EXPECTED_UNTIL.store(0, Ordering::Release);
-            host::warn(format_args!(
-                "nothing will be traced: cannot start a thread: {error}"
-            ));
-        }
+        Err(error) => give_up(&error),
     }
+}
+
+/// For when a thread of ours cannot be started.
+pub fn give_up(error: &std::io::Error) {
+    EXPECTED_UNTIL.store(0, Ordering::Release);
+    host::warn(format_args!(
+        "nothing will be traced: cannot start a thread: {error}"
+    ));
 }
 
 /// Returns at once, except in the moments after [`start`].
 pub fn wait_for_session() {
-    host::wait_until(Duration::MAX, || {
-        let expired = host::boot_time() >= EXPECTED_UNTIL.load(Ordering::Acquire);
-        demand::any_session_has_started() || host::exit::is_forked() || expired
-    });
+    host::wait_until(Duration::MAX, || !is_under_way() || host::exit::is_forked());
+}
+
+/// Whether a session is still expected.
+pub fn is_under_way() -> bool {
+    !EXPECTATION_MET.load(Ordering::Acquire)
+        && host::boot_time() < EXPECTED_UNTIL.load(Ordering::Acquire)
+}
+
+/// To be called when every data source that has been set up has started.
+pub fn note_start(with_stages: bool) {
+    if with_stages {
+        EXPECTATION_MET.store(true, Ordering::Release);
+    } else {
+        // A running `traced` sets up one data source after the other, so more may follow.
+        let soon = host::boot_time() + 10 * TRACED_RESPONSE.as_nanos() as u64;
+        _ = EXPECTED_UNTIL.fetch_update(Ordering::AcqRel, Ordering::Acquire, |until| {
+            (host::boot_time() < until).then_some(soon)
+        });
+    }
 }
 
 fn expect_session(within: Duration) {

@@ -1,19 +1,27 @@
 //! Encodes a packet into memory. Copying that into the SDK takes half as long as setting each
 //! field through it, and lets a packet be built from borrowed text.
 
+use std::fmt::{Display, Write};
+
 use prost::encoding::{WireType, encode_key, encode_varint};
 
 /// The field numbers, as Perfetto's own crates give them.
 pub mod fields {
+    pub use perfetto_sdk::protos::trace::extension_descriptor::ExtensionDescriptorFieldNumber as Extension;
+    pub use perfetto_sdk::protos::trace::interned_data::interned_data::InternedDataFieldNumber as SharedInterned;
     pub use perfetto_sdk::protos::trace::trace_packet::TracePacketFieldNumber as Packet;
     pub use perfetto_sdk::protos::trace::track_event::{
         counter_descriptor::CounterDescriptorFieldNumber as Counter,
+        debug_annotation::DebugAnnotationFieldNumber as Annotation,
         process_descriptor::ProcessDescriptorFieldNumber as Process,
+        thread_descriptor::ThreadDescriptorFieldNumber as Thread,
         track_descriptor::TrackDescriptorFieldNumber as Track,
+        track_event::EventNameFieldNumber as EventName,
         track_event::TrackEventFieldNumber as TrackEvent,
     };
     pub use perfetto_sdk_protos_gpu::protos::trace::{
         gpu::gpu_interned_data::InternedDataExtFieldNumber as ComputeInterned,
+        gpu::gpu_log::GpuLogFieldNumber as Log,
         gpu::gpu_render_stage_event::{
             GpuRenderStageEventComputeKernelLaunchFieldNumber as Launch,
             GpuRenderStageEventDim3FieldNumber as Dim3,
@@ -22,15 +30,27 @@ pub mod fields {
             InternedGpuRenderStageSpecificationFieldNumber as Specification,
             InternedGraphicsContextFieldNumber as Context,
         },
+        gpu::gpu_track_event::{
+            GpuCorrelationFieldNumber as Correlation, TrackEventExtFieldNumber as GpuTrackEvent,
+        },
         gpu::vulkan_api_event::{
             VulkanApiEventFieldNumber as ApiEvent, VulkanApiEventVkQueueSubmitFieldNumber as Submit,
         },
+        gpu::vulkan_memory_event::VulkanMemoryEventFieldNumber as Memory,
         interned_data::interned_data::InternedDataExtFieldNumber as Interned,
         trace_packet::TracePacketExtFieldNumber as GpuPacket,
     };
 
     pub trait Field {
         fn number(self) -> u32;
+    }
+
+    /// For a field that is needed twice: Perfetto's enums cannot be copied.
+    impl Field for u32 {
+        #[inline]
+        fn number(self) -> u32 {
+            self
+        }
     }
 
     macro_rules! field_enums {
@@ -44,7 +64,8 @@ pub mod fields {
         )*};
     }
     field_enums!(Packet Counter Process Track TrackEvent ComputeInterned Launch Dim3 Extra Event
-        Kernel Specification Context ApiEvent Submit Interned GpuPacket);
+        Kernel Specification Context ApiEvent Submit Interned GpuPacket Annotation Thread EventName
+        Extension SharedInterned Log Correlation GpuTrackEvent Memory);
 }
 
 use fields::Field;
@@ -72,9 +93,24 @@ impl Encoder {
         self.uint(field, i64::from(value) as u64);
     }
 
+    pub fn fixed(&mut self, field: impl Field, value: u64) {
+        encode_key(field.number(), WireType::SixtyFourBit, &mut self.0);
+        self.0.extend(value.to_le_bytes());
+    }
+
+    #[inline]
+    pub fn data(&mut self, field: impl Field, bytes: &[u8]) {
+        self.message(field, |inner| inner.0.extend_from_slice(bytes));
+    }
+
     #[inline]
     pub fn text(&mut self, field: impl Field, text: &str) {
-        self.message(field, |inner| inner.0.extend_from_slice(text.as_bytes()));
+        self.data(field, text.as_bytes());
+    }
+
+    #[inline]
+    pub fn formatted(&mut self, field: impl Field, value: impl Display) {
+        self.message(field, |text| _ = write!(text, "{value}"));
     }
 
     #[inline]
@@ -98,7 +134,7 @@ impl Encoder {
 }
 
 /// For the body of a string field.
-impl std::fmt::Write for Encoder {
+impl Write for Encoder {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.extend_from_slice(text.as_bytes());
         Ok(())

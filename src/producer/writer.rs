@@ -8,14 +8,17 @@ use super::outbox::{self, Message};
 use super::recorder_link::RecorderLink;
 use super::sdk::{self, Instance};
 use super::session::{Session, State};
-use super::{Outstanding, Source};
-use crate::timeline::{Batch, Cause, Tally};
+use super::{Outstanding, Source, ledger};
+use crate::link::{self, triggers};
+use crate::timeline::{Batch, Cause, Tally, Topic};
 use crate::{host, limits};
 
 /// A killed program loses what was written in this time.
 const COMMIT_PERIOD: Duration = Duration::from_millis(50);
 /// With the next, this keeps the embedded service's buffer from ever filling.
 const COMMIT_BYTES: usize = 512 << 10;
+/// How often each sequence starts afresh and memory totals are told again, for ring buffers.
+const REFRESH_PERIOD: Duration = Duration::from_secs(1);
 const STAGES_AT_A_TIME: usize = 1024;
 
 pub struct Writer {
@@ -24,7 +27,12 @@ pub struct Writer {
     link: Option<RecorderLink>,
     sessions: Vec<Session>,
     last_commit: Instant,
+    last_refresh: Instant,
     warned_of: Vec<Cause>,
+    warned_of_events: bool,
+    is_exiting: bool,
+    /// To be fired after the next commit.
+    triggers: Vec<&'static str>,
 }
 
 impl Writer {
@@ -36,7 +44,11 @@ impl Writer {
             link,
             sessions: Vec::new(),
             last_commit: Instant::now(),
+            last_refresh: Instant::now(),
             warned_of: Vec::new(),
+            warned_of_events: false,
+            is_exiting: false,
+            triggers: Vec::new(),
         }
     }
 
@@ -71,32 +83,56 @@ impl Writer {
     fn handle(&mut self, message: Message) {
         match message {
             Message::Batch(batch) => {
-                outbox::release(&batch);
+                outbox::release(batch.bytes());
                 for index in 0..self.sessions.len() {
-                    if batch.epoch >= self.sessions[index].epochs.start {
+                    let session = &self.sessions[index];
+                    if session.source == link::Source::Stages && batch.epoch >= session.epochs.start
+                    {
                         self.write(index, &batch);
                     }
                 }
             }
             Message::Count(epoch, tally) => {
                 let sessions = self.sessions.iter_mut();
+                let sessions = sessions.filter(|it| it.source == link::Source::Stages);
                 for session in sessions.filter(|session| session.epochs.contains(&epoch)) {
                     session.accounts.add(&tally, session.settings.level);
                 }
             }
-            // A config that names both of our data sources gets the more that either asks for.
-            Message::Start(instance, epoch, settings) => match self.find(instance) {
-                Some(session) => {
-                    session.settings.level = session.settings.level.max(settings.level);
-                    session.settings.details |= settings.details;
+            Message::Event(epoch, topic, event) => {
+                outbox::release(event.bytes());
+                for session in self.sessions.iter_mut().filter(|it| it.wants(epoch, topic)) {
+                    session.write_event(&self.process, &event);
                 }
+            }
+            Message::LostEvents(epoch, topic, count) => {
+                for session in self.sessions.iter_mut().filter(|it| it.wants(epoch, topic)) {
+                    session.accounts.events_lost += count;
+                }
+            }
+            Message::Statement(instance, statement) => {
+                let mut sessions = self.sessions.iter_mut();
+                if let Some(session) = sessions.find(|it| it.instance() == instance) {
+                    session.write_statement(&self.process, &statement);
+                }
+            }
+            Message::Trigger(name) => self.triggers.push(name),
+            Message::Start(instance, source, epoch, settings) => match self.find(instance) {
+                Some(session) => session.widen(&settings),
                 None => {
-                    self.sessions.push(Session::new(instance, epoch, settings));
+                    let session = Session::new(instance, source, epoch, *settings);
+                    if session.topics.has(Topic::Memory) {
+                        ledger::state(instance, epoch);
+                    }
+                    self.sessions.push(session);
                     delivery::set_awaited(true);
                 }
             },
             Message::Flush(instance, pending) => {
                 self.source.collect();
+                if let Some(session) = self.find(instance) {
+                    restate_memory(session);
+                }
                 outbox::send(Message::Commit(instance, pending));
             }
             Message::Commit(instance, _pending) => {
@@ -127,6 +163,10 @@ impl Writer {
             session.accounts.add(&batch.tally, session.settings.level);
             session.accounts.note_clock_error(batch.clock_error);
         }
+        let label = &session.settings.frame_label;
+        if let Some(frames) = session.label_frames.find(label, batch) {
+            session.write(&self.process, &frames, None, &frames.stages);
+        }
         let mut parts = batch.stages.chunks(STAGES_AT_A_TIME);
         let first = parts.next().unwrap_or_default();
         session.write(&self.process, batch, batch.call.filter(|_| own), first);
@@ -140,6 +180,13 @@ impl Writer {
         let full = |session: &Session| session.uncommitted_bytes() > COMMIT_BYTES;
         if self.last_commit.elapsed() >= COMMIT_PERIOD || self.sessions.iter().any(full) {
             self.commit();
+            if self.last_refresh.elapsed() >= REFRESH_PERIOD {
+                self.last_refresh = Instant::now();
+                for session in &mut self.sessions {
+                    session.start_afresh();
+                    restate_memory(session);
+                }
+            }
         }
     }
 
@@ -154,14 +201,32 @@ impl Writer {
             }
             session.write_accounts(&self.process, false);
             any |= session.commit();
+            if std::mem::take(&mut session.saw_slow_frame) {
+                self.triggers.push(triggers::SLOW_FRAME);
+            }
         }
         self.warn_of_losses();
+        self.fire_triggers();
         if let Some(link) = &mut self.link {
             link.exchange(any);
         }
     }
 
+    fn fire_triggers(&mut self) {
+        self.triggers.dedup();
+        for name in self.triggers.drain(..) {
+            sdk::activate_trigger(name);
+            if let Some(link) = &mut self.link {
+                link.triggers.push(name.into());
+            }
+        }
+    }
+
     fn warn_of_losses(&mut self) {
+        let events_lost = self.sessions.iter().any(|it| it.accounts.events_lost > 0);
+        if events_lost && !std::mem::replace(&mut self.warned_of_events, true) {
+            host::warn("events other than stages were lost; the trace has the count");
+        }
         for cause in self.sessions.iter().flat_map(|it| it.accounts.losses()) {
             if cause != Cause::InternalError && !self.warned_of.contains(&cause) {
                 self.warned_of.push(cause);
@@ -187,8 +252,13 @@ impl Writer {
         let session = &mut self.sessions[index];
         let (instance, level) = (session.instance(), session.settings.level);
         self.source
-            .outstanding(session.epochs.clone(), &mut |outstanding| {
+            .outstanding(session.epochs.clone(), &mut |mut outstanding| {
+                // The log too waits for the GPU, which passes inserted labels.
                 if overdue || outstanding.in_flight.shown_at(level) == 0 {
+                    if session.source != link::Source::Stages {
+                        outstanding = Outstanding::default();
+                    }
+                    restate_memory(session);
                     session.state = State::Closing;
                     outbox::send(Message::Close(instance, outstanding));
                 }
@@ -207,6 +277,9 @@ impl Writer {
         let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
         session.accounts.add(&unfinished, session.settings.level);
         session.write_accounts(&self.process, true);
+        if self.is_exiting && self.sessions.len() == 1 {
+            self.triggers.push(triggers::EXIT);
+        }
         self.commit();
 
         let closed = self.sessions.remove(index);
@@ -226,6 +299,7 @@ impl Writer {
 
     fn deliver(&mut self, delivery: Delivery) {
         if delivery.extent == Extent::Final && !self.sessions.is_empty() {
+            self.is_exiting = true;
             for index in 0..self.sessions.len() {
                 if self.sessions[index].state != State::Closing {
                     self.try_to_close(index, true);
@@ -238,5 +312,11 @@ impl Writer {
             Extent::Published => sdk::wait_for_commits(),
             Extent::Final => self.sign_off(),
         }
+    }
+}
+
+fn restate_memory(session: &Session) {
+    if session.topics.has(Topic::Memory) {
+        ledger::state(session.instance(), 0);
     }
 }

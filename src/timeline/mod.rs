@@ -8,6 +8,7 @@
 
 mod assemble;
 mod clock;
+mod event;
 mod gpu_id;
 mod label_depth;
 mod script;
@@ -17,9 +18,15 @@ mod text;
 
 pub use assemble::{Assembler, Execution, Recorded, Span};
 pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
+pub use event::{
+    Allocation, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource, Severity, Thread,
+    Topic, Topics, Value,
+};
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};
 pub use script::{Mark, Script, Subject};
-pub use stage::{Batch, Detail, Epoch, Kind, Lane, Level, QueueInfo, Stage, SubmitCall};
+pub use stage::{
+    Batch, Detail, Epoch, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall, reserve_stage_ids,
+};
 pub use tally::{Cause, Census, Tally};
-pub use text::{Text, TextStore, clean_name};
+pub use text::{Text, TextStore, clean_name, clean_text};

@@ -1,6 +1,8 @@
 //! What the timeline is made of.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Tally, Text, TextStore};
 
@@ -41,6 +43,8 @@ pub enum Kind {
     Draw,
     Barrier,
     Other,
+    /// Not work of a queue, so it is in no count of stages.
+    Frame,
 }
 
 impl Kind {
@@ -57,13 +61,14 @@ impl Kind {
             Self::Draw => "draw",
             Self::Barrier => "barrier",
             Self::Other => "other",
+            Self::Frame => "frame",
         }
     }
 
     /// The lowest level that shows this kind.
     pub const fn level(self) -> Level {
         match self {
-            Self::CommandBuffer => Level::Submit,
+            Self::CommandBuffer | Self::Frame => Level::Submit,
             Self::Draw | Self::Barrier => Level::Draw,
             _ => Level::Pass,
         }
@@ -99,12 +104,31 @@ pub enum Detail {
     Texels(u64),
 }
 
-/// Which of a queue's two tracks a stage is on.
+/// More about a primary command buffer or a frame.
+#[derive(Clone, Debug)]
+pub enum Note {
+    /// The number of the frame that it is, or belongs to.
+    Frame(u64),
+    /// The program's own id for the frame.
+    FrameId(u64),
+    /// The queue whose work ended the frame.
+    Queue(Arc<QueueInfo>),
+    /// The frame began before the trace, or its work has no time.
+    Partial,
+    /// It waited for the stage with this id.
+    After(u64),
+    AfterDisplay,
+    AfterHost,
+}
+
+/// Which of a queue's tracks a stage is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     Work,
     /// Queue labels, and labels that span submissions.
     Labels,
+    /// Labels that stand for frames.
+    Frames,
 }
 
 /// Counts the starts and stops of sessions, and so tells which sessions saw a submission.
@@ -129,7 +153,32 @@ pub struct Stage {
     pub epoch: Epoch,
 }
 
-/// The queue that stages ran on.
+impl Stage {
+    pub fn frame(id: u64, time: Range<u64>, epoch: Epoch) -> Self {
+        Self {
+            id,
+            start: time.start,
+            end: time.end,
+            kind: Kind::Frame,
+            lane: Lane::Work,
+            name: Text::Fixed("Frame"),
+            detail: Detail::None,
+            command_buffer: 0,
+            render_pass: 0,
+            submission: 0,
+            epoch,
+        }
+    }
+}
+
+/// Returns the first of `count` new ids. A submission takes its own as it is made, so that
+/// arrows can name stages which have not run yet.
+pub fn reserve_stage_ids(count: u64) -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(count, Ordering::Relaxed)
+}
+
+/// The queue that stages ran on, or the track of a swapchain's frames.
 #[derive(Debug)]
 pub struct QueueInfo {
     /// Unique in the process, as is `device`.
@@ -159,6 +208,10 @@ pub struct Batch {
     pub call: Option<SubmitCall>,
     pub command_buffers: Vec<u64>,
     pub stages: Vec<Stage>,
+    /// By the id of their stage.
+    pub notes: Vec<(u64, Note)>,
+    /// Labels that mark a point, and when the GPU passed it.
+    pub inserted: Vec<(u64, Text)>,
     pub text: TextStore,
     pub tally: Tally,
     /// How far the stages may be from their true place on the host's clock, in nanoseconds.
@@ -173,10 +226,18 @@ impl Batch {
             call: None,
             command_buffers: Vec::new(),
             stages: Vec::new(),
+            notes: Vec::new(),
+            inserted: Vec::new(),
             text: TextStore::default(),
             tally: Tally::default(),
             clock_error: None,
         }
+    }
+
+    pub fn notes_on(&self, stage: u64) -> impl Iterator<Item = &Note> {
+        let first = self.notes.partition_point(|(id, _)| *id < stage);
+        let ours = self.notes[first..].iter();
+        ours.map_while(move |(id, note)| (*id == stage).then_some(note))
     }
 
     /// Roughly the memory that the batch holds.
@@ -184,6 +245,8 @@ impl Batch {
         size_of::<Self>()
             + self.stages.capacity() * size_of::<Stage>()
             + self.command_buffers.capacity() * size_of::<u64>()
+            + size_of_val(&self.notes[..])
+            + size_of_val(&self.inserted[..])
             + self.text.bytes()
     }
 }

@@ -75,16 +75,22 @@ impl TextStore {
 
 /// A program's name for something, as valid UTF-8 of bounded length.
 pub fn clean_name(bytes: &[u8]) -> Cow<'_, str> {
-    if bytes.len() <= limits::NAME_BYTES
+    clean_text(bytes, limits::NAME_BYTES)
+}
+
+/// Valid UTF-8, cut to `limit` bytes.
+#[inline]
+pub fn clean_text(bytes: &[u8], limit: usize) -> Cow<'_, str> {
+    if bytes.len() <= limit
         && let Ok(name) = str::from_utf8(bytes)
     {
         return name.into();
     }
     // The four extra bytes keep a character at the limit whole, so that it is cut, not replaced.
-    let head = &bytes[..bytes.len().min(limits::NAME_BYTES + 4)];
+    let head = &bytes[..bytes.len().min(limit + 4)];
     let mut name = String::from_utf8_lossy(head).into_owned();
-    if name.len() > limits::NAME_BYTES {
-        let fits = (0..=limits::NAME_BYTES).rfind(|&end| name.is_char_boundary(end));
+    if name.len() > limit {
+        let fits = (0..=limit).rfind(|&end| name.is_char_boundary(end));
         name.truncate(fits.unwrap_or(0));
         name.push('…');
     }

@@ -60,6 +60,8 @@ pub struct Trace {
     pub path: PathBuf,
     /// By start, and then in the order in which they were written.
     pub slices: Vec<Slice>,
+    /// Likewise. They are not among `slices`.
+    pub frames: Vec<Slice>,
     pub submits: Vec<Submit>,
     /// Each of our counters' highest value, summed over processes, without `stagelight `.
     pub counters: BTreeMap<String, u64>,
@@ -73,13 +75,13 @@ const QUERIES: [&str; 5] = [
         s.command_buffer, s.render_pass, s.arg_set_id as arguments
      from gpu_slice s join track t on t.id = s.track_id
      join process p on p.upid = extract_arg(s.arg_set_id, 'upid')
-     where t.name != 'Vulkan Events' order by s.ts, s.id",
+     where t.name not in ('Vulkan Events', 'GPU Log') order by s.ts, s.id",
     "select arg_set_id, key, string_value from args
      where string_value is not null and key != 'description'
         and arg_set_id in (select arg_set_id from gpu_slice)",
     "select ts as time, extract_arg(arg_set_id, 'submission_id') & 0xffffffff as submission,
         extract_arg(arg_set_id, 'pid') as pid, extract_arg(arg_set_id, 'tid') as tid
-     from slice where name = 'vkQueueSubmit' order by ts",
+     from gpu_slice where name = 'vkQueueSubmit' order by ts",
     "select substr(name, 12) as name, cast(sum(value) as int) as value from (
         select t.name, max(c.value) as value from counter c join track t on t.id = c.track_id
         where t.name like 'stagelight %' group by t.id) group by name",
@@ -122,9 +124,11 @@ impl Trace {
                 .cloned()
                 .unwrap_or_default();
         }
+        let (frames, slices) = slices.into_iter().partition(|it| it.kind == "frame");
         Self {
             path: path.into(),
             slices,
+            frames,
             submits: serde_json::from_value(submits.into()).unwrap(),
             counters: totals(counters),
             errors: totals(errors),

@@ -52,7 +52,7 @@ pub trait Listener {
 }
 
 pub fn register<L: Listener>() {
-    for name in link::DATA_SOURCES {
+    for name in link::Source::ALL.into_iter().flat_map(link::Source::names) {
         let descriptor = DataSourceDescriptor {
             name: Some(name.into()),
             will_notify_on_stop: Some(true),

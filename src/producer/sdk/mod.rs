@@ -26,6 +26,11 @@ pub enum Backend {
     System,
 }
 
+/// Tells the service at once, and no later one.
+pub fn activate_trigger(name: &str) {
+    _ = Producer::activate_trigger(name, std::time::Duration::ZERO);
+}
+
 /// To be called once.
 pub fn start<L: Listener>(backend: Backend) {
     log::capture();

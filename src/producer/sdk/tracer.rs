@@ -9,6 +9,7 @@ use perfetto_sdk_sys as sys;
 
 use super::Instance;
 use crate::host::Peer;
+use crate::producer::sequence::PacketSink;
 
 static SERVICE: Peer = Peer::new();
 static COMMITS_SENT: AtomicUsize = AtomicUsize::new(0);
@@ -27,7 +28,6 @@ pub struct Sink {
     drops: u64,
     /// The scratch memory that the SDK has us write to while it is dropping packets.
     scratch: *mut u8,
-    packets_dropped: u64,
 }
 
 impl Sink {
@@ -36,7 +36,6 @@ impl Sink {
             instance,
             drops: 0,
             scratch: std::ptr::null_mut(),
-            packets_dropped: 0,
         }
     }
 
@@ -82,9 +81,8 @@ impl Tracer<'_> {
         }
     }
 
-    /// Returns false if the packet was dropped. It may stall for half a minute before that.
     #[inline]
-    pub fn write(&mut self, packet: &[u8]) -> bool {
+    fn write_packet(&mut self, packet: &[u8]) -> bool {
         let tracer = self.iteration.tracer;
         let mut writer = MaybeUninit::zeroed();
         // SAFETY: the tracer is live, `Begin` initialises the writer, and the copy stays within
@@ -105,13 +103,7 @@ impl Tracer<'_> {
         if std::mem::replace(&mut self.sink.drops, drops) != drops {
             self.sink.scratch = chunk;
         }
-        let dropped = chunk == self.sink.scratch;
-        self.sink.packets_dropped += u64::from(dropped);
-        !dropped
-    }
-
-    pub fn packets_dropped(&self) -> u64 {
-        self.sink.packets_dropped
+        chunk != self.sink.scratch
     }
 
     /// Hands the packets so far to the service, without waiting.
@@ -124,6 +116,14 @@ impl Tracer<'_> {
         let number = std::ptr::without_provenance_mut(number);
         // SAFETY: the tracer is live and between packets.
         unsafe { sys::PerfettoDsTracerImplFlush(self.iteration.tracer, Some(acknowledge), number) };
+    }
+}
+
+impl PacketSink for Tracer<'_> {
+    /// It may stall for half a minute before it drops a packet.
+    #[inline]
+    fn write(&mut self, packet: &[u8]) -> bool {
+        self.write_packet(packet)
     }
 }
 

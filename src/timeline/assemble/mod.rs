@@ -6,7 +6,6 @@ mod playback;
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{
     Batch, Cause, Epoch, LabelBalance, Level, Mark, QueueInfo, Resync, Script, SubmitCall,
@@ -46,8 +45,7 @@ pub enum Span {
 type Time = Result<u64, Cause>;
 
 fn next_stage_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
+    super::reserve_stage_ids(1)
 }
 
 /// The state that outlives a submission: one queue's open labels.

@@ -32,9 +32,7 @@ pub fn start_once() {
         host::descriptors::start_printer();
         match worker::start() {
             Ok(()) => producer::start(&COLLECTOR),
-            Err(error) => host::warn(format_args!(
-                "nothing will be traced: cannot start a thread: {error}"
-            )),
+            Err(error) => producer::give_up(&error),
         }
     });
 }

@@ -6,9 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
+use stagelight::link::{self, Source};
 use stagelight::protos::perfetto::trace_config::{Buffer, DataSource, WriteFlushMode};
 use stagelight::protos::perfetto::{DataSourceConfig, TraceConfig};
-use stagelight::{link, text_file};
+use stagelight::settings::Settings;
+use stagelight::text_file;
 
 use crate::options::LayerOptions;
 
@@ -25,11 +27,13 @@ pub enum Encoded {
 
 impl Config {
     pub fn load(path: Option<&Path>, system: bool, options: &LayerOptions) -> Result<Self> {
-        options.settings()?;
+        let settings = options.settings()?;
         let Some(path) = path else {
             return Ok(match system {
-                true => Self::System(Encoded::Binary(default_for_traced().encode_to_vec())),
-                false => Self::Embedded(for_embedded(default_for_traced())),
+                true => Self::System(Encoded::Binary(
+                    default_for_traced(&settings).encode_to_vec(),
+                )),
+                false => Self::Embedded(for_embedded(default_for_traced(&settings))),
             });
         };
         let load = || {
@@ -83,13 +87,20 @@ fn source(config: DataSourceConfig) -> DataSource {
     }
 }
 
-fn default_for_traced() -> TraceConfig {
+fn default_for_traced(settings: &Settings) -> TraceConfig {
+    let wanted = [
+        (Source::Stages, true),
+        (Source::Memory, settings.memory),
+        (Source::Log, settings.log),
+    ];
+    let ours_alone = |(it, _): (Source, bool)| DataSourceConfig {
+        name: Some(it.names()[1].into()),
+        ..DataSourceConfig::default()
+    };
+    let sources = wanted.into_iter().filter(|it| it.1).map(ours_alone);
     TraceConfig {
         buffers: buffer(128 << 10),
-        data_sources: vec![source(DataSourceConfig {
-            name: Some(link::DATA_SOURCES[1].into()),
-            ..DataSourceConfig::default()
-        })],
+        data_sources: sources.map(source).collect(),
         write_into_file: Some(true),
         file_write_period_ms: Some(250),
         // After two flushes, readers drop a stage that began before them, as a long label does.
@@ -163,9 +174,10 @@ fn check_sources(encoded: &Encoded, parsed: Option<&TraceConfig>) -> Result<()> 
         (None, Encoded::Binary(_)) => return Ok(()),
     };
     let [ours, _] = link::DATA_SOURCES;
-    if let Some(foreign) = names.iter().find(|name| !link::DATA_SOURCES.contains(name)) {
+    if let Some(foreign) = names.iter().find(|name| Source::named(name).is_none()) {
+        let all = Source::ALL.map(|it| it.names()[0]).join(", ");
         bail!(
-            "the data source {foreign:?} needs traced: add --system (without it there is only {ours:?})"
+            "the data source {foreign:?} needs traced: add --system (without it there are only {all})"
         );
     }
     ensure!(
@@ -196,7 +208,7 @@ fn check_options(config: &TraceConfig, options: &LayerOptions) -> Result<()> {
         .data_sources
         .iter()
         .filter_map(|it| it.config.as_ref());
-    for source in sources.filter(|it| link::DATA_SOURCES.contains(&it.name())) {
+    for source in sources.filter(|it| Source::named(it.name()).is_some()) {
         let mut settings = options.settings()?;
         if let Some(error) = link::apply_config(source, &mut settings).into_iter().next() {
             bail!("in legacy_config: {error}");
