@@ -17,6 +17,7 @@ fn compile_protos(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     let mut compiler = protox::Compiler::new(["protos"])?;
     compiler.open_files([
         "perfetto/config.proto",
+        "perfetto/events.proto",
         "perfetto/trace.proto",
         "stagelight/link.proto",
     ])?;

@@ -6,6 +6,8 @@
 
 pub mod analysis;
 #[doc(hidden)]
+pub mod atp;
+#[doc(hidden)]
 pub mod counters;
 #[doc(hidden)]
 pub mod link;

@@ -1,5 +1,9 @@
 //! The messages declared in `protos/`.
 
+pub mod events {
+    include!(concat!(env!("OUT_DIR"), "/events.rs"));
+}
+
 pub mod perfetto {
     include!(concat!(env!("OUT_DIR"), "/perfetto.rs"));
 }

@@ -47,6 +47,15 @@ impl Identity {
         }
     }
 
+    /// The only process of a trace that is converted from another format.
+    pub fn foreign(pid: u32, name: &str) -> Self {
+        Self {
+            pid,
+            name: crate::timeline::clean_name(name.as_bytes()).into(),
+            seed: 0,
+        }
+    }
+
     /// Positive as an `i64`, which is how SQL shows it.
     pub fn event_id(&self, stage: u64) -> u64 {
         (u64::from(self.seed) << 39) + stage

@@ -7,6 +7,7 @@ mod accounts;
 mod delivery;
 mod demand;
 mod event_packets;
+mod file;
 mod identity;
 mod label_frames;
 pub mod ledger;
@@ -26,10 +27,12 @@ use std::ops::Range;
 
 pub use delivery::{Extent, deliver};
 pub use demand::{Demand, demand, hang_timeout, tracing_since};
+pub use file::{ForeignApi, ForeignStage, Slice, TraceFile, Track};
 pub use identity::next_submission_id;
 pub use log::log;
 pub use outbox::{count, count_lost_events, fire, publish, publish_event};
 pub use startup::{give_up, settings, start, wait_for_session};
+pub use track_packets::Opening;
 
 use crate::timeline::{Batch, Census, Epoch};
 

@@ -44,6 +44,19 @@ impl BatchPackets<'_> {
 
     #[inline]
     pub fn stage(&self, packet: &mut Encoder, interned: &mut Interned, stage: &Stage) {
+        self.stage_of_api(Api::Vulkan, packet, interned, stage, |_| {});
+    }
+
+    /// `more` adds fields to the stage's event.
+    #[inline]
+    pub fn stage_of_api(
+        &self,
+        api: Api,
+        packet: &mut Encoder,
+        interned: &mut Interned,
+        stage: &Stage,
+        more: impl FnOnce(&mut Encoder),
+    ) {
         let queue = &self.batch.queue;
         let name = self.batch.text.get(stage.name);
         let track_id = self.process.track_id(queue.number * 3 + stage.lane as u64);
@@ -54,7 +67,7 @@ impl BatchPackets<'_> {
         if new_track || new_stage {
             packet.message(Packet::InternedData, |data| {
                 if new_track {
-                    self.intern_track(data, track_id, stage.lane);
+                    self.intern_track(data, track_id, stage.lane, api);
                 }
                 if new_stage {
                     intern_stage(data, stage_id, stage.kind, name);
@@ -80,6 +93,7 @@ impl BatchPackets<'_> {
                 event.uint(Event::KernelIid, stage_id);
             }
             self.detail(event, stage.detail);
+            more(event);
             if matches!(stage.kind, Kind::CommandBuffer | Kind::Frame) {
                 self.notes(event, stage.id);
             }
@@ -111,7 +125,7 @@ impl BatchPackets<'_> {
         }
     }
 
-    fn intern_track(&self, data: &mut Encoder, id: u64, lane: Lane) {
+    fn intern_track(&self, data: &mut Encoder, id: u64, lane: Lane, api: Api) {
         let (queue, process) = (&self.batch.queue, self.process);
         let (before, after) = match lane {
             Lane::Work => ("", ""),
@@ -130,7 +144,7 @@ impl BatchPackets<'_> {
         data.message(InternedField::GraphicsContexts, |context| {
             context.uint(Context::Iid, process.context_id(queue.device));
             context.uint(Context::Pid, process.pid);
-            context.uint(Context::Api, Api::Vulkan as u32);
+            context.uint(Context::Api, api as u32);
         });
     }
 
@@ -217,7 +231,7 @@ fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32;
     }
 }
 
-fn extra(event: &mut Encoder, name: &str, value: impl fmt::Display) {
+pub fn extra(event: &mut Encoder, name: &str, value: impl fmt::Display) {
     event.message(Event::ExtraData, |extra| {
         extra.text(Extra::Name, name);
         extra.formatted(Extra::Value, value);

@@ -17,35 +17,53 @@ use super::wire::fields::{
     Annotation, Correlation, Counter, EventName, Extension, Field, GpuTrackEvent, Packet, Process,
     SharedInterned, Thread as ThreadField, Track, TrackEvent,
 };
-use crate::timeline::{Call, Moment, Thread, Value};
+use crate::timeline::{Argument, Call, Moment};
 
 pub struct TrackPackets<'a, S> {
     pub item: Item<'a, S>,
     pub process: &'a Identity,
 }
 
+/// All of a slice but its track and its end.
+pub struct Opening<'a> {
+    pub time: u64,
+    pub name: &'a str,
+    pub category: &'a str,
+    pub arguments: &'a [(&'a str, Argument<'a>)],
+    /// The ids of stages, as in [`Call`].
+    pub submitted: &'a [u64],
+    pub awaited: &'a [u64],
+}
+
 impl<S: PacketSink> TrackPackets<'_, S> {
     pub fn call(&mut self, call: &Call) {
-        self.begin(call);
-        self.end(call);
+        let track = self.thread_track(call.thread.id, &call.thread.name, call.start);
+        let opening = Opening {
+            time: call.start,
+            name: &call.name,
+            category: call.category,
+            arguments: &call.arguments,
+            submitted: &call.submitted,
+            awaited: &call.awaited,
+        };
+        self.begin_slice(track, &opening);
+        self.end_slice(track, call.end);
     }
 
-    /// For a call that has others within it.
-    pub fn begin(&mut self, call: &Call) {
-        let track = self.thread_track(&call.thread, call.start);
+    pub fn begin_slice(&mut self, track: u64, call: &Opening) {
         let has_arrows = !(call.submitted.is_empty() && call.awaited.is_empty());
         if has_arrows {
-            self.declare_correlation(call.start);
+            self.declare_correlation(call.time);
         }
-        self.item.write(call.start, |packet, interned| {
-            let names = intern(packet, interned, &call.name, call.category);
+        self.item.write(call.time, |packet, interned| {
+            let names = intern(packet, interned, call.name, call.category);
             packet.message(Packet::TrackEvent, |event| {
-                named_event(event, Type::TypeSliceBegin, track, names, &call.arguments);
+                named_event(event, Type::TypeSliceBegin, track, names, call.arguments);
                 if has_arrows {
                     event.message(GpuTrackEvent::GpuCorrelation, |ids| {
                         for (field, stages) in [
-                            (Correlation::RenderStageSubmissionEventIds, &call.submitted),
-                            (Correlation::RenderStageWaitEventIds, &call.awaited),
+                            (Correlation::RenderStageSubmissionEventIds, call.submitted),
+                            (Correlation::RenderStageWaitEventIds, call.awaited),
                         ] {
                             let field = field.number();
                             for &stage in stages {
@@ -58,9 +76,8 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         });
     }
 
-    pub fn end(&mut self, call: &Call) {
-        let track = self.thread_track(&call.thread, call.end);
-        self.item.write(call.end, |packet, _| {
+    pub fn end_slice(&mut self, track: u64, time: u64) {
+        self.item.write(time, |packet, _| {
             packet.message(Packet::TrackEvent, |event| {
                 event.uint(TrackEvent::Type, Type::TypeSliceEnd as u32);
                 event.uint(TrackEvent::TrackUuid, track);
@@ -113,20 +130,20 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     }
 
     /// Readers join tracks by pid and tid, so it needs no uuid in common with other producers.
-    fn thread_track(&mut self, thread: &Thread, time: u64) -> u64 {
-        let uuid = self.process_track(time) ^ u64::from(thread.id);
+    pub fn thread_track(&mut self, id: u32, name: &str, time: u64) -> u64 {
+        let uuid = self.process_track(time) ^ u64::from(id);
         let uuid = uuid.rotate_left(1);
         // A thread that is renamed is described again.
-        let description = xxh3_64_with_seed(thread.name.as_bytes(), uuid);
+        let description = xxh3_64_with_seed(name.as_bytes(), uuid);
         let pid = self.process.pid;
         self.item.describe(description, time, |packet| {
             packet.message(Packet::TrackDescriptor, |track| {
                 track.uint(Track::Uuid, uuid);
                 track.message(Track::Thread, |descriptor| {
                     descriptor.uint(ThreadField::Pid, pid);
-                    descriptor.uint(ThreadField::Tid, thread.id);
-                    if !thread.name.is_empty() {
-                        descriptor.text(ThreadField::ThreadName, &thread.name);
+                    descriptor.uint(ThreadField::Tid, id);
+                    if !name.is_empty() {
+                        descriptor.text(ThreadField::ThreadName, name);
                     }
                 });
             });
@@ -135,7 +152,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     }
 
     /// With a unit, it is a counter's.
-    fn child_track(&mut self, name: &str, unit: Option<Unit>, time: u64) -> u64 {
+    pub fn child_track(&mut self, name: &str, unit: Option<Unit>, time: u64) -> u64 {
         let (parent, uuid) = (self.process_track(time), self.process.track_uuid(name));
         self.item.describe(uuid, time, |packet| {
             packet.message(Packet::TrackDescriptor, |track| {
@@ -193,7 +210,7 @@ fn named_event(
     kind: Type,
     track: u64,
     [name, category]: [u64; 2],
-    arguments: &[(&str, Value)],
+    arguments: &[(&str, Argument)],
 ) {
     event.uint(TrackEvent::Type, kind as u32);
     event.uint(TrackEvent::TrackUuid, track);
@@ -203,8 +220,8 @@ fn named_event(
         event.message(TrackEvent::DebugAnnotations, |annotation| {
             annotation.text(Annotation::Name, name);
             match value {
-                Value::Number(number) => annotation.uint(Annotation::UintValue, *number),
-                Value::Text(text) => annotation.text(Annotation::StringValue, text),
+                Argument::Number(number) => annotation.uint(Annotation::UintValue, *number),
+                Argument::Text(text) => annotation.text(Annotation::StringValue, text),
             }
         });
     }

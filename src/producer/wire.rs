@@ -82,6 +82,11 @@ impl Encoder {
         self.0.clear();
     }
 
+    /// Adds fields that are encoded already.
+    pub fn append(&mut self, fields: &[u8]) {
+        self.0.extend_from_slice(fields);
+    }
+
     #[inline]
     pub fn uint(&mut self, field: impl Field, value: impl Into<u64>) {
         encode_key(field.number(), WireType::Varint, &mut self.0);

@@ -1,6 +1,7 @@
 //! What a trace tells besides stages: calls, moments, log lines and memory.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::BitOrAssign;
 use std::sync::Arc;
 
@@ -42,10 +43,22 @@ impl FromIterator<Topic> for Topics {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Value {
+pub enum Argument<'a> {
     Number(u64),
-    Text(Cow<'static, str>),
+    Text(Cow<'a, str>),
 }
+
+impl fmt::Display for Argument<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// An argument that can wait to be written.
+pub type Value = Argument<'static>;
 
 impl From<u64> for Value {
     fn from(number: u64) -> Self {

@@ -19,8 +19,8 @@ mod text;
 pub use assemble::{Assembler, Execution, Recorded, Span};
 pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
 pub use event::{
-    Allocation, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource, Severity, Thread,
-    Topic, Topics, Value,
+    Allocation, Argument, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource,
+    Severity, Thread, Topic, Topics, Value,
 };
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};

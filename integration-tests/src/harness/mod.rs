@@ -1,5 +1,6 @@
 //! Runs programs under `stagelight`, and reads their traces.
 
+mod cost;
 mod driver;
 mod packets;
 mod process;
@@ -12,6 +13,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+pub use cost::{Cost, measure};
 pub use driver::Driver;
 pub use packets::{Message, packets};
 pub use process::{Finished, Running, eventually};

@@ -47,7 +47,15 @@ pub struct Summary {
 impl Summary {
     /// Reads a whole trace.
     pub fn read(file: impl Read) -> Result<Self, ReadError> {
-        let parser = parse(file, false)?;
+        Self::read_with(file, &mut |_| {})
+    }
+
+    /// Also shows `visit` each packet, decompressed.
+    pub(crate) fn read_with(
+        file: impl Read,
+        visit: &mut dyn FnMut(&[u8]),
+    ) -> Result<Self, ReadError> {
+        let parser = parse(file, false, visit)?;
         Ok(Self {
             stages: parser.tracks.iter().map(|track| track.count).sum(),
             integrity: parser.integrity,
@@ -61,7 +69,7 @@ pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
         tracks,
         integrity,
         ..
-    } = parse(file, true)?;
+    } = parse(file, true, &mut |_| {})?;
     // Two entries may turn out to mean the same.
     let mut names = Numbered::default();
     let entries = catalogue.stages.values.iter();
@@ -105,13 +113,18 @@ pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
     Ok(Trace::new(queues, names.values, integrity))
 }
 
-fn parse(file: impl Read, keeps_stages: bool) -> Result<Parser, ReadError> {
+fn parse(
+    file: impl Read,
+    keeps_stages: bool,
+    visit: &mut dyn FnMut(&[u8]),
+) -> Result<Parser, ReadError> {
     let allowance = Allowance::new();
     let (stream, head) = allowance.open(file)?;
     let mut reader = Reader {
         parser: Parser::default(),
         allowance: &allowance,
         any_packet: false,
+        visit,
     };
     reader.parser.keeps_stages = keeps_stages;
     match reader.packets(stream, false) {
@@ -139,6 +152,7 @@ struct Reader<'a> {
     parser: Parser,
     allowance: &'a Allowance,
     any_packet: bool,
+    visit: &'a mut dyn FnMut(&[u8]),
 }
 
 impl Reader<'_> {
@@ -159,6 +173,7 @@ impl Reader<'_> {
                 (None, Some(frames)) => self.allowance.zstd(&frames[..]),
                 (None, None) => {
                     self.parser.add(&packet, bytes);
+                    (self.visit)(bytes);
                     continue;
                 }
             };

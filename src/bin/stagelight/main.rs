@@ -1,6 +1,7 @@
 //! The `stagelight` command.
 
 mod check;
+mod convert;
 mod diff;
 mod layer;
 mod open;
@@ -33,6 +34,7 @@ enum Command {
     Diff(diff::Arguments),
     Check(check::Arguments),
     Open(open::Arguments),
+    Convert(convert::Arguments),
     /// Says why the layer would not load. `record` runs this in the program's environment.
     #[command(hide = true)]
     Probe(probe::Arguments),
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => diff::diff(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Open(arguments) => block_on(open::open(arguments)),
+        Command::Convert(arguments) => convert::convert(arguments),
         Command::Probe(arguments) => Ok(probe::probe(&arguments)),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use stagelight::analysis::{ReadError, Summary};
+use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -22,7 +23,7 @@ const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  stagelight open cube.pftrace")]
 pub struct Arguments {
-    /// A Perfetto trace
+    /// A Perfetto trace, or an AMD .atp file
     file: PathBuf,
     #[command(flatten)]
     ui: Ui,
@@ -51,7 +52,9 @@ pub async fn open(arguments: Arguments) -> Result<u8> {
 
 /// Returns once the UI has the trace, or on a signal.
 pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
-    check_is_trace(file).with_context(|| file.display().to_string())?;
+    let converted = convert_if_atp(file)?;
+    let served = converted.as_ref().map_or(file, NamedTempFile::path);
+    check_is_trace(served).with_context(|| file.display().to_string())?;
     let listener = TcpListener::bind(ADDRESS).await;
     let listener = listener.with_context(|| {
         format!("cannot listen on {ADDRESS}; is another `open` or a trace processor running?")
@@ -66,7 +69,7 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
     };
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let offer = Offer {
-        file: file.into(),
+        file: served.into(),
         path: format!("/{}", name.chars().map(plain).collect::<String>()),
         origin: ui
             .url
@@ -105,6 +108,20 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
             },
         }
     }
+}
+
+/// The UI cannot read that format.
+fn convert_if_atp(file: &Path) -> Result<Option<NamedTempFile>> {
+    let input = file
+        .is_file()
+        .then(|| traces::Input::open(file))
+        .transpose()?;
+    let Some(input) = input.filter(traces::Input::is_atp) else {
+        return Ok(None);
+    };
+    let mut converted = NamedTempFile::new().context("cannot create a temporary file")?;
+    input.convert(file, &mut converted)?;
+    Ok(Some(converted))
 }
 
 fn check_is_trace(file: &Path) -> Result<()> {

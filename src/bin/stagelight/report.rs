@@ -13,7 +13,7 @@ use crate::traces::{self, Filters};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  stagelight report cube.pftrace --kind render_pass --from 1s")]
 pub struct Arguments {
-    /// A Perfetto trace with GPU render stages
+    /// A Perfetto trace with GPU render stages, or an AMD .atp file
     file: PathBuf,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,

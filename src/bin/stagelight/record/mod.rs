@@ -3,7 +3,7 @@
 mod config;
 mod gather;
 mod merge;
-mod output;
+pub mod output;
 mod report;
 mod system;
 

@@ -1,0 +1,199 @@
+//! Writes a session as a Perfetto trace.
+
+mod agents;
+mod lanes;
+mod markers;
+mod stages;
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use super::notes::{self, Notes};
+use super::session::{Api, Call, LATEST_TIME, Marker, Session, Thread, Times};
+use crate::producer::{Opening, Slice, TraceFile, Track};
+use lanes::Span;
+use markers::Pair;
+use stages::Queues;
+
+/// The file names no process.
+const PID: u32 = 1;
+
+enum Subject<'a> {
+    /// With its position among the thread's calls.
+    Call(Api, usize, &'a Call),
+    Marker(Pair<'a>),
+}
+
+struct Export<'a, W: Write> {
+    file: TraceFile<W>,
+    queues: Queues,
+    notes: Notes<'a>,
+    /// From the session's first time to its last.
+    extent: Times,
+}
+
+impl Session {
+    pub fn write_trace(&self, output: impl Write) -> io::Result<()> {
+        let keys = self.distinct_header_keys();
+        let mut export = Export {
+            file: TraceFile::new(output, PID, self.program()),
+            queues: Queues::new(self),
+            notes: Notes::default(),
+            extent: self.extent(),
+        };
+        for (key, (_, value)) in keys.iter().zip(&self.header) {
+            export.notes.text(key, value);
+        }
+        export.header()?;
+        export.packets(self)?;
+        // Perfetto's thread ids are positive and have 32 bits, which a `pthread_t` does not.
+        let mut spare_ids = (PID + 1..).filter(|&id| !self.threads.contains_key(&id.into()));
+        for (&id, thread) in &self.threads {
+            let (id, name) = match i32::try_from(id) {
+                Ok(1..) => (id as u32, String::new()),
+                _ => (
+                    spare_ids.next().unwrap_or(PID),
+                    format!("{}{id}", notes::THREAD_NAME),
+                ),
+            };
+            export.thread(id, &name, thread)?;
+        }
+        let end = export.extent.end;
+        export
+            .file
+            .finish(end, export.queues.untimed, !self.cut_off)
+    }
+
+    fn program(&self) -> &str {
+        let path = self.header_value("Application").unwrap_or_default();
+        let name = path.trim_matches('"').rsplit(['/', '\\']).next();
+        let name = name.filter(|name| !name.is_empty());
+        name.or(self.header_value("DisplayName"))
+            .unwrap_or("program")
+    }
+
+    /// Perfetto shows only the last of a slice's arguments that share a name.
+    fn distinct_header_keys(&self) -> Vec<String> {
+        let mut uses = FxHashMap::<&str, u64>::default();
+        let keys = self.header.iter().map(|(key, _)| {
+            match *uses.entry(key).and_modify(|uses| *uses += 1).or_insert(1) {
+                1 => key.clone(),
+                nth => format!("{key}{}{nth}", notes::REPEAT),
+            }
+        });
+        keys.collect()
+    }
+
+    fn extent(&self) -> Times {
+        let calls = || Api::ALL.into_iter().flat_map(|api| self.calls(api));
+        let on_devices = (calls().filter_map(|call| Some(call.work.as_ref()?.times)))
+            .chain((self.packets.iter()).filter_map(|it| Some(it.dispatch.as_ref()?.times)))
+            .filter(|times| times.are_usable());
+        let markers = self.threads.values().flat_map(|thread| &thread.markers);
+        let (start, end) = (calls().map(|call| call.times).chain(on_devices))
+            .flat_map(|times| [times.start, times.end])
+            .chain(markers.map(Marker::time))
+            .fold((LATEST_TIME, 0), |(first, last), it| {
+                (first.min(it), last.max(it))
+            });
+        let start = start.min(end);
+        Times { start, end }
+    }
+}
+
+impl<'a, W: Write> Export<'a, W> {
+    /// As the trace's attributes, and as an instant for the readers that skip those.
+    fn header(&mut self) -> io::Result<()> {
+        self.file.attributes(self.extent.start, &self.notes.0)?;
+        self.timeless(Track::Named("Header"), notes::HEADER_CATEGORY, "Header")
+    }
+
+    /// Writes the notes on something that has no time, at the start of the trace.
+    fn timeless(&mut self, track: Track, category: &'static str, name: &str) -> io::Result<()> {
+        let (start, end) = (self.extent.start, self.extent.start);
+        self.slice(track, category, name, Times { start, end }, None)
+    }
+
+    /// Uses up the notes.
+    fn slice(
+        &mut self,
+        track: Track,
+        category: &'static str,
+        name: &str,
+        times: Times,
+        submitted: Option<u64>,
+    ) -> io::Result<()> {
+        let written = self.file.slice(Slice {
+            track,
+            opening: Opening {
+                time: times.start,
+                name,
+                category,
+                arguments: &self.notes.0,
+                submitted: submitted.as_slice(),
+                awaited: &[],
+            },
+            end: times.end,
+        });
+        self.notes.0.clear();
+        written
+    }
+
+    fn thread(&mut self, id: u32, name: &str, thread: &'a Thread) -> io::Result<()> {
+        let span = |times, subject| Span {
+            times,
+            is_call: matches!(subject, Subject::Call(..)),
+            lane: 0,
+            subject,
+        };
+        let markers = markers::pair(&thread.markers, self.extent.end).into_iter();
+        let mut spans: Vec<_> = markers
+            .map(|it| span(it.0, Subject::Marker(it.1)))
+            .collect();
+        for api in Api::ALL {
+            let calls = thread.calls(api).iter().enumerate();
+            spans.extend(calls.map(|(index, it)| span(it.times, Subject::Call(api, index, it))));
+        }
+        lanes::arrange(&mut spans);
+
+        for span in spans {
+            let lane = span.lane;
+            let track = Track::Thread { id, name, lane };
+            match span.subject {
+                Subject::Call(api, index, call) => self.call(track, api, index, call)?,
+                Subject::Marker(pair) => self.marker(track, span.times, pair)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, track: Track, api: Api, index: usize, call: &'a Call) -> io::Result<()> {
+        let stage = match &call.work {
+            Some(work) => self.work(call, work)?,
+            None => None,
+        };
+        self.notes.call(call);
+        self.notes.number("index", index as u64);
+        self.notes.any_number("submission_id", stage);
+        self.slice(track, notes::category(api), &call.name, call.times, stage)
+    }
+
+    fn marker(&mut self, track: Track, times: Times, pair: Pair<'a>) -> io::Result<()> {
+        let (index, first) = pair.begin.unzip();
+        let (end_index, last) = pair.end.unzip();
+        let shown = last.flatten().or(first);
+        self.notes
+            .any_text("group", shown.map(|title| &*title.group));
+        if let Some((first, _)) = first.zip(last.flatten()) {
+            self.notes.first_title(first);
+        }
+        self.notes.any_number("index", index.map(|it| it as u64));
+        match end_index {
+            Some(index) => self.notes.number("end_index", index as u64),
+            None => self.notes.text("unfinished", "true"),
+        }
+        let name = shown.map_or("(end without a begin)", |title| &title.name);
+        self.slice(track, notes::MARKER_CATEGORY, name, times, None)
+    }
+}

@@ -1,0 +1,280 @@
+//! Reads a session back from the trace that was made of it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use prost::Message;
+use rustc_hash::FxHashMap;
+
+use super::notes::{self, Found, Recovered};
+use super::session::{Api, Call, Marker, Names, Packet, Session, Times, Title, Work};
+use super::{Error, Loaded, syntax};
+use crate::analysis::{ReadError, Summary};
+use crate::protos::events::{self, Event, Interned, Stage};
+use crate::timeline::Argument;
+
+const STATE_CLEARED: u32 = 1;
+const SLICE_BEGIN: u32 = 1;
+const SLICE_END: u32 = 2;
+const INSTANT: u32 = 3;
+const VULKAN_CONTEXT: u32 = 2;
+
+impl Session {
+    /// Refuses a trace with slices or stages that the format cannot hold. `name` is for messages.
+    pub fn from_trace(name: &str, trace: impl Read) -> Result<Loaded, Error> {
+        let mut reader = Reader::default();
+        let summary = Summary::read_with(trace, &mut |packet| reader.add(packet));
+        let summary = summary.map_err(|error| match error {
+            ReadError::NotATrace(what) => Error::in_file(
+                name,
+                format!("neither an .atp file nor a Perfetto trace: {what}"),
+            ),
+            error => Error::in_file(name, error),
+        })?;
+        let warnings = summary.integrity.faults();
+        let session = reader.finish(warnings.is_empty()).map_err(|reason| {
+            Error::in_file(name, format!("the .atp format cannot hold it: {reason}"))
+        })?;
+        Ok(Loaded { session, warnings }.about(name))
+    }
+}
+
+/// A sequence's interned text.
+#[derive(Default)]
+struct Dictionary {
+    categories: FxHashMap<u64, String>,
+    names: FxHashMap<u64, String>,
+    stages: FxHashMap<u64, String>,
+}
+
+/// Items with their positions in the file.
+type Listed<T> = Vec<(u64, T)>;
+
+#[derive(Default)]
+struct ThreadItems {
+    /// With the submission id of their stage.
+    calls: [Listed<(Call, Option<u64>)>; 2],
+    markers: Listed<Marker>,
+}
+
+#[derive(Default)]
+struct Reader {
+    dictionaries: FxHashMap<u32, Dictionary>,
+    thread_of_track: FxHashMap<u64, u64>,
+    /// The slices that have begun on each track.
+    open: FxHashMap<u64, Vec<(u64, Event)>>,
+    names: Names,
+    header: Option<Vec<(String, String)>>,
+    threads: BTreeMap<u64, ThreadItems>,
+    packets: Listed<Packet>,
+    /// By submission id.
+    work: FxHashMap<u64, Box<Work>>,
+    is_vulkan: bool,
+    refusal: Option<String>,
+}
+
+impl Reader {
+    fn add(&mut self, bytes: &[u8]) {
+        let Ok(packet) = events::Packet::decode(bytes) else {
+            self.refusal
+                .get_or_insert("it has text that is not UTF-8".into());
+            return;
+        };
+        let mut contexts = (packet.interned_data.iter()).flat_map(|it| &it.graphics_contexts);
+        self.is_vulkan |=
+            packet.vulkan_api_event.is_some() || contexts.any(|it| it.api() == VULKAN_CONTEXT);
+        if self.refusal.is_none() {
+            self.refusal = self.interpret(packet).err();
+        }
+    }
+
+    fn interpret(&mut self, packet: events::Packet) -> Recovered<()> {
+        let (time, flags) = (packet.timestamp(), packet.sequence_flags());
+        let sequence = packet.trusted_packet_sequence_id();
+        let dictionary = self.dictionaries.entry(sequence).or_default();
+        if flags & STATE_CLEARED != 0 {
+            *dictionary = Dictionary::default();
+        }
+        dictionary.learn(packet.interned_data.unwrap_or_default());
+
+        if let Some(track) = packet.track_descriptor {
+            let thread = match &track.thread {
+                Some(thread) => (thread.thread_name().strip_prefix(notes::THREAD_NAME))
+                    .and_then(syntax::decimal)
+                    .or(thread.tid),
+                None => self.thread_of_track.get(&track.parent_uuid()).copied(),
+            };
+            (self.thread_of_track).extend(thread.map(|thread| (track.uuid(), thread)));
+        } else if let Some(stage) = packet.gpu_render_stage_event {
+            let name = dictionary.stages.get(&stage.stage_iid()).cloned();
+            let name = name.unwrap_or_default();
+            (self.stage(&name, time, &stage)).map_err(|it| format!("the stage `{name}` {it}"))?;
+        } else if let Some(mut event) = packet.track_event {
+            dictionary.spell_out(&mut event);
+            let open = self.open.entry(event.track_uuid()).or_default();
+            let whole = match event.r#type() {
+                SLICE_BEGIN => return Ok(open.push((time, event))),
+                SLICE_END => open.pop(),
+                INSTANT => Some((time, event)),
+                _ => None,
+            };
+            if let Some((start, event)) = whole {
+                let outcome = self.slice(&event, Times { start, end: time });
+                outcome.map_err(|it| format!("the slice `{}` {it}", event.name()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn stage(&mut self, name: &str, start: u64, stage: &Stage) -> Recovered<()> {
+        let extras = stage.extra_data.iter();
+        let extras = extras.map(|it| (it.name(), Argument::Text(it.value().into())));
+        let found = fit_lines(name, extras.collect())?;
+        let end = start.saturating_add(stage.duration());
+        let times = Times { start, end };
+        if found.any_text("agent_handle").is_some() {
+            let packet = found.packet(name, times, &mut self.names)?;
+            self.packets.push((found.number("index")?, packet));
+        } else if self.header.is_some() && stage.submission_id() != 0 {
+            let work = found.work(times, &mut self.names)?;
+            self.work.insert(stage.submission_id().into(), work);
+        } else {
+            return Err("is no work of HSA or OpenCL".into());
+        }
+        Ok(())
+    }
+
+    fn slice(&mut self, event: &Event, times: Times) -> Recovered<()> {
+        let annotations = event
+            .debug_annotations
+            .iter()
+            .map(|it| match it.uint_value {
+                Some(number) => (it.name(), Argument::Number(number)),
+                None => (it.name(), Argument::Text(it.string_value().into())),
+            });
+        let category = event.categories.first().map_or("", String::as_str);
+        let api = (Api::ALL.into_iter()).find(|&api| notes::category(api) == category);
+        if !category.starts_with("atp.") {
+            return Err("is no call of HSA or OpenCL, and no marker".into());
+        }
+        let (name, names) = (event.name(), &mut self.names);
+        let found = fit_lines(name, annotations.collect())?;
+        if category == notes::HEADER_CATEGORY {
+            let header = found.0.iter().map(|(key, value)| {
+                let key = key.split(notes::REPEAT).next().unwrap_or(key);
+                (key.to_owned(), value.to_string())
+            });
+            return match self.header.replace(header.collect()) {
+                Some(_) => Err("shows that it joins several sessions".into()),
+                None => Ok(()),
+            };
+        }
+        if category == notes::PACKET_CATEGORY {
+            let packet = found.packet(name, found.unusable_times().unwrap_or_default(), names)?;
+            self.packets.push((found.number("index")?, packet));
+            return Ok(());
+        }
+
+        let thread = self.thread_of_track.get(&event.track_uuid());
+        let thread = (self.threads.entry(*thread.ok_or("is on no thread")?)).or_default();
+        match api {
+            Some(api) => {
+                let call = (
+                    found.call(name, times, names)?,
+                    found.any_number("submission_id"),
+                );
+                thread.calls[api as usize].push((found.number("index")?, call));
+            }
+            None => thread
+                .markers
+                .extend(marker_lines(name, times, &found, names)),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, is_whole: bool) -> Recovered<Session> {
+        if self.is_vulkan {
+            return Err("it is a Vulkan trace, and the format is for HSA and OpenCL".into());
+        }
+        self.refusal.map_or(Ok(()), Err)?;
+        let mut session = Session {
+            header: self.header.ok_or("it holds nothing of HSA or OpenCL")?,
+            packets: in_order(self.packets).collect(),
+            ..Session::default()
+        };
+        for (id, items) in self.threads {
+            let thread = session.threads.entry(id).or_default();
+            thread.markers = in_order(items.markers).collect();
+            thread.calls = items.calls.map(|calls| {
+                let merge = |(call, submission): (Call, Option<u64>)| Call {
+                    work: call.work.or_else(|| self.work.remove(&submission?)),
+                    ..call
+                };
+                in_order(calls).map(merge).collect()
+            });
+        }
+        match is_whole && !self.work.is_empty() {
+            true => Err("it has a stage that no call started".into()),
+            false => Ok(session),
+        }
+    }
+}
+
+impl Dictionary {
+    fn learn(&mut self, interned: Interned) {
+        for (table, entries) in [
+            (&mut self.categories, interned.event_categories),
+            (&mut self.names, interned.event_names),
+            (&mut self.stages, interned.gpu_specifications),
+        ] {
+            let entries = entries.into_iter();
+            table.extend(entries.map(|it| (it.iid(), it.name.unwrap_or_default())));
+        }
+    }
+
+    /// The dictionary may be cleared before the slice ends.
+    fn spell_out(&self, event: &mut Event) {
+        if let Some(name) = event.name_iid.and_then(|id| self.names.get(&id)) {
+            event.name = Some(name.clone());
+        }
+        let categories = (event.category_iids.iter()).filter_map(|id| self.categories.get(id));
+        event.categories.extend(categories.cloned());
+    }
+}
+
+/// The format has no escape for a line break.
+fn fit_lines<'a>(name: &str, notes: Vec<(&'a str, Argument<'a>)>) -> Recovered<Found<'a>> {
+    let breaks = |text: &str| text.contains('\n') || text.contains('\r');
+    let has_break = |(key, value): &(&str, Argument)| {
+        breaks(key) || matches!(value, Argument::Text(text) if breaks(text))
+    };
+    match breaks(name) || notes.iter().any(has_break) {
+        true => Err("has a line break in its text".into()),
+        false => Ok(Found(notes)),
+    }
+}
+
+fn marker_lines(
+    name: &str,
+    times: Times,
+    found: &Found,
+    names: &mut Names,
+) -> impl Iterator<Item = (u64, Marker)> + use<> {
+    let shown = found.any_text("group").map(|group| Title {
+        name: names.get(name),
+        group: names.get(group),
+    });
+    let (title, new_title) = match (found.first_title(names), found.any_number("index")) {
+        (None, Some(_)) => (shown, None),
+        (first, _) => (first, shown),
+    };
+    let (start, time) = (times.start, times.end);
+    let begin = title.map(|title| Marker::Begin { time: start, title });
+    let end = Some(Marker::End { time, new_title });
+    (found.any_number("index").zip(begin).into_iter()).chain(found.any_number("end_index").zip(end))
+}
+
+fn in_order<T>(mut items: Listed<T>) -> impl Iterator<Item = T> {
+    items.sort_by_key(|item| item.0);
+    items.into_iter().map(|item| item.1)
+}

@@ -1,0 +1,222 @@
+//! A trace written straight to a file, for work that another profiler recorded. It uses the layer's
+//! packets, and starts no SDK.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use perfetto_sdk::protos::common::trace_attributes::{
+    TraceAttributesAttributeFieldNumber as Attribute, TraceAttributesFieldNumber as Attributes,
+};
+use perfetto_sdk_protos_gpu::protos::trace::gpu::gpu_render_stage_event::InternedGraphicsContextApi as Api;
+
+use super::identity::Identity;
+use super::sequence::{PacketSink, Sequence};
+use super::stage_packets::{BatchPackets, extra};
+use super::track_packets::{Opening, TrackPackets, Unit};
+use super::wire::Encoder;
+use super::wire::fields::{Packet, Track as TrackField};
+use crate::counter_names;
+use crate::settings::Settings;
+use crate::timeline::{Argument, Batch, Detail, Kind, Lane, QueueInfo, Stage};
+
+/// The fields `Trace.packet` and `TracePacket.trace_attributes`, which the SDK does not name.
+const PACKET: u32 = 1;
+const TRACE_ATTRIBUTES: u32 = 126;
+/// The service's own packets have 1.
+const SEQUENCE_ID: u32 = 2;
+
+#[derive(Clone, Copy)]
+pub enum Track<'a> {
+    /// A track of the process, by its name.
+    Named(&'a str),
+    /// Lane 0 is the thread's own track, and the others are for slices that cannot nest there.
+    Thread { id: u32, name: &'a str, lane: u32 },
+}
+
+pub struct Slice<'a> {
+    pub track: Track<'a>,
+    pub opening: Opening<'a>,
+    pub end: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum ForeignApi {
+    Hsa,
+    OpenCl,
+}
+
+pub struct ForeignStage<'a> {
+    pub queue: Arc<QueueInfo>,
+    pub api: ForeignApi,
+    pub id: u64,
+    pub submission: u32,
+    pub start: u64,
+    pub end: u64,
+    pub kind: Kind,
+    pub name: &'a str,
+    pub detail: Detail,
+    pub extras: &'a [(&'a str, Argument<'a>)],
+}
+
+pub struct TraceFile<W: Write> {
+    sink: FileSink<W>,
+    sequence: Sequence,
+    process: Identity,
+    settings: Settings,
+    stages_written: u64,
+}
+
+impl<W: Write> TraceFile<W> {
+    /// Does its own buffering.
+    pub fn new(output: W, pid: u32, process_name: &str) -> Self {
+        Self {
+            sink: FileSink {
+                output: BufWriter::with_capacity(256 << 10, output),
+                framed: Encoder::default(),
+                failure: None,
+            },
+            sequence: Sequence::default(),
+            process: Identity::foreign(pid, process_name),
+            settings: Settings::default(),
+            stages_written: 0,
+        }
+    }
+
+    /// They become rows of the `metadata` table.
+    pub fn attributes(&mut self, time: u64, entries: &[(&str, Argument)]) -> io::Result<()> {
+        self.sequence.write(&mut self.sink, time, |packet| {
+            packet.message(TRACE_ATTRIBUTES, |attributes| {
+                for (key, value) in entries {
+                    attributes.message(Attributes::Attribute as u32, |attribute| {
+                        attribute.text(Attribute::Key as u32, key);
+                        attribute.formatted(Attribute::StringValue as u32, value);
+                    });
+                }
+            });
+        });
+        self.sink.outcome()
+    }
+
+    /// A track's slices must come in the order of their starts, parents first.
+    pub fn slice(&mut self, slice: Slice) -> io::Result<()> {
+        let (mut packets, time) = (self.track_packets(), slice.opening.time);
+        let track = match slice.track {
+            Track::Named(name) => packets.child_track(name, None, time),
+            Track::Thread { id, name, lane } => {
+                let thread = packets.thread_track(id, name, time);
+                match lane {
+                    0 => thread,
+                    _ => lane_track(&mut packets, thread, lane, time),
+                }
+            }
+        };
+        packets.begin_slice(track, &slice.opening);
+        packets.end_slice(track, slice.end);
+        self.sink.outcome()
+    }
+
+    pub fn stage(&mut self, foreign: ForeignStage) -> io::Result<()> {
+        let mut batch = Batch::new(foreign.queue, 0);
+        let stage = Stage {
+            id: foreign.id,
+            start: foreign.start,
+            end: foreign.end,
+            kind: foreign.kind,
+            lane: Lane::Work,
+            name: batch.text.add(foreign.name),
+            detail: foreign.detail,
+            command_buffer: 0,
+            render_pass: 0,
+            submission: foreign.submission,
+            epoch: 0,
+        };
+        let packets = BatchPackets {
+            batch: &batch,
+            process: &self.process,
+            settings: &self.settings,
+        };
+        let api = match foreign.api {
+            ForeignApi::Hsa => Api::Undefined,
+            ForeignApi::OpenCl => Api::OpenCl,
+        };
+        let extras = |event: &mut Encoder| {
+            (foreign.extras.iter()).for_each(|(name, value)| extra(event, name, value));
+        };
+        (self.sequence).write_interned(&mut self.sink, stage.start, |packet, interned| {
+            packets.stage_of_api(api, packet, interned, &stage, extras);
+        });
+        self.stages_written += 1;
+        self.sink.outcome()
+    }
+
+    /// Writes the accounts that the layer would, so that readers know what the trace lacks.
+    pub fn finish(mut self, time: u64, untimed: u64, is_whole: bool) -> io::Result<()> {
+        let category = is_whole.then_some(counter_names::FINAL);
+        let written = self.stages_written;
+        let mut packets = self.track_packets();
+        let mut total =
+            |name, value| packets.counter((name, Unit::UnitCount), time, value, category);
+        total(counter_names::STAGES_WRITTEN, written);
+        let name = format!(
+            "{}the profiler has no times for them",
+            counter_names::UNTIMED
+        );
+        if untimed > 0 {
+            total(&name, untimed);
+        }
+        self.sink.outcome()?;
+        self.sink.output.flush()
+    }
+
+    fn track_packets(&mut self) -> TrackPackets<'_, FileSink<W>> {
+        TrackPackets {
+            item: self.sequence.item(&mut self.sink),
+            process: &self.process,
+        }
+    }
+}
+
+/// A thread's lanes share a name, so the UI shows them as one track.
+fn lane_track(
+    packets: &mut TrackPackets<impl PacketSink>,
+    thread: u64,
+    lane: u32,
+    time: u64,
+) -> u64 {
+    let uuid = packets.process.track_uuid(&format!("{thread} {lane}"));
+    packets.item.describe(uuid, time, |packet| {
+        packet.message(Packet::TrackDescriptor, |track| {
+            track.uint(TrackField::Uuid, uuid);
+            track.uint(TrackField::ParentUuid, thread);
+            track.text(TrackField::Name, "Overlapping");
+        });
+    });
+    uuid
+}
+
+struct FileSink<W: Write> {
+    output: BufWriter<W>,
+    framed: Encoder,
+    failure: Option<io::Error>,
+}
+
+impl<W: Write> FileSink<W> {
+    fn outcome(&mut self) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}
+
+impl<W: Write> PacketSink for FileSink<W> {
+    /// Adds what the service would.
+    fn write(&mut self, packet: &[u8]) -> bool {
+        self.framed.clear();
+        self.framed.message(PACKET, |framed| {
+            framed.append(packet);
+            framed.uint(Packet::TrustedPacketSequenceId, SEQUENCE_ID);
+        });
+        if self.failure.is_none() {
+            self.failure = self.output.write_all(self.framed.bytes()).err();
+        }
+        self.failure.is_none()
+    }
+}
