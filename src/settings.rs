@@ -30,6 +30,7 @@ pub struct Settings {
     pub compiles: bool,
     pub memory: bool,
     pub log: bool,
+    pub debug_utils: bool,
     pub hang_timeout: Duration,
     pub hang_markers: bool,
 }
@@ -50,6 +51,7 @@ impl Default for Settings {
             compiles: true,
             memory: true,
             log: true,
+            debug_utils: false,
             hang_timeout: Duration::from_secs(5),
             hang_markers: true,
         }
@@ -142,6 +144,13 @@ pub const OPTIONS: &[Definition] = &[
         values: Values::Switch,
         help: "Collect messages and inserted labels for gpu.log [default: true]",
         store: |settings, text| switch(text).map(|value| settings.log = value),
+    },
+    Definition {
+        key: "debug_utils",
+        values: Values::Switch,
+        help: "Enable VK_EXT_debug_utils to hear the driver, even if the program neither does so \
+               nor runs under validation [default: false]",
+        store: |settings, text| switch(text).map(|value| settings.debug_utils = value),
     },
     Definition {
         key: "hang_timeout",

@@ -61,6 +61,7 @@ pub fn topics_of(source: Source, settings: &Settings) -> Topics {
             Topic::Hangs,
             !settings.hang_timeout.is_zero(),
         ),
+        (Source::Stages, Topic::DeviceLoss, true),
         // Totals are right only if the process has kept them from its start.
         (
             Source::Memory,
@@ -98,7 +99,7 @@ impl Demand {
             level: level(bits),
             instrument: level(bits >> 2),
             details: bits & 1 << 4 != 0,
-            topics: Topics((bits >> 8) as u8),
+            topics: Topics((bits >> 8) as u16),
             epoch: (bits >> 32) as Epoch,
         }
     }

@@ -16,12 +16,13 @@ pub enum Topic {
     Calls,
     Compiles,
     Hangs,
+    DeviceLoss,
     Memory,
     Log,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Topics(pub u8);
+pub struct Topics(pub u16);
 
 impl Topics {
     #[inline]

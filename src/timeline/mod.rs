@@ -9,22 +9,26 @@
 mod assemble;
 mod clock;
 mod event;
+mod frames;
 mod gpu_id;
 mod label_depth;
 mod script;
+mod signals;
 mod stage;
 mod tally;
 mod text;
 
-pub use assemble::{Assembler, Execution, Recorded, Span};
+pub use assemble::{Assembler, Execution, Recorded, Span, StuckStage};
 pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
 pub use event::{
     Allocation, Argument, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource,
     Severity, Thread, Topic, Topics, Value,
 };
+pub use frames::{FrameBook, FrameEnd};
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};
 pub use script::{Mark, Script, Subject};
+pub use signals::{Signaller, Signals, Wait, Work};
 pub use stage::{
     Batch, Detail, Epoch, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall, reserve_stage_ids,
 };

@@ -33,6 +33,7 @@ pub(super) enum Entry {
     Work(Subject, [Mark; 2]),
     OpenLabel(Text, Mark),
     CloseLabel(Mark),
+    InsertLabel(Text, Mark),
     OpenPass {
         subject: Subject,
         handle: u64,
@@ -80,6 +81,8 @@ pub struct Script {
     pub(super) omitted: Census,
     /// The stages that end in this buffer and its secondaries.
     census: Census,
+    /// The stages that begin in them.
+    pub(super) openings: u64,
     pub(super) overflowed: bool,
     pub(super) timestamps_requested: u64,
 }
@@ -181,6 +184,11 @@ impl Script {
         self.push(Entry::CloseLabel(at));
     }
 
+    pub fn insert_label(&mut self, name: &str, at: Mark) {
+        let name = self.text.add(name);
+        self.push(Entry::InsertLabel(name, at));
+    }
+
     pub fn open_pass(&mut self, subject: Subject, handle: u64, at: Mark) {
         self.push(Entry::OpenPass {
             subject,
@@ -207,6 +215,7 @@ impl Script {
         self.census.count(Level::Pass);
         if let Some((_, script, _)) = child {
             self.census += script.census;
+            self.openings += script.openings;
         }
         // The secondary may end the pass that the draws so far belong to.
         self.flush_draws();
@@ -249,6 +258,10 @@ impl Script {
 
     #[inline]
     fn push(&mut self, entry: Entry) {
+        self.openings += u64::from(matches!(
+            entry,
+            Entry::Work(..) | Entry::OpenLabel(..) | Entry::OpenPass { .. } | Entry::Secondary(_)
+        ));
         // A label or a pass takes two entries, and a pass's draws a third.
         if self.overflowed || self.entries.len() >= 3 * limits::STAGES_PER_BUFFER {
             self.overflow();

@@ -191,6 +191,13 @@ pub struct QueueInfo {
     pub device_name: String,
 }
 
+impl QueueInfo {
+    pub fn next_number() -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        NEXT.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
 /// The call that handed work to a queue.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SubmitCall {

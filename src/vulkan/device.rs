@@ -8,8 +8,11 @@ use ash::vk::{self, Handle};
 
 use super::calibration::Calibrator;
 use super::commands::UnknownCommands;
+use super::compiles::Compiles;
 use super::family::Family;
+use super::frames::Frames;
 use super::handle_map::HandleMap;
+use super::hang::Trail;
 use super::hooks;
 use super::instance::cast;
 use super::loader::{self, SetLoaderData};
@@ -17,8 +20,10 @@ use super::objects::Objects;
 use super::queue::Queue;
 use super::quirks::Quirks;
 use super::record::Pools;
+use super::signals::DeviceSignals;
 use super::storage::{HostReads, Storage};
-use crate::timeline::{Cause, GpuClock};
+use super::swapchain::Swapchains;
+use crate::timeline::{Cause, GpuClock, QueueInfo};
 
 pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
 
@@ -33,6 +38,10 @@ pub struct Device {
     pub unknown: UnknownCommands,
     pub set_loader_data: Option<SetLoaderData>,
     pub reset_on_host: Option<vk::PFN_vkResetQueryPool>,
+    pub get_semaphore_value: Option<vk::PFN_vkGetSemaphoreCounterValue>,
+    pub trail: Trail,
+    pub gives_compile_feedback: bool,
+    pub tracks_memory: bool,
 
     /// Unique in the process.
     pub number: u64,
@@ -43,10 +52,16 @@ pub struct Device {
     /// Once set, command buffers are timed from outside only, for this reason.
     pub outside_only: OnceLock<Cause>,
     pub lost: AtomicBool,
+    pub loss_is_known_to_program: AtomicBool,
+    pub loss_is_reported: AtomicBool,
 
     pub objects: Objects,
     pub pools: Mutex<Pools>,
     pub queues: Mutex<Vec<Arc<Queue>>>,
+    pub swapchains: Mutex<Swapchains>,
+    pub signals: DeviceSignals,
+    pub frames: Frames,
+    pub compiles: Compiles,
     pub storage: Arc<Storage>,
     pub host_reads: HostReads,
     pub calibrator: Option<Calibrator>,
@@ -82,6 +97,32 @@ impl Device {
     pub unsafe fn next<F: Copy>(&self, place: usize) -> F {
         // SAFETY: a hook is only handed out where the next layer has the function.
         unsafe { cast(self.next[place].unwrap_unchecked()) }
+    }
+
+    /// `handle` is that of its queue, or 0.
+    pub fn new_track(&self, name: String, handle: u64) -> Arc<QueueInfo> {
+        Arc::new(QueueInfo {
+            number: QueueInfo::next_number(),
+            device: self.number,
+            handle,
+            gpu_id: self.gpu_id,
+            name,
+            device_name: self.name.clone(),
+        })
+    }
+
+    /// Whether the host may look at the queries of work that has not finished.
+    pub fn reads_pending_queries(&self) -> bool {
+        self.reset_on_host.is_some() && !self.quirks.blocking_query_reads
+    }
+
+    /// # Safety
+    /// `semaphore` is a live timeline of this device.
+    pub unsafe fn semaphore_value(&self, semaphore: vk::Semaphore) -> Option<u64> {
+        let mut value = 0;
+        // SAFETY: the caller's promise.
+        let result = unsafe { self.get_semaphore_value?(self.vk.handle(), semaphore, &mut value) };
+        result.result_with_success(value).ok()
     }
 
     /// The next layer's function, if the program would find it without us.

@@ -12,11 +12,12 @@ use super::chain::{self, ChainCopy};
 use super::device::{DEVICES, Device};
 use super::extensions::ExtensionList;
 use super::family::{Family, Reset};
+use super::hang::Trail;
 use super::instance::{Card, Instance, cast};
 use super::loader::{self, DeviceLink};
 use super::quirks::Quirks;
 use super::storage::Storage;
-use super::{array, hooks, readback};
+use super::{array, hooks, memory, readback};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
 use crate::timeline::{Cause, GpuClock, GpuIdentity};
@@ -99,6 +100,7 @@ unsafe fn release(device: &Arc<Device>) {
     // SAFETY: the caller's promise, and once retired the worker has let go of the device. If the
     // GPU is still busy, our objects are left for the driver to free along with the program's.
     unsafe {
+        memory::forget_device(device);
         let idle = readback::retire(device);
         for (_, pool) in lock(&device.pools).drain() {
             pool.forget_buffers();
@@ -126,6 +128,8 @@ struct Plan {
     calibrator: Option<CalibratorPlan>,
     /// With the name of the command.
     host_reset: Option<(&'static CStr, Enabling)>,
+    trail: Option<&'static CStr>,
+    gives_compile_feedback: bool,
 }
 
 impl Plan {
@@ -151,7 +155,13 @@ impl Plan {
             let names = info.pp_enabled_extension_names;
             let mut extensions = ExtensionList::new(names, info.enabled_extension_count);
             let calibrator = CalibratorPlan::new(instance, physical, &card, &mut extensions);
-            let needed = families.iter().any(Family::borrows_resets);
+            let settings = producer::settings();
+            // Only a query that has once been reset may be looked at during a hang.
+            let watches = !settings.hang_timeout.is_zero();
+            let needed = families.iter().any(Family::borrows_resets)
+                || (watches && !Quirks::of(&card.identity).blocking_query_reads);
+            let trail = (settings.hang_markers).then(|| Trail::plan(&card, &mut extensions));
+            let gives_compile_feedback = settings.compiles && plan_feedback(&card, &mut extensions);
             let host_reset = needed.then(|| plan_host_reset(&card, info, &mut extensions));
             Self {
                 card,
@@ -159,6 +169,8 @@ impl Plan {
                 extensions,
                 calibrator,
                 host_reset: host_reset.flatten(),
+                trail: trail.flatten(),
+                gives_compile_feedback,
             }
         }
     }
@@ -195,6 +207,17 @@ impl Plan {
                 loader::set_loader_data(info.p_next),
             )
         };
+        // SAFETY: as above.
+        let (trail, get_semaphore_value) = unsafe {
+            // A program below Vulkan 1.2 has the extension's name only, whatever drivers hand out.
+            let get = match self.card.api_version >= vk::API_VERSION_1_2 {
+                true => function(c"vkGetSemaphoreCounterValue"),
+                false => function(c"vkGetSemaphoreCounterValueKHR"),
+            };
+            let trail = self.trail.map(|plan| Trail::new(plan, function));
+            (trail.unwrap_or_default(), get.map(|get| cast(get)))
+        };
+        self.extensions.hidden.extend(&instance.hidden);
         for family in &mut self.families {
             if family.reset == Reset::Borrowed && reset_on_host.is_some() {
                 family.reset = Reset::OnHost;
@@ -206,6 +229,8 @@ impl Plan {
         let widths = self.families.iter().map(|family| family.valid_bits);
         let common_bits = widths.filter(|&bits| bits > 0).min().unwrap_or(64);
         let lends_resets = self.families.iter().any(Family::borrows_resets);
+        let mut storage = Storage::new(vk.clone(), self.card.memory, lends_resets);
+        storage.prepare_for_hangs(reset_on_host, matches!(trail, Trail::Markers(_)));
 
         Device {
             next,
@@ -214,6 +239,10 @@ impl Plan {
             unknown: Default::default(),
             set_loader_data,
             reset_on_host,
+            get_semaphore_value,
+            trail,
+            gives_compile_feedback: self.gives_compile_feedback,
+            tracks_memory: producer::settings().memory,
             number: CREATED.fetch_add(1, Ordering::Relaxed),
             gpu_id: self.card.identity.gpu_id(),
             name: device_name(&self.card.identity),
@@ -221,16 +250,31 @@ impl Plan {
             families: self.families,
             outside_only: Default::default(),
             lost: Default::default(),
+            loss_is_known_to_program: Default::default(),
+            loss_is_reported: Default::default(),
+            swapchains: Default::default(),
+            signals: Default::default(),
+            frames: Default::default(),
+            compiles: Default::default(),
             objects: Default::default(),
             pools: Default::default(),
             queues: Default::default(),
-            storage: Arc::new(Storage::new(vk.clone(), self.card.memory, lends_resets)),
+            storage: Arc::new(storage),
             host_reads: Default::default(),
             calibrator,
             clock: Mutex::new(GpuClock::new(self.card.timestamp_period, common_bits)),
             vk,
         }
     }
+}
+
+fn plan_feedback(card: &Card, extensions: &mut ExtensionList) -> bool {
+    const EXTENSION: &CStr = ash::ext::pipeline_creation_feedback::NAME;
+    let in_core = card.api_version >= vk::API_VERSION_1_3;
+    if !in_core && card.supports(EXTENSION) {
+        extensions.add(EXTENSION, &[]);
+    }
+    in_core || extensions.contains(EXTENSION)
 }
 
 /// # Safety

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::device::Device;
+use super::hang::Suspect;
 use super::record::Recording;
 use super::storage::{Block, Queries, Region, Ticket};
 use super::submit::Lease;
 use crate::limits;
 use crate::timeline::{
-    Assembler, Batch, Census, Epoch, Execution, GpuClock, Level, Lifetime, QueueClock, QueueInfo,
-    Resync, SubmitCall,
+    Assembler, Batch, Census, Epoch, Execution, GpuClock, Level, Lifetime, Note, QueueClock,
+    QueueInfo, Resync, SubmitCall, Wait,
 };
 
 /// All that we add to one submit call. It goes round: submitter, GPU, worker, submitter.
@@ -23,6 +24,13 @@ pub struct Submission {
     pub census: Census,
     /// These keep the recordings, and so their slots, alive.
     pub executions: Vec<Execution<Recording>>,
+    /// The id after those of its stages.
+    pub ids_end: u64,
+    /// Both by the id of a command buffer's stage.
+    pub notes: Vec<(u64, Note)>,
+    pub waits: Vec<(u64, Wait)>,
+    /// Whether another execution of one of its buffers may be pending.
+    pub overlaps: bool,
     pub queries: Queries,
     pub results: Option<Region>,
     pub ticket: Option<Ticket>,
@@ -47,9 +55,27 @@ pub enum Completion {
 }
 
 impl Submission {
+    /// The ids of its command buffers' slices.
+    pub fn slices(&self) -> Vec<u64> {
+        let timed = self.executions.iter().filter(|it| it.has_slice());
+        timed.map(|it| it.id).collect()
+    }
+
+    /// Whether its last timestamp has been copied out, if it has any to copy.
+    ///
+    /// # Safety
+    /// The device is live.
+    unsafe fn has_results(&self) -> Option<bool> {
+        // SAFETY: the caller's promise.
+        Some(unsafe { self.results.as_ref()?.is_filled(self.queries.values) })
+    }
+
     /// Gives back what is not kept for the next use. `ran` says whether the GPU executed it.
     pub fn clear(&mut self, device: &Device, ran: bool) {
         self.executions.clear();
+        self.notes.clear();
+        self.waits.clear();
+        self.overlaps = false;
         self.lease = None;
         self.queries.clear(true);
         if let Some(region) = self.results.take() {
@@ -64,7 +90,8 @@ impl Submission {
 
 pub enum Item {
     Submission(Box<Submission>),
-    OpenLabel(Box<str>),
+    /// With the id of its stage.
+    OpenLabel(u64, Box<str>),
     CloseLabel,
 }
 
@@ -80,14 +107,14 @@ impl Pending {
         match &self.item {
             Item::Submission(submission) if submission.call.is_some() => submission.census,
             Item::CloseLabel => Census::one(Level::Pass),
-            Item::Submission(_) | Item::OpenLabel(_) => Census::default(),
+            Item::Submission(_) | Item::OpenLabel(..) => Census::default(),
         }
     }
 
     fn completion(&self) -> (Completion, vk::Fence) {
         match &self.item {
             Item::Submission(submission) => (submission.completion, submission.fence),
-            Item::OpenLabel(_) | Item::CloseLabel => (Completion::Immediate, vk::Fence::null()),
+            Item::OpenLabel(..) | Item::CloseLabel => (Completion::Immediate, vk::Fence::null()),
         }
     }
 }
@@ -130,6 +157,41 @@ impl Flight {
         Some((index + 1, Some(fence)))
     }
 
+    fn submission(&self, index: usize) -> Option<&Submission> {
+        match &self.pending.get(index)?.item {
+            Item::Submission(submission) => Some(submission),
+            Item::OpenLabel(..) | Item::CloseLabel => None,
+        }
+    }
+
+    /// What its results say of whether the item at `index` has finished. On a lost device, they
+    /// are a better witness than its fence.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn has_results(&self, index: usize) -> Option<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submission(index)?.has_results() }
+    }
+
+    /// That of the first item, if we would see it finish.
+    pub fn oldest_call(&self) -> Option<SubmitCall> {
+        let watched = |it: &&Submission| it.completion == Completion::Fence;
+        self.submission(0).filter(watched)?.call
+    }
+
+    pub fn suspect(&self) -> Option<Suspect> {
+        let submission = self.submission(0)?;
+        Some(Suspect {
+            call: self.oldest_call()?,
+            resync: self.pending.front()?.resync,
+            executions: submission.executions.clone(),
+            sources: submission.queries.sources.clone(),
+            waits: submission.waits.iter().map(|it| it.1.clone()).collect(),
+            overlaps: submission.overlaps,
+        })
+    }
+
     pub fn pop(&mut self) -> Option<Pending> {
         let pending = self.pending.pop_front()?;
         self.stages -= pending.census().total();
@@ -147,18 +209,15 @@ impl Flight {
 
 /// Turns a queue's finished items into batches.
 pub struct Reader {
-    pub info: Arc<QueueInfo>,
     pub assembler: Assembler,
-    clock: QueueClock,
+    pub clock: QueueClock,
     values: Vec<u64>,
 }
 
 impl Reader {
-    pub fn new(info: QueueInfo, valid_bits: u32) -> Self {
-        let info = Arc::new(info);
+    pub fn new(info: Arc<QueueInfo>, valid_bits: u32) -> Self {
         Self {
-            assembler: Assembler::new(info.clone()),
-            info,
+            assembler: Assembler::new(info),
             clock: QueueClock::new(valid_bits),
             values: Vec::new(),
         }
@@ -177,8 +236,8 @@ impl Reader {
     ) -> Option<Batch> {
         let (epoch, resync) = (pending.epoch, pending.resync);
         let submission = match &mut pending.item {
-            Item::OpenLabel(name) => {
-                return Some(self.assembler.open_queue_label(epoch, resync, name));
+            Item::OpenLabel(id, name) => {
+                return Some(self.assembler.open_queue_label(epoch, resync, (*id, name)));
             }
             Item::CloseLabel => return Some(self.assembler.close_queue_label(epoch, resync)),
             Item::Submission(submission) => submission,
@@ -205,6 +264,11 @@ impl Reader {
             self.assembler
                 .submission(call, resync, &submission.executions, &self.values);
         batch.clock_error = clock_error;
+        // By now even a signal that was submitted after the wait is known.
+        let waits = submission.waits.iter();
+        let waits = waits.filter_map(|(stage, wait)| Some((*stage, wait.signaller().note()?)));
+        batch.notes = submission.notes.drain(..).chain(waits).collect();
+        batch.notes.sort_by_key(|&(stage, _)| stage);
         Some(batch)
     }
 }

@@ -12,7 +12,7 @@ use super::commands::{self, binding, labels, passes};
 use super::loader::Address;
 use super::objects::{self, shaders};
 use super::record::{lifecycle, secondaries};
-use super::{device_setup, queue, sparse, submit};
+use super::{compiles, device_setup, memory, queue, signals, sparse, submit, swapchain, waits};
 
 macro_rules! hooks {
     ($($($name:ident)|+ => $module:ident :: $hook:ident,)*) => {
@@ -35,6 +35,34 @@ hooks! {
     vkQueueBindSparse => sparse::bind,
     vkQueueBeginDebugUtilsLabelEXT => queue::begin_label,
     vkQueueEndDebugUtilsLabelEXT => queue::end_label,
+    vkQueueInsertDebugUtilsLabelEXT => queue::insert_label,
+
+    vkCreateSwapchainKHR => swapchain::create,
+    vkDestroySwapchainKHR => swapchain::destroy,
+    vkAcquireNextImageKHR => swapchain::acquire,
+    vkAcquireNextImage2KHR => swapchain::acquire2,
+    vkQueuePresentKHR => swapchain::present,
+    vkWaitForPresentKHR => swapchain::wait_for_present,
+    vkWaitForPresent2KHR => swapchain::wait_for_present2,
+
+    vkCreateSemaphore => signals::create_semaphore,
+    vkImportSemaphoreFdKHR => signals::import_semaphore,
+    vkSignalSemaphore | vkSignalSemaphoreKHR => signals::signal_semaphore,
+    vkDestroySemaphore => signals::destroy_semaphore,
+    vkImportFenceFdKHR => signals::import_fence,
+    vkDestroyFence => signals::destroy_fence,
+    vkWaitForFences => waits::fences,
+    vkWaitSemaphores | vkWaitSemaphoresKHR => waits::semaphores,
+    vkQueueWaitIdle => waits::queue_idle,
+    vkDeviceWaitIdle => waits::device_idle,
+
+    vkAllocateMemory => memory::allocate,
+    vkFreeMemory => memory::free,
+    vkBindBufferMemory => memory::bind_buffer,
+    vkBindImageMemory => memory::bind_image,
+    vkBindBufferMemory2 | vkBindBufferMemory2KHR => memory::bind_buffers,
+    vkBindImageMemory2 | vkBindImageMemory2KHR => memory::bind_images,
+    vkDestroyBuffer => memory::destroy_buffer,
 
     vkCreateCommandPool => lifecycle::create_pool,
     vkDestroyCommandPool => lifecycle::destroy_pool,
@@ -49,6 +77,8 @@ hooks! {
     vkCmdBeginDebugUtilsLabelEXT => labels::begin_label,
     vkCmdDebugMarkerBeginEXT => labels::begin_marker,
     vkCmdEndDebugUtilsLabelEXT | vkCmdDebugMarkerEndEXT => labels::end,
+    vkCmdInsertDebugUtilsLabelEXT => labels::insert_label,
+    vkCmdDebugMarkerInsertEXT => labels::insert_marker,
     vkCmdBeginRenderPass => passes::begin,
     vkCmdBeginRenderPass2 | vkCmdBeginRenderPass2KHR => passes::begin2,
     vkCmdNextSubpass => passes::next_subpass,
@@ -73,6 +103,9 @@ hooks! {
     vkCreateShaderModule => shaders::create_module,
     vkDestroyShaderModule => objects::destroy_shader_module,
     vkCreateComputePipelines => shaders::create_compute_pipelines,
+    vkCreateGraphicsPipelines => compiles::graphics,
+    vkCreateRayTracingPipelinesKHR => compiles::ray_tracing,
+    vkCreateRayTracingPipelinesNV => compiles::ray_tracing_nv,
     vkDestroyPipeline => objects::destroy_pipeline,
     vkCreateShadersEXT => shaders::create_shaders,
     vkDestroyShaderEXT => objects::destroy_shader,
@@ -83,6 +116,10 @@ pub const COUNT: usize = commands::HOOKS.len() + HOOKS.len();
 /// In the order of their places.
 pub fn all() -> impl Iterator<Item = &'static (&'static str, Address)> {
     commands::HOOKS.iter().chain(HOOKS)
+}
+
+pub fn name(place: usize) -> &'static str {
+    all().nth(place).map_or("", |&(name, _)| name)
 }
 
 pub fn find(name: &CStr) -> Option<Address> {

@@ -8,6 +8,7 @@ use ash::vk::{self, Handle};
 use super::extensions::ExtensionList;
 use super::handle_map::HandleMap;
 use super::loader::{self, InstanceLink};
+use super::messages::{self, Messenger};
 use super::{calibration, counters, readback};
 use crate::host::panic::contain;
 use crate::timeline::{GpuIdentity, PciAddress};
@@ -31,6 +32,9 @@ pub struct Instance {
     api_version: u32,
     /// Whether the program asked for 1.0.
     pub version_raised: bool,
+    /// The device commands of extensions that we enabled and the program did not.
+    pub hidden: Vec<&'static CStr>,
+    pub messenger: Option<Box<Messenger>>,
     /// Looked up at creation. Later, the loader would answer with the top of the chain.
     queries: Vec<(&'static CStr, unsafe extern "system" fn())>,
 }
@@ -48,6 +52,7 @@ impl Instance {
     ) -> Self {
         let names = calibration::queries()
             .chain(counters::QUERIES)
+            .chain(messages::COMMANDS)
             .chain(CORE_QUERIES)
             .chain(KHR_QUERIES.into_iter().filter(|_| has_khr));
         let functions = ash::StaticFn {
@@ -61,6 +66,8 @@ impl Instance {
                 get_proc_addr,
                 api_version,
                 version_raised: false,
+                hidden: Vec::new(),
+                messenger: None,
                 queries: names.filter_map(query).collect(),
             }
         }
@@ -222,7 +229,7 @@ pub unsafe extern "system" fn create(
     contain(readback::start_once);
 
     // SAFETY: valid usage.
-    let (application, extensions) = unsafe {
+    let (application, mut extensions) = unsafe {
         let names = info.pp_enabled_extension_names;
         let extensions = ExtensionList::new(names, info.enabled_extension_count);
         (info.p_application_info.as_ref(), extensions)
@@ -235,17 +242,25 @@ pub unsafe extern "system" fn create(
         info.p_application_info = &application;
     }
 
-    // SAFETY: the program's arguments, but for the version.
+    // SAFETY: the link is the loader's.
+    let messenger = contain(|| unsafe { Messenger::plan(&link, &mut extensions) }).flatten();
+    info.enabled_extension_count = extensions.names.len() as u32;
+    info.pp_enabled_extension_names = extensions.names.as_ptr();
+
+    // SAFETY: the program's arguments, but for the version and what every loader supports.
     let result = unsafe { next(&info, allocator, created) };
     if result == vk::Result::SUCCESS {
         // SAFETY: the instance has just been created.
         unsafe {
             let has_khr = extensions.contains(ash::khr::get_physical_device_properties2::NAME);
             let version = application.api_version;
-            let instance = Instance {
+            let mut instance = Instance {
                 version_raised,
+                hidden: extensions.hidden,
+                messenger,
                 ..Instance::new(link.get_instance_proc_addr, *created, version, has_khr)
             };
+            messages::listen(&mut instance);
             INSTANCES.insert(loader::dispatch_key(*created), Arc::new(instance));
         }
     }
@@ -262,6 +277,7 @@ pub unsafe extern "system" fn destroy(
     // SAFETY: valid usage.
     unsafe {
         if let Some(instance) = INSTANCES.remove(loader::dispatch_key(handle)) {
+            messages::stop_listening(&instance);
             (instance.vk.fp_v1_0().destroy_instance)(handle, allocator);
         }
     }

@@ -6,7 +6,7 @@ use ash::vk::{self, Handle};
 
 use super::device::Device;
 use super::instance::{self, Instance};
-use super::{chain, commands, device_setup, hooks};
+use super::{chain, commands, device_setup, hooks, messages};
 use crate::host::panic::contain;
 
 const INTERFACE_VERSION: u32 = 2;
@@ -64,6 +64,28 @@ pub type SetLoaderData = unsafe extern "system" fn(vk::Device, vk::CommandBuffer
 pub struct InstanceLink {
     next: *mut InstanceLink,
     pub get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+}
+
+impl InstanceLink {
+    /// Whether a layer below us is in a library with `word` in its file's name.
+    ///
+    /// # Safety
+    /// The link is from the loader, and the instance is being created.
+    pub unsafe fn leads_through(&self, word: &str) -> bool {
+        // SAFETY: the caller's promise, and `dladdr` gives a terminated path where it succeeds.
+        unsafe {
+            std::iter::successors(Some(self), |link| link.next.as_ref()).any(|link| {
+                let mut found: libc::Dl_info = std::mem::zeroed();
+                libc::dladdr(link.get_instance_proc_addr as _, &mut found) != 0
+                    && !found.dli_fname.is_null()
+                    && (CStr::from_ptr(found.dli_fname)
+                        .to_string_lossy()
+                        .rsplit('/')
+                        .next())
+                    .is_some_and(|file| file.contains(word))
+            })
+        }
+    }
 }
 
 #[repr(C)]
@@ -170,7 +192,8 @@ unsafe extern "system" fn get_instance_proc_addr(
             // SAFETY: valid usage.
             let next = unsafe { Instance::of(handle) }?.function(name)?;
             // Other device commands reach us through the device's table.
-            match hooks::find(name).filter(|_| hooks::is_debug_utils(name)) {
+            let hook = hooks::find(name).filter(|_| hooks::is_debug_utils(name));
+            match hook.or_else(|| messages::hook(name)) {
                 Some(hook) => hook.0,
                 None => return Some(next),
             }

@@ -11,26 +11,35 @@
 //! Each forwards its call exactly once, whatever happens to our own part.
 
 mod calibration;
+mod calls;
 mod chain;
 mod commands;
+mod compiles;
 pub mod counters;
 mod device;
 mod device_setup;
 mod extensions;
 mod family;
 mod flight;
+mod frames;
 mod handle_map;
+mod hang;
 mod hooks;
 mod instance;
 mod loader;
+mod memory;
+mod messages;
 mod objects;
 mod queue;
 mod quirks;
 mod readback;
 mod record;
+mod signals;
 mod sparse;
 mod storage;
 mod submit;
+mod swapchain;
+mod waits;
 
 use std::borrow::Cow;
 use std::ffi::c_char;

@@ -1,6 +1,5 @@
 //! Queues and their labels.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
@@ -10,26 +9,36 @@ use super::device::Device;
 use super::family::Family;
 use super::flight::{Flight, Item, Reader};
 use super::handle_map::HandleMap;
+use super::hang::Watch;
 use super::submit::Submitter;
 use super::{given_name, readback};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
-use crate::timeline::{Cause, Census, LabelBalance, Level, QueueInfo};
+use crate::timeline::{Cause, Census, LabelBalance, Level, QueueInfo, Severity, reserve_stage_ids};
 
 static QUEUES: HandleMap<Queue, 256> = HandleMap::new();
 
 pub struct Queue {
     pub device: Arc<Device>,
     pub family: Family,
+    pub info: Arc<QueueInfo>,
     /// For the program's threads, which Vulkan nearly always lets at a queue one at a time.
     pub submitter: Mutex<Submitter>,
     /// Shared by them and the worker, and never held across a call into the driver.
     pub flight: Mutex<Flight>,
     /// For the worker.
     pub reader: Mutex<Reader>,
+    pub watch: Mutex<Watch>,
 }
 
 impl Queue {
+    /// # Safety
+    /// The queue's device lives while the result is in use.
+    pub unsafe fn of<'a>(handle: vk::Queue) -> Option<&'a Self> {
+        // SAFETY: the caller's promise.
+        unsafe { QUEUES.get(handle.as_raw()) }.filter(|_| !host::exit::is_forked())
+    }
+
     /// Our state for the queue of a hooked call, and the function to forward the call to.
     ///
     /// # Safety
@@ -51,8 +60,7 @@ impl Queue {
     /// # Safety
     /// The device is about to be destroyed. If `idle`, the GPU has finished all our work.
     pub unsafe fn forget(&self, idle: bool) {
-        let reader = lock(&self.reader);
-        QUEUES.remove(reader.info.handle);
+        QUEUES.remove(self.info.handle);
         if idle {
             // SAFETY: the caller's promise.
             unsafe { lock(&self.submitter).supplies.destroy(&self.device) };
@@ -81,7 +89,6 @@ impl Queue {
 }
 
 fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32, protected: bool) {
-    static REGISTERED: AtomicU64 = AtomicU64::new(0);
     let Some(&family) = device.families.get(family as usize) else {
         return;
     };
@@ -95,20 +102,16 @@ fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32, pr
     }
     // A family counts its protected queues apart from the others.
     let suffix = if protected { " protected" } else { "" };
-    let info = QueueInfo {
-        number: REGISTERED.fetch_add(1, Ordering::Relaxed),
-        device: device.number,
-        handle: handle.as_raw(),
-        gpu_id: device.gpu_id,
-        name: format!("{} {}{suffix}", family.role, family.first_of_role + index),
-        device_name: device.name.clone(),
-    };
+    let name = format!("{} {}{suffix}", family.role, family.first_of_role + index);
+    let info = device.new_track(name, handle.as_raw());
     let queue = Arc::new(Queue {
         device: device.clone(),
         family,
         submitter: Mutex::default(),
         flight: Mutex::default(),
-        reader: Mutex::new(Reader::new(info, family.valid_bits)),
+        reader: Mutex::new(Reader::new(info.clone(), family.valid_bits)),
+        watch: Mutex::default(),
+        info,
     });
     QUEUES.insert(handle.as_raw(), queue.clone());
     queues.push(queue.clone());
@@ -160,7 +163,13 @@ pub unsafe extern "system" fn begin_label<const NEXT: usize>(
                 .unwrap_or(UNNAMED.into())
                 .into()
         };
-        contain(|| queue.map(|queue| queue.label(LabelBalance::OPEN, || Item::OpenLabel(name()))));
+        contain(|| {
+            queue.map(|queue| {
+                queue.label(LabelBalance::OPEN, || {
+                    Item::OpenLabel(reserve_stage_ids(1), name())
+                })
+            })
+        });
         next(handle, label);
     }
 }
@@ -171,5 +180,22 @@ pub unsafe extern "system" fn end_label<const NEXT: usize>(handle: vk::Queue) {
         let (queue, next) = Queue::hooked::<vk::PFN_vkQueueEndDebugUtilsLabelEXT>(handle, NEXT);
         contain(|| queue.map(|queue| queue.label(LabelBalance::CLOSE, || Item::CloseLabel)));
         next(handle);
+    }
+}
+
+pub unsafe extern "system" fn insert_label<const NEXT: usize>(
+    handle: vk::Queue,
+    label: *const vk::DebugUtilsLabelEXT,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let next = Queue::hooked::<vk::PFN_vkQueueInsertDebugUtilsLabelEXT>(handle, NEXT).1;
+        let name = || {
+            given_name((*label).p_label_name)
+                .unwrap_or(UNNAMED.into())
+                .into()
+        };
+        contain(|| producer::log(Severity::Verbose, "queue label", name));
+        next(handle, label);
     }
 }

@@ -10,12 +10,16 @@ pub struct Quirks {
     /// Lavapipe queues a timestamp with the next batch of rasterisation, and takes it only when
     /// that is flushed. Without a flush, each stage gets the time of the one after it.
     late_timestamps: bool,
+    /// Lavapipe waits for the whole device in `vkGetQueryPoolResults`, whatever the flags say.
+    pub blocking_query_reads: bool,
 }
 
 impl Quirks {
     pub fn of(card: &GpuIdentity) -> Self {
+        let is_lavapipe = card.name.starts_with("llvmpipe");
         Self {
-            late_timestamps: card.name.starts_with("llvmpipe"),
+            late_timestamps: is_lavapipe,
+            blocking_query_reads: is_lavapipe,
         }
     }
 

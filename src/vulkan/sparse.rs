@@ -3,10 +3,11 @@
 use ash::vk;
 
 use super::array;
+use super::calls::{SUBMIT, Stopwatch};
 use super::queue::Queue;
-use crate::host::panic::contain;
+use crate::host::{lock, panic::contain};
 use crate::producer;
-use crate::timeline::{Cause, Census, Level};
+use crate::timeline::{Cause, Census, Level, Topic};
 
 /// Counts each batch that binds something as an untimed stage.
 pub unsafe extern "system" fn bind<const NEXT: usize>(
@@ -16,15 +17,24 @@ pub unsafe extern "system" fn bind<const NEXT: usize>(
     fence: vk::Fence,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let (queue, result, batches) = unsafe {
-        let (queue, next) = Queue::hooked::<vk::PFN_vkQueueBindSparse>(handle, NEXT);
-        let result = next(handle, count, batches, fence);
-        (queue, result, array(batches, count))
+    let ((queue, next), infos) = unsafe {
+        let hooked = Queue::hooked::<vk::PFN_vkQueueBindSparse>(handle, NEXT);
+        (hooked, array(batches, count))
     };
-    let demand = producer::demand();
-    if queue.is_some() && result == vk::Result::SUCCESS && demand.level.is_some() {
+    let (watch, demand) = (Stopwatch::start(Topic::Calls), producer::demand());
+    if let Some(queue) = queue.filter(|_| demand.follows_signals()) {
+        let order = &lock(&queue.submitter).order;
+        // SAFETY: valid usage.
+        contain(|| unsafe { order.follow_sparse((queue, demand.epoch), infos, fence) });
+    }
+    // SAFETY: the program's own call.
+    let result = unsafe { next(handle, count, batches, fence) };
+    let Some(queue) = queue else {
+        return result;
+    };
+    if result == vk::Result::SUCCESS && demand.level.is_some() {
         let mut census = Census::default();
-        for batch in batches {
+        for batch in infos {
             if batch.buffer_bind_count | batch.image_opaque_bind_count | batch.image_bind_count > 0
             {
                 census.count(Level::Submit);
@@ -32,5 +42,5 @@ pub unsafe extern "system" fn bind<const NEXT: usize>(
         }
         contain(|| producer::count(demand.epoch, Cause::SparseBind, census));
     }
-    result
+    watch.finish(&queue.device, (NEXT, SUBMIT), result, |_| {})
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Time, next_stage_id};
+use super::Time;
 use crate::limits;
 use crate::timeline::{
     Batch, Cause, Detail, Epoch, Kind, Lane, Level, Resync, Stage, SubmitCall, Tally, Text,
@@ -35,9 +35,9 @@ impl SpanningLabel {
 }
 
 impl OpenLabel {
-    pub fn on_queue(name: &str, epoch: Epoch) -> Self {
+    pub fn on_queue(id: u64, name: &str, epoch: Epoch) -> Self {
         let stage = Stage {
-            id: next_stage_id(),
+            id,
             start: 0,
             end: 0,
             kind: Kind::Label,
@@ -75,7 +75,7 @@ impl OpenLabel {
 }
 
 /// A bounded stack: a program that never closes its labels must not fill memory.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LabelStack {
     open: VecDeque<OpenLabel>,
     /// Labels beneath `open` that were given up, and counted then.

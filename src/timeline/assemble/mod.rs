@@ -2,6 +2,7 @@
 
 mod labels;
 mod playback;
+mod stuck;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use super::{
 };
 use labels::{LabelStack, OpenLabel, SpanningLabels};
 use playback::Playback;
+pub use stuck::StuckStage;
 
 /// A recorded command buffer with the secondaries that it executes.
 pub trait Recorded {
@@ -22,6 +24,8 @@ pub trait Recorded {
 /// One run of a primary command buffer.
 #[derive(Debug)]
 pub struct Execution<R> {
+    /// Of its own stage. Those of the stages within follow.
+    pub id: u64,
     pub handle: u64,
     pub name: Option<Arc<str>>,
     /// With the mark of its first timestamp among the submission's.
@@ -30,6 +34,32 @@ pub struct Execution<R> {
     pub instrumented: bool,
     pub labels: LabelBalance,
     pub span: Span,
+}
+
+impl<R: Recorded> Execution<R> {
+    /// How many ids its stages take.
+    pub fn ids(&self) -> u64 {
+        let recording = self.recording.as_ref();
+        1 + recording.map_or(0, |(it, _)| it.script().openings)
+    }
+
+    /// Whether it will have a slice, if all goes well.
+    pub fn has_slice(&self) -> bool {
+        !matches!(
+            self.span,
+            Span::Outside([Mark::Missing(_), _] | [_, Mark::Missing(_)])
+        )
+    }
+}
+
+impl<R> Clone for Execution<R> {
+    fn clone(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            recording: self.recording.clone(),
+            ..*self
+        }
+    }
 }
 
 /// What bounds a command buffer's slice.
@@ -44,11 +74,8 @@ pub enum Span {
 /// A time in nanoseconds, or why there is none.
 type Time = Result<u64, Cause>;
 
-fn next_stage_id() -> u64 {
-    super::reserve_stage_ids(1)
-}
-
 /// The state that outlives a submission: one queue's open labels.
+#[derive(Clone)]
 pub struct Assembler {
     queue: Arc<QueueInfo>,
     buffer_labels: LabelStack,
@@ -94,9 +121,14 @@ impl Assembler {
         self.release_spanning(batch)
     }
 
-    pub fn open_queue_label(&mut self, epoch: Epoch, resync: [Resync; 2], name: &str) -> Batch {
+    pub fn open_queue_label(
+        &mut self,
+        epoch: Epoch,
+        resync: [Resync; 2],
+        (id, name): (u64, &str),
+    ) -> Batch {
         let mut batch = self.resynced_batch(epoch, resync);
-        let label = OpenLabel::on_queue(name, epoch);
+        let label = OpenLabel::on_queue(id, name, epoch);
         self.queue_labels.push(label, &mut batch.tally);
         batch
     }

@@ -1,7 +1,7 @@
 //! Plays one submission's scripts against its timestamps.
 
 use super::labels::{LabelStack, OpenLabel, SpanningLabel};
-use super::{Execution, Recorded, Span, Time, next_stage_id};
+use super::{Execution, Recorded, Span, Time};
 use crate::timeline::script::{Entry, Secondary, Unseen};
 use crate::timeline::{
     Batch, Cause, Detail, Kind, LabelBalance, Lane, Level, Mark, Stage, Subject, SubmitCall, Text,
@@ -16,6 +16,7 @@ pub struct Playback<'a> {
     times: &'a [u64],
     labels: &'a mut LabelStack,
     closed_labels: Vec<SpanningLabel>,
+    next_id: u64,
     /// The open render pass: its index among the stages, and its handle.
     pass: Option<(Result<usize, Cause>, u64)>,
 }
@@ -43,6 +44,7 @@ impl<'a> Playback<'a> {
             times,
             labels,
             closed_labels: Vec::new(),
+            next_id: 0,
             pass: None,
         }
     }
@@ -71,6 +73,7 @@ impl<'a> Playback<'a> {
     }
 
     fn primary<R: Recorded>(&mut self, execution: &Execution<R>) -> [Time; 2] {
+        self.next_id = execution.id;
         let submission = Run {
             buffer: execution.handle,
             first: Ok(0),
@@ -153,6 +156,10 @@ impl<'a> Playback<'a> {
                 }
                 Entry::OpenLabel(name, at) => self.open_label(run, name, at),
                 Entry::CloseLabel(at) => self.close_label(self.time(run, at)),
+                Entry::InsertLabel(name, at) => {
+                    let time = self.time(run, at).or(run.start).unwrap_or(self.call.time);
+                    (self.batch.inserted).push((time, name.moved_by(run.text_offset)));
+                }
                 Entry::OpenPass {
                     subject,
                     handle,
@@ -198,8 +205,9 @@ impl<'a> Playback<'a> {
         if let Detail::Pass { attachments, .. } = &mut detail {
             *attachments = attachments.moved_by(run.text_offset);
         }
+        self.next_id += 1;
         self.batch.stages.push(Stage {
-            id: next_stage_id(),
+            id: self.next_id - 1,
             start: start?,
             end: NO_END,
             kind: subject.kind,

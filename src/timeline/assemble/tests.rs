@@ -73,6 +73,7 @@ impl Queue {
         assert_eq!(buffer.1 as usize, times.len());
         let resync = [self.1.report(buffer.2), Resync::default()];
         let execution = Execution {
+            id: crate::timeline::reserve_stage_ids(1 + buffer.0.openings),
             handle: 1,
             name: Some("cb".into()),
             labels: buffer.2,

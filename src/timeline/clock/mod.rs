@@ -12,6 +12,8 @@ mod line;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use bounds::Bounds;
 pub use line::Calibration;
 use line::{Drift, Line, Rate, Tracker};
@@ -115,6 +117,21 @@ impl GpuClock {
             *value = offset.map_or(0, |ticks| (start + rate.nanoseconds(ticks as i64)) as u64);
         }
         Some(error as u64 + placed.end.abs_diff(start + length))
+    }
+
+    /// Whether a query's value is from within `life`, and later than all that the queue has read.
+    pub fn is_new(&self, tick: u64, life: &Range<u64>, queue: &QueueClock) -> bool {
+        let (start, now) = (life.start as i64, life.end as i64);
+        let time = match (queue.last, self.calibrations.current) {
+            (Some((last_tick, last_time)), _) => {
+                let (elapsed, bits) = (now - last_time, self.common_bits);
+                let ticks = self.nominal.ticks_between(last_tick, tick, elapsed, bits);
+                (ticks > 0).then(|| last_time + self.nominal.nanoseconds(ticks))
+            }
+            (None, line) => line.map(|line| line.time_of(tick, now, self.common_bits)),
+        };
+        let latest = now + TOLERANCE_NS + Drift::UNMEASURED.over(now - start);
+        tick != 0 && time.is_some_and(|time| (start..=latest).contains(&time))
     }
 
     fn place(&mut self, span: TickSpan, submitted: i64, finished: i64) -> Placement {

@@ -5,7 +5,8 @@ use std::ffi::c_char;
 use ash::vk;
 
 use crate::host::panic::contain;
-use crate::timeline::LabelBalance;
+use crate::producer;
+use crate::timeline::{LabelBalance, Severity, Topic};
 use crate::vulkan::given_name;
 use crate::vulkan::record::{self, Recorder};
 
@@ -58,6 +59,51 @@ pub unsafe extern "system" fn end<const NEXT: usize>(buffer: vk::CommandBuffer) 
     });
     // SAFETY: the program's own call.
     unsafe { next(buffer) };
+}
+
+pub unsafe extern "system" fn insert_label<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    label: *const vk::DebugUtilsLabelEXT,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) =
+            record::hooked::<vk::PFN_vkCmdInsertDebugUtilsLabelEXT>(buffer, NEXT);
+        insert(recorder, (*label).p_label_name);
+        next(buffer, label);
+    }
+}
+
+pub unsafe extern "system" fn insert_marker<const NEXT: usize>(
+    buffer: vk::CommandBuffer,
+    marker: *const vk::DebugMarkerMarkerInfoEXT,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = record::hooked::<vk::PFN_vkCmdDebugMarkerInsertEXT>(buffer, NEXT);
+        insert(recorder, (*marker).p_marker_name);
+        next(buffer, marker);
+    }
+}
+
+/// Logs a label when the GPU passes it, or at once if the buffer takes no timestamps.
+///
+/// # Safety
+/// `name` is null or terminated.
+unsafe fn insert(recorder: Option<&mut Recorder>, name: *const c_char) {
+    if producer::demand().topics.has(Topic::Log) {
+        contain(|| {
+            // SAFETY: the caller's promise.
+            let name = unsafe { given_name(name) }.unwrap_or(UNNAMED.into());
+            match recorder.filter(|it| it.level.is_some()) {
+                Some(recorder) => recorder.timed(|script, write| {
+                    let at = script.pin(write);
+                    script.insert_label(&name, at);
+                }),
+                None => producer::log(Severity::Verbose, "recorded label", || name.into()),
+            }
+        });
+    }
 }
 
 #[inline(always)]

@@ -168,6 +168,7 @@ commands! {
         vkCmdBindShadersEXT
         vkCmdDebugMarkerBeginEXT
         vkCmdDebugMarkerEndEXT
+        vkCmdDebugMarkerInsertEXT
         vkCmdEndDebugUtilsLabelEXT
         vkCmdEndPerTileExecutionQCOM
         vkCmdEndRenderPass
@@ -178,6 +179,7 @@ commands! {
         vkCmdEndRendering2KHR
         vkCmdEndRenderingKHR
         vkCmdExecuteCommands
+        vkCmdInsertDebugUtilsLabelEXT
         vkCmdNextSubpass
         vkCmdNextSubpass2
         vkCmdNextSubpass2KHR
@@ -207,10 +209,8 @@ commands! {
         vkCmdBindVertexBuffers2
         vkCmdBindVertexBuffers2EXT
         vkCmdBindVertexBuffers3KHR
-        vkCmdDebugMarkerInsertEXT
         vkCmdEndTransformFeedback2EXT
         vkCmdEndTransformFeedbackEXT
-        vkCmdInsertDebugUtilsLabelEXT
         vkCmdPushConstants
         vkCmdPushConstants2
         vkCmdPushConstants2KHR

@@ -15,14 +15,14 @@ pub use cache::ObjectCache;
 pub use render_pass::{Attachment, RenderPass};
 
 use super::device::Device;
-use super::given_name;
 use super::record::CommandBuffer;
+use super::{given_name, memory};
 use crate::host::{self, panic::contain};
-use crate::timeline::Cause;
+use crate::timeline::{Cause, Resource};
 
-type Key = (ObjectType, u64);
+pub type Key = (ObjectType, u64);
 
-fn key<H: Handle>(handle: H) -> Key {
+pub fn key<H: Handle>(handle: H) -> Key {
     (H::TYPE, handle.as_raw())
 }
 
@@ -57,6 +57,16 @@ impl Objects {
     fn find(&self, key: Key) -> Option<Arc<Object>> {
         let table = self.0.read().unwrap_or_else(PoisonError::into_inner);
         table.get(&key).cloned()
+    }
+
+    /// What the program has called the object, or else what we have.
+    pub fn name_of(&self, handle: impl Handle) -> Option<String> {
+        let object = self.find(key(handle))?;
+        match (&object.name, &object.facts) {
+            (Some(name), _) => Some(name.to_string()),
+            (None, Facts::Kernel { derived_name, .. }) => Some(derived_name.to_string()),
+            (None, _) => None,
+        }
     }
 
     /// An object of which nothing is known gets a blank entry, for a later name to make stale.
@@ -96,10 +106,6 @@ impl Objects {
     /// # Safety
     /// The object is live.
     unsafe fn rename(&self, key: Key, name: Option<&str>) {
-        // As in `set`.
-        if host::exit::is_forked() {
-            return;
-        }
         match key.0 {
             ObjectType::COMMAND_BUFFER => {
                 // SAFETY: the caller's promise.
@@ -120,6 +126,23 @@ impl Objects {
     }
 }
 
+/// # Safety
+/// The object is live, and `name` is null or terminated.
+unsafe fn rename(device: &Device, key: Key, name: *const std::ffi::c_char) {
+    // As in `Objects::set`.
+    if host::exit::is_forked() {
+        return;
+    }
+    // SAFETY: the caller's promise.
+    contain(|| unsafe {
+        let name = given_name(name);
+        device.objects.rename(key, name.as_deref());
+        if let Some(name) = name {
+            device.compiles.rename(key, &name);
+        }
+    });
+}
+
 pub unsafe extern "system" fn set_name<const NEXT: usize>(
     handle: vk::Device,
     info: *const vk::DebugUtilsObjectNameInfoEXT,
@@ -128,11 +151,7 @@ pub unsafe extern "system" fn set_name<const NEXT: usize>(
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(handle, NEXT);
         let key = ((*info).object_type, (*info).object_handle);
-        contain(|| {
-            device
-                .objects
-                .rename(key, given_name((*info).p_object_name).as_deref())
-        });
+        rename(device, key, (*info).p_object_name);
         next(handle, info)
     }
 }
@@ -149,11 +168,7 @@ pub unsafe extern "system" fn set_marker_name<const NEXT: usize>(
             ObjectType::from_raw((*info).object_type.as_raw()),
             (*info).object,
         );
-        contain(|| {
-            device
-                .objects
-                .rename(key, given_name((*info).p_object_name).as_deref())
-        });
+        rename(device, key, (*info).p_object_name);
         next(handle, info)
     }
 }
@@ -187,7 +202,6 @@ macro_rules! creation_hook {
         }
     };
 }
-use creation_hook;
 
 creation_hook!(create_image(info: ImageCreateInfo) -> Image, Facts::Format(info.format));
 creation_hook!(create_image_view(info: ImageViewCreateInfo) -> ImageView, Facts::Format(info.format));
@@ -209,6 +223,9 @@ macro_rules! destruction_hooks {
                 let (device, next) = Device::hooked::<Destroy>(handle, NEXT);
                 // First, because another thread may get the same handle at once.
                 contain(|| device.objects.set(key(object), None));
+                if vk::$Handle::TYPE == ObjectType::IMAGE {
+                    memory::forget_resource(device, Resource::Image(object.as_raw()));
+                }
                 next(handle, object, allocator);
             }
         }

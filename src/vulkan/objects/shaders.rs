@@ -6,13 +6,37 @@ use ash::vk::{self, Handle};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::spirv::Module;
-use super::{Create, Facts, Objects, creation_hook, key};
-use crate::timeline::clean_name;
+use super::{Facts, Objects, key};
+use crate::host::panic::contain;
+use crate::timeline::{Topic, clean_name};
+use crate::vulkan::calls::{COMPILE, Stopwatch};
 use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain, given_name};
+use crate::vulkan::{array, chain, compiles, given_name};
 
-creation_hook!(create_module(info: ShaderModuleCreateInfo) -> ShaderModule,
-    Module::parse(code_of(info)).map_or(Facts::None, |module| Facts::Module(module.into())));
+pub unsafe extern "system" fn create_module<const NEXT: usize>(
+    handle: vk::Device,
+    info: *const vk::ShaderModuleCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    created: *mut vk::ShaderModule,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkCreateShaderModule>(handle, NEXT);
+        let watch = Stopwatch::start(Topic::Compiles);
+        let result = next(handle, info, allocator, created);
+        let call = watch.stop(NEXT, COMPILE, result);
+        let created = array(created, (result == vk::Result::SUCCESS).into());
+        for &module in created {
+            let parsed = || Module::parse(code_of(&*info));
+            let facts = || parsed().map_or(Facts::None, |it| Facts::Module(it.into()));
+            device.objects.add(module, facts);
+        }
+        if let Some(call) = call {
+            contain(|| device.compiles.hold(call, created, |_| None));
+        }
+        result
+    }
+}
 
 pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
     handle: vk::Device,
@@ -25,14 +49,22 @@ pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
     // SAFETY: valid usage. A pipeline that could not be created is null.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkCreateComputePipelines>(handle, NEXT);
-        let result = next(handle, cache, count, infos, allocator, created);
-        for (info, &pipeline) in array(infos, count).iter().zip(array(created, count)) {
-            if !pipeline.is_null() {
-                let objects = &device.objects;
-                objects.add(pipeline, || pipeline_facts(objects, &info.stage));
+        let forward = |infos| next(handle, cache, count, infos, allocator, created);
+        let learn = || {
+            for (info, &pipeline) in array(infos, count).iter().zip(array(created, count)) {
+                if !pipeline.is_null() {
+                    let objects = &device.objects;
+                    objects.add(pipeline, || pipeline_facts(objects, &info.stage));
+                }
             }
-        }
-        result
+        };
+        compiles::pipelines(
+            (device, NEXT),
+            (infos, count, created),
+            false,
+            forward,
+            learn,
+        )
     }
 }
 
@@ -46,7 +78,9 @@ pub unsafe extern "system" fn create_shaders<const NEXT: usize>(
     // SAFETY: valid usage. A shader that could not be created is null.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkCreateShadersEXT>(handle, NEXT);
+        let watch = Stopwatch::start(Topic::Compiles);
         let result = next(handle, count, infos, allocator, created);
+        let call = watch.stop(NEXT, COMPILE, result);
         for (info, &shader) in array(infos, count).iter().zip(array(created, count)) {
             if !shader.is_null() && info.stage == vk::ShaderStageFlags::COMPUTE {
                 device.objects.add(shader, || {
@@ -63,6 +97,11 @@ pub unsafe extern "system" fn create_shaders<const NEXT: usize>(
                     )
                 });
             }
+        }
+        if let Some(call) = call {
+            let created = array(created, count);
+            let name = |index| device.objects.name_of(created[index]);
+            contain(|| device.compiles.hold(call, created, name));
         }
         result
     }

@@ -9,9 +9,10 @@ use ash::vk;
 use crate::host::{self, lock};
 use crate::limits;
 use crate::producer::{self, Outstanding, Source};
-use crate::timeline::{Batch, Cause, Epoch};
+use crate::timeline::{Batch, Cause, Epoch, Event, LogLine, Severity, Topic};
 use crate::vulkan::device::Device;
 use crate::vulkan::flight::{Completion, Item, Pending};
+use crate::vulkan::hang;
 use crate::vulkan::queue::Queue;
 
 /// A pass publishes as it goes, so that what it holds does not add to the backlog's limit.
@@ -38,6 +39,8 @@ impl Collector {
     pub fn remove(&self, device: &Arc<Device>) {
         let mut devices = lock(&self.devices);
         devices.retain(|known| !Arc::ptr_eq(known, device));
+        device.compiles.release(true);
+        device.frames.abandon();
         for queue in queues(device) {
             abandon(&queue, Cause::Unfinished);
             producer::publish([open_labels(&queue, producer::demand().epoch)]);
@@ -63,6 +66,17 @@ impl Collector {
             || devices.iter().map(drain).filter(|idle| !idle).count() == 0
     }
 
+    /// Publishes the compiles that have waited long enough for names, or `all`. Returns whether
+    /// none is left.
+    pub fn release_compiles(&self, all: bool) -> bool {
+        let devices = lock(&self.devices);
+        devices
+            .iter()
+            .filter(|it| !it.compiles.release(all))
+            .count()
+            == 0
+    }
+
     /// Takes effect with the next pass.
     pub fn leave_drivers_alone(&self) {
         self.exiting.store(true, Ordering::Release);
@@ -76,6 +90,7 @@ impl Collector {
 
 impl Source for Collector {
     fn collect(&self) {
+        self.release_compiles(true);
         super::worker::pass(|| self.exiting.load(Ordering::Acquire));
     }
 
@@ -105,21 +120,32 @@ fn open_labels(queue: &Queue, epoch: Epoch) -> Batch {
 /// # Safety
 /// The device is live.
 unsafe fn collect_device(device: &Device) -> bool {
-    let mut idle = true;
-    for queue in queues(device) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let finished = take_finished(&queue);
+    let queues = queues(device);
+    // Only if it is known beforehand has each queue been read with the loss in mind.
+    let lost = device.lost.load(Ordering::Relaxed);
+    // SAFETY: the caller's promise.
+    unsafe {
+        for queue in &queues {
+            let finished = take_finished(queue);
             if !finished.is_empty() {
-                read(&queue, finished);
+                read(queue, finished);
+            }
+            if !lost {
+                host::panic::contain(|| hang::watch(queue));
             }
         }
-        if device.lost.load(Ordering::Relaxed) {
-            abandon(&queue, Cause::DeviceLost);
+        if !lost && device.lost.load(Ordering::Relaxed) {
+            return collect_device(device);
         }
-        idle &= lock(&queue.flight).is_empty();
+        if lost && !device.loss_is_reported.swap(true, Ordering::Relaxed) {
+            host::panic::contain(|| hang::report_loss(device, &queues));
+        }
     }
-    idle
+    if lost {
+        queues.iter().for_each(|it| abandon(it, Cause::DeviceLost));
+        device.frames.abandon();
+    }
+    queues.iter().all(|queue| lock(&queue.flight).is_empty())
 }
 
 /// # Safety
@@ -132,21 +158,29 @@ unsafe fn take_finished(queue: &Queue) -> Vec<Pending> {
         && let Some((count, fence)) = front()
     {
         // SAFETY: the caller's promise, and the fence is ours and has been submitted.
-        match fence.map_or(Ok(true), |it| unsafe {
-            queue.device.vk.get_fence_status(it)
-        }) {
-            Ok(true) => {
-                let mut flight = lock(&queue.flight);
-                finished.extend((0..count).filter_map(|_| flight.pop()));
-            }
-            Err(vk::Result::ERROR_DEVICE_LOST) => {
-                queue.device.lost.store(true, Ordering::Relaxed);
-                break;
-            }
-            Ok(false) | Err(_) => break,
+        if !fence.is_none_or(|fence| unsafe { has_finished(queue, count - 1, fence) }) {
+            break;
         }
+        let mut flight = lock(&queue.flight);
+        finished.extend((0..count).filter_map(|_| flight.pop()));
     }
     finished
+}
+
+/// # Safety
+/// The device is live, and `fence` is that of the item in flight at `index`.
+unsafe fn has_finished(queue: &Queue, index: usize, fence: vk::Fence) -> bool {
+    let device = &queue.device;
+    // SAFETY: the caller's promise.
+    unsafe {
+        let status = device.vk.get_fence_status(fence);
+        if status == Err(vk::Result::ERROR_DEVICE_LOST) {
+            device.lost.store(true, Ordering::Relaxed);
+        }
+        let lost = device.lost.load(Ordering::Relaxed);
+        let by_results = lost.then(|| lock(&queue.flight).has_results(index));
+        by_results.flatten().unwrap_or(status == Ok(true))
+    }
 }
 
 /// # Safety
@@ -168,7 +202,14 @@ unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
             // SAFETY: the caller's promise.
             unsafe { reader.read(device, &mut clock, &mut pending, seen) }
         });
-        batches.extend(batch.flatten().inspect(|batch| bytes += batch.bytes()));
+        if let Some(mut batch) = batch.flatten() {
+            if let Item::Submission(submission) = &pending.item {
+                batches.extend(device.frames.work_ended(&batch, submission.ids_end));
+            }
+            log_inserted_labels(&mut batch);
+            bytes += batch.bytes();
+            batches.push(batch);
+        }
         if bytes > UNPUBLISHED_BYTES {
             producer::publish(batches.drain(..));
             bytes = 0;
@@ -177,12 +218,25 @@ unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
             submission.clear(device, true);
             // SAFETY: the fence has signalled, and nothing else uses it.
             let reset = || unsafe { device.vk.reset_fences(&[submission.fence]) };
-            if submission.completion != Completion::Fence || reset().is_ok() {
+            let lost = device.lost.load(Ordering::Relaxed);
+            if !lost && (submission.completion != Completion::Fence || reset().is_ok()) {
                 lock(&queue.flight).spare.push(submission);
             }
         }
     }
     producer::publish(batches);
+}
+
+fn log_inserted_labels(batch: &mut Batch) {
+    for (time, name) in std::mem::take(&mut batch.inserted) {
+        let line = LogLine {
+            time,
+            severity: Severity::Verbose,
+            tag: "label",
+            text: batch.text.get(name).into(),
+        };
+        producer::publish_event(batch.epoch, Topic::Log, Event::Log(line));
+    }
 }
 
 /// Gives up on all that is in flight.

@@ -13,7 +13,7 @@ pub use worker::wake;
 use super::device::Device;
 use crate::host::{self, exit};
 use crate::limits;
-use crate::producer::{self, Extent};
+use crate::producer::{self, Extent, Source};
 use collector::COLLECTOR;
 
 /// Starts our threads, the first time that the program creates an instance.
@@ -46,6 +46,12 @@ pub fn adopt(device: Arc<Device>) {
     COLLECTOR.add(device);
     exit::move_to_front();
     exit::watch_thread();
+}
+
+/// Waits, within a limit, until all that is known so far is outside the process.
+pub fn deliver_finished() {
+    COLLECTOR.collect();
+    producer::deliver(Extent::Published);
 }
 
 /// Reads back the last of a device's work. Returns false if the GPU has still not finished it.

@@ -61,7 +61,8 @@ fn run() {
     loop {
         let submitted = SUBMITTED.swap(false, SeqCst);
         let passes_asked = PASSES_ASKED.load(SeqCst);
-        let drained = contain(|| COLLECTOR.drain_all()).unwrap_or(true);
+        let drained = contain(|| COLLECTOR.drain_all() & COLLECTOR.release_compiles(false));
+        let drained = drained.unwrap_or(true);
         PASSES_DONE.store(passes_asked, SeqCst);
         WORKER.note_move();
         if submitted || !drained {
@@ -96,6 +97,7 @@ fn exit_step(step: u8) {
     }
     COLLECTOR.leave_drivers_alone();
     COLLECTOR.wait_for_pass();
+    COLLECTOR.release_compiles(true);
     producer::deliver(if step == AT_EXIT {
         Extent::Final
     } else {

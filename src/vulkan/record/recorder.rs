@@ -201,6 +201,9 @@ impl Recorder {
                     unsafe {
                         slot.record_timestamp(vk, self.handle);
                         quirks.follow_timestamp(vk, self.handle, slot, views);
+                        if self.pool.family.copies_results {
+                            self.device.trail.follow_timestamp(self.handle, slot);
+                        }
                     }
                     mark
                 }

@@ -71,7 +71,7 @@ impl HostReads {
 ///
 /// # Safety
 /// The device is live.
-unsafe fn fetch(vk: &ash::Device, run: Run) -> Vec<u64> {
+pub unsafe fn fetch(vk: &ash::Device, run: Run) -> Vec<u64> {
     let mut values = vec![0u64; run.count as usize];
     let flags = vk::QueryResultFlags::TYPE_64;
     // SAFETY: the caller's promise, and there is room for the run.

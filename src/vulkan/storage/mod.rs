@@ -1,6 +1,7 @@
 //! Query slots and result memory. Both grow with demand, are reused, and last as long as the device.
 
 mod host_reads;
+mod markers;
 mod queries;
 mod results;
 mod slots;
@@ -9,7 +10,7 @@ use std::sync::Mutex;
 
 use ash::vk;
 
-pub use host_reads::{HostReads, Ticket};
+pub use host_reads::{HostReads, Ticket, fetch};
 pub use queries::{Queries, Run, Source};
 pub use results::Region;
 pub use slots::Block;
@@ -23,6 +24,9 @@ pub struct Storage {
     lends_resets: bool,
     slots: Mutex<slots::Slots>,
     results: Mutex<results::Results>,
+    /// For new pools, so that no query is ever without a state.
+    reset_on_host: Option<vk::PFN_vkResetQueryPool>,
+    markers: Option<Mutex<markers::Markers>>,
 }
 
 impl Storage {
@@ -38,7 +42,18 @@ impl Storage {
             lends_resets,
             slots: Mutex::default(),
             results: Mutex::default(),
+            reset_on_host: None,
+            markers: None,
         }
+    }
+
+    pub fn prepare_for_hangs(&mut self, reset: Option<vk::PFN_vkResetQueryPool>, markers: bool) {
+        (self.reset_on_host, self.markers) = (reset, markers.then(Mutex::default));
+    }
+
+    pub fn heap_of(&self, memory_type: u32) -> u32 {
+        let known = self.memory_types.memory_types.get(memory_type as usize);
+        known.map_or(0, |it| it.heap_index)
     }
 
     /// # Safety

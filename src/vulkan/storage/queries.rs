@@ -13,9 +13,15 @@ pub struct Run {
     pub pool: vk::QueryPool,
     pub first: u32,
     pub count: u32,
+    /// Has a word for each of the pool's slots, unless it is null.
+    pub markers: vk::Buffer,
 }
 
 impl Run {
+    pub fn slots(self) -> std::ops::Range<u32> {
+        self.first..self.first + self.count
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
         self.pool == other.pool
             && self.first < other.first + other.count
@@ -106,9 +112,9 @@ impl Queries {
             });
         }
         let slot = Run {
-            pool: self.blocks[index].pool,
             first: self.blocks[index].first + self.next_slot % Block::SLOTS,
             count: 1,
+            ..self.blocks[index].run()
         };
         self.next_slot += views;
         self.add_reset(Run {
@@ -242,7 +248,9 @@ impl Source {
             for &source in sources {
                 let size = u64::from(source.count()) * 8;
                 match source {
-                    Self::Slots(Run { pool, first, count }) => {
+                    Self::Slots(Run {
+                        pool, first, count, ..
+                    }) => {
                         vk.cmd_copy_query_pool_results(
                             buffer,
                             pool,

@@ -24,10 +24,24 @@ pub struct Region {
 
 // SAFETY: the pointer is to mapped memory that only this region covers.
 unsafe impl Send for Region {}
-// SAFETY: the memory is only touched through `&mut self`.
+// SAFETY: the memory is only written through `&mut self`.
 unsafe impl Sync for Region {}
 
 impl Region {
+    pub(super) fn memory(&mut self) -> *mut u64 {
+        self.values
+    }
+
+    /// Whether the last of `count` values has arrived.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn is_filled(&self, count: u32) -> bool {
+        // SAFETY: the caller's promise, and the region is that long.
+        (1..=self.capacity).contains(&count)
+            && unsafe { self.values.add(count as usize - 1).read_volatile() } != 0
+    }
+
     /// Moves the first `count` values out, and leaves zeros. So a copy that never happened, as on
     /// a lost device, reads as missing and not as an earlier submission's times.
     ///
@@ -68,22 +82,41 @@ impl Storage {
         let free = results.free.entry(capacity).or_default();
         if free.is_empty() {
             let total = capacity.max(CHUNK);
-            let mut chunk = Default::default();
-            // SAFETY: storage is only asked during the program's calls on its device.
-            let Ok(values) = (unsafe { self.create_chunk(total, &mut chunk) }) else {
-                // SAFETY: nothing has used the part that was made.
-                unsafe { destroy_chunk(&self.vk, chunk) };
-                return Err(Cause::OutOfMemory);
-            };
-            results.chunks.push(chunk);
+            let chunk = self.new_chunk(&mut results.chunks, total)?;
             free.extend((0..total).step_by(capacity as usize).map(|first| Region {
-                buffer: chunk.0,
+                buffer: chunk.buffer,
                 offset: u64::from(first) * 8,
                 capacity,
-                values: values.wrapping_add(first as usize),
+                values: chunk.values.wrapping_add(first as usize),
             }));
         }
         free.pop().ok_or(Cause::OutOfMemory)
+    }
+
+    /// A region that has a buffer to itself, and is never returned.
+    pub(super) fn take_chunk(&self, values: u32) -> Result<Region, Cause> {
+        self.new_chunk(&mut lock(&self.results).chunks, values)
+    }
+
+    fn new_chunk(
+        &self,
+        chunks: &mut Vec<(vk::Buffer, vk::DeviceMemory)>,
+        capacity: u32,
+    ) -> Result<Region, Cause> {
+        let mut chunk = Default::default();
+        // SAFETY: storage is only asked during the program's calls on its device.
+        let Ok(values) = (unsafe { self.create_chunk(capacity, &mut chunk) }) else {
+            // SAFETY: nothing has used the part that was made.
+            unsafe { destroy_chunk(&self.vk, chunk) };
+            return Err(Cause::OutOfMemory);
+        };
+        chunks.push(chunk);
+        Ok(Region {
+            buffer: chunk.0,
+            offset: 0,
+            capacity,
+            values,
+        })
     }
 
     pub fn return_region(&self, region: Region) {

@@ -16,6 +16,7 @@ const CLEAN_STOCK: usize = 64;
 pub struct Block {
     pub pool: vk::QueryPool,
     pub first: u32,
+    markers: vk::Buffer,
 }
 
 impl Block {
@@ -27,6 +28,7 @@ impl Block {
             pool: self.pool,
             first: self.first,
             count: Self::SLOTS,
+            markers: self.markers,
         }
     }
 }
@@ -41,18 +43,28 @@ pub struct Slots {
 }
 
 impl Slots {
-    fn take(&mut self, vk: &ash::Device) -> Result<Block, Cause> {
+    fn take(&mut self, storage: &Storage) -> Result<Block, Cause> {
         if self.free.is_empty() {
+            let (vk, count) = (&storage.vk, BLOCKS_PER_POOL * Block::SLOTS);
             let info = vk::QueryPoolCreateInfo::default()
                 .query_type(vk::QueryType::TIMESTAMP)
-                .query_count(BLOCKS_PER_POOL * Block::SLOTS);
+                .query_count(count);
             // SAFETY: storage is only asked during the program's calls on its device.
             let pool = unsafe { vk.create_query_pool(&info, None) };
             let pool = pool.map_err(|_| Cause::OutOfMemory)?;
             self.pools.push(pool);
+            if let Some(reset) = storage.reset_on_host {
+                // SAFETY: the feature is enabled, and the pool is new.
+                unsafe { reset(vk.handle(), pool, 0, count) };
+            }
+            let markers = storage.add_markers(pool, count);
             // Blocks are taken in rising order, so that neighbours merge into one reset and copy.
             let firsts = (0..BLOCKS_PER_POOL).rev().map(|index| index * Block::SLOTS);
-            self.free.extend(firsts.map(|first| Block { pool, first }));
+            self.free.extend(firsts.map(|first| Block {
+                pool,
+                first,
+                markers,
+            }));
         }
         self.free.pop().ok_or(Cause::OutOfMemory)
     }
@@ -69,7 +81,7 @@ impl Slots {
 
 impl Storage {
     pub fn take_block(&self) -> Result<Block, Cause> {
-        lock(&self.slots).take(&self.vk)
+        lock(&self.slots).take(self)
     }
 
     pub fn take_clean_block(&self) -> Result<Block, Cause> {
@@ -87,7 +99,7 @@ impl Storage {
         if self.lends_resets {
             let mut slots = lock(&self.slots);
             if slots.clean.len() + slots.being_cleaned <= CLEAN_STOCK / 2 {
-                blocks.extend((0..CLEAN_STOCK).map_while(|_| slots.take(&self.vk).ok()));
+                blocks.extend((0..CLEAN_STOCK).map_while(|_| slots.take(self).ok()));
                 slots.being_cleaned += blocks.len();
             }
         }

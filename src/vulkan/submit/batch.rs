@@ -1,5 +1,7 @@
 //! What `VkSubmitInfo` and `VkSubmitInfo2` have in common.
 
+use std::ffi::c_void;
+
 use ash::vk;
 
 use super::rewrite::Rewritten;
@@ -15,6 +17,9 @@ pub trait SubmitBatch: Copy + Default {
     fn buffer(entry: &Self::Entry) -> vk::CommandBuffer;
     fn entry(buffer: vk::CommandBuffer) -> Self::Entry;
     unsafe fn entries(&self) -> &[Self::Entry];
+    fn chain(&self) -> *const c_void;
+    /// Those that it waits for and those that it signals, with the values of timelines.
+    unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2];
     unsafe fn is_protected(&self) -> bool;
     /// Whether it has to keep its number of buffers.
     unsafe fn is_rigid(&self) -> bool;
@@ -25,6 +30,40 @@ pub trait SubmitBatch: Copy + Default {
 }
 
 type Group<'a> = vk::DeviceGroupSubmitInfo<'a>;
+
+/// Pairs the semaphores that a batch waits for, and those that it signals, with their values.
+///
+/// # Safety
+/// The chain and the arrays are valid, and outlive the result.
+pub unsafe fn with_values<'a>(
+    chain: *const c_void,
+    [waits, signals]: [(*const vk::Semaphore, u32); 2],
+) -> [impl Iterator<Item = (vk::Semaphore, u64)> + use<'a>; 2] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let it = chain::find::<vk::TimelineSemaphoreSubmitInfo>(chain)
+            .copied()
+            .unwrap_or_default();
+        [
+            (
+                waits,
+                (it.p_wait_semaphore_values, it.wait_semaphore_value_count),
+            ),
+            (
+                signals,
+                (
+                    it.p_signal_semaphore_values,
+                    it.signal_semaphore_value_count,
+                ),
+            ),
+        ]
+        .map(|(semaphores, values)| {
+            let values = array::<'a>(values.0, values.1).iter().copied();
+            let semaphores = array::<'a>(semaphores.0, semaphores.1).iter().copied();
+            semaphores.zip(values.chain(std::iter::repeat(0)))
+        })
+    }
+}
 
 impl SubmitBatch for vk::SubmitInfo<'static> {
     type Entry = vk::CommandBuffer;
@@ -40,6 +79,17 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
     unsafe fn entries(&self) -> &[Self::Entry] {
         // SAFETY: the caller's promise.
         unsafe { array(self.p_command_buffers, self.command_buffer_count) }
+    }
+
+    fn chain(&self) -> *const c_void {
+        self.p_next
+    }
+
+    unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2] {
+        let waits = (self.p_wait_semaphores, self.wait_semaphore_count);
+        let signals = (self.p_signal_semaphores, self.signal_semaphore_count);
+        // SAFETY: the caller's promise.
+        unsafe { with_values(self.p_next, [waits, signals]) }
     }
 
     unsafe fn is_protected(&self) -> bool {
@@ -94,6 +144,21 @@ impl SubmitBatch for vk::SubmitInfo2<'static> {
     unsafe fn entries(&self) -> &[Self::Entry] {
         // SAFETY: the caller's promise.
         unsafe { array(self.p_command_buffer_infos, self.command_buffer_info_count) }
+    }
+
+    fn chain(&self) -> *const c_void {
+        self.p_next
+    }
+
+    unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2] {
+        let waits = (self.p_wait_semaphore_infos, self.wait_semaphore_info_count);
+        let signals = (
+            self.p_signal_semaphore_infos,
+            self.signal_semaphore_info_count,
+        );
+        // SAFETY: the caller's promise.
+        let both = [waits, signals].map(|(infos, count)| unsafe { array(infos, count) });
+        both.map(|infos| infos.iter().map(|it| (it.semaphore, it.value)))
     }
 
     unsafe fn is_protected(&self) -> bool {

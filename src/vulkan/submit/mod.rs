@@ -3,6 +3,7 @@
 //! They must go inside: only there do the program's fence and semaphores cover them.
 
 mod batch;
+mod order;
 mod plan;
 mod rewrite;
 mod standby;
@@ -12,14 +13,18 @@ use std::sync::MutexGuard;
 
 use ash::vk::{self, Handle};
 
+use super::calls::{SUBMIT, Stopwatch};
 use super::flight::{Completion, Item, Submission};
 use super::queue::Queue;
 use super::readback;
 use super::record::CommandBuffer;
 use crate::host::{self, lock, panic::contain};
 use crate::producer::{self, Demand};
-use crate::timeline::{Cause, Census, LabelBalance, LabelDepth, Level, Resync, SubmitCall};
+use crate::timeline::{
+    Cause, Census, LabelBalance, LabelDepth, Level, Resync, SubmitCall, Topic, reserve_stage_ids,
+};
 use batch::SubmitBatch;
+use order::Order;
 use plan::Planner;
 use rewrite::Rewritten;
 pub use standby::Lease;
@@ -41,6 +46,7 @@ pub struct Submitter {
     buffer_labels: LabelDepth,
     pub queue_labels: LabelDepth,
     pub supplies: Supplies,
+    pub order: Order,
     steps: Vec<plan::Step>,
     rewritten: Rewritten,
 }
@@ -99,10 +105,14 @@ unsafe fn intercept<B: SubmitBatch>(
     };
     // SAFETY: the caller's promise.
     let (demand, survey) = (producer::demand(), unsafe { Survey::of(batches) });
+    if !demand.follows_signals() {
+        queue.device.frames.miss_work();
+    }
     if demand.level.is_none() && !survey.needs_resets && survey.labels.is_even() {
         return forward(batches, fence);
     }
 
+    let watch = Stopwatch::start(Topic::Calls);
     let mut call = Call {
         queue,
         submitter: lock(&queue.submitter),
@@ -112,6 +122,17 @@ unsafe fn intercept<B: SubmitBatch>(
     };
     // SAFETY: the caller's promise.
     let mut submission = contain(|| unsafe { call.prepare(batches) }).flatten();
+    let mut timed = submission.as_deref_mut().filter(|it| it.call.is_some());
+    let id = timed.as_deref_mut().map(assign_ids);
+    let submitted = timed
+        .as_ref()
+        .filter(|_| watch.is_running())
+        .map(|it| it.slices());
+    let frame = demand.follows_signals().then(|| {
+        let order = &mut call.submitter.order;
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { order.follow((queue, demand.epoch), timed, batches, fence) })?
+    });
     let time = host::boot_time();
     let result = match submission
         .as_mut()
@@ -134,7 +155,32 @@ unsafe fn intercept<B: SubmitBatch>(
         }
     };
     contain(|| call.finish(submission, result, time));
-    result
+    watch.finish(&queue.device, (place, SUBMIT), result, |call| {
+        if result == vk::Result::SUCCESS {
+            let numbers = [
+                ("submission_id", id.map(u64::from)),
+                ("frame", frame.flatten()),
+            ];
+            let known = numbers
+                .into_iter()
+                .filter_map(|(name, it)| Some((name, it?.into())));
+            call.arguments.extend(known);
+            call.submitted = submitted.unwrap_or_default();
+        }
+    })
+}
+
+/// Returns the submission's own id.
+fn assign_ids(submission: &mut Submission) -> u32 {
+    let mut next = reserve_stage_ids(submission.executions.iter().map(|it| it.ids()).sum());
+    for execution in &mut submission.executions {
+        execution.id = next;
+        next += execution.ids();
+    }
+    submission.ids_end = next;
+    let id = producer::next_submission_id();
+    submission.call.get_or_insert_default().id = id;
+    id
 }
 
 /// What a call's buffers amount to.
@@ -267,12 +313,7 @@ impl Call<'_> {
             .and_then(|submission| submission.call.as_mut())
         {
             Some(call) => {
-                *call = SubmitCall {
-                    id: producer::next_submission_id(),
-                    time,
-                    thread: host::thread_id(),
-                    epoch,
-                };
+                (call.time, call.thread, call.epoch) = (time, host::thread_id(), epoch);
                 resync = self
                     .submitter
                     .report_labels(labels, LabelBalance::default());

@@ -235,7 +235,9 @@ impl<'a> Planner<'a> {
                 };
                 (Arc::clone(recording), first)
             });
+        self.submission.overlaps |= member.is(|it| it.repeats);
         self.submission.executions.push(Execution {
+            id: 0,
             handle: member.handle.as_raw(),
             name: buffer.and_then(|buffer| lock(&buffer.name).clone()),
             recording,

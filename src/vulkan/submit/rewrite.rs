@@ -73,6 +73,7 @@ pub unsafe fn rewrite<B: SubmitBatch>(
                 reset(device.vk.handle(), run.pool, run.first, run.count);
             }
         }
+        device.storage.clear_markers(&submission.queries.resets);
         let mut bridges = Bridges {
             queue,
             supplies,
@@ -147,7 +148,13 @@ impl Bridges<'_> {
                         let buffer = self.buffer::<B>(entries)?;
                         Run::record_resets(vk, buffer, &self.submission.queries.resets[range]);
                     }
-                    Step::Timestamp(slot) => slot.record_timestamp(vk, self.buffer::<B>(entries)?),
+                    Step::Timestamp(slot) => {
+                        let buffer = self.buffer::<B>(entries)?;
+                        slot.record_timestamp(vk, buffer);
+                        if queue.family.copies_results {
+                            queue.device.trail.follow_timestamp(buffer, slot);
+                        }
+                    }
                     Step::Copy(range) if !range.is_empty() && self.submission.results.is_some() => {
                         let buffer = self.buffer::<B>(entries)?;
                         let sources = &self.submission.queries.sources[range];

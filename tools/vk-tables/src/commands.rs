@@ -15,10 +15,12 @@ const BY_HAND: &[&str] = &[
     "BindShaders",
     "DebugMarkerBegin",
     "DebugMarkerEnd",
+    "DebugMarkerInsert",
     "EndDebugUtilsLabel",
     "EndPerTileExecution",
     "EndRender",
     "ExecuteCommands",
+    "InsertDebugUtilsLabel",
     "NextSubpass",
 ];
 

@@ -1,0 +1,85 @@
+//! Slices on the program's threads.
+
+use ash::vk;
+
+use super::device::Device;
+use super::{hang, hooks};
+use crate::host::{self, panic::contain};
+use crate::producer;
+use crate::timeline::{Call, Epoch, Event, Topic};
+
+pub const SUBMIT: &str = "vulkan.submit";
+pub const PRESENT: &str = "vulkan.present";
+pub const WAIT: &str = "vulkan.wait";
+pub const COMPILE: &str = "vulkan.compile";
+
+/// Times one hooked call, if a session wants that.
+#[derive(Clone, Copy)]
+pub struct Stopwatch(Option<(u64, Epoch)>);
+
+impl Stopwatch {
+    #[inline]
+    pub fn start(topic: Topic) -> Self {
+        let demand = producer::demand();
+        Self((demand.topics.has(topic)).then(|| (host::boot_time(), demand.epoch)))
+    }
+
+    /// A wait that may take no time is a poll, which programs make by the million.
+    #[inline]
+    pub fn for_wait(timeout: u64) -> Self {
+        match timeout {
+            0 => Self(None),
+            _ => Self::start(Topic::Calls),
+        }
+    }
+
+    pub fn is_running(self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The slice of the hook at `place`.
+    pub fn stop(
+        self,
+        place: usize,
+        category: &'static str,
+        result: vk::Result,
+    ) -> Option<(Epoch, Call)> {
+        let (start, epoch) = self.0?;
+        let end = host::boot_time();
+        let mut call = Call {
+            thread: host::current_thread(end),
+            name: hooks::name(place).into(),
+            category,
+            start,
+            end,
+            ..Call::default()
+        };
+        if result != vk::Result::SUCCESS {
+            (call.arguments).push(("result", format!("VK_{result:?}").into()));
+        }
+        Some((epoch, call))
+    }
+
+    /// Publishes the slice, with what `describe` adds, and heeds a lost device. Returns `result`.
+    #[inline]
+    pub fn finish(
+        self,
+        device: &Device,
+        (place, category): (usize, &'static str),
+        result: vk::Result,
+        describe: impl FnOnce(&mut Call),
+    ) -> vk::Result {
+        if self.is_running() {
+            contain(|| {
+                if let Some((epoch, mut call)) = self.stop(place, category, result) {
+                    describe(&mut call);
+                    producer::publish_event(epoch, Topic::Calls, Event::Call(call));
+                }
+            });
+        }
+        if result == vk::Result::ERROR_DEVICE_LOST {
+            contain(|| hang::program_lost(device));
+        }
+        result
+    }
+}

@@ -1,0 +1,118 @@
+//! Numbers a device's frames, and ends them at presents and frame boundaries.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::device::Device;
+use crate::host::{self, lock};
+use crate::producer;
+use crate::timeline::{Batch, Epoch, FrameBook, FrameEnd, QueueInfo, Signaller, Topic, Work};
+
+#[derive(Default)]
+pub struct Frames {
+    ended: AtomicU64,
+    /// Whether the program presents or marks boundaries, so that its work belongs to frames.
+    pub in_use: AtomicBool,
+    /// Whether a boundary has ended a frame, and nothing has been submitted since.
+    at_boundary: AtomicBool,
+    /// Whether work has gone unseen, so that a track's first frame may have begun earlier.
+    missed_work: AtomicBool,
+    boundary_track: OnceLock<Arc<QueueInfo>>,
+    book: Mutex<FrameBook>,
+}
+
+/// What ends a frame.
+pub struct Ending<'a> {
+    pub number: u64,
+    pub id: Option<u64>,
+    pub epoch: Epoch,
+    pub queue: &'a Arc<QueueInfo>,
+    pub awaited: &'a [Signaller],
+}
+
+impl Frames {
+    #[inline]
+    pub fn miss_work(&self) {
+        if !self.missed_work.load(Relaxed) {
+            self.missed_work.store(true, Relaxed);
+        }
+    }
+
+    /// The frame of work that is being submitted.
+    pub fn number_for_work(&self) -> Option<u64> {
+        self.at_boundary.store(false, Relaxed);
+        self.in_use.load(Relaxed).then(|| self.current())
+    }
+
+    pub fn current(&self) -> u64 {
+        self.ended.load(Relaxed) + 1
+    }
+
+    /// A program that marks a boundary and then presents has made one frame, not two.
+    #[inline]
+    pub fn number_for_present(&self) -> u64 {
+        match self.at_boundary.swap(false, Relaxed) {
+            true => self.ended.load(Relaxed),
+            false => self.ended.fetch_add(1, Relaxed) + 1,
+        }
+    }
+
+    pub fn number_for_boundary(&self) -> u64 {
+        self.at_boundary.store(true, Relaxed);
+        self.ended.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Begins the track's first frame now, unless one is under way.
+    pub fn open(&self, track: &Arc<QueueInfo>) {
+        self.open_in(&mut lock(&self.book), track);
+    }
+
+    fn open_in(&self, book: &mut FrameBook, track: &Arc<QueueInfo>) -> usize {
+        let start = (host::boot_time(), self.missed_work.load(Relaxed));
+        book.open(track, producer::tracing_since(), start)
+    }
+
+    /// To be called before the awaited work can be read back, or the call that may block.
+    pub fn close(&self, track: &Arc<QueueInfo>, ending: &Ending) {
+        let mut book = lock(&self.book);
+        let index = self.open_in(&mut book, track);
+        let end = FrameEnd {
+            number: ending.number,
+            id: ending.id,
+            time: host::boot_time(),
+            epoch: ending.epoch,
+            queue: ending.queue.clone(),
+            awaited: ending.awaited.iter().filter_map(|it| it.work()).collect(),
+            submission: 0,
+            partial: ending.awaited.contains(&Signaller::Unknown),
+        };
+        if !book.close(index, end) {
+            producer::count_lost_events(ending.epoch, Topic::Frames, 1);
+        }
+        producer::publish(book.take_finished());
+    }
+
+    /// Returns the frames that this ends.
+    pub fn work_ended(&self, batch: &Batch, below: u64) -> Vec<Batch> {
+        let mut book = lock(&self.book);
+        book.work_ended(batch, below);
+        book.take_finished()
+    }
+
+    pub fn has_finished(&self, work: Work) -> bool {
+        lock(&self.book).has_finished(work)
+    }
+
+    pub fn abandon(&self) {
+        for epoch in lock(&self.book).abandon() {
+            producer::count_lost_events(epoch, Topic::Frames, 1);
+        }
+    }
+}
+
+impl Device {
+    pub fn boundary_track(&self) -> &Arc<QueueInfo> {
+        let track = || self.new_track("Frames by boundary".into(), 0);
+        self.frames.boundary_track.get_or_init(track)
+    }
+}

@@ -1,0 +1,227 @@
+//! Reports a lost device, and a submission that could run and makes no progress.
+//!
+//! It only ever reads: a program that is merely slow must not suffer for our suspicion.
+
+mod evidence;
+mod trail;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use ash::vk::{self, Handle};
+
+pub use trail::Trail;
+
+use super::device::Device;
+use super::queue::Queue;
+use super::readback;
+use super::record::Recording;
+use super::storage::Source;
+use crate::host::{self, lock};
+use crate::link::triggers;
+use crate::producer;
+use crate::timeline::{
+    Event, Execution, Moment, Resync, Severity, Signaller, StuckStage, SubmitCall, Topic, Wait,
+};
+use evidence::Evidence;
+
+const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(500);
+
+/// A copy of what a queue's oldest unfinished submission tells, to be examined without its lock.
+pub struct Suspect {
+    pub call: SubmitCall,
+    pub resync: [Resync; 2],
+    pub executions: Vec<Execution<Recording>>,
+    pub sources: Vec<Source>,
+    pub waits: Vec<Wait>,
+    /// Whether another execution of one of its buffers may be pending.
+    pub overlaps: bool,
+}
+
+/// What the worker remembers of one queue's oldest unfinished submission.
+#[derive(Default)]
+pub struct Watch {
+    submission: Option<SubmitCall>,
+    last_look: u64,
+    /// What showed at the last look, if the submission was free to run then.
+    seen: Option<u64>,
+    quiet: Duration,
+    reported: bool,
+}
+
+/// To be called on each of the worker's passes.
+///
+/// # Safety
+/// The device is live.
+pub unsafe fn watch(queue: &Queue) {
+    let Some(timeout) = producer::hang_timeout() else {
+        return;
+    };
+    let (oldest, now) = (lock(&queue.flight).oldest_call(), host::boot_time());
+    let watch = &mut *lock(&queue.watch);
+    if watch.submission.map(|it| it.id) != oldest.map(|it| it.id) {
+        if let Some(call) = watch.submission.filter(|_| watch.reported) {
+            let (id, name) = (call.id, &queue.info.name);
+            let text = || format!("submission {id} on {name} has finished after all");
+            producer::log(Severity::Info, "stagelight", text);
+        }
+        (*watch, watch.submission, watch.last_look) = (Watch::default(), oldest, now);
+    }
+    let period = (timeout / 4).min(LONGEST_LOOK_PERIOD);
+    let elapsed = Duration::from_nanos(now - watch.last_look);
+    if watch.reported || oldest.is_none() || elapsed < period {
+        return;
+    }
+    watch.last_look = now;
+    let Some(suspect) = lock(&queue.flight).suspect() else {
+        return;
+    };
+    // SAFETY: the caller's promise.
+    let (evidence, free) = unsafe { (Evidence::gather(queue, &suspect), is_free(queue, &suspect)) };
+    let stage = evidence.stage(queue, &suspect);
+    let seen = (free == Some(true) || stage.is_some()).then_some(evidence.fingerprint);
+    if seen.is_none() || std::mem::replace(&mut watch.seen, seen) != seen {
+        (watch.seen, watch.quiet) = (seen, Duration::ZERO);
+        return;
+    }
+    // A debugger or a suspend stops us and maybe the GPU too, which is no hang.
+    watch.quiet += elapsed.min(2 * period);
+    if watch.quiet >= timeout {
+        watch.reported = true;
+        let timeout = humantime::format_duration(timeout);
+        let what = format!("has shown no progress for {timeout}");
+        report(Topic::Hangs, queue, suspect.call, &what, stage);
+    }
+}
+
+/// To be called once, while the unfinished submissions are still in flight.
+///
+/// # Safety
+/// The device is live, and lost.
+pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
+    if !producer::demand().topics.has(Topic::DeviceLoss) {
+        return;
+    }
+    let mut any = false;
+    for queue in queues {
+        let Some(suspect) = lock(&queue.flight).suspect() else {
+            continue;
+        };
+        // SAFETY: the caller's promise.
+        let (evidence, free) =
+            unsafe { (Evidence::gather(queue, &suspect), is_free(queue, &suspect)) };
+        let stage = evidence.stage(queue, &suspect);
+        if free != Some(false) || stage.is_some() {
+            any = true;
+            let what = "was unfinished when the device was lost";
+            report(Topic::DeviceLoss, queue, suspect.call, what, stage);
+        }
+    }
+    if !any {
+        let arguments = vec![("queue", "unknown".into()), ("stage", "unknown".into())];
+        let name = &device.name;
+        let text = format!("{name} was lost while no traced submission ran; the stage is unknown");
+        announce(Topic::DeviceLoss, arguments, &text);
+    }
+}
+
+/// For when the program has been told of the loss. Most then abort, so the report must be out first.
+pub fn program_lost(device: &Device) {
+    if producer::demand().topics.has(Topic::DeviceLoss)
+        && !device
+            .loss_is_known_to_program
+            .swap(true, Ordering::Relaxed)
+    {
+        device.lost.store(true, Ordering::Relaxed);
+        readback::deliver_finished();
+    }
+}
+
+/// Whether all that the submission waits for has happened, if that is known.
+///
+/// # Safety
+/// The device is live.
+unsafe fn is_free(queue: &Queue, suspect: &Suspect) -> Option<bool> {
+    let device = &queue.device;
+    let is_met = |wait: &Wait| {
+        let signaller = wait.signaller();
+        let own = |stage| suspect.executions.iter().any(|it| it.id == stage);
+        let reached = || match wait {
+            Wait::Timeline(timeline, value) => timeline.with_handle(|handle| {
+                // SAFETY: the caller's promise, and the semaphore lives while this runs.
+                Some(unsafe { device.semaphore_value(vk::Semaphore::from_raw(handle)) }? >= *value)
+            }),
+            Wait::Binary(_) => None,
+        };
+        match signaller {
+            Signaller::Work(work) => Some(own(work.stage) || device.frames.has_finished(work)),
+            // An acquired image is promised to become ready.
+            Signaller::Display | Signaller::Host | Signaller::Earlier => Some(true),
+            Signaller::Unknown => reached(),
+        }
+    };
+    let mut known = true;
+    for wait in &suspect.waits {
+        match is_met(wait) {
+            Some(false) => return Some(false),
+            Some(true) => {}
+            None => known = false,
+        }
+    }
+    known.then_some(true)
+}
+
+fn report(
+    topic: Topic,
+    queue: &Queue,
+    call: SubmitCall,
+    what: &str,
+    stage: Option<(StuckStage, &'static str)>,
+) {
+    let info = &queue.info;
+    let mut arguments = vec![
+        ("queue", info.name.clone().into()),
+        ("device", info.device_name.clone().into()),
+        ("submission_id", u64::from(call.id).into()),
+    ];
+    let place = match stage {
+        Some((StuckStage { name, kind, labels }, evidence)) => {
+            let (kind, labels) = (kind.name(), labels.join(" > "));
+            let within = match labels.is_empty() {
+                true => String::new(),
+                false => format!(" within {labels:?}"),
+            };
+            let place = format!(
+                "the first unfinished stage is the {kind} {name:?}{within}, as {evidence} show"
+            );
+            arguments.extend([("stage", name.into()), ("kind", kind.into())]);
+            arguments.extend([("labels", labels.into()), ("evidence", evidence.into())]);
+            place
+        }
+        None => {
+            arguments.push(("stage", "unknown".into()));
+            "the stage is unknown".into()
+        }
+    };
+    let (id, name, device) = (call.id, &info.name, &info.device_name);
+    let text = format!("submission {id} on {name} of {device} {what}; {place}");
+    announce(topic, arguments, &text);
+}
+
+fn announce(topic: Topic, arguments: crate::timeline::Arguments, text: &str) {
+    let name = match topic {
+        Topic::DeviceLoss => "Device lost",
+        _ => "Hang",
+    };
+    let moment = Moment {
+        track: "GPU hangs".into(),
+        name,
+        category: "vulkan.hang",
+        time: host::boot_time(),
+        arguments,
+    };
+    producer::publish_event(producer::demand().epoch, topic, Event::Moment(moment));
+    host::warn(text);
+    producer::fire(triggers::HANG);
+}

@@ -1,0 +1,215 @@
+//! Debug-utils messages from drivers and validation, for `gpu.log`.
+//!
+//! The validation layer prints its messages only while nobody listens. So as long as ours is the
+//! only messenger, we print them in its place.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use ash::vk::DebugUtilsMessageTypeFlagsEXT as Types;
+use ash::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severities, Handle};
+
+use super::extensions::ExtensionList;
+use super::instance::{Instance, cast};
+use super::loader::{Address, InstanceLink};
+use crate::host::panic::contain;
+use crate::timeline::{Severity, clean_text};
+use crate::{limits, producer};
+
+const DEVICE_COMMANDS: [&CStr; 8] = [
+    c"vkCmdBeginDebugUtilsLabelEXT",
+    c"vkCmdEndDebugUtilsLabelEXT",
+    c"vkCmdInsertDebugUtilsLabelEXT",
+    c"vkQueueBeginDebugUtilsLabelEXT",
+    c"vkQueueEndDebugUtilsLabelEXT",
+    c"vkQueueInsertDebugUtilsLabelEXT",
+    c"vkSetDebugUtilsObjectNameEXT",
+    c"vkSetDebugUtilsObjectTagEXT",
+];
+
+/// The commands with which the program listens, which are looked up when the instance is created.
+pub const COMMANDS: [&CStr; 4] = [
+    c"vkCreateDebugUtilsMessengerEXT",
+    c"vkDestroyDebugUtilsMessengerEXT",
+    c"vkCreateDebugReportCallbackEXT",
+    c"vkDestroyDebugReportCallbackEXT",
+];
+
+pub struct Messenger {
+    handle: vk::DebugUtilsMessengerEXT,
+    above_validation: bool,
+    /// The program's messengers and report callbacks.
+    others: AtomicI64,
+}
+
+impl Messenger {
+    /// Newer loaders show the program an instance extension that we add. So it is added only for
+    /// those who validate, or ask for it.
+    ///
+    /// # Safety
+    /// `link` is from the loader.
+    pub unsafe fn plan(link: &InstanceLink, extensions: &mut ExtensionList) -> Option<Box<Self>> {
+        let settings = producer::settings();
+        // SAFETY: the caller's promise.
+        let above_validation = unsafe { link.leads_through("validation") };
+        if settings.log && (above_validation || settings.debug_utils) {
+            extensions.add(ash::ext::debug_utils::NAME, &DEVICE_COMMANDS);
+        }
+        (settings.log && extensions.contains(ash::ext::debug_utils::NAME)).then(|| {
+            Box::new(Self {
+                handle: Default::default(),
+                above_validation,
+                others: AtomicI64::new(0),
+            })
+        })
+    }
+}
+
+/// # Safety
+/// The instance has just been created, with its messenger's plan.
+pub unsafe fn listen(instance: &mut Instance) {
+    let (create, handle) = (instance.query(COMMANDS[0]), instance.vk.handle());
+    if let Some((messenger, create)) = instance.messenger.as_deref_mut().zip(create) {
+        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(Severities::INFO | Severities::WARNING | Severities::ERROR)
+            .message_type(Types::GENERAL | Types::VALIDATION | Types::PERFORMANCE)
+            .pfn_user_callback(Some(hear))
+            .user_data((&raw mut *messenger).cast());
+        let mut created = Default::default();
+        // SAFETY: the caller's promise, and the box outlives the messenger.
+        let result = unsafe {
+            let create = cast::<vk::PFN_vkCreateDebugUtilsMessengerEXT>(create);
+            create(handle, &info, std::ptr::null(), &mut created)
+        };
+        messenger.handle = result.result_with_success(created).unwrap_or_default();
+    }
+}
+
+/// # Safety
+/// The instance is about to be destroyed.
+pub unsafe fn stop_listening(instance: &Instance) {
+    let messenger = instance
+        .messenger
+        .as_ref()
+        .filter(|it| !it.handle.is_null());
+    if let Some((messenger, destroy)) = messenger.zip(instance.query(COMMANDS[1])) {
+        // SAFETY: the caller's promise, and the messenger is ours.
+        unsafe {
+            let destroy = cast::<vk::PFN_vkDestroyDebugUtilsMessengerEXT>(destroy);
+            destroy(instance.vk.handle(), messenger.handle, std::ptr::null());
+        }
+    }
+}
+
+unsafe extern "system" fn hear(
+    severity: Severities,
+    types: Types,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT,
+    messenger: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the data is valid during the call, and `messenger` is what `listen` gave.
+    let (messenger, id, text) = unsafe {
+        let bytes = |text: *const c_char| match text.is_null() {
+            true => &[],
+            false => CStr::from_ptr(text).to_bytes(),
+        };
+        let messenger = &*messenger.cast::<Messenger>();
+        (
+            messenger,
+            bytes((*data).p_message_id_name),
+            bytes((*data).p_message),
+        )
+    };
+    let severity = match severity {
+        Severities::ERROR => Severity::Error,
+        Severities::WARNING => Severity::Warning,
+        _ => Severity::Info,
+    };
+    let tag = match id {
+        b"Loader Message" if severity == Severity::Info => return vk::FALSE,
+        b"Loader Message" => "loader",
+        _ if types.contains(Types::VALIDATION) => "validation",
+        _ if types.contains(Types::PERFORMANCE) => "performance",
+        _ => "driver",
+    };
+    contain(|| {
+        // Newer validation layers leave the id out of the text.
+        let has_id = id.is_empty() || tag == "loader" || text.starts_with(b"Validation ");
+        let line = || match has_id {
+            true => text.to_vec(),
+            false => [b"[ ", id, b" ] ", text].concat(),
+        };
+        producer::log(severity, tag, || {
+            clean_text(&line(), limits::LOG_LINE_BYTES).into_owned()
+        });
+        let unheard = messenger.above_validation && messenger.others.load(Ordering::Relaxed) == 0;
+        if unheard && tag == "validation" && severity != Severity::Info {
+            let prefix = match has_id {
+                true => String::new(),
+                false => format!("Validation {severity:?}: "),
+            };
+            let line = [prefix.as_bytes(), &line(), b"\n"].concat();
+            // SAFETY: the line is that long.
+            unsafe { libc::write(libc::STDOUT_FILENO, line.as_ptr().cast(), line.len()) };
+        }
+    });
+    vk::FALSE
+}
+
+pub fn hook(name: &CStr) -> Option<Address> {
+    let hooks = [
+        create::<0> as *const (),
+        destroy::<1> as _,
+        create::<2> as _,
+        destroy::<3> as _,
+    ];
+    let index = COMMANDS.iter().position(|&it| it == name)?;
+    Some(Address(hooks[index]))
+}
+
+fn count_others(instance: &Instance, change: i64) {
+    if let Some(messenger) = &instance.messenger {
+        messenger.others.fetch_add(change, Ordering::Relaxed);
+    }
+}
+
+unsafe extern "system" fn create<const COMMAND: usize>(
+    handle: vk::Instance,
+    info: *const c_void,
+    allocator: *const c_void,
+    created: *mut u64,
+) -> vk::Result {
+    type Next = unsafe extern "system" fn(
+        vk::Instance,
+        *const c_void,
+        *const c_void,
+        *mut u64,
+    ) -> vk::Result;
+    // SAFETY: valid usage, and both commands have that type.
+    unsafe {
+        let found = Instance::of(handle).and_then(|it| Some((it, it.query(COMMANDS[COMMAND])?)));
+        let Some((instance, next)) = found else {
+            return vk::Result::ERROR_EXTENSION_NOT_PRESENT;
+        };
+        let result = cast::<Next>(next)(handle, info, allocator, created);
+        count_others(instance, (result == vk::Result::SUCCESS).into());
+        result
+    }
+}
+
+unsafe extern "system" fn destroy<const COMMAND: usize>(
+    handle: vk::Instance,
+    listener: u64,
+    allocator: *const c_void,
+) {
+    type Next = unsafe extern "system" fn(vk::Instance, u64, *const c_void);
+    // SAFETY: valid usage, and both commands have that type.
+    unsafe {
+        if let Some(instance) = Instance::of(handle)
+            && let Some(next) = instance.query(COMMANDS[COMMAND])
+        {
+            cast::<Next>(next)(handle, listener, allocator);
+            count_others(instance, -i64::from(listener != 0));
+        }
+    }
+}
