@@ -18,8 +18,10 @@ fn compile_protos(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     compiler.open_files([
         "perfetto/config.proto",
         "perfetto/events.proto",
+        "perfetto/producer_port.proto",
         "perfetto/trace.proto",
         "stagelight/link.proto",
+        "stagelight/rewrite.proto",
     ])?;
     let descriptors = compiler.encode_file_descriptor_set();
     fs::write(out_dir.join("descriptors.bin"), descriptors)?;

@@ -8,6 +8,8 @@ pub mod analysis;
 #[doc(hidden)]
 pub mod atp;
 #[doc(hidden)]
+pub mod counter_names;
+#[doc(hidden)]
 pub mod counters;
 #[doc(hidden)]
 pub mod link;
@@ -17,7 +19,6 @@ pub mod settings;
 #[doc(hidden)]
 pub mod text_file;
 
-mod counter_names;
 mod host;
 mod limits;
 mod near;

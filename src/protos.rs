@@ -8,6 +8,14 @@ pub mod perfetto {
     include!(concat!(env!("OUT_DIR"), "/perfetto.rs"));
 }
 
+pub mod producer_port {
+    include!(concat!(env!("OUT_DIR"), "/producer_port.rs"));
+}
+
+pub mod rewrite {
+    include!(concat!(env!("OUT_DIR"), "/rewrite.rs"));
+}
+
 pub mod stagelight {
     include!(concat!(env!("OUT_DIR"), "/stagelight.rs"));
 }

@@ -1,6 +1,7 @@
 //! What a GPU can count, and which of that a trace asks for. Plain safe Rust, shared by the layer
 //! and the command.
 
+mod catalogue;
 mod plan;
 mod selection;
 pub mod statistics;
@@ -8,6 +9,7 @@ pub mod statistics;
 use serde::{Deserialize, Serialize};
 
 pub use crate::vulkan::counters::Probe;
+pub use catalogue::{Catalogue, CatalogueError, Device, PlannedIds};
 pub use plan::{Plan, plan};
 pub use selection::{Resolved, Selection, Unknown};
 

@@ -1,6 +1,7 @@
 //! A test's side of the conversation with a program. A program that hangs fails the test.
 
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -124,10 +125,19 @@ impl Running {
         finished
     }
 
-    fn read_stderr(&mut self) -> String {
-        let mut bytes = Vec::new();
-        self.stderr.rewind().unwrap();
-        self.stderr.read_to_end(&mut bytes).unwrap();
+    /// It must exit with `code`.
+    #[track_caller]
+    pub fn finish_with(self, code: i32) -> Finished {
+        let finished = self.finish();
+        assert_eq!(finished.status.code(), Some(code), "{finished}");
+        finished
+    }
+
+    /// What it has printed there so far.
+    pub fn read_stderr(&self) -> String {
+        // The program shares the file's position, so that must not move.
+        let mut bytes = vec![0; self.stderr.metadata().unwrap().len() as usize];
+        self.stderr.read_exact_at(&mut bytes, 0).unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
@@ -176,6 +186,11 @@ impl Finished {
         lines
             .filter(|line| signs.iter().any(|sign| line.contains(sign)))
             .collect()
+    }
+
+    #[track_caller]
+    pub fn assert_says(&self, text: &str) {
+        assert!(self.stderr.contains(text), "no {text:?} in {self}");
     }
 
     /// The lines that the command and the layer printed, without their prefix.

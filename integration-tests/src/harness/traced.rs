@@ -1,6 +1,6 @@
 //! A real `traced` on a lab's private sockets.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Lab, Running, Trace, eventually};
@@ -67,12 +67,22 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Waits until it ends by itself, and returns the trace file.
+    #[track_caller]
+    pub fn wait(self) -> PathBuf {
+        self.client.finish_cleanly();
+        self.path
+    }
+
     /// Returns the trace file.
     #[track_caller]
     pub fn stop_unread(self) -> PathBuf {
         self.client.signal(libc::SIGINT);
-        self.client.finish_cleanly();
-        self.path
+        self.wait()
     }
 
     #[track_caller]

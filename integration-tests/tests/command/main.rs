@@ -21,14 +21,12 @@ fn workload() -> String {
 /// Runs a command that must exit with `code`.
 #[track_caller]
 fn exits(code: i32, command: Command) -> Finished {
-    let finished = Running::start(command).finish();
-    assert_eq!(finished.status.code(), Some(code), "{finished}");
-    finished
+    Running::start(command).finish_with(code)
 }
 
 #[track_caller]
 fn assert_says(finished: &Finished, text: &str) {
-    assert!(finished.stderr.contains(text), "no {text:?} in {finished}");
+    finished.assert_says(text);
 }
 
 /// The names of the lab's traces, whole or partial.

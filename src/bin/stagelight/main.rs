@@ -2,6 +2,7 @@
 
 mod check;
 mod convert;
+mod counters;
 mod diff;
 mod layer;
 mod open;
@@ -13,6 +14,7 @@ mod report;
 mod run;
 mod table;
 mod traces;
+mod trigger;
 
 use std::process::ExitCode;
 
@@ -35,9 +37,13 @@ enum Command {
     Check(check::Arguments),
     Open(open::Arguments),
     Convert(convert::Arguments),
+    Counters(counters::Arguments),
     /// Says why the layer would not load. `record` runs this in the program's environment.
     #[command(hide = true)]
     Probe(probe::Arguments),
+    /// Asks the drivers for their counters, on behalf of `counters` and `record`.
+    #[command(hide = true)]
+    Survey,
 }
 
 fn main() -> ExitCode {
@@ -49,6 +55,8 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::check(arguments),
         Command::Open(arguments) => block_on(open::open(arguments)),
         Command::Convert(arguments) => convert::convert(arguments),
+        Command::Counters(arguments) => counters::counters(arguments),
+        Command::Survey => counters::survey::answer(),
         Command::Probe(arguments) => Ok(probe::probe(&arguments)),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -46,21 +46,28 @@ pub fn probe(arguments: &Arguments) -> u8 {
         .into()
 }
 
-fn load_layer(library: &Path) -> Result<(), String> {
+/// The caller destroys the instance, and keeps the entry until then.
+pub fn open_vulkan(version: u32) -> Result<(ash::Entry, ash::Instance), String> {
     // SAFETY: loading the system's Vulkan loader is what any Vulkan program does.
     let entry = unsafe { ash::Entry::load() };
     let entry = entry
         .map_err(|error| format!("there is no Vulkan loader (install libvulkan1): {error}"))?;
-    // SAFETY: the default create info is valid, and the instance is not used again.
-    unsafe {
-        match entry.create_instance(&vk::InstanceCreateInfo::default(), None) {
-            Ok(instance) => instance.destroy_instance(None),
-            Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
-                return Err("the Vulkan loader finds no driver (without a GPU, install mesa-vulkan-drivers)".into());
-            }
-            Err(error) => return Err(format!("vkCreateInstance fails: {error}")),
-        }
+    let application = vk::ApplicationInfo::default().api_version(version);
+    let info = vk::InstanceCreateInfo::default().application_info(&application);
+    // SAFETY: the create info is valid.
+    match unsafe { entry.create_instance(&info, None) } {
+        Ok(instance) => Ok((entry, instance)),
+        Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(
+            "the Vulkan loader finds no driver (without a GPU, install mesa-vulkan-drivers)".into(),
+        ),
+        Err(error) => Err(format!("vkCreateInstance fails: {error}")),
     }
+}
+
+fn load_layer(library: &Path) -> Result<(), String> {
+    let (_entry, instance) = open_vulkan(vk::API_VERSION_1_0)?;
+    // SAFETY: the instance is not used again.
+    unsafe { instance.destroy_instance(None) };
 
     let path =
         CString::new(library.as_os_str().as_encoded_bytes()).map_err(|error| error.to_string())?;

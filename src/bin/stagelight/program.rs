@@ -94,6 +94,10 @@ impl Children {
         Some(status.exit_status().or_else(killed)? as u8)
     }
 
+    pub fn was_killed(&self, pid: Pid) -> bool {
+        matches!(self.started.get(&pid), Some(Some(status)) if status.signaled())
+    }
+
     pub fn signal(&self, pid: Pid, signal: Signal) {
         if self.exit_code(pid).is_none() {
             _ = process::kill_process(pid, signal);

@@ -1,11 +1,14 @@
 //! `stagelight run`.
 
 use anyhow::Result;
-use stagelight::link;
+use stagelight::link::{self, triggers};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::layer::Layer;
 use crate::options::LayerOptions;
 use crate::program::{self, Children, CommandLine, Event};
+use crate::say;
+use crate::trigger::Traced;
 
 /// Run a program with the layer loaded, for Perfetto to attach to
 #[derive(clap::Args)]
@@ -26,16 +29,36 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
     command.env_remove(link::SOCKET_VARIABLE);
 
     let mut children = Children::new()?;
+    let mut requests = signal(SignalKind::user_defined1())?;
     let (pid, _) = children.start(&mut command)?;
     loop {
-        match children.event().await {
+        let event = tokio::select! {
+            event = children.event() => event,
+            _ = requests.recv() => {
+                fire_signal(Traced::connect());
+                continue;
+            }
+        };
+        match event {
             Event::Signal(signal) if program::came_from_terminal(signal) => {}
             Event::Signal(signal) => children.signal(pid, signal),
             Event::Ended => {
                 if let Some(code) = children.exit_code(pid) {
+                    // Without a traced, nobody is waiting to hear of it.
+                    if children.was_killed(pid)
+                        && let traced @ Ok(_) = Traced::connect()
+                    {
+                        fire_signal(traced);
+                    }
                     return Ok(code);
                 }
             }
         }
+    }
+}
+
+fn fire_signal(traced: Result<Traced>) {
+    if let Err(error) = traced.and_then(|it| it.fire(triggers::SIGNAL)) {
+        say(format_args!("cannot fire {}: {error:#}", triggers::SIGNAL));
     }
 }

@@ -5,13 +5,15 @@ mod tests;
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::Counter;
 use crate::analysis::Pattern;
 use crate::near::nearest;
 use crate::protos::perfetto::GpuCounterConfig;
 
 /// Names, globs on names, groups and ids, in any letter case. An empty one selects nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Selection {
     names: Vec<String>,
     ids: Vec<u32>,
@@ -34,7 +36,7 @@ pub struct Unknown {
 }
 
 impl Selection {
-    /// Blank items are skipped.
+    /// An item may be a list with commas. Blank items are skipped.
     pub fn new(items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let names = items.into_iter().map(|it| it.as_ref().trim().to_owned());
         Self {
@@ -66,13 +68,16 @@ impl Selection {
     pub fn resolve<'a>(&self, counters: impl IntoIterator<Item = &'a Counter>) -> Resolved<'a> {
         let mut entries: Vec<_> = counters.into_iter().map(Entry::new).collect();
         let mut unknown = Vec::new();
-        for item in &self.names {
-            if !select_named(&mut entries, &item.to_lowercase()) {
+        // Names can hold commas, so only an item that selects nothing is taken for a list.
+        let mut items = Vec::from_iter(&self.names);
+        items.retain(|item| !select_named(&mut entries, item));
+        for item in items.into_iter().flat_map(|item| split_list(item)) {
+            if !select_named(&mut entries, item) {
                 let counters = entries.iter().map(|it| it.counter);
                 let names = counters.flat_map(|it| [it.name.as_str(), it.group.as_str()]);
                 let near = nearest(item, names.filter(|it| !it.is_empty()).collect());
                 unknown.push(Unknown {
-                    item: item.clone(),
+                    item: item.into(),
                     near: near.into_iter().map(String::from).collect(),
                 });
             }
@@ -112,8 +117,24 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// Splits at the commas that are not a glob's own. It gives at least one item.
+fn split_list(list: &str) -> Vec<&str> {
+    let mut depth = 0u32;
+    let items = list.split(|c| {
+        match c {
+            '{' | '[' => depth += 1,
+            '}' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == ',' && depth == 0
+    });
+    let items: Vec<_> = items.map(str::trim).filter(|it| !it.is_empty()).collect();
+    if items.is_empty() { vec![list] } else { items }
+}
+
 /// The most specific reading of `item` that selects anything counts.
 fn select_named(entries: &mut [Entry], item: &str) -> bool {
+    let item = item.to_lowercase();
     select(entries, |it| it.name == item)
         || select(entries, |it| it.group == item)
         || (item.parse()).is_ok_and(|id: u32| select(entries, |it| it.counter.id == id))

@@ -31,6 +31,7 @@ fn names_globs_groups_and_ids_select_in_any_case_and_order() {
         (&["Tess_*", "{input,clipping}_primitives"], &[2, 7, 9, 10]),
         (&["memory", "11", "l2*", "11"], &[11, 100, 101, 102]),
         (&["3"], &[102]),
+        (&["1, {tess_c,comp}*,", "l2 hits [%]"], &[1, 9, 11, 100]),
         (&[], &[]),
         (&["", "  "], &[]),
     ] {

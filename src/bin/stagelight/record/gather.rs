@@ -13,8 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, watch};
 
-use super::merge::Merger;
-use super::output::Output;
+use super::store::Store;
 
 /// How long a process may stay silent once it has been told to stop.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -26,6 +25,13 @@ pub struct Process {
     /// Whether it said that it had delivered everything.
     pub complete: bool,
     connected: bool,
+}
+
+impl Process {
+    pub fn who(&self) -> Option<String> {
+        let hello = self.hello.as_ref()?;
+        Some(format!("{} (pid {})", hello.name, hello.pid))
+    }
 }
 
 enum News {
@@ -43,13 +49,13 @@ pub struct Gatherer {
     news: mpsc::Receiver<(usize, News)>,
     reporter: mpsc::Sender<(usize, News)>,
     stop: watch::Sender<bool>,
-    merger: Merger,
+    store: Store,
     failure: Option<io::Error>,
 }
 
 impl Gatherer {
     /// `config` is for each process's embedded service, if they are to run one.
-    pub fn listen(output: &Output, config: Option<Vec<u8>>) -> Result<Self> {
+    pub fn listen(store: Store, config: Option<Vec<u8>>) -> Result<Self> {
         let bind = |parent: PathBuf| {
             let mut builder = tempfile::Builder::new();
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -75,7 +81,7 @@ impl Gatherer {
             news,
             reporter,
             stop: watch::Sender::new(false),
-            merger: Merger::new(output.file()?),
+            store,
             failure: None,
         })
     }
@@ -103,6 +109,7 @@ impl Gatherer {
         tokio::select! {
             Ok((stream, _)) = self.listener.accept() => self.admit(stream),
             Some((index, news)) = self.news.recv() => self.take(index, news),
+            () = self.store.tend() => {}
         }
         self.failure.is_none()
     }
@@ -111,10 +118,15 @@ impl Gatherer {
         let process = &mut self.processes[index];
         match news {
             News::Hello(hello) => process.hello = Some(hello),
-            News::Gone => process.connected = false,
+            News::Gone => {
+                process.connected = false;
+                if let Some(who) = process.who() {
+                    self.store.note_gone(index as u32, &who, process.complete);
+                }
+            }
             News::Delivery(delivery) if self.failure.is_none() => {
                 process.complete = delivery.complete;
-                self.failure = self.merger.append(index as u32, &delivery.packets).err();
+                self.failure = self.store.add(index as u32, &delivery).err();
             }
             News::Delivery(_) => {}
         }
@@ -154,8 +166,8 @@ impl Gatherer {
             .map_or(Ok(()), |error| Err(error).context("cannot write the trace"))
     }
 
-    pub fn finish(self) -> Vec<Process> {
-        self.processes
+    pub fn finish(self) -> (Vec<Process>, Store) {
+        (self.processes, self.store)
     }
 }
 

@@ -1,34 +1,27 @@
-//! Joins the traces of several embedded services into one file.
+//! Joins the traces of several embedded services into one.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 
 use prost::Message;
-use prost::encoding::{WireType, encode_key, encode_varint};
 use stagelight::analysis::Packets;
 use stagelight::protos::perfetto::TracePacket;
 
-/// The sequence of a service's own packets.
-const SERVICE_SEQUENCE: u32 = 1;
+use super::wire::{self, SERVICE_SEQUENCE};
 
+#[derive(Default)]
 pub struct Merger {
-    file: File,
-    length: u64,
     /// The process whose service describes the trace: its clocks, config and system.
     describer: Option<u32>,
 }
 
-impl Merger {
-    pub fn new(file: File) -> Self {
-        Self {
-            file,
-            length: 0,
-            describer: None,
-        }
-    }
+/// The index of the process that wrote a sequence of the merged trace.
+pub fn process_of(sequence: u32) -> u32 {
+    sequence >> 8
+}
 
-    /// If it fails, the file still ends with a whole packet.
-    pub fn append(&mut self, process: u32, delivered: &[u8]) -> io::Result<()> {
+impl Merger {
+    /// Returns what a delivery adds to the trace.
+    pub fn merge(&mut self, process: u32, delivered: &[u8]) -> io::Result<Vec<u8>> {
         let mut merged = Vec::with_capacity(delivered.len());
         let mut packets = Packets::new(delivered);
         while let Some(bytes) = packets.next_packet()? {
@@ -42,22 +35,16 @@ impl Merger {
                 continue;
             }
             // Every service numbers its sequences alike. Of two values for a field, the last counts.
-            let renumbered =
-                (process > 0 && sequence != SERVICE_SEQUENCE).then_some(process << 8 | sequence);
-            let amendment = TracePacket {
-                trusted_packet_sequence_id: renumbered,
-                ..TracePacket::default()
-            };
-            encode_key(1, WireType::LengthDelimited, &mut merged);
-            encode_varint((bytes.len() + amendment.encoded_len()) as u64, &mut merged);
-            merged.extend_from_slice(bytes);
-            amendment.encode_raw(&mut merged);
+            let mut amendment = Vec::new();
+            if process > 0 && sequence != SERVICE_SEQUENCE {
+                let renumbered = TracePacket {
+                    trusted_packet_sequence_id: Some(process << 8 | sequence),
+                    ..TracePacket::default()
+                };
+                amendment = renumbered.encode_to_vec();
+            }
+            wire::frame(&[bytes, &amendment], &mut merged);
         }
-        let written = self.file.write_all(&merged);
-        match written {
-            Ok(()) => self.length += merged.len() as u64,
-            Err(_) => _ = self.file.set_len(self.length),
-        }
-        written
+        Ok(merged)
     }
 }

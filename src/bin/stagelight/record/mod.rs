@@ -1,16 +1,19 @@
 //! `stagelight record`.
 
 mod config;
+mod flight;
 mod gather;
 mod merge;
 pub mod output;
 mod report;
+mod store;
 mod system;
+mod wire;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal};
 use tokio::time::{Instant, sleep_until};
 
@@ -19,8 +22,10 @@ use crate::options::LayerOptions;
 use crate::program::{self, Children, CommandLine, Event};
 use crate::say;
 use config::Config;
-use gather::Gatherer;
+use flight::FlightRecorder;
+use gather::{Gatherer, Process};
 use output::Output;
+use store::Store;
 use system::SystemSession;
 
 /// How long a process that the program left behind may take to start using Vulkan.
@@ -52,6 +57,8 @@ pub struct Arguments {
     #[command(flatten)]
     program: CommandLine,
     #[command(flatten)]
+    flight: flight::Arguments,
+    #[command(flatten)]
     options: LayerOptions,
 }
 
@@ -72,50 +79,113 @@ enum Ending {
     Failure,
 }
 
+/// What all runs of the program share.
+struct Recording<'a> {
+    arguments: &'a Arguments,
+    config: Config,
+    layer: Layer,
+    children: Children,
+}
+
+/// How one run of the program went.
+struct Run {
+    ending: Ending,
+    /// The status to exit with.
+    code: u8,
+    processes: Vec<Process>,
+    /// Whether its trace was written to the end.
+    written: Result<()>,
+}
+
 pub async fn record(arguments: Arguments) -> Result<u8> {
+    ensure!(
+        !arguments.system || arguments.flight.keep_last.is_none(),
+        "--keep-last does not go with --system, where traced holds the ring: use `stagelight run` \
+         and a config with triggers, such as examples/flight-recorder.pbtxt"
+    );
     let config = Config::load(
         arguments.config.as_deref(),
         arguments.system,
         &arguments.options,
     )?;
-    let layer = Layer::unpack()?;
-    // From here on, a signal no longer ends us with a file left behind.
-    let mut children = Children::new()?;
+    let mut recording = Recording {
+        arguments: &arguments,
+        config,
+        layer: Layer::unpack()?,
+        // From here on, a signal no longer ends us with a file left behind.
+        children: Children::new()?,
+    };
     let output = Output::create(&arguments.output)?;
-    let mut gatherer = Gatherer::listen(&output, config.embedded())?;
-    let system = match &config {
-        Config::System(config) => Some(SystemSession::start(config, &output, &mut children)?),
-        Config::Embedded(_) => None,
-    };
+    let run = recording.run(&output, None).await?;
+    let (code, failed) = (run.code, run.failed());
 
-    let mut command = arguments.program.command();
-    layer.enable(&mut command, &arguments.options);
-    command.env(stagelight::link::SOCKET_VARIABLE, gatherer.socket());
-    // So that we know when the last process of the tree has ended.
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let (program, _) = children.start(&mut command)?;
-
-    let time_limit = arguments.duration.or(config.duration());
-    let service = system.as_ref().map(SystemSession::pid);
-    let ending = follow(program, service, time_limit, &mut children, &mut gatherer).await;
-    let stopped = match system {
-        Some(system) => system.stop(&mut children).await,
-        None => gatherer.stop().await,
-    };
-    let code = end_program(program, ending, &mut children).await;
-    let processes = gatherer.finish();
-
-    let program_failed = code != 0 && ending == Ending::ProgramEnded;
     let outcome = report::Outcome {
-        processes,
+        processes: run.processes,
         system: arguments.system,
-        failed: program_failed || stopped.is_err(),
+        failed,
     };
-    let saved = report::save_and_report(output, &outcome, &layer);
-    if stopped.and(saved)? && arguments.open {
-        crate::open::show(&arguments.output, &arguments.ui, &mut children).await?;
+    let saved = report::save_and_report(output, &outcome, &recording.layer);
+    if run.written.and(saved)? && arguments.open {
+        crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
     }
     Ok(code)
+}
+
+impl Run {
+    fn failed(&self) -> bool {
+        self.code != 0 && self.ending == Ending::ProgramEnded || self.written.is_err()
+    }
+}
+
+impl Recording<'_> {
+    /// Runs the program once. `pass` is that of the counters' plan, from 1.
+    async fn run(&mut self, output: &Output, pass: Option<usize>) -> Result<Run> {
+        let (arguments, children) = (self.arguments, &mut self.children);
+        let flight = FlightRecorder::new(&arguments.flight, &arguments.output)?;
+        let store = Store::new(output.file()?, flight);
+        let mut gatherer = Gatherer::listen(store, self.config.embedded())?;
+        let system = match &self.config {
+            Config::System(config) => Some(SystemSession::start(config, output, children)?),
+            Config::Embedded(_) => None,
+        };
+
+        let mut command = arguments.program.command();
+        self.layer.enable(&mut command, &arguments.options);
+        command.env(stagelight::link::SOCKET_VARIABLE, gatherer.socket());
+        command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
+        // So that we know when the last process of the tree has ended.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        let (program, _) = children.start(&mut command)?;
+
+        let time_limit = arguments.duration.or(self.config.duration());
+        let service = system.as_ref().map(SystemSession::pid);
+        let ending = follow(program, service, time_limit, children, &mut gatherer).await;
+        let stopped = match system {
+            Some(system) => system.stop(children).await,
+            None => gatherer.stop().await,
+        };
+        let (processes, store) = gatherer.finish();
+        let stored = store.finish(&describe(ending, program, children));
+        Ok(Run {
+            ending,
+            code: end_program(program, ending, children).await,
+            processes,
+            written: stopped.and(stored.context("cannot write the trace")),
+        })
+    }
+}
+
+fn describe(ending: Ending, program: Pid, children: &Children) -> String {
+    let code = children.exit_code(program).unwrap_or(0);
+    match ending {
+        Ending::ProgramEnded if children.was_killed(program) => {
+            format!("the program was killed by signal {}", code - 128)
+        }
+        Ending::ProgramEnded => format!("the program exited with {code}"),
+        Ending::TimeUp => "the time is up".into(),
+        Ending::Signal(signal) => format!("record got signal {}", signal.as_raw()),
+        Ending::Failure => "the recording failed".into(),
+    }
 }
 
 /// Gathers the trace until there is a reason to end it.

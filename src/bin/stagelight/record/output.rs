@@ -79,20 +79,25 @@ impl Output {
 
     /// `cube.earlier.pftrace`, then `cube.earlier-2.pftrace`, and so on.
     fn name_for_earlier(&self) -> PathBuf {
-        let name = |nth| {
-            let mut path = self.destination.with_extension(match nth {
-                1 => "earlier".to_owned(),
-                _ => format!("earlier-{nth}"),
-            });
-            if let Some(extension) = self.destination.extension() {
-                path.as_mut_os_string().push(".");
-                path.as_mut_os_string().push(extension);
-            }
-            path
-        };
-        let unused = (1u64..)
-            .map(name)
-            .find(|path| path.symlink_metadata().is_err());
-        unused.expect("a directory holds finitely many files")
+        unused_sibling(&self.destination, |nth| match nth {
+            1 => "earlier".to_owned(),
+            _ => format!("earlier-{nth}"),
+        })
     }
+}
+
+/// `path` with a tag before its extension: the first, counted from 1, that names no file.
+pub fn unused_sibling(path: &Path, tag: impl Fn(u64) -> String) -> PathBuf {
+    let name = |nth| {
+        let mut sibling = path.with_extension(tag(nth));
+        if let Some(extension) = path.extension() {
+            sibling.as_mut_os_string().push(".");
+            sibling.as_mut_os_string().push(extension);
+        }
+        sibling
+    };
+    let unused = (1u64..)
+        .map(name)
+        .find(|path| path.symlink_metadata().is_err());
+    unused.expect("a directory holds finitely many files")
 }

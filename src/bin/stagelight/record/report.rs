@@ -72,10 +72,9 @@ fn explain_silence(layer: &Layer) {
 }
 
 fn warn_about(process: &Process) {
-    let Some(hello) = &process.hello else {
+    let (Some(hello), Some(who)) = (&process.hello, process.who()) else {
         return;
     };
-    let who = format!("{} (pid {})", hello.name, hello.pid);
     if hello.version != link::VERSION {
         say(format_args!(
             "{who} loaded another Stagelight layer, version {}",

@@ -1,0 +1,193 @@
+//! `stagelight counters`.
+
+pub mod choice;
+pub mod survey;
+
+use std::fs::File;
+use std::io::Read;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use stagelight::analysis::Pattern;
+use stagelight::analysis::format::printable;
+use stagelight::counters::{Catalogue, Counter, Device, Selection};
+use stagelight::text_file;
+
+use crate::say;
+use crate::table::table;
+
+const LARGEST_CATALOGUE: u64 = 32 << 20;
+
+/// List the GPU counters of each device, and plan their passes
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stagelight counters --format json > card.json
+  stagelight counters --catalogue card.json --plan 'memory,*_invocations'")]
+pub struct Arguments {
+    /// Only these: names, globs, groups or ids with commas between, or @FILE with one on each line
+    #[arg(value_name = "LIST")]
+    lists: Vec<String>,
+    /// The same, as `record` takes it
+    #[arg(long, value_name = "LIST")]
+    counters: Vec<String>,
+    /// Show which counters are collected together
+    #[arg(long)]
+    plan: bool,
+    /// Show the plan, and exit with 1 unless this many passes collect every counter
+    #[arg(long, value_name = "N")]
+    max_passes: Option<NonZeroUsize>,
+    /// Read a saved catalogue, and leave this machine's drivers alone
+    #[arg(long, value_name = "FILE")]
+    catalogue: Option<PathBuf>,
+    /// Only devices whose name fits this glob
+    #[arg(long, value_name = "GLOB")]
+    device: Option<Pattern>,
+    /// The JSON is a catalogue, and always has the plan
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub fn counters(arguments: Arguments) -> Result<u8> {
+    let chosen = choice::read(&[arguments.lists, arguments.counters].concat())?;
+    let selection = chosen.clone().unwrap_or_else(|| Selection::new(["*"]));
+    let shows_plan = arguments.plan || arguments.max_passes.is_some();
+    let mut catalogue = match &arguments.catalogue {
+        Some(path) => read_catalogue(path).with_context(|| path.display().to_string())?,
+        None if shows_plan || arguments.format == Format::Json => survey::survey(&selection)?,
+        // Planning thousands of counters takes a while.
+        None => survey::survey(&Selection::default())?,
+    };
+    if let Some(pattern) = &arguments.device {
+        keep_devices(&mut catalogue, pattern)?;
+    }
+    if let Some(chosen) = &chosen {
+        choice::check(chosen, &catalogue)?;
+        for device in &mut catalogue.devices {
+            device.narrow_to(chosen);
+        }
+    }
+
+    let most = arguments.max_passes.map_or(usize::MAX, NonZeroUsize::get);
+    let devices = catalogue.devices.iter();
+    let text = match arguments.format {
+        Format::Json => serde_json::to_string_pretty(&catalogue)? + "\n",
+        Format::Table if shows_plan => Vec::from_iter(devices.map(|it| plan(it, most))).join("\n"),
+        Format::Table => Vec::from_iter(devices.map(listing)).join("\n"),
+    };
+    crate::traces::print(&text)?;
+    let faults = arguments.max_passes.iter().flat_map(|most| {
+        let devices = catalogue.devices.iter();
+        devices.filter_map(|it| shortfall(it, most.get()))
+    });
+    Ok((faults.map(say).count() > 0).into())
+}
+
+fn read_catalogue(path: &Path) -> Result<Catalogue> {
+    let mut bytes = Vec::new();
+    let mut file = File::open(path)?.take(LARGEST_CATALOGUE + 1);
+    file.read_to_end(&mut bytes)?;
+    ensure!(file.limit() > 0, "a catalogue may have at most 32 MiB");
+    Ok(Catalogue::parse(&text_file::decode(&bytes))?)
+}
+
+fn keep_devices(catalogue: &mut Catalogue, pattern: &Pattern) -> Result<()> {
+    let names = catalogue
+        .devices
+        .iter()
+        .map(|it| it.listing.device.as_str());
+    let names = Vec::from_iter(names).join(", ");
+    (catalogue.devices).retain(|it| pattern.matches(&it.listing.device));
+    ensure!(
+        !catalogue.devices.is_empty(),
+        "no device matches \"{}\"; there is {names}",
+        pattern.as_str()
+    );
+    Ok(())
+}
+
+fn heading(device: &Device) -> String {
+    let listing = &device.listing;
+    format!("{} (GPU id {})", printable(&listing.device), listing.gpu_id)
+}
+
+fn listing(device: &Device) -> String {
+    let mut counters: Vec<_> = device.listing.counters.iter().collect();
+    if counters.is_empty() {
+        return format!("{}: no counters\n", heading(device));
+    }
+    let all = &device.listing.counters;
+    counters.sort_by_cached_key(|counter| all.iter().position(|it| it.group == counter.group));
+    let row = |it: &&Counter| {
+        [
+            it.id.to_string(),
+            it.name.clone(),
+            it.value_type.to_string(),
+            it.unit.to_string(),
+            it.scope.to_string(),
+            it.description.clone(),
+        ]
+    };
+    let group = |group: &[&Counter]| {
+        let columns = ["id", "name", "type", "unit", "scope", "description"];
+        let rows = table(columns, columns.len(), group.iter().map(row));
+        let indented: String = rows.lines().map(|line| format!("  {line}\n")).collect();
+        format!("\n{}\n{indented}", printable(&group[0].group))
+    };
+    let groups = counters.chunk_by(|a, b| a.group == b.group).map(group);
+    format!("{}\n{}", heading(device), String::from_iter(groups))
+}
+
+fn plan(device: &Device, most: usize) -> String {
+    let plan = &device.plan;
+    let bound = if plan.exact { "" } else { "at most " };
+    let mut text = format!(
+        "{}: {bound}{}\n",
+        heading(device),
+        passes(plan.passes.len())
+    );
+    let mut line = |label: &str, ids: &[u32]| {
+        if !ids.is_empty() {
+            text += &format!("  {label}: {}\n", printable(&choice::names(device, ids)));
+        }
+    };
+    for (number, pass) in (1..).zip(&plan.passes).take(most) {
+        line(&format!("pass {number}"), pass);
+    }
+    line("left out", &plan.left_out(0..most));
+    line("not even alone", &plan.impossible);
+    if !plan.exact {
+        text += "  Only the driver can tell whether fewer will do: plan on the machine with this GPU.\n";
+    }
+    text
+}
+
+/// Why `most` passes do not collect everything, if they do not.
+fn shortfall(device: &Device, most: usize) -> Option<String> {
+    let (name, plan) = (&device.listing.device, &device.plan);
+    if plan.passes.len() > most {
+        let needs = if plan.exact { "needs" } else { "may need" };
+        let needed = passes(plan.passes.len());
+        return Some(format!(
+            "{name} {needs} {needed}, and --max-passes is {most}"
+        ));
+    }
+    impossible(device)
+}
+
+/// A sentence on the counters that no pass can hold.
+pub fn impossible(device: &Device) -> Option<String> {
+    let (name, ids) = (&device.listing.device, &device.plan.impossible);
+    let names = choice::names(device, ids);
+    (!ids.is_empty()).then(|| format!("{name} cannot collect in one pass, even alone: {names}"))
+}
+
+pub fn passes(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "pass" } else { "passes" })
+}

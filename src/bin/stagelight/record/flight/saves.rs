@@ -1,0 +1,88 @@
+//! Which incidents get a file, and which file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use stagelight::link::triggers;
+
+use crate::record::output::unused_sibling;
+
+/// A frame must be this much slower than a saved one to take its file.
+const WORTH_REPLACING: f64 = 1.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Incident {
+    Signal,
+    Hang,
+    SlowFrame,
+    Crash,
+}
+
+impl Incident {
+    pub fn tag(self) -> &'static str {
+        match self {
+            Self::Signal => "signal",
+            Self::Hang => "hang",
+            Self::SlowFrame => "slow-frame",
+            Self::Crash => "crash",
+        }
+    }
+
+    pub fn trigger(self) -> &'static str {
+        match self {
+            Self::Signal | Self::Crash => triggers::SIGNAL,
+            Self::Hang => triggers::HANG,
+            Self::SlowFrame => triggers::SLOW_FRAME,
+        }
+    }
+
+    /// How long a save waits: for data that is on its way, and to put a burst into one file.
+    pub fn aftermath(self) -> Duration {
+        match self {
+            Self::Signal | Self::Hang => Duration::from_millis(250),
+            Self::SlowFrame | Self::Crash => Duration::from_secs(1),
+        }
+    }
+}
+
+pub struct Saves {
+    output: PathBuf,
+    most: usize,
+    /// Each file with the duration of its slowest frame.
+    files: BTreeMap<Incident, Vec<(PathBuf, u64)>>,
+}
+
+pub enum Place {
+    New(PathBuf),
+    /// Over the save of a frame of this duration.
+    Over(PathBuf, u64),
+}
+
+impl Saves {
+    pub fn new(output: PathBuf, most: usize) -> Self {
+        Self {
+            output,
+            most,
+            files: BTreeMap::new(),
+        }
+    }
+
+    /// The slowest frames are kept, the first hangs and crashes, and all that the user asks for.
+    pub fn place(&self, incident: Incident, frame: u64) -> Option<Place> {
+        let files = self.files.get(&incident).map_or(&[][..], |it| it);
+        if files.len() < self.most || incident == Incident::Signal {
+            let tag = |nth| format!("{}-{nth}", incident.tag());
+            return Some(Place::New(unused_sibling(&self.output, tag)));
+        }
+        let (path, mildest) = files.iter().min_by_key(|it| it.1)?;
+        let slower = frame as f64 > *mildest as f64 * WORTH_REPLACING;
+        (incident == Incident::SlowFrame && slower).then(|| Place::Over(path.clone(), *mildest))
+    }
+
+    pub fn note(&mut self, incident: Incident, path: PathBuf, frame: u64) {
+        let files = self.files.entry(incident).or_default();
+        files.retain(|it| it.0 != path);
+        files.push((path, frame));
+    }
+}

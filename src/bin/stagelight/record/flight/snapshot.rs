@@ -1,0 +1,226 @@
+//! Writes the ring's pieces as a trace that reads as if it had begun with them.
+//!
+//! The layer's running totals are made to count from there too. Readers would otherwise take the
+//! dropped stages for lost ones, and blame this trace for losses long past.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, BufWriter, Write};
+
+use prost::Message;
+use stagelight::analysis::Packets;
+use stagelight::counter_names::{CLOCK_ERROR, FINAL, STAGES_WRITTEN};
+use stagelight::protos::rewrite::track_event::Type;
+use stagelight::protos::rewrite::{Packet, TrackEvent, Trigger};
+
+use super::past::{Declared, Past};
+use super::ring::Piece;
+use crate::record::wire::{self, OWN_SEQUENCE, STATE_CLEARED};
+
+struct Total {
+    process: u32,
+    counts_stages: bool,
+    /// Until it is written. A total that stays at zero gets no track.
+    descriptor: Option<Vec<u8>>,
+    /// What the dropped past had added.
+    base: i64,
+    latest: i64,
+}
+
+#[derive(Default)]
+struct Stages {
+    dropped: u64,
+    kept: u64,
+}
+
+pub struct Snapshot<W: Write> {
+    file: BufWriter<W>,
+    /// By the uuid of their tracks.
+    totals: BTreeMap<u64, Total>,
+    /// By process.
+    stages: BTreeMap<u32, Stages>,
+    extensions: BTreeSet<Vec<u8>>,
+}
+
+impl<W: Write> Snapshot<W> {
+    pub fn new<'a>(file: W, service: impl Iterator<Item = &'a [u8]>) -> io::Result<Self> {
+        let mut snapshot = Self {
+            file: BufWriter::with_capacity(1 << 20, file),
+            totals: BTreeMap::new(),
+            stages: BTreeMap::new(),
+            extensions: BTreeSet::new(),
+        };
+        for packet in service {
+            snapshot.copy(packet)?;
+        }
+        snapshot.write(Packet {
+            flags: Some(STATE_CLEARED),
+            ..Packet::default()
+        })?;
+        Ok(snapshot)
+    }
+
+    /// States again, as of `start`, what the process's dropped packets said.
+    pub fn resume(&mut self, process: u32, past: Past, start: u64) -> io::Result<()> {
+        self.stages.entry(process).or_default().dropped = past.stages;
+        for extensions in past.extensions {
+            if self.extensions.insert(extensions.clone()) {
+                self.write(Packet {
+                    extensions: Some(extensions),
+                    ..Packet::default()
+                })?;
+            }
+        }
+        for event in past.gpu_counters {
+            self.write(Packet {
+                timestamp: Some(start),
+                counter_event: Some(event),
+                ..Packet::default()
+            })?;
+        }
+        for (uuid, declared) in past.tracks {
+            let before = past.values.get(&uuid).map_or(0, |it| it.1);
+            if !self.takes_as_total(process, &declared, before) {
+                self.declare(declared.descriptor)?;
+            }
+        }
+        for (uuid, (time, value)) in past.values {
+            if !self.totals.contains_key(&uuid) {
+                self.write_value(uuid, time.max(start), value, Vec::new())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn takes_as_total(&mut self, process: u32, declared: &Declared, before: i64) -> bool {
+        let name = declared.track.name();
+        let is_total = name.starts_with("stagelight ") && name != CLOCK_ERROR;
+        if is_total {
+            let counts_stages = name == STAGES_WRITTEN;
+            let dropped = self.stages.entry(process).or_default().dropped;
+            let total = || Total {
+                process,
+                counts_stages,
+                descriptor: Some(declared.descriptor.clone()),
+                // Pieces are not cut where the totals are written.
+                base: if counts_stages {
+                    dropped as i64
+                } else {
+                    before
+                },
+                latest: 0,
+            };
+            let uuid = declared.track.uuid();
+            self.totals.entry(uuid).or_insert_with(total);
+        }
+        is_total
+    }
+
+    pub fn add(&mut self, piece: &Piece) -> io::Result<()> {
+        self.stages.entry(piece.process).or_default().kept += piece.stages;
+        let mut packets = Packets::new(&piece.packets[..]);
+        while let Some(bytes) = packets.next_packet()? {
+            let packet = Packet::decode(bytes)?;
+            let time = packet.timestamp();
+            // The rest of such a packet stays, because it may be what starts the sequence afresh.
+            let without = |field| wire::edit(bytes, field, |_| None);
+            if let Some(declared) = packet.track.map(Declared::decode).transpose()?
+                && self.takes_as_total(piece.process, &declared, 0)
+            {
+                self.copy(&without(wire::TRACK)?)?;
+            } else if let Some(event) = packet.track_event
+                && let Some(total) = self.totals.get(&event.track_uuid())
+            {
+                let value = event.counter_value().saturating_sub(total.base).max(0);
+                self.copy(&without(wire::TRACK_EVENT)?)?;
+                self.write_total(event.track_uuid(), time, value, event.categories)?;
+            } else {
+                self.copy(bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows in the trace why it was saved.
+    pub fn mark(&mut self, trigger: &str, time: u64) -> io::Result<()> {
+        self.write(Packet {
+            timestamp: Some(time),
+            trigger: Some(Trigger {
+                name: Some(trigger.into()),
+                producer: Some("stagelight".into()),
+            }),
+            ..Packet::default()
+        })
+    }
+
+    /// Closes the accounts of a process that goes on running.
+    pub fn settle(&mut self, process: u32, time: u64) -> io::Result<()> {
+        let kept = self.stages.get(&process).map_or(0, |it| it.kept) as i64;
+        let mut totals = self.totals.iter();
+        match totals.find(|(_, it)| it.process == process && it.counts_stages) {
+            Some((&uuid, total)) => {
+                self.write_total(uuid, time, total.latest.max(kept), vec![FINAL.into()])
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+
+    fn write_total(
+        &mut self,
+        uuid: u64,
+        time: u64,
+        value: i64,
+        categories: Vec<String>,
+    ) -> io::Result<()> {
+        let total = self.totals.get_mut(&uuid);
+        let Some(total) = total.filter(|it| value > 0 || it.counts_stages) else {
+            return Ok(());
+        };
+        total.latest = value;
+        if let Some(descriptor) = total.descriptor.take() {
+            self.declare(descriptor)?;
+        }
+        self.write_value(uuid, time, value, categories)
+    }
+
+    fn declare(&mut self, descriptor: Vec<u8>) -> io::Result<()> {
+        self.write(Packet {
+            track: Some(descriptor),
+            ..Packet::default()
+        })
+    }
+
+    fn write_value(
+        &mut self,
+        uuid: u64,
+        time: u64,
+        value: i64,
+        categories: Vec<String>,
+    ) -> io::Result<()> {
+        self.write(Packet {
+            timestamp: Some(time),
+            track_event: Some(TrackEvent {
+                r#type: Some(Type::Counter.into()),
+                track_uuid: Some(uuid),
+                counter_value: Some(value),
+                categories,
+                ..TrackEvent::default()
+            }),
+            ..Packet::default()
+        })
+    }
+
+    fn write(&mut self, mut packet: Packet) -> io::Result<()> {
+        packet.sequence = Some(OWN_SEQUENCE);
+        self.copy(&packet.encode_to_vec())
+    }
+
+    fn copy(&mut self, packet: &[u8]) -> io::Result<()> {
+        let mut framed = Vec::with_capacity(packet.len() + 4);
+        wire::frame(&[packet], &mut framed);
+        self.file.write_all(&framed)
+    }
+}

@@ -1,0 +1,61 @@
+//! Where the packets of a recording go.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use stagelight::protos::stagelight::Delivery;
+
+use super::flight::FlightRecorder;
+use super::merge::Merger;
+
+pub struct Store {
+    merger: Merger,
+    file: File,
+    length: u64,
+    /// With one, the file stays empty until the end.
+    flight: Option<FlightRecorder>,
+}
+
+impl Store {
+    pub fn new(file: File, flight: Option<FlightRecorder>) -> Self {
+        Self {
+            merger: Merger::default(),
+            file,
+            length: 0,
+            flight,
+        }
+    }
+
+    /// If it fails, the file still ends with a whole packet.
+    pub fn add(&mut self, process: u32, delivery: &Delivery) -> io::Result<()> {
+        let merged = self.merger.merge(process, &delivery.packets)?;
+        if let Some(flight) = &mut self.flight {
+            return flight.add(process, &merged, &delivery.triggers);
+        }
+        let written = self.file.write_all(&merged);
+        match written {
+            Ok(()) => self.length += merged.len() as u64,
+            Err(_) => _ = self.file.set_len(self.length),
+        }
+        written
+    }
+
+    pub fn note_gone(&mut self, process: u32, name: &str, complete: bool) {
+        if let Some(flight) = &mut self.flight {
+            flight.note_gone(process, name, complete);
+        }
+    }
+
+    /// Does what is due without news from a process. It may be cancelled.
+    pub async fn tend(&mut self) {
+        match &mut self.flight {
+            Some(flight) => flight.tend().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// `cause` says why the recording has ended.
+    pub fn finish(self, cause: &str) -> io::Result<()> {
+        (self.flight).map_or(Ok(()), |flight| flight.finish(self.file, cause))
+    }
+}
