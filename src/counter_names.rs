@@ -6,6 +6,7 @@ pub const TIMESTAMPS_WRITTEN: &str = "stagelight timestamps written";
 /// Followed by the cause, as is [`UNTIMED`].
 pub const LOST: &str = "stagelight lost: ";
 pub const UNTIMED: &str = "stagelight untimed: ";
+pub const NO_COUNTERS: &str = "stagelight no counters: ";
 pub const CLOCK_ERROR: &str = "stagelight clock error";
 pub const EVENTS_LOST: &str = "stagelight events lost";
 /// The bytes of all live allocations. Each heap's track has a name that starts with it.

@@ -24,6 +24,18 @@ pub const UNNAMED_COMPILES: usize = 256;
 pub const LOG_LINE_BYTES: usize = 4096;
 /// Kept for a session that is about to begin.
 pub const EARLY_LOG_LINES: usize = 256;
+/// Different sets of counters that one device can be asked for in its life.
+pub const COUNTER_SETS: usize = 256;
+/// Of each back end, in one command buffer.
+pub const COUNTER_VALUES_PER_BUFFER: u32 = 1 << 22;
+/// Kept on each queue until the label that is their frame has ended.
+pub const COUNTER_VALUES_PER_LABEL: usize = 1 << 18;
+/// A session forgets what it knows of queues beyond this many, since devices come and go.
+pub const COUNTED_QUEUES: usize = 1024;
+/// So many later frames wait for the counters of one whose work is slow.
+pub const FRAMES_HELD_FOR_COUNTERS: usize = 64;
+/// For all of a queue family's buffers, where the driver lets a buffer use only one pool.
+pub const QUERIES_IN_SINGLE_POOL: u32 = 1 << 14;
 /// Finished stages and events that wait for Perfetto to take them.
 pub const BACKLOG_BYTES: usize = 128 << 20;
 

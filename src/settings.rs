@@ -9,7 +9,7 @@ use std::time::Duration;
 use arrayvec::ArrayString;
 
 use crate::limits;
-pub use crate::timeline::Level;
+pub use crate::timeline::{Boundary, Level};
 
 const QUOTES: [char; 2] = ['"', '\''];
 
@@ -33,6 +33,10 @@ pub struct Settings {
     pub debug_utils: bool,
     pub hang_timeout: Duration,
     pub hang_markers: bool,
+    pub counter_boundary: Boundary,
+    /// From 1.
+    pub counter_pass: u32,
+    pub counter_features: bool,
 }
 
 impl Default for Settings {
@@ -54,6 +58,9 @@ impl Default for Settings {
             debug_utils: false,
             hang_timeout: Duration::from_secs(5),
             hang_markers: true,
+            counter_boundary: Boundary::Pass,
+            counter_pass: 1,
+            counter_features: true,
         }
     }
 }
@@ -74,6 +81,9 @@ pub enum Values {
     Switch,
     Duration,
     Text,
+    Boundary,
+    /// A whole number from 1.
+    Ordinal,
 }
 
 /// Every option.
@@ -167,6 +177,32 @@ pub const OPTIONS: &[Definition] = &[
         store: |settings, text| switch(text).map(|value| settings.hang_markers = value),
     },
     Definition {
+        key: "counter_boundary",
+        values: Values::Boundary,
+        help: "What gets counter values: frame (also each command buffer), pass (each render \
+               pass and dispatch) or draw (each draw and dispatch) [default: pass]",
+        store: |settings, text| {
+            let found = Boundary::ALL.into_iter().find(|it| it.name() == text);
+            found.map(|value| settings.counter_boundary = value)
+        },
+    },
+    Definition {
+        key: "counter_pass",
+        values: Values::Ordinal,
+        help: "Which pass of the counters' plan to collect [default: 1]",
+        store: |settings, text| {
+            let number = text.parse().ok().filter(|&number| number > 0);
+            number.map(|value| settings.counter_pass = value)
+        },
+    },
+    Definition {
+        key: "counter_features",
+        values: Values::Switch,
+        help: "Enable the device features that counters need, so that a session can ask for \
+               them at any time [default: true]",
+        store: |settings, text| switch(text).map(|value| settings.counter_features = value),
+    },
+    Definition {
         key: "always_instrument",
         values: Values::Switch,
         help: "Put timestamps into command buffers even while no session runs, for programs \
@@ -226,6 +262,8 @@ impl Definition {
                 Values::Level => "submit, pass or draw",
                 Values::Switch => "true or false",
                 Values::Duration => "a time with a unit, such as 500ms or 5s",
+                Values::Boundary => "frame, pass or draw",
+                Values::Ordinal => "a whole number from 1",
                 Values::Text => "a name of at most 256 bytes",
             },
         })

@@ -3,6 +3,9 @@
 
 mod catalogue;
 mod plan;
+pub(crate) mod readings;
+pub(crate) mod request;
+pub(crate) mod sampling;
 mod selection;
 pub mod statistics;
 
@@ -111,6 +114,10 @@ named! {
         /// `VK_KHR_performance_query`.
         Hardware = "hardware",
     }
+}
+
+impl BackEnd {
+    pub const ALL: [Self; 2] = [Self::Statistics, Self::Hardware];
 }
 
 impl Unit {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::sequence::PacketSink;
 use super::track_packets::{TrackPackets, Unit};
+use crate::counters::readings::Gap;
 use crate::link::Source;
 use crate::timeline::{Cause, Level, Tally};
 use crate::{counter_names, host};
@@ -15,6 +16,8 @@ pub struct Accounts {
     timestamps_requested: u64,
     timestamps_written: u64,
     missing: BTreeMap<Cause, u64>,
+    /// Stages that lack the values of counters.
+    gaps: BTreeMap<Gap, u64>,
     /// The worst since the accounts were last written.
     clock_error: Option<u64>,
 }
@@ -31,6 +34,19 @@ impl Accounts {
     pub fn miss(&mut self, cause: Cause, stages: u64) {
         if stages > 0 {
             *self.missing.entry(cause).or_default() += stages;
+        }
+    }
+
+    pub fn count_gap(&mut self, gap: Gap, stages: u64) {
+        if stages > 0 {
+            *self.gaps.entry(gap).or_default() += stages;
+        }
+    }
+
+    /// For work that was lost unseen, of which only the command buffers are known.
+    pub fn count_gaps_of(&mut self, tally: &Tally) {
+        for (cause, stages) in tally.missing.iter().filter(|it| it.0.is_loss()) {
+            self.count_gap(Gap::Untimed(*cause), stages.shown_at(Level::Submit));
         }
     }
 
@@ -58,6 +74,10 @@ impl Accounts {
         if self.events_lost > 0 {
             let name = format!("{} from {}", counter_names::EVENTS_LOST, source.names()[0]);
             counter(&name, Unit::UnitCount, self.events_lost);
+        }
+        for (gap, &stages) in &self.gaps {
+            let name = [counter_names::NO_COUNTERS, gap.describe()].concat();
+            counter(&name, Unit::UnitCount, stages);
         }
         if source != Source::Stages {
             return;

@@ -1,7 +1,7 @@
 //! What the running sessions ask for, kept where a hook can read it with one load.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use prost::Message as _;
@@ -9,11 +9,12 @@ use prost::Message as _;
 use super::outbox::{self, Message};
 use super::sdk::{self, Instance, Pending};
 use super::startup;
+use crate::counters::request::Request;
 use crate::host::{self, lock};
 use crate::link::{self, Source};
 use crate::protos::perfetto::DataSourceConfig;
 use crate::settings::Settings;
-use crate::timeline::{Epoch, Level, Topic, Topics};
+use crate::timeline::{Boundary, Epoch, Level, Topic, Topics};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
@@ -22,12 +23,15 @@ pub struct Demand {
     /// The level to put timestamps into command buffers for.
     pub instrument: Option<Level>,
     pub details: bool,
+    /// Whether there is a [`counter_request`].
+    pub counters: bool,
     pub topics: Topics,
     pub epoch: Epoch,
 }
 
 static DEMAND: AtomicU64 = AtomicU64::new(0);
 static HANG_TIMEOUT_NS: AtomicU64 = AtomicU64::new(0);
+static COUNTER_REQUEST: Mutex<Option<Arc<Request>>> = Mutex::new(None);
 static TRACING_SINCE: AtomicU32 = AtomicU32::new(0);
 
 #[inline]
@@ -36,6 +40,11 @@ pub fn demand() -> Demand {
         return Demand::default();
     }
     Demand::unpack(DEMAND.load(Ordering::Acquire))
+}
+
+/// That of the oldest session: a command buffer can hold the queries of only one.
+pub fn counter_request() -> Option<Arc<Request>> {
+    lock(&COUNTER_REQUEST).clone()
 }
 
 /// The shortest that any session asks for.
@@ -68,6 +77,11 @@ pub fn topics_of(source: Source, settings: &Settings) -> Topics {
             Topic::Memory,
             settings.memory && startup::settings().memory,
         ),
+        (
+            Source::Counters,
+            Topic::Frames,
+            settings.frames && settings.counter_boundary == Boundary::Frame,
+        ),
         (Source::Log, Topic::Log, settings.log),
     ];
     let wanted = all.into_iter().filter(|&(of, _, on)| of == source && on);
@@ -89,7 +103,10 @@ impl Demand {
     fn pack(self) -> u64 {
         let level = |level: Option<Level>| level.map_or(0, |level| level as u64 + 1);
         let flags = level(self.level) | level(self.instrument) << 2 | u64::from(self.details) << 4;
-        u64::from(self.epoch) << 32 | u64::from(self.topics.0) << 8 | flags
+        u64::from(self.epoch) << 32
+            | u64::from(self.topics.0) << 8
+            | u64::from(self.counters) << 5
+            | flags
     }
 
     #[inline]
@@ -99,6 +116,7 @@ impl Demand {
             level: level(bits),
             instrument: level(bits >> 2),
             details: bits & 1 << 4 != 0,
+            counters: bits & 1 << 5 != 0,
             topics: Topics((bits >> 8) as u16),
             epoch: (bits >> 32) as Epoch,
         }
@@ -110,6 +128,7 @@ struct Registration {
     session: u64,
     source: Source,
     settings: Settings,
+    request: Option<Arc<Request>>,
     /// Of the instances of one source that a session starts, only the first writes.
     writes: bool,
     started: bool,
@@ -133,20 +152,42 @@ impl Registry {
         self.instances.iter().position(|it| it.instance == instance)
     }
 
+    /// Tells a session's writers of stages and of counters what it asks of counters.
+    fn pass_on_request(&self, session: u64) {
+        let writers = (self.instances.iter()).filter(|it| it.writes && it.session == session);
+        if let Some(request) = writers.clone().find_map(|it| it.request.as_ref()) {
+            for it in writers.filter(|it| matches!(it.source, Source::Stages | Source::Counters)) {
+                outbox::send(Message::Counters(it.instance, request.clone()));
+            }
+        }
+    }
+
     fn announce(&self) {
         let started = self.instances.iter().filter(|it| it.started);
         let mut topics = Topics::default();
         for it in started.clone() {
             topics |= topics_of(it.source, &it.settings);
         }
+        let requests = started
+            .clone()
+            .filter(|it| it.writes)
+            .filter_map(|it| it.request.as_ref());
+        let requests = requests.filter(|it| !it.is_empty());
+        // Queries go only into buffers that get timestamps.
+        let counted = requests
+            .clone()
+            .map(|it| it.boundary.level().max(Level::Pass))
+            .max();
+        *lock(&COUNTER_REQUEST) = requests.cloned().next();
         let of_stages = started.filter(|it| it.source == Source::Stages);
         let running = of_stages.map(|it| &it.settings);
         let all = running.clone().chain(&self.standing);
-        let inner = all.clone().map(level_needed).max();
+        let inner = all.clone().map(level_needed).max().max(counted);
         let demand = Demand {
-            level: running.clone().map(level_needed).max(),
+            level: running.clone().map(level_needed).max().max(counted),
             instrument: inner.filter(|&level| level > Level::Submit),
             details: all.clone().any(|settings| settings.details),
+            counters: counted.is_some(),
             topics,
             epoch: self.epoch,
         };
@@ -200,10 +241,16 @@ impl sdk::Listener for Listener {
         let config = DataSourceConfig::decode(config).unwrap_or_default();
         // After a panic the session still runs, so that its trace tells of it.
         let settings = host::panic::contain(|| read_settings(&config)).unwrap_or_default();
+        let source = Source::named(config.name()).unwrap_or_default();
+        let request = (source == Source::Counters).then(|| {
+            let counters = config.gpu_counter_config.clone().unwrap_or_default();
+            Request::new(counters, &settings).into()
+        });
         lock(&REGISTRY).instances.push(Registration {
             instance,
             session: config.tracing_session_id(),
-            source: Source::named(config.name()).unwrap_or_default(),
+            source,
+            request,
             settings,
             writes: false,
             started: false,
@@ -233,6 +280,7 @@ impl sdk::Listener for Listener {
         }
         let (instance, epoch) = (writer.unwrap_or(instance), registry.epoch);
         outbox::send(Message::Start(instance, source, epoch, settings.into()));
+        registry.pass_on_request(session);
         registry.announce();
         if source == Source::Log {
             super::log::release_early_lines(epoch);

@@ -134,6 +134,7 @@ impl<W: Write> TraceFile<W> {
             batch: &batch,
             process: &self.process,
             settings: &self.settings,
+            readings: None,
         };
         let api = match foreign.api {
             ForeignApi::Hsa => Api::Undefined,

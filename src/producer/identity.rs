@@ -17,6 +17,14 @@ pub fn next_submission_id() -> u32 {
     }
 }
 
+/// Returns the first of `count` ids for counter tracks. They wrap.
+pub fn reserve_counter_ids(process: &Identity, count: u32) -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    // Drivers' own producers count from 0.
+    let first = spread(process.seed).wrapping_add(1 << 31);
+    first.wrapping_add(NEXT.fetch_add(count, Ordering::Relaxed))
+}
+
 /// Where a process's 32-bit ids begin. Multiples of the golden ratio put neighbouring seeds as far
 /// apart as can be.
 fn spread(seed: u32) -> u32 {

@@ -4,6 +4,10 @@
 //! writing. Other threads only read the [`Demand`] and leave batches in a bounded outbox.
 
 mod accounts;
+mod counter_descriptor;
+mod counter_labels;
+mod counter_session;
+mod counter_tracks;
 mod delivery;
 mod demand;
 mod event_packets;
@@ -26,11 +30,11 @@ mod writer;
 use std::ops::Range;
 
 pub use delivery::{Extent, deliver};
-pub use demand::{Demand, demand, hang_timeout, tracing_since};
+pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use file::{ForeignApi, ForeignStage, Slice, TraceFile, Track};
 pub use identity::next_submission_id;
 pub use log::log;
-pub use outbox::{count, count_lost_events, fire, publish, publish_event};
+pub use outbox::{advertise_counters, count, count_lost_events, fire, publish, publish_event};
 pub use startup::{give_up, settings, start, wait_for_session};
 pub use track_packets::Opening;
 

@@ -1,14 +1,16 @@
 //! The bounded queue in front of the writer thread. Its lock is never held while writing.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::Outstanding;
 use super::delivery::Delivery;
 use super::ledger::Statement;
 use super::sdk::{Instance, Pending};
-use crate::host::lock;
+use crate::counters::Counter;
+use crate::counters::request::Request;
+use crate::host::{self, lock};
 use crate::limits;
 use crate::link::Source;
 use crate::settings::Settings;
@@ -22,6 +24,9 @@ pub enum Message {
     Statement(Instance, Statement),
     Trigger(&'static str),
     Start(Instance, Source, Epoch, Box<Settings>),
+    /// What the instance's session asks of counters.
+    Counters(Instance, Arc<Request>),
+    Advertise(Vec<Counter>),
     /// The service asks for a flush. `Commit` follows once finished work is in the outbox.
     Flush(Instance, Pending),
     Commit(Instance, Pending),
@@ -117,6 +122,13 @@ pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
 
 pub fn count_lost_events(epoch: Epoch, topic: Topic, count: u64) {
     lock(&MAIL).lose_events(epoch, topic, count);
+}
+
+/// Adds a new device's counters to those that the data source offers.
+pub fn advertise_counters(counters: Vec<Counter>) {
+    if !counters.is_empty() && !host::exit::is_forked() {
+        send(Message::Advertise(counters));
+    }
 }
 
 /// Fires a trigger, once all that has been published is outside the process.

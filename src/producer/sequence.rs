@@ -111,9 +111,14 @@ impl<S: PacketSink> Item<'_, S> {
         self.write_flagged(Flags::SeqNeedsIncrementalState as u32, time, fill);
     }
 
+    /// Whether this is the first call with this id since the fresh start.
+    pub fn is_first_use(&mut self, id: u64) -> bool {
+        self.sequence.interned.tracks.insert(id)
+    }
+
     /// Writes a descriptor, unless that with this id has been written since the fresh start.
     pub fn describe(&mut self, id: u64, time: u64, fill: impl FnOnce(&mut Encoder)) {
-        if self.sequence.interned.tracks.insert(id) {
+        if self.is_first_use(id) {
             self.write_flagged(0, time, |packet, _| fill(packet));
         }
     }

@@ -1,9 +1,11 @@
 //! One tracing session's use of one data source, as the writer thread sees it.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::accounts::Accounts;
+use super::counter_session::CounterSession;
 use super::demand::topics_of;
 use super::identity::Identity;
 use super::label_frames::LabelFrames;
@@ -12,6 +14,7 @@ use super::sdk::{Instance, Pending, Sink, Tracer};
 use super::sequence::Sequence;
 use super::stage_packets::BatchPackets;
 use super::track_packets::TrackPackets;
+use crate::counters::request::Request;
 use crate::link::Source;
 use crate::settings::Settings;
 use crate::timeline::{
@@ -30,7 +33,8 @@ pub struct Session {
     /// As they were when last written.
     accounts_in_trace: Option<Accounts>,
     sequence: Sequence,
-    pub label_frames: LabelFrames,
+    label_frames: LabelFrames,
+    counters: Option<CounterSession>,
     /// Whether a frame has been too slow since the last trigger.
     pub saw_slow_frame: bool,
     /// Whether the allocations from before the session have been written.
@@ -60,6 +64,7 @@ impl Session {
             accounts_in_trace: None,
             sequence: Sequence::default(),
             label_frames: LabelFrames::default(),
+            counters: None,
             saw_slow_frame: false,
             knows_earlier_memory: false,
             stop: None,
@@ -98,6 +103,16 @@ impl Session {
         self.sequence.start_afresh();
     }
 
+    /// The frames among a batch's labels.
+    pub fn label_frames(&mut self, batch: &Batch) -> Option<Batch> {
+        let label = &self.settings.frame_label;
+        let mut frames = self.label_frames.find(label, batch);
+        if let Some(counters) = self.counters.as_mut().filter(|_| !label.is_empty()) {
+            counters.follow_label_frames(batch, frames.as_mut());
+        }
+        frames
+    }
+
     /// Writes a part of a batch.
     pub fn write(
         &mut self,
@@ -110,6 +125,7 @@ impl Session {
             batch,
             process,
             settings: &self.settings,
+            readings: self.counters.as_ref().and_then(|it| it.readings(batch)),
         };
         let (sequence, accounts) = (&mut self.sequence, &mut self.accounts);
         self.sink.trace(|tracer| {
@@ -144,6 +160,34 @@ impl Session {
                 }
             }
         });
+    }
+
+    /// Stages that get values are shown, whatever the level.
+    pub fn ask_for_counters(&mut self, process: &Identity, request: Arc<Request>) {
+        if self.counters.is_some() {
+            return;
+        }
+        if !request.is_empty() {
+            self.settings.level = self.settings.level.max(request.boundary.level());
+        }
+        self.counters = Some(CounterSession::new(request));
+        if self.source == Source::Counters {
+            self.write_counters(process, |counters, packets, _| counters.greet(packets));
+        }
+    }
+
+    /// Writes one item about counters.
+    pub fn write_counters(
+        &mut self,
+        process: &Identity,
+        write: impl FnOnce(&mut CounterSession, &mut TrackPackets<Tracer>, &mut Accounts),
+    ) {
+        let Some(counters) = &mut self.counters else {
+            return;
+        };
+        let write = |it: &mut TrackPackets<Tracer>| write(counters, it, &mut self.accounts);
+        let whole = write_item(&mut self.sink, &mut self.sequence, process, write);
+        self.accounts.events_lost += u64::from(!whole);
     }
 
     pub fn write_event(&mut self, process: &Identity, event: &Event) {
@@ -187,16 +231,7 @@ impl Session {
         process: &Identity,
         write: impl FnOnce(&mut TrackPackets<Tracer>),
     ) -> bool {
-        let whole = self.sink.trace(|tracer| {
-            if tracer.take_clear_request() {
-                self.sequence.start_afresh();
-            }
-            let item = self.sequence.item(tracer);
-            let mut packets = TrackPackets { item, process };
-            write(&mut packets);
-            packets.item.is_whole()
-        });
-        whole == Some(true)
+        write_item(&mut self.sink, &mut self.sequence, process, write)
     }
 
     /// Writes the accounts if they have changed, or for the last time.
@@ -220,6 +255,24 @@ impl Session {
         }
         any
     }
+}
+
+fn write_item(
+    sink: &mut Sink,
+    sequence: &mut Sequence,
+    process: &Identity,
+    write: impl FnOnce(&mut TrackPackets<Tracer>),
+) -> bool {
+    let whole = sink.trace(|tracer| {
+        if tracer.take_clear_request() {
+            sequence.start_afresh();
+        }
+        let item = sequence.item(tracer);
+        let mut packets = TrackPackets { item, process };
+        write(&mut packets);
+        packets.item.is_whole()
+    });
+    whole == Some(true)
 }
 
 fn is_slow(batch: &Batch, frame: &Stage, settings: &Settings) -> bool {

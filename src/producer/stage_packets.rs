@@ -15,14 +15,17 @@ use super::wire::fields::{
     ApiEvent, ComputeInterned, Context, Dim3, Event, Extra, GpuPacket, Interned as InternedField,
     Kernel, Launch, Packet, Specification, Submit,
 };
+use crate::counters::readings::Readings;
 use crate::settings::Settings;
-use crate::timeline::{Batch, Detail, Kind, Lane, Level, Note, Stage, SubmitCall};
+use crate::timeline::{Batch, Detail, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall};
 
 /// Writes the contents of one batch.
 pub struct BatchPackets<'a> {
     pub batch: &'a Batch,
     pub process: &'a Identity,
     pub settings: &'a Settings,
+    /// The batch's, if the session has asked for them.
+    pub readings: Option<&'a Readings>,
 }
 
 impl BatchPackets<'_> {
@@ -97,6 +100,9 @@ impl BatchPackets<'_> {
             if matches!(stage.kind, Kind::CommandBuffer | Kind::Frame) {
                 self.notes(event, stage.id);
             }
+            for (counter, value) in self.readings.iter().flat_map(|it| it.values_of(stage.id)) {
+                extra(event, format_args!("counter.{}", counter.name), value);
+            }
         });
     }
 
@@ -127,16 +133,7 @@ impl BatchPackets<'_> {
 
     fn intern_track(&self, data: &mut Encoder, id: u64, lane: Lane, api: Api) {
         let (queue, process) = (&self.batch.queue, self.process);
-        let (before, after) = match lane {
-            Lane::Work => ("", ""),
-            Lane::Labels => ("", " labels"),
-            Lane::Frames => ("Frames of ", ""),
-        };
-        // The UI cuts names short, so the part that differs most often comes first.
-        let name = format!(
-            "{before}{}{after} · {} {} · {}",
-            queue.name, process.name, process.pid, queue.device_name
-        );
+        let name = track_name(queue, lane, process);
         data.message(InternedField::GpuSpecifications, |track| {
             track.uint(Specification::Iid, id);
             track.text(Specification::Name, &name);
@@ -185,6 +182,19 @@ impl BatchPackets<'_> {
     }
 }
 
+pub fn track_name(queue: &QueueInfo, lane: Lane, process: &Identity) -> String {
+    let (before, after) = match lane {
+        Lane::Work => ("", ""),
+        Lane::Labels => ("", " labels"),
+        Lane::Frames => ("Frames of ", ""),
+    };
+    // The UI cuts names short, so the part that differs most often comes first.
+    format!(
+        "{before}{}{after} · {} {} · {}",
+        queue.name, process.name, process.pid, queue.device_name
+    )
+}
+
 /// Older readers take a slice's name from its stage, so each name is a stage of its own.
 fn intern_stage(data: &mut Encoder, id: u64, kind: Kind, name: &str) {
     let category = match kind {
@@ -231,9 +241,9 @@ fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32;
     }
 }
 
-pub fn extra(event: &mut Encoder, name: &str, value: impl fmt::Display) {
+pub fn extra(event: &mut Encoder, name: impl fmt::Display, value: impl fmt::Display) {
     event.message(Event::ExtraData, |extra| {
-        extra.text(Extra::Name, name);
+        extra.formatted(Extra::Name, name);
         extra.formatted(Extra::Value, value);
     });
 }

@@ -41,6 +41,19 @@ pub mod fields {
         trace_packet::TracePacketExtFieldNumber as GpuPacket,
     };
 
+    pub use perfetto_sdk_protos_gpu::protos::{
+        common::data_source_descriptor::DataSourceDescriptorExtFieldNumber as DataSource,
+        common::gpu_counter_descriptor::{
+            GpuCounterDescriptorFieldNumber as CounterList,
+            GpuCounterDescriptorGpuCounterGroupSpecFieldNumber as CounterGroup,
+            GpuCounterDescriptorGpuCounterSpecFieldNumber as CounterSpec,
+        },
+        trace::gpu::gpu_counter_event::{
+            GpuCounterEventFieldNumber as CounterEvent,
+            GpuCounterEventGpuCounterFieldNumber as CounterSample,
+        },
+    };
+
     pub trait Field {
         fn number(self) -> u32;
     }
@@ -65,7 +78,8 @@ pub mod fields {
     }
     field_enums!(Packet Counter Process Track TrackEvent ComputeInterned Launch Dim3 Extra Event
         Kernel Specification Context ApiEvent Submit Interned GpuPacket Annotation Thread EventName
-        Extension SharedInterned Log Correlation GpuTrackEvent Memory);
+        Extension SharedInterned Log Correlation GpuTrackEvent Memory DataSource CounterList
+        CounterGroup CounterSpec CounterEvent CounterSample);
 }
 
 use fields::Field;

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::counter_descriptor::Advertisement;
 use super::delivery::{self, Delivery, Extent};
 use super::identity::Identity;
 use super::outbox::{self, Message};
@@ -26,6 +27,7 @@ pub struct Writer {
     process: Identity,
     link: Option<RecorderLink>,
     sessions: Vec<Session>,
+    advertisement: Advertisement,
     last_commit: Instant,
     last_refresh: Instant,
     warned_of: Vec<Cause>,
@@ -43,6 +45,7 @@ impl Writer {
             process,
             link,
             sessions: Vec::new(),
+            advertisement: Advertisement::default(),
             last_commit: Instant::now(),
             last_refresh: Instant::now(),
             warned_of: Vec::new(),
@@ -89,14 +92,26 @@ impl Writer {
                     if session.source == link::Source::Stages && batch.epoch >= session.epochs.start
                     {
                         self.write(index, &batch);
+                    } else if session.source == link::Source::Counters
+                        && session.epochs.contains(&batch.epoch)
+                    {
+                        self.write_counters(index, &batch);
+                        if let Some(frames) = self.sessions[index].label_frames(&batch) {
+                            self.write_counters(index, &frames);
+                        }
                     }
                 }
             }
             Message::Count(epoch, tally) => {
                 let sessions = self.sessions.iter_mut();
-                let sessions = sessions.filter(|it| it.source == link::Source::Stages);
                 for session in sessions.filter(|session| session.epochs.contains(&epoch)) {
-                    session.accounts.add(&tally, session.settings.level);
+                    match session.source {
+                        link::Source::Stages => {
+                            session.accounts.add(&tally, session.settings.level)
+                        }
+                        link::Source::Counters => session.accounts.count_gaps_of(&tally),
+                        link::Source::Log | link::Source::Memory => {}
+                    }
                 }
             }
             Message::Event(epoch, topic, event) => {
@@ -128,6 +143,17 @@ impl Writer {
                     delivery::set_awaited(true);
                 }
             },
+            Message::Counters(instance, request) => {
+                let mut sessions = self.sessions.iter_mut();
+                if let Some(session) = sessions.find(|it| it.instance() == instance) {
+                    session.ask_for_counters(&self.process, request);
+                }
+            }
+            Message::Advertise(counters) => {
+                if self.advertisement.add(counters) {
+                    sdk::describe_counters(&self.advertisement.encode());
+                }
+            }
             Message::Flush(instance, pending) => {
                 self.source.collect();
                 if let Some(session) = self.find(instance) {
@@ -163,8 +189,7 @@ impl Writer {
             session.accounts.add(&batch.tally, session.settings.level);
             session.accounts.note_clock_error(batch.clock_error);
         }
-        let label = &session.settings.frame_label;
-        if let Some(frames) = session.label_frames.find(label, batch) {
+        if let Some(frames) = session.label_frames(batch) {
             session.write(&self.process, &frames, None, &frames.stages);
         }
         let mut parts = batch.stages.chunks(STAGES_AT_A_TIME);
@@ -173,6 +198,18 @@ impl Writer {
         for part in parts {
             self.commit_if_due();
             self.sessions[index].write(&self.process, batch, None, part);
+        }
+    }
+
+    fn write_counters(&mut self, index: usize, batch: &Batch) {
+        self.sessions[index].write_counters(&self.process, |counters, packets, accounts| {
+            counters.account(packets, accounts, batch);
+        });
+        for place in 0..batch.readings.as_ref().map_or(0, |it| it.stages.len()) {
+            self.sessions[index].write_counters(&self.process, |counters, packets, _| {
+                counters.write(packets, batch, place);
+            });
+            self.commit_if_due();
         }
     }
 
@@ -255,6 +292,10 @@ impl Writer {
             .outstanding(session.epochs.clone(), &mut |mut outstanding| {
                 // The log too waits for the GPU, which passes inserted labels.
                 if overdue || outstanding.in_flight.shown_at(level) == 0 {
+                    if session.source == link::Source::Counters {
+                        let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
+                        session.accounts.count_gaps_of(&unfinished);
+                    }
                     if session.source != link::Source::Stages {
                         outstanding = Outstanding::default();
                     }

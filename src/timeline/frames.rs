@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Batch, Epoch, Note, QueueInfo, Stage, Work, reserve_stage_ids};
+use super::{Batch, Epoch, FrameSums, Note, QueueInfo, Stage, Work, reserve_stage_ids};
 use crate::limits;
 
 /// A present or a frame boundary.
@@ -24,6 +24,8 @@ pub struct FrameEnd {
     pub submission: u32,
     /// Whether some of its work has no time.
     pub partial: bool,
+    /// Whether it is to get values from the book's sums.
+    pub counted: bool,
 }
 
 #[derive(Debug)]
@@ -42,12 +44,13 @@ pub struct FrameBook {
     tracks: Vec<Track>,
     /// For each queue, the id below which all its stages have finished.
     finished: FxHashMap<u64, (Arc<QueueInfo>, u64)>,
+    /// Present once a session has wanted counters for each frame.
+    pub sums: Option<FrameSums>,
 }
 
 impl FrameBook {
     pub fn has_finished(&self, work: Work) -> bool {
-        let queue = self.finished.get(&work.queue);
-        queue.is_some_and(|&(_, below)| work.stage < below)
+        has_finished(&self.finished, work)
     }
 
     /// Begins a track's first frame at `start`, unless one is under way. Returns its index.
@@ -89,6 +92,9 @@ impl FrameBook {
     /// `batch` holds all that was timed of its queue's stages with ids below `below`.
     pub fn work_ended(&mut self, batch: &Batch, below: u64) {
         let queue = &batch.queue;
+        if let Some(sums) = &mut self.sums {
+            sums.add(batch);
+        }
         let known = self.finished.entry(queue.number);
         known.or_insert_with(|| (queue.clone(), 0)).1 = below;
         for frame in self.tracks.iter_mut().flat_map(|track| &mut track.pending) {
@@ -107,16 +113,30 @@ impl FrameBook {
     }
 
     pub fn take_finished(&mut self) -> Vec<Batch> {
-        let mut batches = Vec::new();
+        let (mut batches, mut latest) = (Vec::new(), 0);
         for track in &mut self.tracks {
-            while track
-                .pending
-                .front()
-                .is_some_and(|it| it.awaited.is_empty())
-                && let Some(frame) = track.pending.pop_front()
-            {
-                batches.push(track.slice(frame));
+            while let Some(frame) = track.pending.front().filter(|it| it.awaited.is_empty()) {
+                let sums = self.sums.as_ref().filter(|_| frame.counted);
+                let (number, by_boundary) = (frame.number, frame.id.is_some());
+                let has_ended = |work| has_finished(&self.finished, work);
+                let summed = sums.is_none_or(|it| it.work(number, by_boundary).all(has_ended));
+                if !summed && track.pending.len() <= limits::FRAMES_HELD_FOR_COUNTERS {
+                    break;
+                }
+                batches.extend(track.pending.pop_front().map(|frame| {
+                    let mut batch = track.slice(frame);
+                    let Stage { id, start, end, .. } = batch.stages[0];
+                    let slice = (id, start..end);
+                    batch.readings =
+                        sums.and_then(|it| it.readings((number, by_boundary), summed, slice));
+                    batch
+                }));
+                latest = latest.max(number);
             }
+        }
+        if let Some(sums) = &mut self.sums {
+            let waiting = self.tracks.iter().filter_map(|track| track.pending.front());
+            sums.forget_before(waiting.map(|it| it.number).fold(latest, u64::min));
         }
         batches
     }
@@ -126,6 +146,11 @@ impl FrameBook {
         let frames = self.tracks.drain(..).flat_map(|track| track.pending);
         frames.map(|frame| frame.epoch)
     }
+}
+
+fn has_finished(finished: &FxHashMap<u64, (Arc<QueueInfo>, u64)>, work: Work) -> bool {
+    let queue = finished.get(&work.queue);
+    queue.is_some_and(|&(_, below)| work.stage < below)
 }
 
 impl Track {

@@ -9,6 +9,7 @@
 mod assemble;
 mod clock;
 mod event;
+mod frame_sums;
 mod frames;
 mod gpu_id;
 mod label_depth;
@@ -18,19 +19,21 @@ mod stage;
 mod tally;
 mod text;
 
-pub use assemble::{Assembler, Execution, Recorded, Span, StuckStage};
+pub use assemble::{Assembler, Counts, Execution, Recorded, Span, StuckStage};
 pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
 pub use event::{
     Allocation, Argument, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource,
     Severity, Thread, Topic, Topics, Value,
 };
+pub use frame_sums::FrameSums;
 pub use frames::{FrameBook, FrameEnd};
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};
-pub use script::{Mark, Script, Subject};
+pub use script::{Count, Counted, Mark, Script, Subject};
 pub use signals::{Signaller, Signals, Wait, Work};
 pub use stage::{
-    Batch, Detail, Epoch, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall, reserve_stage_ids,
+    Batch, Boundary, Detail, Epoch, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall,
+    reserve_stage_ids,
 };
 pub use tally::{Cause, Census, Tally};
 pub use text::{Text, TextStore, clean_name, clean_text};

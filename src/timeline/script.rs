@@ -7,6 +7,8 @@
 //! Methods that may need a timestamp take `write`, which records one and returns its mark.
 
 use super::{Cause, Census, Detail, Kind, LabelBalance, Level, Text, TextStore};
+use crate::counters::BackEnd;
+use crate::counters::readings::Gap;
 use crate::limits;
 
 /// A point in a command buffer's execution.
@@ -44,6 +46,32 @@ pub(super) enum Entry {
     Draws(u32),
     Secondary(Secondary),
     Unseen(Unseen),
+    Count(Count),
+}
+
+/// What the queries for counters did, for the stage that is being measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    /// The next draw or dispatch is measured by itself.
+    Work,
+    /// One query for each view. `first` is among the back end's words in this buffer.
+    Piece {
+        back_end: BackEnd,
+        first: u32,
+        views: u32,
+    },
+    Gap(BackEnd, Gap),
+    /// No query is active at this label, which may begin or end a frame.
+    Split(Mark),
+}
+
+/// Of a buffer that holds queries for counters.
+#[derive(Clone, Copy, Debug)]
+pub struct Counted {
+    /// That of the collection which they are for.
+    pub layout: u64,
+    /// Where each back end's words begin among the buffer's values.
+    pub firsts: [u32; 2],
 }
 
 /// What commands that were not instrumented do to the stages that are open across them.
@@ -85,6 +113,7 @@ pub struct Script {
     pub(super) openings: u64,
     pub(super) overflowed: bool,
     pub(super) timestamps_requested: u64,
+    pub counted: Option<Counted>,
 }
 
 impl Script {
@@ -172,6 +201,17 @@ impl Script {
     pub fn work(&mut self, subject: Subject, bounds: [Mark; 2]) {
         self.census.count(subject.kind.level());
         self.push(Entry::Work(subject, bounds));
+    }
+
+    pub fn count(&mut self, count: Count) {
+        self.push(Entry::Count(count));
+    }
+
+    /// For what need not be said twice in a row.
+    pub fn count_once(&mut self, count: Count) {
+        if !matches!(self.entries.last(), Some(Entry::Count(last)) if *last == count) {
+            self.count(count);
+        }
     }
 
     pub fn open_label(&mut self, name: &str, at: Mark) {
@@ -262,8 +302,8 @@ impl Script {
             entry,
             Entry::Work(..) | Entry::OpenLabel(..) | Entry::OpenPass { .. } | Entry::Secondary(_)
         ));
-        // A label or a pass takes two entries, and a pass's draws a third.
-        if self.overflowed || self.entries.len() >= 3 * limits::STAGES_PER_BUFFER {
+        // A label or a pass takes two entries, and a pass's draws a third. Counters add three.
+        if self.overflowed || self.entries.len() >= 6 * limits::STAGES_PER_BUFFER {
             self.overflow();
         } else {
             self.entries.push(entry);

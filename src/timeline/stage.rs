@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Tally, Text, TextStore};
+use crate::counters::readings::Readings;
 
 /// How much of a program's GPU work is timed. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,47 @@ impl Level {
             Self::Submit => "submit",
             Self::Pass => "pass",
             Self::Draw => "draw",
+        }
+    }
+}
+
+/// Which stages get the values of counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Boundary {
+    /// Frames, and the primary command buffers that they are the sum of.
+    Frame,
+    /// Render passes and dispatches.
+    Pass,
+    /// Draws and dispatches.
+    Draw,
+}
+
+impl Boundary {
+    pub(crate) const ALL: [Self; 3] = [Self::Frame, Self::Pass, Self::Draw];
+
+    /// The name in flags, variables and configs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Frame => "frame",
+            Self::Pass => "pass",
+            Self::Draw => "draw",
+        }
+    }
+
+    /// The lowest level that shows its stages.
+    pub fn level(self) -> Level {
+        match self {
+            Self::Frame => Level::Submit,
+            Self::Pass => Level::Pass,
+            Self::Draw => Level::Draw,
+        }
+    }
+
+    pub(crate) fn measures(self, kind: Kind) -> bool {
+        match self {
+            Self::Frame => matches!(kind, Kind::Frame | Kind::CommandBuffer),
+            Self::Pass => matches!(kind, Kind::RenderPass | Kind::Dispatch),
+            Self::Draw => matches!(kind, Kind::Draw | Kind::Dispatch),
         }
     }
 }
@@ -219,6 +261,8 @@ pub struct Batch {
     pub notes: Vec<(u64, Note)>,
     /// Labels that mark a point, and when the GPU passed it.
     pub inserted: Vec<(u64, Text)>,
+    /// Present if a session wanted counters when the work was submitted.
+    pub readings: Option<Box<Readings>>,
     pub text: TextStore,
     pub tally: Tally,
     /// How far the stages may be from their true place on the host's clock, in nanoseconds.
@@ -235,6 +279,7 @@ impl Batch {
             stages: Vec::new(),
             notes: Vec::new(),
             inserted: Vec::new(),
+            readings: None,
             text: TextStore::default(),
             tally: Tally::default(),
             clock_error: None,
@@ -254,6 +299,7 @@ impl Batch {
             + self.command_buffers.capacity() * size_of::<u64>()
             + size_of_val(&self.notes[..])
             + size_of_val(&self.inserted[..])
+            + self.readings.as_ref().map_or(0, |it| it.bytes())
             + self.text.bytes()
     }
 }

@@ -9,6 +9,7 @@ use ash::vk::{self, Handle};
 use super::calibration::Calibrator;
 use super::commands::UnknownCommands;
 use super::compiles::Compiles;
+use super::counters::Counters;
 use super::family::Family;
 use super::frames::Frames;
 use super::handle_map::HandleMap;
@@ -64,6 +65,7 @@ pub struct Device {
     pub compiles: Compiles,
     pub storage: Arc<Storage>,
     pub host_reads: HostReads,
+    pub counters: Counters,
     pub calibrator: Option<Calibrator>,
     pub clock: Mutex<GpuClock>,
 }

@@ -9,6 +9,7 @@ use ash::vk::{self, Handle};
 
 use super::calibration::{Calibrator, CalibratorPlan};
 use super::chain::{self, ChainCopy};
+use super::counters::Additions;
 use super::device::{DEVICES, Device};
 use super::extensions::ExtensionList;
 use super::family::{Family, Reset};
@@ -54,6 +55,16 @@ pub unsafe extern "system" fn create(
         }
         Some((_, Enabling::Already)) | None => {}
     }
+    // SAFETY: valid usage, and what has been added so far is valid too.
+    let counters = unsafe {
+        Additions::make(
+            instance,
+            physical,
+            &plan.card,
+            &mut info,
+            &mut plan.extensions,
+        )
+    };
     info.enabled_extension_count = plan.extensions.names.len() as u32;
     info.pp_enabled_extension_names = plan.extensions.names.as_ptr();
 
@@ -63,11 +74,12 @@ pub unsafe extern "system" fn create(
     if result == vk::Result::SUCCESS {
         // SAFETY: the device has just been created from this plan and chain.
         let (key, device) = unsafe {
-            let device = plan.finish(instance, link, &info, *created);
+            let device = plan.finish(instance, link, &info, *created, counters);
             (loader::dispatch_key(*created), Arc::new(device))
         };
         DEVICES.insert(key, Arc::new(device.clone()));
         contain(|| {
+            producer::advertise_counters(device.counters.on_offer());
             readback::adopt(device);
             producer::wait_for_session();
         });
@@ -108,6 +120,7 @@ unsafe fn release(device: &Arc<Device>) {
         for queue in lock(&device.queues).drain(..) {
             queue.forget(idle);
         }
+        device.counters.lock.release_if_unused();
         if idle {
             device.storage.destroy();
         }
@@ -183,6 +196,7 @@ impl Plan {
         link: DeviceLink,
         info: &vk::DeviceCreateInfo,
         handle: vk::Device,
+        counters: Additions,
     ) -> Device {
         static CREATED: AtomicU64 = AtomicU64::new(0);
 
@@ -261,6 +275,7 @@ impl Plan {
             queues: Default::default(),
             storage: Arc::new(storage),
             host_reads: Default::default(),
+            counters: counters.finish(handle, function),
             calibrator,
             clock: Mutex::new(GpuClock::new(self.card.timestamp_period, common_bits)),
             vk,

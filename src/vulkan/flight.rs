@@ -7,14 +7,16 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::device::Device;
+use super::family::Family;
 use super::hang::Suspect;
 use super::record::Recording;
 use super::storage::{Block, Queries, Region, Ticket};
 use super::submit::Lease;
+use crate::counters::request::Collection;
 use crate::limits;
 use crate::timeline::{
-    Assembler, Batch, Census, Epoch, Execution, GpuClock, Level, Lifetime, Note, QueueClock,
-    QueueInfo, Resync, SubmitCall, Wait,
+    Assembler, Batch, Census, Counts, Epoch, Execution, GpuClock, Level, Lifetime, Note,
+    QueueClock, QueueInfo, Resync, SubmitCall, Wait,
 };
 
 /// All that we add to one submit call. It goes round: submitter, GPU, worker, submitter.
@@ -34,6 +36,8 @@ pub struct Submission {
     pub queries: Queries,
     pub results: Option<Region>,
     pub ticket: Option<Ticket>,
+    /// The counters that a session wants of it.
+    pub collection: Option<Arc<Collection>>,
     /// Blocks that it resets for another family.
     pub cleaning: Vec<Block>,
     pub buffers: Vec<vk::CommandBuffer>,
@@ -76,7 +80,7 @@ impl Submission {
         self.notes.clear();
         self.waits.clear();
         self.overlaps = false;
-        self.lease = None;
+        (self.lease, self.collection) = (None, None);
         self.queries.clear(true);
         if let Some(region) = self.results.take() {
             device.storage.return_region(region);
@@ -211,14 +215,19 @@ impl Flight {
 pub struct Reader {
     pub assembler: Assembler,
     pub clock: QueueClock,
+    family: u32,
     values: Vec<u64>,
+    /// The same as they came from the GPU, if any are counts.
+    words: Vec<u64>,
 }
 
 impl Reader {
-    pub fn new(info: Arc<QueueInfo>, valid_bits: u32) -> Self {
+    pub fn new(info: Arc<QueueInfo>, family: &Family) -> Self {
         Self {
             assembler: Assembler::new(info),
-            clock: QueueClock::new(valid_bits),
+            clock: QueueClock::new(family.valid_bits),
+            family: family.index,
+            words: Vec::new(),
             values: Vec::new(),
         }
     }
@@ -250,11 +259,18 @@ impl Reader {
                 region.take_values(submission.queries.values, &mut self.values);
             }
             if let Some(ticket) = submission.ticket.take() {
+                self.values.resize(submission.queries.values as usize, 0);
                 device
                     .host_reads
                     .redeem(&device.vk, ticket, &mut self.values);
             }
         }
+        let counted = self.set_counts_apart(&submission.queries.counts);
+        let counts = submission.collection.as_ref().map(|collection| Counts {
+            collection,
+            family: self.family,
+            words: &self.words,
+        });
         let life = Lifetime {
             submitted: call.time,
             finished,
@@ -262,7 +278,8 @@ impl Reader {
         let clock_error = clock.convert(&mut self.values, life, &mut self.clock);
         let mut batch =
             self.assembler
-                .submission(call, resync, &submission.executions, &self.values);
+                .submission(call, resync, &submission.executions, &self.values, counts);
+        batch.tally.timestamps_written -= counted;
         batch.clock_error = clock_error;
         // By now even a signal that was submitted after the wait is known.
         let waits = submission.waits.iter();
@@ -270,5 +287,23 @@ impl Reader {
         batch.notes = submission.notes.drain(..).chain(waits).collect();
         batch.notes.sort_by_key(|&(stage, _)| stage);
         Some(batch)
+    }
+
+    /// Leaves only timestamps among the values. Returns how many were not.
+    fn set_counts_apart(&mut self, counts: &[Range<u32>]) -> u64 {
+        self.words.clear();
+        if !counts.is_empty() {
+            self.words.extend(&self.values);
+        }
+        let mut moved = 0;
+        for range in counts {
+            let counts = self
+                .values
+                .get_mut(range.start as usize..range.end as usize);
+            let counts = counts.unwrap_or_default();
+            counts.fill(0);
+            moved += counts.len() as u64;
+        }
+        moved
     }
 }

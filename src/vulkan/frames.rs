@@ -4,9 +4,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::device::Device;
+use crate::counters::readings::Gap;
+use crate::counters::request::Collection;
 use crate::host::{self, lock};
 use crate::producer;
-use crate::timeline::{Batch, Epoch, FrameBook, FrameEnd, QueueInfo, Signaller, Topic, Work};
+use crate::timeline::{
+    Batch, Boundary, Epoch, FrameBook, FrameEnd, FrameSums, QueueInfo, Signaller, Topic, Work,
+};
 
 #[derive(Default)]
 pub struct Frames {
@@ -17,6 +21,8 @@ pub struct Frames {
     at_boundary: AtomicBool,
     /// Whether work has gone unseen, so that a track's first frame may have begun earlier.
     missed_work: AtomicBool,
+    /// Whether any work has been followed.
+    saw_work: AtomicBool,
     boundary_track: OnceLock<Arc<QueueInfo>>,
     book: Mutex<FrameBook>,
 }
@@ -42,6 +48,29 @@ impl Frames {
     pub fn number_for_work(&self) -> Option<u64> {
         self.at_boundary.store(false, Relaxed);
         self.in_use.load(Relaxed).then(|| self.current())
+    }
+
+    /// Notes a batch's last buffer, if it is timed, for the counters of its frame.
+    pub fn expect_counts(
+        &self,
+        frame: Option<u64>,
+        work: Option<Work>,
+        wanted: Option<&Arc<Collection>>,
+    ) {
+        let is_first = !self.saw_work.swap(true, Relaxed) && !self.missed_work.load(Relaxed);
+        let wanted = wanted.filter(|it| it.request.boundary == Boundary::Frame);
+        if wanted.is_none() && !producer::demand().counters {
+            return;
+        }
+        let sums = &mut lock(&self.book).sums;
+        if let Some(wanted) = wanted {
+            sums.take_if(|it| !Arc::ptr_eq(&it.collection, wanted));
+            let first_whole = self.current() + u64::from(!is_first);
+            sums.get_or_insert_with(|| FrameSums::new(wanted.clone(), first_whole));
+        }
+        if let Some(sums) = sums {
+            sums.expect(frame, wanted.and(work).ok_or(Gap::LostWork));
+        }
     }
 
     pub fn current(&self) -> u64 {
@@ -84,6 +113,10 @@ impl Frames {
             queue: ending.queue.clone(),
             awaited: ending.awaited.iter().filter_map(|it| it.work()).collect(),
             submission: 0,
+            counted: book.sums.as_ref().is_some_and(|sums| {
+                producer::counter_request()
+                    .is_some_and(|it| Arc::ptr_eq(&it, &sums.collection.request))
+            }),
             partial: ending.awaited.contains(&Signaller::Unknown),
         };
         if !book.close(index, end) {

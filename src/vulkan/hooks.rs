@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::commands::{self, binding, labels, passes};
+use super::counters::hooks as counters;
 use super::loader::Address;
 use super::objects::{self, shaders};
 use super::record::{lifecycle, secondaries};
@@ -89,6 +90,11 @@ hooks! {
     vkCmdEndRendering2EXT | vkCmdEndRendering2KHR => passes::end2,
     vkCmdBeginPerTileExecutionQCOM => passes::begin_per_tile,
     vkCmdEndPerTileExecutionQCOM => passes::end_per_tile,
+    vkCmdBeginQuery => counters::begin_query,
+    vkCmdBeginQueryIndexedEXT => counters::begin_indexed_query,
+    vkCmdEndQuery => counters::end_query,
+    vkCmdEndQueryIndexedEXT => counters::end_indexed_query,
+    vkCmdBeginVideoCodingKHR => counters::begin_video_coding,
 
     vkSetDebugUtilsObjectNameEXT => objects::set_name,
     vkDebugMarkerSetObjectNameEXT => objects::set_marker_name,
@@ -96,6 +102,8 @@ hooks! {
     vkDestroyImage => objects::destroy_image,
     vkCreateImageView => objects::create_image_view,
     vkDestroyImageView => objects::destroy_image_view,
+    vkCreateQueryPool => objects::create_query_pool,
+    vkDestroyQueryPool => objects::destroy_query_pool,
     vkCreateRenderPass => objects::create_render_pass,
     vkCreateRenderPass2 | vkCreateRenderPass2KHR => objects::create_render_pass2,
     vkDestroyRenderPass => objects::destroy_render_pass,

@@ -125,6 +125,7 @@ impl Instance {
             // SAFETY: the caller's promise.
             features: unsafe { self.vk.get_physical_device_features(handle) },
             performance_queries: false,
+            mixes_performance_pools: false,
             families,
             memory,
         };
@@ -169,6 +170,8 @@ impl Instance {
             // SAFETY: as above.
             unsafe { cast::<vk::PFN_vkGetPhysicalDeviceFeatures2>(function)(handle, &mut chain) };
             card.performance_queries = queries.performance_counter_query_pools == vk::TRUE;
+            card.mixes_performance_pools =
+                queries.performance_counter_multiple_query_pools == vk::TRUE;
         }
         card
     }
@@ -196,6 +199,8 @@ pub struct Card {
     pub features: vk::PhysicalDeviceFeatures,
     /// Whether it has the `performanceCounterQueryPools` feature.
     pub performance_queries: bool,
+    /// Likewise for `performanceCounterMultipleQueryPools`.
+    pub mixes_performance_pools: bool,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     extensions: Vec<vk::ExtensionProperties>,

@@ -109,7 +109,7 @@ fn register(device: &Arc<Device>, handle: vk::Queue, family: u32, index: u32, pr
         family,
         submitter: Mutex::default(),
         flight: Mutex::default(),
-        reader: Mutex::new(Reader::new(info.clone(), family.valid_bits)),
+        reader: Mutex::new(Reader::new(info.clone(), &family)),
         watch: Mutex::default(),
         info,
     });

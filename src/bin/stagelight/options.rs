@@ -50,6 +50,8 @@ impl Args for LayerOptions {
                 .value_parser(check);
             match option.values {
                 Values::Level => flag.value_name("LEVEL"),
+                Values::Boundary => flag.value_name("BOUNDARY"),
+                Values::Ordinal => flag.value_name("N"),
                 Values::Text => flag.value_name("TEXT"),
                 Values::Duration => flag.value_name("TIME"),
                 Values::Switch => (flag.value_name("BOOL").num_args(0..=1))

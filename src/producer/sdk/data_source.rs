@@ -1,5 +1,6 @@
 //! Registers our data sources, and passes on what the service asks of them.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ptr;
 
@@ -51,15 +52,33 @@ pub trait Listener {
     fn stop(instance: Instance, pending: Pending);
 }
 
+thread_local! {
+    /// Those of the thread that has registered them.
+    static COUNTER_SOURCES: RefCell<Vec<(&'static str, *mut PerfettoDsImpl)>> = RefCell::default();
+}
+
+fn descriptor(name: &str) -> Vec<u8> {
+    let descriptor = DataSourceDescriptor {
+        name: Some(name.into()),
+        will_notify_on_stop: Some(true),
+        will_notify_on_start: Some(true),
+        handles_incremental_state_clear: Some(true),
+    };
+    descriptor.encode_to_vec()
+}
+
+/// Gives the descriptors of the counters' data sources these further fields.
+pub fn describe_counters(fields: &[u8]) {
+    for (name, source) in COUNTER_SOURCES.with_borrow(Vec::clone) {
+        let bytes = [&descriptor(name), fields].concat();
+        // SAFETY: the source is registered under that name, and the descriptor is copied.
+        unsafe { sys::PerfettoDsImplUpdateDescriptor(source, bytes.as_ptr().cast(), bytes.len()) };
+    }
+}
+
 pub fn register<L: Listener>() {
     for name in link::Source::ALL.into_iter().flat_map(link::Source::names) {
-        let descriptor = DataSourceDescriptor {
-            name: Some(name.into()),
-            will_notify_on_stop: Some(true),
-            will_notify_on_start: Some(true),
-            handles_incremental_state_clear: Some(true),
-        };
-        let descriptor = descriptor.encode_to_vec();
+        let descriptor = descriptor(name);
         let mut enabled = ptr::null_mut();
         // SAFETY: the source is new, it is registered last, and the descriptor is copied.
         unsafe {
@@ -76,6 +95,9 @@ pub fn register<L: Listener>() {
             );
             let bytes = descriptor.as_ptr().cast();
             sys::PerfettoDsImplRegister(source, &mut enabled, bytes, descriptor.len());
+            if link::Source::named(name) == Some(link::Source::Counters) {
+                COUNTER_SOURCES.with_borrow_mut(|all| all.push((name, source)));
+            }
         }
     }
 }

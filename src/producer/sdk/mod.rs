@@ -10,7 +10,7 @@ mod tracer;
 
 use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
 
-pub use data_source::{Instance, Listener, Pending};
+pub use data_source::{Instance, Listener, Pending, describe_counters};
 pub use embedded::EmbeddedSession;
 pub use log::print_log;
 pub use tracer::{Sink, Tracer, wait_for_commits};

@@ -62,6 +62,15 @@ impl OpenLabel {
         }
     }
 
+    /// Unknown for one that has no slice. `batch` is the one that is being assembled.
+    pub fn name<'a>(&'a self, batch: &'a Batch) -> Option<&'a str> {
+        match self {
+            Self::InBatch(index) => Some(batch.text.get(batch.stages[*index].name)),
+            Self::Carried(label) | Self::Waiting(label) => Some(&label.name),
+            Self::Untimed(_) => None,
+        }
+    }
+
     pub fn cut_off_at(&self, end: u64) -> Result<SpanningLabel, Cause> {
         let mut label = self.clone().close_after_its_work()?.ending_at(Ok(end))?;
         label.stage.detail = Detail::Unfinished;
@@ -83,7 +92,7 @@ pub struct LabelStack {
 }
 
 impl LabelStack {
-    pub fn iter(&self) -> impl Iterator<Item = &OpenLabel> {
+    pub fn iter(&self) -> impl Iterator<Item = &OpenLabel> + Clone {
         self.open.iter()
     }
 

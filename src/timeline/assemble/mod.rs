@@ -1,16 +1,20 @@
 //! Turns a queue's finished submissions into stages.
 
+mod counting;
 mod labels;
 mod playback;
 mod stuck;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{
     Batch, Cause, Epoch, LabelBalance, Level, Mark, QueueInfo, Resync, Script, SubmitCall,
 };
+use crate::counters::request::Request;
+use counting::Counting;
+pub use counting::Counts;
 use labels::{LabelStack, OpenLabel, SpanningLabels};
 use playback::Playback;
 pub use stuck::StuckStage;
@@ -83,6 +87,8 @@ pub struct Assembler {
     spanning: SpanningLabels,
     /// When the queue's latest timed work ended.
     last_end: u64,
+    /// The request that counters were last sampled for, and how many stages passed its filters.
+    sampled: (Weak<Request>, u64),
 }
 
 impl Assembler {
@@ -93,6 +99,7 @@ impl Assembler {
             queue_labels: LabelStack::default(),
             spanning: SpanningLabels::default(),
             last_end: 0,
+            sampled: Default::default(),
         }
     }
 
@@ -103,13 +110,21 @@ impl Assembler {
         resync: [Resync; 2],
         executions: &[Execution<R>],
         times: &[u64],
+        counts: Option<Counts>,
     ) -> Batch {
         let mut batch = self.resynced_batch(call.epoch, resync);
         batch.call = Some(call);
         batch.command_buffers = executions.iter().map(|run| run.handle).collect();
         batch.tally.timestamps_written = times.len() as u64;
 
-        let playback = Playback::new(&mut batch, call, times, &mut self.buffer_labels);
+        let counting = counts.map(|counts| {
+            let request = Arc::downgrade(&counts.collection.request);
+            if !request.ptr_eq(&self.sampled.0) {
+                self.sampled = (request, 0);
+            }
+            Counting::new(counts, &self.queue_labels, &mut self.sampled.1)
+        });
+        let playback = Playback::new(&mut batch, call, times, &mut self.buffer_labels, counting);
         let (bounds, closed) = playback.run(executions);
         if let Some([start, end]) = bounds {
             self.queue_labels.work_ran(call, start, end);

@@ -1,10 +1,12 @@
 //! Plays one submission's scripts against its timestamps.
 
+use super::counting::{Counting, Place};
 use super::labels::{LabelStack, OpenLabel, SpanningLabel};
 use super::{Execution, Recorded, Span, Time};
 use crate::timeline::script::{Entry, Secondary, Unseen};
 use crate::timeline::{
-    Batch, Cause, Detail, Kind, LabelBalance, Lane, Level, Mark, Stage, Subject, SubmitCall, Text,
+    Batch, Cause, Count, Detail, Kind, LabelBalance, Lane, Level, Mark, Stage, Subject, SubmitCall,
+    Text,
 };
 
 /// The `end` of a stage that is open. One that still has it when playback ends is removed.
@@ -19,6 +21,7 @@ pub struct Playback<'a> {
     next_id: u64,
     /// The open render pass: its index among the stages, and its handle.
     pass: Option<(Result<usize, Cause>, u64)>,
+    counting: Option<Counting<'a>>,
 }
 
 /// One run of one script.
@@ -37,6 +40,7 @@ impl<'a> Playback<'a> {
         call: SubmitCall,
         times: &'a [u64],
         labels: &'a mut LabelStack,
+        counting: Option<Counting<'a>>,
     ) -> Self {
         Self {
             batch,
@@ -46,6 +50,7 @@ impl<'a> Playback<'a> {
             closed_labels: Vec::new(),
             next_id: 0,
             pass: None,
+            counting,
         }
     }
 
@@ -66,6 +71,7 @@ impl<'a> Playback<'a> {
         }
         self.give_up_pass();
         self.carry_open_labels();
+        self.batch.readings = self.counting.map(|it| it.readings.into());
         self.batch.stages.retain(|stage| stage.end != NO_END);
         // Room for stages that turned out untimed would count against the backlog.
         self.batch.stages.shrink_to(2 * self.batch.stages.len());
@@ -97,7 +103,9 @@ impl<'a> Playback<'a> {
             Span::Own => None,
             Span::Outside(marks) => Some(marks),
         };
+        self.count(|it, _| it.begin_primary());
         let bounds = self.buffer(subject, execution.handle, submission, recording, outside);
+        self.count(|it, _| it.end_primary(execution.id, bounds));
         if recording.is_none() {
             // Only a buffer that resumes a pass can follow one that left it open.
             let (labels, resumes) = (execution.labels, true);
@@ -131,10 +139,13 @@ impl<'a> Playback<'a> {
             }
         }
         self.batch.tally.timestamps_requested += 2;
-        self.work(run, subject, bounds);
+        _ = self.work(run, subject, bounds);
+        let script = recording.map(|(recording, _)| recording.script());
+        let parent = self.count(|it, _| it.enter(script, run.first));
         if let Some((recording, _)) = recording {
             self.entries(recording, run);
         }
+        parent.and_then(|parent| self.count(|it, _| it.leave(parent)));
         bounds
     }
 
@@ -152,7 +163,9 @@ impl<'a> Playback<'a> {
         for entry in &script.entries {
             match *entry {
                 Entry::Work(subject, marks) => {
-                    self.work(run, subject, marks.map(|mark| self.time(run, mark)));
+                    let index = self.work(run, subject, marks.map(|mark| self.time(run, mark)));
+                    let name = subject.name.moved_by(run.text_offset);
+                    self.count(|it, place| it.end_work(place, subject.kind, name, index));
                 }
                 Entry::OpenLabel(name, at) => self.open_label(run, name, at),
                 Entry::CloseLabel(at) => self.close_label(self.time(run, at)),
@@ -168,13 +181,21 @@ impl<'a> Playback<'a> {
                     self.give_up_pass();
                     self.pass = Some((Err(Cause::InternalError), handle));
                     self.pass = Some((self.open(run, subject, self.time(run, at)), handle));
+                    let name = subject.name.moved_by(run.text_offset);
+                    self.count(|it, place| it.begin_pass(place, name));
                 }
                 Entry::ClosePass(at) => {
                     let pass = self.pass.take();
                     let index = pass.map_or(Err(Cause::BeforeSession), |(index, _)| index);
-                    self.close(index, Level::Pass, self.time(run, at));
+                    let index = self.close(index, Level::Pass, self.time(run, at));
+                    self.count(|it, place| it.end_pass(place, index));
                 }
                 Entry::Draws(count) => self.add_draws(count),
+                Entry::Count(Count::Split(at)) => {
+                    let time = self.time(run, at);
+                    self.count(|it, _| it.split(time));
+                }
+                Entry::Count(count) => _ = self.count(|it, _| it.follow(count)),
                 Entry::Secondary(secondary) => self.secondary(recording, run, secondary),
                 Entry::Unseen(unseen) => self.pass_over(unseen),
             }
@@ -195,9 +216,21 @@ impl<'a> Playback<'a> {
         _ = self.buffer(subject, secondary.handle, run, child, secondary.outside);
     }
 
-    fn work(&mut self, run: Run, subject: Subject, [start, end]: [Time; 2]) {
+    /// Runs `step` if counters are wanted.
+    fn count<T>(&mut self, step: impl FnOnce(&mut Counting, Place) -> T) -> Option<T> {
+        let (batch, labels) = (&*self.batch, &*self.labels);
+        (self.counting.as_mut()).map(|counting| step(counting, Place { batch, labels }))
+    }
+
+    /// Returns the stage's index, if it has a slice. So does `close`.
+    fn work(
+        &mut self,
+        run: Run,
+        subject: Subject,
+        [start, end]: [Time; 2],
+    ) -> Result<usize, Cause> {
         let index = self.open(run, subject, start);
-        self.close(index, subject.kind.level(), end);
+        self.close(index, subject.kind.level(), end)
     }
 
     fn open(&mut self, run: Run, subject: Subject, start: Time) -> Result<usize, Cause> {
@@ -222,18 +255,21 @@ impl<'a> Playback<'a> {
         Ok(self.batch.stages.len() - 1)
     }
 
-    fn close(&mut self, index: Result<usize, Cause>, level: Level, end: Time) {
+    fn close(
+        &mut self,
+        index: Result<usize, Cause>,
+        level: Level,
+        end: Time,
+    ) -> Result<usize, Cause> {
         let closed = index.and_then(|index| {
             let stage = &mut self.batch.stages[index];
             if end? < stage.start {
                 return Err(Cause::BadTimestamp);
             }
             stage.end = end?;
-            Ok(())
+            Ok(index)
         });
-        if let Err(cause) = closed {
-            self.batch.tally.miss_one(cause, level);
-        }
+        closed.inspect_err(|&cause| self.batch.tally.miss_one(cause, level))
     }
 
     fn add_draws(&mut self, count: u32) {
@@ -257,7 +293,7 @@ impl<'a> Playback<'a> {
 
     fn close_label(&mut self, end: Time) {
         match self.labels.pop() {
-            Some(OpenLabel::InBatch(index)) => self.close(Ok(index), Level::Pass, end),
+            Some(OpenLabel::InBatch(index)) => _ = self.close(Ok(index), Level::Pass, end),
             Some(label) => match label
                 .close_after_its_work()
                 .and_then(|it| it.ending_at(end))
@@ -280,7 +316,8 @@ impl<'a> Playback<'a> {
     /// Counts the open pass, if any: its end was not seen.
     fn give_up_pass(&mut self) {
         if let Some((index, _)) = self.pass.take() {
-            self.close(index, Level::Pass, Err(Cause::BeforeSession));
+            let index = self.close(index, Level::Pass, Err(Cause::BeforeSession));
+            self.count(|it, place| it.end_pass(place, index));
         }
     }
 

@@ -27,7 +27,7 @@ impl Assembler {
         times.resize(timestamps, later);
         let mut rehearsal = self.clone();
         let batches = [
-            rehearsal.submission(SubmitCall::default(), resync, executions, &times),
+            rehearsal.submission(SubmitCall::default(), resync, executions, &times, None),
             rehearsal.unfinished_labels(0),
         ];
         let mut open: Vec<(&Stage, &str)> = Vec::new();

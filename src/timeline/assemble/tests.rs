@@ -82,7 +82,7 @@ impl Queue {
             span: Span::Own,
         };
         let call = SubmitCall::default();
-        self.0.submission(call, resync, &[execution], times)
+        self.0.submission(call, resync, &[execution], times, None)
     }
 }
 

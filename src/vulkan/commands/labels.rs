@@ -6,7 +6,7 @@ use ash::vk;
 
 use crate::host::panic::contain;
 use crate::producer;
-use crate::timeline::{LabelBalance, Severity, Topic};
+use crate::timeline::{LabelBalance, Mark, Severity, Topic};
 use crate::vulkan::given_name;
 use crate::vulkan::record::{self, Recorder};
 
@@ -42,7 +42,7 @@ unsafe fn open(recorder: Option<&mut Recorder>, name: *const c_char) {
     follow(recorder, LabelBalance::OPEN, |recorder| {
         // SAFETY: the caller's promise.
         let name = unsafe { given_name(name) };
-        let at = recorder.mark();
+        let at = mark(recorder);
         recorder
             .script()
             .open_label(name.as_deref().unwrap_or(UNNAMED), at);
@@ -54,7 +54,7 @@ pub unsafe extern "system" fn end<const NEXT: usize>(buffer: vk::CommandBuffer) 
     let (recorder, next) =
         unsafe { record::hooked::<vk::PFN_vkCmdEndDebugUtilsLabelEXT>(buffer, NEXT) };
     follow(recorder, LabelBalance::CLOSE, |recorder| {
-        let at = recorder.mark();
+        let at = mark(recorder);
         recorder.script().close_label(at);
     });
     // SAFETY: the program's own call.
@@ -104,6 +104,12 @@ unsafe fn insert(recorder: Option<&mut Recorder>, name: *const c_char) {
             }
         });
     }
+}
+
+fn mark(recorder: &mut Recorder) -> Mark {
+    let at = recorder.mark();
+    recorder.metered(|meter, site| meter.at_label(site, at));
+    at
 }
 
 #[inline(always)]

@@ -15,6 +15,7 @@ use ash::vk;
 
 pub use unknown::{UnknownCommands, hook_if_unknown};
 
+use super::counters::Meter;
 use super::loader::Address;
 use super::record::{self, Recorder};
 use crate::host::panic::contain;
@@ -73,7 +74,7 @@ include!("../generated/commands.rs");
 
 /// Runs `step` if the buffer is instrumented.
 #[inline(always)]
-fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Recorder)) {
+pub fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Recorder)) {
     if let Some(recorder) = recorder.filter(|recorder| recorder.level.is_some()) {
         contain(|| step(recorder));
     }
@@ -95,7 +96,10 @@ fn work(
     }
     if level < kind.level() {
         recorder.script().omit(kind);
-        contain(|| recorder.advance());
+        contain(|| {
+            recorder.advance();
+            recorder.metered(|meter, site| meter.before_work(site, kind, command));
+        });
         return forward();
     }
     timed_work(recorder, kind, command, describe, forward);
@@ -110,9 +114,14 @@ fn timed_work(
     describe: impl FnOnce(&mut Recorder) -> Detail,
     forward: impl FnOnce(),
 ) {
-    let start = contain(|| recorder.mark_and_advance());
+    let start = contain(|| {
+        let start = recorder.mark_and_advance();
+        recorder.metered(|meter, site| meter.before_work(site, kind, command));
+        start
+    });
     forward();
     contain(|| {
+        recorder.metered(Meter::after_work);
         let detail = if recorder.details {
             describe(recorder)
         } else {

@@ -8,6 +8,7 @@ use super::{Ptr, instrumented};
 use crate::host::panic::contain;
 use crate::timeline::{Cause, Detail, Kind, LabelBalance, Subject, Text};
 use crate::vulkan::array;
+use crate::vulkan::counters::Meter;
 use crate::vulkan::objects::{Attachment, Facts, RenderPass};
 use crate::vulkan::record::{self, Recorder, Scope};
 
@@ -54,6 +55,9 @@ fn open_object(recorder: &mut Recorder, info: &vk::RenderPassBeginInfo, contents
         attachments,
         info.render_pass,
     );
+    let undivided =
+        contents == SubpassContents::INLINE && pass.as_ref().is_some_and(|it| it.subpasses == 1);
+    recorder.metered(|meter, site| meter.before_pass(site, undivided));
     enter_subpass(recorder, pass.map(|pass| (pass, 0)), contents);
 }
 
@@ -119,6 +123,7 @@ fn enter_subpass(
 
 fn advance_subpass(recorder: &mut Recorder, contents: SubpassContents) {
     recorder.advance();
+    recorder.metered(Meter::before_subpass_ends);
     let following = recorder
         .subpass
         .take()
@@ -153,6 +158,13 @@ pub unsafe extern "system" fn next_subpass2<const NEXT: usize>(
     }
 }
 
+const DIVIDING: RenderingFlags = RenderingFlags::from_raw(
+    RenderingFlags::SUSPENDING.as_raw()
+        | RenderingFlags::RESUMING.as_raw()
+        | RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS.as_raw()
+        | RenderingFlags::CONTENTS_INLINE_EXT.as_raw(),
+);
+
 /// Suspending and resuming do not move the position: the pass goes on, and stays one slice.
 pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
     buffer: vk::CommandBuffer,
@@ -177,6 +189,9 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
             // SAFETY: valid usage.
             contain(|| unsafe { open_rendering(recorder, rendering) });
         }
+        contain(|| {
+            recorder.metered(|meter, site| meter.before_pass(site, !flags.intersects(DIVIDING)))
+        });
     }
     // SAFETY: the program's own call.
     unsafe { next(buffer, info) };
@@ -257,6 +272,9 @@ fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
         recorder.outline.suspends = std::mem::take(&mut recorder.will_suspend);
         recorder.outline.suspends
     });
+    instrumented(recorder.as_deref_mut(), |it| {
+        it.metered(Meter::before_subpass_ends)
+    });
     instrumented(recorder.as_deref_mut(), |recorder| match suspends {
         // The last chance for a timestamp, should the buffer or a label end before the resumption.
         true => _ = recorder.timed(|script, write| script.pin(write)),
@@ -270,6 +288,7 @@ fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
             barred: suspends.then_some(Cause::SuspendedPass),
         };
         if !suspends {
+            recorder.metered(Meter::after_pass);
             let end = recorder.mark();
             recorder.script().close_pass(end);
         }
@@ -300,6 +319,7 @@ unsafe fn per_tile(buffer: vk::CommandBuffer, info: Ptr, place: usize, barred: O
         let (recorder, next) = record::hooked::<WithInfo>(buffer, place);
         instrumented(recorder, |recorder| {
             recorder.advance();
+            recorder.metered(Meter::before_subpass_ends);
             if matches!(recorder.scope.barred, None | Some(Cause::PerTileExecution)) {
                 recorder.scope.barred = barred;
             }

@@ -51,6 +51,9 @@ impl Guess {
             Self::State | Self::Work => {}
         }
         recorder.advance();
+        if self != Self::State {
+            recorder.metered(|meter, site| meter.before_unknown_command(site));
+        }
     }
 }
 

@@ -1,5 +1,127 @@
 //! GPU counters: pipeline statistics, and hardware counters through `VK_KHR_performance_query`.
+//!
+//! Both are read by queries that a [`Meter`] begins and ends in the program's buffers. Vulkan
+//! limits what a query may enclose, so a stage is measured in *pieces*, which are added up once
+//! they have run. Where a piece cannot be had, the script notes a gap, and the stage has no value.
 
+mod gauge;
+pub mod hooks;
+mod lock;
+mod meter;
 mod probe;
+mod setup;
 
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+
+pub use gauge::Site;
+pub use meter::Meter;
 pub use probe::{Probe, QUERIES};
+pub use setup::Additions;
+
+use super::device::Device;
+use super::storage::{Bank, Format};
+use crate::counters::readings::Gap;
+use crate::counters::request::{Collection, Request};
+use crate::counters::{BackEnd, Counter, Scope};
+use crate::host::lock;
+use crate::producer;
+use lock::ProfilingLock;
+use setup::Abilities;
+
+/// One device's counters.
+pub struct Counters {
+    probe: Probe,
+    abilities: Abilities,
+    pub lock: ProfilingLock,
+    current: Mutex<Option<Arc<Instruments>>>,
+}
+
+/// What a device measures a request with.
+pub struct Instruments {
+    pub collection: Arc<Collection>,
+    /// By queue family, and then by back end. `None` where there is nothing to count.
+    banks: Vec<[Option<Result<Arc<Bank>, Gap>>; 2]>,
+}
+
+impl Counters {
+    /// Those that a session can have.
+    pub fn on_offer(&self) -> Vec<Counter> {
+        let all = self.probe.catalogue.counters.iter();
+        let usable = all.filter(|it| self.obstacle(it).is_none());
+        usable.cloned().collect()
+    }
+
+    pub fn note_secondaries(&self) {
+        self.abilities
+            .has_secondaries
+            .store(true, Ordering::Relaxed);
+    }
+
+    fn obstacle(&self, counter: &Counter) -> Option<&'static str> {
+        let whole_buffers = counter.scope == Scope::CommandBuffer;
+        match counter.back_end {
+            BackEnd::Statistics => self.abilities.statistics.err(),
+            // The query would have to enclose the whole buffer, and nothing may follow a suspension.
+            BackEnd::Hardware if whole_buffers && self.abilities.may_suspend => Some(
+                "their scope is a command buffer, and the program has enabled dynamic rendering",
+            ),
+            BackEnd::Hardware => self.abilities.hardware.err(),
+        }
+    }
+
+    /// For the request in force, if any. It calls the driver, so only the program's threads may.
+    pub fn instruments(&self, device: &Device) -> Option<Arc<Instruments>> {
+        let request = producer::counter_request()?;
+        let mut current = lock(&self.current);
+        current.take_if(|it| !Arc::ptr_eq(&it.collection.request, &request));
+        let instruments = current.get_or_insert_with(|| self.arrange(device, request).into());
+        Some(instruments.clone())
+    }
+
+    fn arrange(&self, device: &Device, request: Arc<Request>) -> Instruments {
+        let mut collection = Collection::new(
+            request,
+            &self.probe.catalogue.counters,
+            |ids| self.probe.passes(ids) == 1,
+            |counter| self.obstacle(counter),
+        );
+        // A counter that is missing for such a reason is not known by name either.
+        if !collection.complaints.is_empty() {
+            let unlisted = self.abilities.unlisted.map(String::from);
+            collection.complaints.extend(unlisted);
+        }
+        // Other families cannot reset our queries, and run no shaders.
+        let is_general = |&family: &u32| device.families[family as usize].copies_results;
+        for counter in &mut collection.counters {
+            counter.queue_families.retain(is_general);
+        }
+        let bank = |back_end, family| {
+            let columns = collection.columns(back_end, family).into_iter();
+            let ids = Vec::from_iter(columns.map(|place| collection.counters[place].id));
+            let format = (!ids.is_empty()).then(|| self.format(back_end, family, &ids));
+            format.map(|format| device.storage.bank(format))
+        };
+        let of_family = |family| BackEnd::ALL.map(|back_end| bank(back_end, family));
+        Instruments {
+            banks: (0..device.families.len() as u32).map(of_family).collect(),
+            collection: collection.into(),
+        }
+    }
+
+    fn format(&self, back_end: BackEnd, family: u32, ids: &[u32]) -> Format {
+        match back_end {
+            BackEnd::Statistics => {
+                let bits = ids.iter().map(|id| 1 << (id - 1)).sum();
+                Format::Statistics(vk::QueryPipelineStatisticFlags::from_raw(bits))
+            }
+            BackEnd::Hardware => Format::Hardware {
+                family,
+                indices: self.probe.indices(family, ids),
+                mixes_pools: self.abilities.mixes_pools,
+            },
+        }
+    }
+}

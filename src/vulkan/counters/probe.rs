@@ -1,6 +1,6 @@
 //! Asks a physical device what it can count.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, FromBytesUntilNulError};
 
 use ash::vk;
@@ -24,8 +24,6 @@ pub struct Probe {
     count_passes: Option<vk::PFN_vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR>,
     /// For each queue family, the id of each of its hardware counters in the driver's order.
     ids: Vec<Vec<Option<u32>>>,
-    /// The ids of those of which the driver says that reading them slows the GPU.
-    pub(crate) slowing: HashSet<u32>,
 }
 
 impl Probe {
@@ -42,7 +40,7 @@ impl Probe {
             let get_proc_addr = entry.static_fn().get_instance_proc_addr;
             let instance =
                 Instance::new(get_proc_addr, instance.handle(), vk::API_VERSION_1_1, false);
-            Self::of_card(&instance, physical, &instance.examine(physical))
+            Self::of_card(&instance, physical, &instance.examine(physical), true)
         }
     }
 
@@ -52,6 +50,7 @@ impl Probe {
         instance: &Instance,
         physical: vk::PhysicalDevice,
         card: &Card,
+        with_hardware: bool,
     ) -> Self {
         let families_for = |work| -> Vec<u32> {
             let all = (0..).zip(&card.families);
@@ -74,9 +73,9 @@ impl Probe {
             physical,
             count_passes: None,
             ids: Vec::new(),
-            slowing: HashSet::new(),
         };
-        if card.performance_queries
+        if with_hardware
+            && card.performance_queries
             && let [Some(enumerate), Some(passes)] = QUERIES.map(|name| instance.query(name))
         {
             // SAFETY: those are the functions' types, and the card has their extension.
@@ -97,23 +96,22 @@ impl Probe {
     ) {
         let first = self.catalogue.counters.len();
         // Families share a counter if they give it the same UUID and name.
-        let mut known = Vec::new();
+        let mut known = HashMap::new();
+        let names = self.catalogue.counters.iter().map(|it| it.name.clone());
+        let mut names = HashSet::from_iter(names);
         for family in 0..families {
             let mut ids = Vec::new();
             // SAFETY: the caller's promise.
             for (counter, about) in unsafe { listed(enumerate, self.physical, family) } {
-                let key = (counter.uuid, about.name);
-                let seen = known.iter().position(|it| *it == key);
-                let place = seen.or_else(|| {
-                    let id = FIRST_HARDWARE_ID + known.len() as u32;
-                    let mut described = describe(id, &counter, &about)?;
-                    described.name = self.unused_name(described.name);
+                let key = (counter.uuid, about.name_as_c_str().ok().map(CStr::to_owned));
+                let place = known.get(&key).copied().or_else(|| {
+                    let place = known.len();
+                    let mut described =
+                        describe(FIRST_HARDWARE_ID + place as u32, &counter, &about)?;
+                    described.name = unused_name(described.name, &mut names);
                     self.catalogue.counters.push(described);
-                    let slows = vk::PerformanceCounterDescriptionFlagsKHR::PERFORMANCE_IMPACTING;
-                    self.slowing
-                        .extend(about.flags.contains(slows).then_some(id));
-                    known.push(key);
-                    Some(known.len() - 1)
+                    known.insert(key, place);
+                    Some(place)
                 });
                 let counter = place.map(|place| &mut self.catalogue.counters[first + place]);
                 let counter = counter.filter(|it| !it.queue_families.contains(&family));
@@ -124,16 +122,6 @@ impl Probe {
             }
             self.ids.push(ids);
         }
-    }
-
-    fn unused_name(&self, name: String) -> String {
-        let is_free = |name: &String| {
-            let mut all = self.catalogue.counters.iter();
-            all.all(|it| !it.name.eq_ignore_ascii_case(name))
-        };
-        let numbered = (2..).map(|nth| format!("{name} #{nth}"));
-        let mut names = std::iter::once(name.clone()).chain(numbered);
-        names.find(is_free).unwrap_or_default()
     }
 
     /// The driver's indices for those of the counters with these ids that `family` has.
@@ -161,6 +149,14 @@ impl Probe {
         let families = 0..self.ids.len() as u32;
         families.filter_map(on_family).max().unwrap_or(1)
     }
+}
+
+/// `taken` is in lower case.
+fn unused_name(name: String, taken: &mut HashSet<String>) -> String {
+    let numbered = (2..).map(|nth| format!("{name} #{nth}"));
+    let mut names = std::iter::once(name.clone()).chain(numbered);
+    let free = names.find(|name| taken.insert(name.to_lowercase()));
+    free.unwrap_or_default()
 }
 
 /// # Safety

@@ -134,15 +134,10 @@ commands! {
         vkCmdBeginCustomResolveEXT(pBeginCustomResolveInfo: Ptr);
         vkCmdBeginGpaSampleAMD(gpaSession: u64, pGpaSampleBeginInfo: Ptr, pSampleID: Ptr) -> i32;
         vkCmdBeginGpaSessionAMD(gpaSession: u64) -> i32;
-        vkCmdBeginQuery(queryPool: u64, query: u32, flags: u32);
-        vkCmdBeginQueryIndexedEXT(queryPool: u64, query: u32, flags: u32, index: u32);
         vkCmdBeginShaderInstrumentationARM(instrumentation: u64);
-        vkCmdBeginVideoCodingKHR(pBeginInfo: Ptr);
         vkCmdEndConditionalRenderingEXT();
         vkCmdEndGpaSampleAMD(gpaSession: u64, sampleID: u32);
         vkCmdEndGpaSessionAMD(gpaSession: u64) -> i32;
-        vkCmdEndQuery(queryPool: u64, query: u32);
-        vkCmdEndQueryIndexedEXT(queryPool: u64, query: u32, index: u32);
         vkCmdEndShaderInstrumentationARM();
         vkCmdEndVideoCodingKHR(pEndCodingInfo: Ptr);
         vkCmdResetQueryPool(queryPool: u64, firstQuery: u32, queryCount: u32);
@@ -159,11 +154,14 @@ commands! {
     by_hand {
         vkCmdBeginDebugUtilsLabelEXT
         vkCmdBeginPerTileExecutionQCOM
+        vkCmdBeginQuery
+        vkCmdBeginQueryIndexedEXT
         vkCmdBeginRenderPass
         vkCmdBeginRenderPass2
         vkCmdBeginRenderPass2KHR
         vkCmdBeginRendering
         vkCmdBeginRenderingKHR
+        vkCmdBeginVideoCodingKHR
         vkCmdBindPipeline
         vkCmdBindShadersEXT
         vkCmdDebugMarkerBeginEXT
@@ -171,6 +169,8 @@ commands! {
         vkCmdDebugMarkerInsertEXT
         vkCmdEndDebugUtilsLabelEXT
         vkCmdEndPerTileExecutionQCOM
+        vkCmdEndQuery
+        vkCmdEndQueryIndexedEXT
         vkCmdEndRenderPass
         vkCmdEndRenderPass2
         vkCmdEndRenderPass2KHR

@@ -17,7 +17,7 @@ use crate::vulkan::storage::{self, Run, Source};
 pub struct Evidence {
     /// Changes when the GPU is seen to move.
     pub fingerprint: u64,
-    /// How many timestamps it has passed of how many, and what proves that.
+    /// How many values it has passed of how many, and what proves that.
     proof: Option<(usize, usize, &'static str)>,
 }
 
@@ -26,17 +26,23 @@ impl Evidence {
     /// The device is live.
     pub unsafe fn gather(queue: &Queue, suspect: &Suspect) -> Self {
         let device = &queue.device;
-        let runs = suspect.sources.iter().filter_map(|source| match source {
-            Source::Slots(run) => Some(*run),
-            Source::Saved { .. } => None,
-        });
-        let runs: Vec<Run> = runs.collect();
+        // With the place of each timestamp among the values, which also hold counts.
+        let (mut runs, mut places, mut values) = (Vec::new(), Vec::new(), 0);
+        for &source in &suspect.sources {
+            let first = values;
+            values += source.count() as usize;
+            if let Source::Slots(run) = source {
+                runs.push(run);
+                places.extend(first..values);
+            }
+        }
         let slots = || {
             runs.iter()
                 .flat_map(|it| it.slots().map(|slot| (it.pool, slot)))
         };
         // A slot that serves twice does not tell which time it was written.
-        let is_plain = runs.len() == suspect.sources.len()
+        let is_saved = |source: &Source| matches!(source, Source::Saved { .. });
+        let is_plain = !suspect.sources.iter().any(is_saved)
             && slots().collect::<FxHashSet<_>>().len() == slots().count();
 
         let mut evidence = Self::default();
@@ -44,7 +50,7 @@ impl Evidence {
             evidence.fingerprint ^= seen;
             if let Some(passed) = passed.filter(|_| is_plain && evidence.proof.is_none()) {
                 let last = passed.iter().rposition(|&passed| passed);
-                evidence.proof = last.map(|last| (last + 1, passed.len(), name));
+                evidence.proof = last.map(|last| (places[last] + 1, values, name));
             }
         };
         let lost = device.lost.load(Ordering::Relaxed);
@@ -70,7 +76,7 @@ impl Evidence {
         }
         if !lost && device.reads_pending_queries() {
             // SAFETY: the caller's promise, and each of the device's queries has been reset.
-            let fetch = |&run: &Run| unsafe { storage::fetch(&device.vk, run) };
+            let fetch = |&run: &Run| unsafe { storage::fetch(&device.vk, run, None) };
             let ticks: Vec<u64> = runs.iter().flat_map(fetch).collect();
             // SAFETY: the caller's promise.
             weigh(

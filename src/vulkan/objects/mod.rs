@@ -42,6 +42,7 @@ pub enum Facts {
     Format(vk::Format),
     RenderPass(Arc<RenderPass>),
     Module(Arc<spirv::Module>),
+    StatisticsPool,
     /// Of a compute pipeline or shader.
     Kernel {
         derived_name: Arc<str>,
@@ -205,6 +206,10 @@ macro_rules! creation_hook {
 
 creation_hook!(create_image(info: ImageCreateInfo) -> Image, Facts::Format(info.format));
 creation_hook!(create_image_view(info: ImageViewCreateInfo) -> ImageView, Facts::Format(info.format));
+creation_hook!(create_query_pool(info: QueryPoolCreateInfo) -> QueryPool, match info.query_type {
+    vk::QueryType::PIPELINE_STATISTICS => Facts::StatisticsPool,
+    _ => Facts::None,
+});
 creation_hook!(create_render_pass(info: RenderPassCreateInfo) -> RenderPass,
     Facts::RenderPass(RenderPass::new(info).into()));
 creation_hook!(create_render_pass2(info: RenderPassCreateInfo2) -> RenderPass,
@@ -235,6 +240,7 @@ macro_rules! destruction_hooks {
 destruction_hooks! {
     destroy_image(Image)
     destroy_image_view(ImageView)
+    destroy_query_pool(QueryPool)
     destroy_render_pass(RenderPass)
     destroy_shader_module(ShaderModule)
     destroy_pipeline(Pipeline)

@@ -9,6 +9,7 @@ use crate::vulkan::{array, chain};
 
 #[derive(Debug)]
 pub struct RenderPass {
+    pub subpasses: u32,
     /// Of each subpass. Empty without multiview.
     view_masks: Box<[u32]>,
     attachments: Box<[Attachment<'static>]>,
@@ -38,6 +39,7 @@ impl RenderPass {
             let multiview = chain::find::<vk::RenderPassMultiviewCreateInfo>(info.p_next);
             let view_masks = multiview.map(|it| array(it.p_view_masks, it.subpass_count));
             Self {
+                subpasses: info.subpass_count,
                 view_masks: view_masks.unwrap_or_default().into(),
                 attachments: attachments_of!(info),
                 description: OnceLock::new(),
@@ -52,6 +54,7 @@ impl RenderPass {
         unsafe {
             let subpasses = array(info.p_subpasses, info.subpass_count);
             Self {
+                subpasses: info.subpass_count,
                 view_masks: subpasses.iter().map(|subpass| subpass.view_mask).collect(),
                 attachments: attachments_of!(info),
                 description: OnceLock::new(),

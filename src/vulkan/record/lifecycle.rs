@@ -7,6 +7,7 @@ use ash::vk::{self, Handle};
 use super::{BUFFERS, CommandBuffer, Pool, Recorder, Scope};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
+use crate::vulkan::counters::Meter;
 use crate::vulkan::device::Device;
 use crate::vulkan::{array, chain, commands};
 
@@ -69,6 +70,9 @@ pub unsafe extern "system" fn allocate<const NEXT: usize>(
             && let Some(pool) = with_pools(device, |pools| pools.get(&info.command_pool).cloned())
         {
             let secondary = info.level == vk::CommandBufferLevel::SECONDARY;
+            if secondary {
+                device.counters.note_secondaries();
+            }
             contain(|| {
                 for &handle in array(created, info.command_buffer_count) {
                     let buffer = CommandBuffer {
@@ -113,21 +117,45 @@ pub unsafe extern "system" fn begin<const NEXT: usize>(
     info: *const vk::CommandBufferBeginInfo,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let (recorder, result, info) = unsafe {
-        let (recorder, next) = super::hooked::<vk::PFN_vkBeginCommandBuffer>(handle, NEXT);
-        (recorder, next(handle, info), &*info)
+    let ((mut recorder, next), info) = unsafe {
+        let hooked = super::hooked::<vk::PFN_vkBeginCommandBuffer>(handle, NEXT);
+        (hooked, &*info)
     };
+    let demand = producer::demand();
+    // First, because the profiling lock must be held before the buffer begins.
+    let meter = recorder
+        .as_mut()
+        .filter(|_| demand.counters)
+        .and_then(|it| {
+            let place = (it.pool.family.index, demand.instrument);
+            // SAFETY: the program is using the device.
+            contain(|| unsafe { Meter::new(&it.device, place, info.flags, it.secondary) })?
+        });
+    // SAFETY: the program's own call.
+    let result = unsafe { next(handle, info) };
     if let Some(recorder) = recorder {
         contain(|| {
-            recorder.begin(info.flags, producer::demand());
-            let continues = info
-                .flags
-                .contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-            // A primary's inheritance info is ignored, and may dangle.
-            if recorder.level.is_some() && recorder.secondary && continues {
-                // SAFETY: a secondary's is valid.
-                recorder.scope = unsafe { inherited_scope(recorder, &*info.p_inheritance_info) };
+            recorder.meter = meter.filter(|_| result == vk::Result::SUCCESS);
+            if !recorder.meter.as_ref().is_some_and(|it| it.uses_hardware()) {
+                // SAFETY: the program is using the device.
+                unsafe { recorder.device.counters.lock.release_if_unused() };
             }
+            recorder.begin(info.flags, demand);
+            if recorder.level.is_none() {
+                return;
+            }
+            // SAFETY: a secondary's is valid. A primary's is ignored, and may dangle.
+            let inherited = recorder
+                .secondary
+                .then(|| unsafe { info.p_inheritance_info.as_ref() })
+                .flatten();
+            let continues = vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE;
+            if let Some(inherited) = inherited.filter(|_| info.flags.contains(continues)) {
+                // SAFETY: as above.
+                recorder.scope = unsafe { inherited_scope(recorder, inherited) };
+            }
+            let statistics = inherited.is_some_and(|it| !it.pipeline_statistics.is_empty());
+            recorder.metered(|meter, site| meter.begin(site, statistics));
         });
     }
     result

@@ -8,6 +8,7 @@ use super::{Pool, Recording};
 use crate::host::panic::test_site;
 use crate::producer::Demand;
 use crate::timeline::{Cause, LabelBalance, Level, Mark, Script};
+use crate::vulkan::counters::{Meter, Site};
 use crate::vulkan::device::Device;
 use crate::vulkan::family::Reset;
 use crate::vulkan::objects::{Object, RenderPass};
@@ -78,6 +79,8 @@ pub struct Recorder {
     pub(super) overlaps: bool,
     /// Why the rest of the buffer gets no timestamp, if so.
     gate: Option<Cause>,
+    /// Present if a session wanted counters when the buffer was begun.
+    pub(super) meter: Option<Box<Meter>>,
     /// The empty shell that `draft` moves into at the end.
     shell: Option<Arc<Recording>>,
 }
@@ -104,6 +107,7 @@ impl Recorder {
             secondary,
             overlaps: false,
             gate: None,
+            meter: None,
             shell: None,
         }
     }
@@ -169,6 +173,10 @@ impl Recorder {
 
     /// Apart from `end`, because timestamps in the buffer need their resets even after a panic.
     pub(super) fn publish(&mut self) {
+        self.metered(Meter::end);
+        if let Some(meter) = &mut self.meter {
+            self.draft.script.counted = Some(meter.hand_over(&mut self.draft.queries));
+        }
         if self.level.take().is_none() && self.draft.children.is_empty() {
             return;
         }
@@ -210,6 +218,29 @@ impl Recorder {
                 Err(cause) => Mark::Missing(*self.gate.insert(cause)),
             }
         })
+    }
+
+    #[inline(always)]
+    pub fn is_counting(&self) -> bool {
+        self.meter.is_some()
+    }
+
+    /// Runs `step` if the buffer gets queries for counters.
+    #[inline(always)]
+    pub fn metered(&mut self, step: impl FnOnce(&mut Meter, &mut Site)) {
+        let Some(meter) = &mut self.meter else {
+            return;
+        };
+        let script = &mut self.draft.script;
+        let too_long = script.overflowed().then_some(Cause::BufferTooLong);
+        let mut site = Site {
+            vk: &self.device.vk,
+            buffer: self.handle,
+            script,
+            views: self.scope.view_mask.map(|mask| mask.count_ones().max(1)),
+            obstacle: self.gate.or(self.scope.barred).or(too_long),
+        };
+        step(meter, &mut site);
     }
 
     #[inline(always)]

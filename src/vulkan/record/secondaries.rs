@@ -12,6 +12,7 @@ use super::{CommandBuffer, Outline, Recorder, Recording};
 use crate::host::{lock, panic::contain};
 use crate::timeline::{Cause, Mark};
 use crate::vulkan::array;
+use crate::vulkan::counters::Meter;
 use crate::vulkan::storage::Run;
 
 pub unsafe extern "system" fn execute<const NEXT: usize>(
@@ -35,6 +36,7 @@ pub unsafe extern "system" fn execute<const NEXT: usize>(
     };
     if let Some(recorder) = recorder {
         contain(|| {
+            recorder.metered(Meter::before_secondaries);
             for (index, &secondary) in buffers.iter().enumerate() {
                 let forward = |inclusive| forward_until(index + usize::from(inclusive));
                 // SAFETY: valid usage: the secondary is live and executable.
@@ -80,9 +82,10 @@ unsafe fn add_secondary(
     let is_empty = script.is_some_and(|script| script.is_at_start());
     let from_outside = instrumented && !script.is_some_and(|script| script.times_itself());
     // Where results cannot be copied, any timestamps are those of a secondary within it that is
-    // not for simultaneous use, and so keeps it from running twice.
+    // not for simultaneous use, and so keeps it from running twice. So are any hardware counters.
     let repeats = outline.repeats && recorder.pool.family.copies_results;
-    let sets_aside = recording.filter(|it| repeats && it.queries.values > 0);
+    let sets_aside =
+        recording.filter(|it| repeats && it.queries.values > 0 && !it.queries.has_hardware);
     if sets_aside.is_some() || (from_outside && recorder.scope.barred.is_none()) {
         forward(false);
     }

@@ -1,4 +1,5 @@
-//! Results from queues that cannot copy them, which the host reads out of the query pool.
+//! Results that the GPU cannot copy, which the host reads out of the query pool: those of hardware
+//! counters, and the timestamps of some queues.
 //!
 //! The program may run a buffer again as soon as it has finished, before our worker has looked.
 //! So whoever is about to reset slots first rescues the values that are still wanted from them.
@@ -8,6 +9,7 @@ use std::sync::Mutex;
 use ash::vk;
 
 use super::{Run, Source};
+use crate::counters::readings::UNAVAILABLE;
 use crate::host::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,23 +17,45 @@ pub struct Ticket(u64);
 
 struct Read {
     ticket: Ticket,
-    /// Each run with its values, once they have been read.
-    runs: Vec<(Run, Option<Vec<u64>>)>,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    run: Run,
+    /// How many hardware counters each query has. `None` for timestamps.
+    counters: Option<u32>,
+    /// The place of its first value among the submission's.
+    first: usize,
+    /// Once they have been read.
+    values: Option<Vec<u64>>,
 }
 
 #[derive(Default)]
 pub struct HostReads(Mutex<(u64, Vec<Read>)>);
 
 impl HostReads {
-    pub fn expect(&self, sources: &[Source]) -> Ticket {
-        let runs = sources.iter().filter_map(|source| match source {
-            Source::Slots(run) => Some((*run, None)),
-            Source::Saved { .. } => None,
+    /// `copied` tells whether the GPU copies the timestamps among `sources`.
+    pub fn expect(&self, sources: &[Source], copied: bool) -> Ticket {
+        let mut next = 0;
+        let parts = sources.iter().filter_map(|&source| {
+            let first = next;
+            next += source.count() as usize;
+            let (run, counters) = match source {
+                Source::Slots(run) if !copied => (run, None),
+                Source::Hardware(run, counters) => (run, Some(counters)),
+                _ => return None,
+            };
+            Some(Part {
+                run,
+                counters,
+                first,
+                values: None,
+            })
         });
         let (issued, reads) = &mut *lock(&self.0);
         *issued += 1;
-        let (ticket, runs) = (Ticket(*issued), runs.collect());
-        reads.push(Read { ticket, runs });
+        let (ticket, parts) = (Ticket(*issued), parts.collect());
+        reads.push(Read { ticket, parts });
         ticket
     }
 
@@ -41,23 +65,27 @@ impl HostReads {
     /// The device is live, and the work that last wrote those slots has finished.
     pub unsafe fn rescue(&self, vk: &ash::Device, resets: &[Run]) {
         let reads = &mut lock(&self.0).1;
-        for (run, values) in reads.iter_mut().flat_map(|read| &mut read.runs) {
-            if values.is_none() && resets.iter().any(|reset| reset.overlaps(*run)) {
+        for part in reads.iter_mut().flat_map(|read| &mut read.parts) {
+            if part.values.is_none() && resets.iter().any(|reset| reset.overlaps(part.run)) {
                 // SAFETY: the caller's promise.
-                *values = Some(unsafe { fetch(vk, *run) });
+                part.values = Some(unsafe { fetch(vk, part.run, part.counters) });
             }
         }
     }
 
+    /// Fills in the ticket's places among the submission's values.
+    ///
     /// # Safety
     /// The device is live, and the ticket's submission has finished.
-    pub unsafe fn redeem(&self, vk: &ash::Device, ticket: Ticket, into: &mut Vec<u64>) {
+    pub unsafe fn redeem(&self, vk: &ash::Device, ticket: Ticket, into: &mut [u64]) {
         // The lock is held while reading, so that nobody resets these slots meanwhile.
         let reads = &mut lock(&self.0).1;
         for read in reads.extract_if(.., |read| read.ticket == ticket) {
-            for (run, values) in read.runs {
+            for mut part in read.parts {
                 // SAFETY: the caller's promise.
-                into.extend(values.unwrap_or_else(|| unsafe { fetch(vk, run) }));
+                let values = (part.values.take())
+                    .unwrap_or_else(|| unsafe { fetch(vk, part.run, part.counters) });
+                into[part.first..][..values.len()].copy_from_slice(&values);
             }
         }
     }
@@ -67,17 +95,36 @@ impl HostReads {
     }
 }
 
-/// A value that is not available stays 0, and so counts as bad.
+/// Reads timestamps, or else queries of so many hardware counters. A timestamp that is not
+/// available stays 0, and so counts as bad.
 ///
 /// # Safety
 /// The device is live.
-pub unsafe fn fetch(vk: &ash::Device, run: Run) -> Vec<u64> {
-    let mut values = vec![0u64; run.count as usize];
-    let flags = vk::QueryResultFlags::TYPE_64;
+pub unsafe fn fetch(vk: &ash::Device, run: Run, counters: Option<u32>) -> Vec<u64> {
+    let (width, blank, flags) = match counters {
+        Some(counters) => (counters, UNAVAILABLE, vk::QueryResultFlags::empty()),
+        None => (1, 0, vk::QueryResultFlags::TYPE_64),
+    };
+    let mut values = vec![blank; (run.count * width) as usize];
+    let (size, data) = (size_of_val(&values[..]), values.as_mut_ptr().cast());
+    let (get, stride) = (vk.fp_v1_0().get_query_pool_results, u64::from(width) * 8);
     // SAFETY: the caller's promise, and there is room for the run.
-    match unsafe { vk.get_query_pool_results(run.pool, run.first, &mut values, flags) } {
-        Ok(()) | Err(vk::Result::NOT_READY) => {}
-        Err(_) => values.fill(0),
+    match unsafe {
+        get(
+            vk.handle(),
+            run.pool,
+            run.first,
+            run.count,
+            size,
+            data,
+            stride,
+            flags,
+        )
+    } {
+        vk::Result::SUCCESS => {}
+        // Counters that are not ready may have been written all the same.
+        vk::Result::NOT_READY if counters.is_none() => {}
+        _ => values.fill(blank),
     }
     values
 }

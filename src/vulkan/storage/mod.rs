@@ -1,15 +1,17 @@
 //! Query slots and result memory. Both grow with demand, are reused, and last as long as the device.
 
+mod banks;
 mod host_reads;
 mod markers;
 mod queries;
 mod results;
 mod slots;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
+pub use banks::{Bank, Format, Loan};
 pub use host_reads::{HostReads, Ticket, fetch};
 pub use queries::{Queries, Run, Source};
 pub use results::Region;
@@ -27,6 +29,7 @@ pub struct Storage {
     /// For new pools, so that no query is ever without a state.
     reset_on_host: Option<vk::PFN_vkResetQueryPool>,
     markers: Option<Mutex<markers::Markers>>,
+    banks: Mutex<Vec<Arc<Bank>>>,
 }
 
 impl Storage {
@@ -44,6 +47,7 @@ impl Storage {
             results: Mutex::default(),
             reset_on_host: None,
             markers: None,
+            banks: Mutex::default(),
         }
     }
 
@@ -63,6 +67,7 @@ impl Storage {
         unsafe {
             lock(&self.slots).destroy(&self.vk);
             lock(&self.results).destroy(&self.vk);
+            lock(&self.banks).drain(..).for_each(|bank| bank.destroy());
         }
     }
 }

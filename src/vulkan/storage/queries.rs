@@ -1,10 +1,11 @@
-//! The timestamps of one recording or submission: which slots to reset, and where each value is.
+//! The queries of one recording or submission: which slots to reset, and where each value is.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags, PipelineStageFlags};
 
-use super::{Block, Region, Storage};
+use super::{Block, Format, Loan, Region, Storage};
 use crate::timeline::{Cause, Mark};
 
 /// Consecutive slots of one pool.
@@ -28,7 +29,7 @@ impl Run {
             && other.first < self.first + self.count
     }
 
-    fn absorb(&mut self, next: Self) -> bool {
+    pub(super) fn absorb(&mut self, next: Self) -> bool {
         let adjacent = self.pool == next.pool && self.first + self.count == next.first;
         self.count += if adjacent { next.count } else { 0 };
         adjacent
@@ -39,6 +40,10 @@ impl Run {
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
     Slots(Run),
+    /// With how many values each query gives.
+    Statistics(Run, u32),
+    /// Likewise. Few drivers can copy these, so the host reads them.
+    Hardware(Run, u32),
     /// Set aside within the buffer, because their slots may be used again before it ends.
     Saved {
         buffer: vk::Buffer,
@@ -60,6 +65,11 @@ pub struct Queries {
     /// In the order of their values.
     pub sources: Vec<Source>,
     pub values: u32,
+    /// Which of the values are counts, and not timestamps.
+    pub counts: Vec<Range<u32>>,
+    /// Whether any of the resets is of a hardware counter's query.
+    pub has_hardware: bool,
+    loans: Vec<Loan>,
     /// So many resets and sources are no longer merged with later ones.
     sealed: (usize, usize),
 }
@@ -75,6 +85,9 @@ impl Queries {
             resets: Vec::new(),
             sources: Vec::new(),
             values: 0,
+            counts: Vec::new(),
+            has_hardware: false,
+            loans: Vec::new(),
             sealed: (0, 0),
         }
     }
@@ -95,6 +108,9 @@ impl Queries {
         }
         self.resets.clear();
         self.sources.clear();
+        self.counts.clear();
+        self.loans.clear();
+        self.has_hardware = false;
         (self.next_slot, self.values, self.sealed) = (next_slot, 0, (0, 0));
     }
 
@@ -126,10 +142,34 @@ impl Queries {
         Ok((slot, mark))
     }
 
+    /// Takes over the queries of counters. Returns the place of their first value.
+    pub fn add_loan(&mut self, loan: Loan) -> u32 {
+        let (first, width) = (self.values, loan.bank.width());
+        let is_hardware = matches!(loan.bank.format, Format::Hardware { .. });
+        for &run in &loan.runs {
+            self.has_hardware |= is_hardware;
+            self.add_reset(run);
+            self.add_source(match is_hardware {
+                true => Source::Hardware(run, width),
+                false => Source::Statistics(run, width),
+            });
+        }
+        self.counts.push(first..self.values);
+        self.loans.push(loan);
+        first
+    }
+
+    /// To be called before another's values are added to ours. Returns the mark of its first.
+    fn make_room_for(&mut self, other: &Self) -> Mark {
+        let moved = |range: &Range<u32>| self.values + range.start..self.values + range.end;
+        self.counts.extend(other.counts.iter().map(moved));
+        Mark::Timestamp(self.values)
+    }
+
     /// Takes over resetting and reading another's timestamps. Returns the mark of its first.
     pub fn adopt(&mut self, other: &Self) -> Mark {
         self.adopt_resets(other);
-        let first = Mark::Timestamp(self.values);
+        let first = self.make_room_for(other);
         for &source in &other.sources {
             self.add_source(source);
         }
@@ -137,6 +177,7 @@ impl Queries {
     }
 
     pub fn adopt_resets(&mut self, other: &Self) {
+        self.has_hardware |= other.has_hardware;
         for &run in &other.resets {
             self.add_reset(run);
         }
@@ -150,7 +191,7 @@ impl Queries {
         let region = self.storage.take_region(other.values)?;
         // SAFETY: the caller's promise, and the region has room.
         unsafe { Source::record_copies(&self.storage.vk, buffer, &other.sources, &region, 0) };
-        let first = Mark::Timestamp(self.values);
+        let first = self.make_room_for(other);
         self.add_source(Source::Saved {
             buffer: region.buffer,
             offset: region.offset,
@@ -220,6 +261,7 @@ impl Source {
     pub fn count(self) -> u32 {
         match self {
             Self::Slots(Run { count, .. }) | Self::Saved { count, .. } => count,
+            Self::Statistics(run, width) | Self::Hardware(run, width) => run.count * width,
         }
     }
 
@@ -248,9 +290,11 @@ impl Source {
             for &source in sources {
                 let size = u64::from(source.count()) * 8;
                 match source {
-                    Self::Slots(Run {
-                        pool, first, count, ..
-                    }) => {
+                    Self::Hardware(..) => {}
+                    Self::Slots(run) | Self::Statistics(run, _) => {
+                        let Run {
+                            pool, first, count, ..
+                        } = run;
                         vk.cmd_copy_query_pool_results(
                             buffer,
                             pool,
@@ -258,7 +302,7 @@ impl Source {
                             count,
                             region.buffer,
                             to,
-                            8,
+                            size / u64::from(count),
                             flags,
                         );
                     }

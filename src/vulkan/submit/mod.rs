@@ -286,6 +286,11 @@ impl Call<'_> {
         let timed = effort == Effort::Timing;
         submission.call = timed.then(SubmitCall::default);
         submission.census = self.survey.census;
+        if timed && self.demand.counters {
+            let device = &self.queue.device;
+            let instruments = device.counters.instruments(device);
+            submission.collection = instruments.map(|it| it.collection.clone());
+        }
         // SAFETY: the caller's promise.
         unsafe {
             Planner::new(self.queue, submission, steps, timed).plan(batches);

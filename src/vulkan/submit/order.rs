@@ -78,6 +78,12 @@ impl Order {
                     .as_ref()
                     .map(|it| &it.executions[first..][..count]);
                 start = self.add_work(queue, runs.unwrap_or_default());
+                let last = runs.and_then(<[_]>::last).map(|run| Work {
+                    queue: queue.info.number,
+                    stage: run.id,
+                });
+                let counters = submission.as_ref().and_then(|it| it.collection.as_ref());
+                device.frames.expect_counts(frame, last, counters);
                 if let Some((submission, frame)) = submission.as_mut().zip(frame) {
                     let runs = submission.executions[first..][..count].iter();
                     (submission.notes).extend(runs.map(|run| (run.id, Note::Frame(frame))));

@@ -56,14 +56,15 @@ pub unsafe fn rewrite<B: SubmitBatch>(
         Effort::Standby => Completion::Unwatched,
     };
     let values = submission.queries.values;
+    let reads_on_host = !family.copies_results || submission.queries.has_hardware;
     if family.copies_results && values > 0 {
         submission.results = Some(device.storage.take_region(values)?);
     }
 
     // SAFETY: the caller's promise. The program submits a buffer again only once it has finished,
-    // and buffers that may overlap hold no queries on a family that the host reads.
+    // and buffers that may overlap hold no queries that the host reads.
     unsafe {
-        if !family.copies_results {
+        if reads_on_host {
             device
                 .host_reads
                 .rescue(&device.vk, &submission.queries.resets);
@@ -88,8 +89,9 @@ pub unsafe fn rewrite<B: SubmitBatch>(
         recorded.map_err(|_| Cause::OutOfMemory)?;
         assemble_batches(batches, out);
     }
-    if !family.copies_results && values > 0 {
-        submission.ticket = Some(device.host_reads.expect(&submission.queries.sources));
+    if reads_on_host && values > 0 {
+        let sources = &submission.queries.sources;
+        submission.ticket = Some(device.host_reads.expect(sources, family.copies_results));
     }
     Ok(())
 }

@@ -32,6 +32,7 @@ impl Supplies {
             queries: Queries::new(queue.device.storage.clone(), borrowed),
             results: None,
             ticket: None,
+            collection: None,
             cleaning: Vec::new(),
             buffers: Vec::new(),
             fence: vk::Fence::null(),

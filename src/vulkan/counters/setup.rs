@@ -1,0 +1,157 @@
+//! Enables what counters need as a device is created, because a session may come at any time.
+
+use std::ffi::CStr;
+use std::sync::atomic::AtomicBool;
+
+use ash::khr::performance_query;
+use ash::vk;
+
+use super::lock::ProfilingLock;
+use super::{Counters, Probe};
+use crate::counters::BackEnd;
+use crate::producer;
+use crate::vulkan::chain::{self, ChainCopy};
+use crate::vulkan::extensions::ExtensionList;
+use crate::vulkan::instance::{Card, Instance};
+
+const SWITCHED_OFF: &str = "the setting counter_features is off";
+const LOCK_COMMANDS: [&CStr; 2] = [c"vkAcquireProfilingLockKHR", c"vkReleaseProfilingLockKHR"];
+
+type HardwareFeatures<'a> = vk::PhysicalDevicePerformanceQueryFeaturesKHR<'a>;
+
+/// What a device lets us do, and what its program may do.
+pub struct Abilities {
+    /// Or why not.
+    pub statistics: Result<(), &'static str>,
+    pub hardware: Result<(), &'static str>,
+    /// Why the catalogue lacks the hardware counters that the card has.
+    pub unlisted: Option<&'static str>,
+    pub mixes_pools: bool,
+    pub may_suspend: bool,
+    pub has_mesh_shaders: bool,
+    /// Whether the program has allocated any so far.
+    pub has_secondaries: AtomicBool,
+}
+
+/// The memory that the changed `VkDeviceCreateInfo` points to.
+pub struct Additions {
+    probe: Probe,
+    abilities: Abilities,
+    core: Box<vk::PhysicalDeviceFeatures>,
+    hardware: Box<HardwareFeatures<'static>>,
+    chain: Option<ChainCopy>,
+}
+
+impl Additions {
+    /// Changes `info`, which is then valid while the result lives.
+    ///
+    /// # Safety
+    /// The arguments are those of a valid `vkCreateDevice`, and `card` describes `physical`.
+    pub unsafe fn make(
+        instance: &Instance,
+        physical: vk::PhysicalDevice,
+        card: &Card,
+        info: &mut vk::DeviceCreateInfo,
+        extensions: &mut ExtensionList,
+    ) -> Self {
+        let wanted = producer::settings().counter_features;
+        // SAFETY: the caller's promise.
+        let (probe, in_1_3, is_the_programs) = unsafe {
+            (
+                Probe::of_card(instance, physical, card, wanted),
+                chain::find::<vk::PhysicalDeviceVulkan13Features>(info.p_next),
+                chain::find::<HardwareFeatures>(info.p_next).is_some(),
+            )
+        };
+        // SAFETY: as above.
+        let alone =
+            unsafe { chain::find::<vk::PhysicalDeviceDynamicRenderingFeatures>(info.p_next) };
+        let dynamic = [
+            in_1_3.map(|it| it.dynamic_rendering),
+            alone.map(|it| it.dynamic_rendering),
+        ];
+        let mesh = [ash::ext::mesh_shader::NAME, ash::nv::mesh_shader::NAME];
+        let offers = |back_end| {
+            probe
+                .catalogue
+                .counters
+                .iter()
+                .any(|it| it.back_end == back_end)
+        };
+        let [has_statistics, has_hardware] = BackEnd::ALL.map(offers);
+        let mut additions = Self {
+            probe,
+            abilities: Abilities {
+                statistics: Err(SWITCHED_OFF),
+                hardware: Err("the program uses performance queries itself"),
+                unlisted: (!wanted && card.performance_queries).then_some(SWITCHED_OFF),
+                mixes_pools: card.mixes_performance_pools,
+                may_suspend: dynamic.contains(&Some(vk::TRUE)),
+                has_mesh_shaders: mesh.iter().any(|it| extensions.contains(it)),
+                has_secondaries: AtomicBool::new(false),
+            },
+            core: Box::default(),
+            hardware: Box::default(),
+            chain: None,
+        };
+        if has_statistics && wanted {
+            // SAFETY: the caller's promise.
+            additions.abilities.statistics = unsafe { additions.enable_statistics(info) };
+        }
+        if has_hardware && !is_the_programs {
+            *additions.hardware = HardwareFeatures::default()
+                .performance_counter_query_pools(true)
+                .performance_counter_multiple_query_pools(card.mixes_performance_pools);
+            additions.hardware.p_next = info.p_next.cast_mut();
+            info.p_next = (&raw const *additions.hardware).cast();
+            extensions.add(performance_query::NAME, &LOCK_COMMANDS);
+            additions.abilities.hardware = Ok(());
+        }
+        additions
+    }
+
+    /// # Safety
+    /// `info` is valid.
+    unsafe fn enable_statistics(
+        &mut self,
+        info: &mut vk::DeviceCreateInfo,
+    ) -> Result<(), &'static str> {
+        type All<'a> = vk::PhysicalDeviceFeatures2<'a>;
+        let enable = |it: &mut All| it.features.pipeline_statistics_query = vk::TRUE;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match chain::find::<All>(info.p_next) {
+                Some(all) if all.features.pipeline_statistics_query == vk::TRUE => {}
+                Some(_) => {
+                    let copy = ChainCopy::changing(info.p_next, enable);
+                    let copy = copy.ok_or("an unknown structure hides the device's features")?;
+                    info.p_next = self.chain.insert(copy).head();
+                }
+                None => {
+                    let theirs = info.p_enabled_features.as_ref().copied();
+                    *self.core = theirs.unwrap_or_default().pipeline_statistics_query(true);
+                    info.p_enabled_features = &raw const *self.core;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `function` finds the commands of `device`, which was created with these additions.
+    pub fn finish(
+        self,
+        device: vk::Device,
+        function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
+    ) -> Counters {
+        let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
+        let found = || LOCK_COMMANDS.iter().all(|name| function(name).is_some());
+        let functions = (self.abilities.hardware.is_ok() && found())
+            .then(|| performance_query::DeviceFn::load(address));
+        Counters {
+            probe: self.probe,
+            abilities: self.abilities,
+            lock: ProfilingLock::new(device, functions),
+            current: Default::default(),
+        }
+    }
+}
