@@ -1,5 +1,6 @@
 //! Who this process is in a trace, and ids that no other process in it uses.
 
+use std::hash::Hasher;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -31,12 +32,23 @@ fn spread(seed: u32) -> u32 {
     seed.wrapping_mul(0x9e37_79b9)
 }
 
+/// Readers take a second uuid for one pid to mean a new process, and likewise for threads. So
+/// this is the uuid that a copy of Perfetto's SDK in the program derives.
+fn shared_uuid(pid: u32, start_time: u64) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write_u64(start_time);
+    hasher.write_u32(pid);
+    hasher.finish()
+}
+
 #[derive(Debug)]
 pub struct Identity {
     pub pid: u32,
     pub name: String,
     /// 24 bits that tell the processes of a trace apart.
     seed: u32,
+    /// Of its own track.
+    pub uuid: u64,
 }
 
 impl Identity {
@@ -52,6 +64,7 @@ impl Identity {
             pid,
             name: host::process_name(),
             seed,
+            uuid: shared_uuid(pid, host::start_time().unwrap_or(seed.into())),
         }
     }
 
@@ -61,6 +74,7 @@ impl Identity {
             pid,
             name: crate::timeline::clean_name(name.as_bytes()).into(),
             seed: 0,
+            uuid: shared_uuid(pid, 0),
         }
     }
 
@@ -77,6 +91,11 @@ impl Identity {
 
     pub fn context_id(&self, device: u64) -> u64 {
         (u64::from(self.seed) << 8) + device % 255 + 1
+    }
+
+    /// The same as the SDK gives it.
+    pub fn thread_uuid(&self, thread: u32) -> u64 {
+        self.uuid ^ u64::from(thread)
     }
 
     pub fn track_uuid(&self, name: &str) -> u64 {

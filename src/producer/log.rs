@@ -1,6 +1,7 @@
 //! Lines for `gpu.log`.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{demand, outbox};
 use crate::host::{self, lock};
@@ -10,6 +11,7 @@ use crate::timeline::{Epoch, Event, LogLine, Severity, Topic};
 /// Instances and devices are created before even a waiting session has begun, and that is when
 /// drivers and validation say most. `None` once the first session has had them.
 static EARLY: Mutex<Option<Vec<LogLine>>> = Mutex::new(Some(Vec::new()));
+static EARLY_LINES_LOST: AtomicU64 = AtomicU64::new(0);
 
 /// `text` is called only if the line is wanted.
 pub fn log(severity: Severity, tag: &'static str, text: impl FnOnce() -> String) {
@@ -24,9 +26,10 @@ pub fn log(severity: Severity, tag: &'static str, text: impl FnOnce() -> String)
         text: text(),
     };
     let mut early = lock(&EARLY);
-    match &mut *early {
-        Some(lines) if lines.len() < limits::EARLY_LOG_LINES && !wanted() => lines.push(line),
-        _ => outbox::publish_event(demand().epoch, Topic::Log, Event::Log(line)),
+    match early.as_mut().filter(|_| !wanted()) {
+        Some(lines) if lines.len() < limits::EARLY_LOG_LINES => lines.push(line),
+        Some(_) => _ = EARLY_LINES_LOST.fetch_add(1, Ordering::Relaxed),
+        None => outbox::publish_event(demand().epoch, Topic::Log, Event::Log(line)),
     }
 }
 
@@ -34,7 +37,11 @@ pub fn log(severity: Severity, tag: &'static str, text: impl FnOnce() -> String)
 pub(super) fn release_early_lines(epoch: Epoch) {
     let too_old = host::boot_time().saturating_sub(limits::PERFETTO_WAIT.as_nanos() as u64);
     let lines = lock(&EARLY).take().unwrap_or_default();
-    for line in lines.into_iter().filter(|line| line.time > too_old) {
+    if lines.last().is_none_or(|line| line.time < too_old) {
+        return;
+    }
+    outbox::count_lost_events(epoch, Topic::Log, EARLY_LINES_LOST.load(Ordering::Relaxed));
+    for line in lines {
         outbox::publish_event(epoch, Topic::Log, Event::Log(line));
     }
 }

@@ -20,7 +20,7 @@ const TRACED_RESPONSE: Duration = Duration::from_millis(4);
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 /// The boot time until which a session is expected.
-static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(u64::MAX);
+static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
 static EXPECTATION_MET: AtomicBool = AtomicBool::new(false);
 
 /// The process's own settings, which a session's config may override.
@@ -37,6 +37,8 @@ pub fn settings() -> &'static Settings {
 /// To be called once. It does not wait for the SDK, which starts on the writer thread.
 pub fn start(source: &'static dyn Source) {
     static GREETED: AtomicBool = AtomicBool::new(false);
+    // Already now, so that the log keeps what is wrong with the settings.
+    EXPECTED_UNTIL.store(after(limits::PERFETTO_WAIT), Ordering::Release);
     host::descriptors::copy_warnings_to(|text| {
         super::log(Severity::Warning, "stagelight", || text.into());
     });
@@ -106,7 +108,7 @@ pub fn note_start(with_stages: bool) {
         EXPECTATION_MET.store(true, Ordering::Release);
     } else {
         // A running `traced` sets up one data source after the other, so more may follow.
-        let soon = host::boot_time() + 10 * TRACED_RESPONSE.as_nanos() as u64;
+        let soon = after(10 * TRACED_RESPONSE);
         _ = EXPECTED_UNTIL.fetch_update(Ordering::AcqRel, Ordering::Acquire, |until| {
             (host::boot_time() < until).then_some(soon)
         });
@@ -114,9 +116,12 @@ pub fn note_start(with_stages: bool) {
 }
 
 fn expect_session(within: Duration) {
-    let within = within.max(settings().wait_for_session).as_nanos();
-    let until = host::boot_time().saturating_add(within.try_into().unwrap_or(u64::MAX));
+    let until = after(within.max(settings().wait_for_session));
     EXPECTED_UNTIL.store(until, Ordering::Release);
+}
+
+fn after(time: Duration) -> u64 {
+    host::boot_time().saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX))
 }
 
 fn warn_unrecorded(error: &std::io::Error) {
