@@ -63,7 +63,12 @@ pub fn start_time() -> Option<u64> {
     let status = std::fs::read("/proc/self/stat").ok()?;
     // It is the 22nd field. The second is the name, in parentheses, and may hold anything.
     let from_third = status.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(from_third).ok()?.split_whitespace().nth(19)?.parse().ok()
+    str::from_utf8(from_third)
+        .ok()?
+        .split_whitespace()
+        .nth(19)?
+        .parse()
+        .ok()
 }
 
 pub fn process_name() -> String {

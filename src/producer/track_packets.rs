@@ -116,7 +116,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     }
 
     pub fn process_track(&mut self, time: u64) -> u64 {
-        let (process, uuid) = (self.process, self.process.track_uuid(""));
+        let (process, uuid) = (self.process, self.process.uuid);
         self.item.describe(uuid, time, |packet| {
             packet.message(Packet::TrackDescriptor, |track| {
                 track.uint(Track::Uuid, uuid);
@@ -129,16 +129,15 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         uuid
     }
 
-    /// Readers join tracks by pid and tid, so it needs no uuid in common with other producers.
     pub fn thread_track(&mut self, id: u32, name: &str, time: u64) -> u64 {
-        let uuid = self.process_track(time) ^ u64::from(id);
-        let uuid = uuid.rotate_left(1);
+        let (parent, uuid) = (self.process_track(time), self.process.thread_uuid(id));
         // A thread that is renamed is described again.
         let description = xxh3_64_with_seed(name.as_bytes(), uuid);
         let pid = self.process.pid;
         self.item.describe(description, time, |packet| {
             packet.message(Packet::TrackDescriptor, |track| {
                 track.uint(Track::Uuid, uuid);
+                track.uint(Track::ParentUuid, parent);
                 track.message(Track::Thread, |descriptor| {
                     descriptor.uint(ThreadField::Pid, pid);
                     descriptor.uint(ThreadField::Tid, id);

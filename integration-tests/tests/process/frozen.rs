@@ -27,7 +27,8 @@ fn assert_accounted_for(run: &Finished, trace: &Path, warnings: &Path, causes: &
 
     let queries = [
         "select count(*) as count, sum(s.name = 'afterwards') as afterwards
-         from gpu_slice s join track t on t.id = s.track_id where t.name != 'Vulkan Events'",
+         from gpu_slice s join track t on t.id = s.track_id
+         where t.name not in ('Vulkan Events', 'GPU Log')",
         "select substr(t.name, 18) as cause, cast(max(c.value) as int) as count
          from counter c join track t on t.id = c.track_id
          where t.name like 'stagelight lost: %' group by t.id order by t.name",
@@ -49,7 +50,10 @@ fn assert_accounted_for(run: &Finished, trace: &Path, warnings: &Path, causes: &
     for warning in causes.iter().chain([&LATE]) {
         assert_eq!(warnings.matches(warning).count(), 1, "{warnings}");
     }
-    assert_eq!(warnings.lines().count(), causes.len() + 1, "{warnings}");
+    let about_stages = warnings
+        .lines()
+        .filter(|it| !it.contains("other than stages"));
+    assert_eq!(about_stages.count(), causes.len() + 1, "{warnings}");
 }
 
 fn wait_for_warning(warnings: &Path, cause: &str) {

@@ -47,7 +47,7 @@ fn a_wait_that_times_out_says_so_and_a_poll_has_no_slice() {
 }
 
 /// What `linux.ftrace` and the program's own track events would add for the same thread.
-fn others_packets([pid, tid]: [u32; 2], [start, end]: [u64; 2]) -> Vec<u8> {
+fn others_packets([pid, tid]: [u32; 2], [start, end]: [u64; 2], process: u64) -> Vec<u8> {
     let switch = |time, from, to| {
         format!(
             r#"event {{ timestamp: {time} pid: {from} sched_switch {{
@@ -55,14 +55,15 @@ fn others_packets([pid, tid]: [u32; 2], [start, end]: [u64; 2]) -> Vec<u8> {
         )
     };
     let (on, off) = (switch(start, 0, tid), switch(end, tid, 0));
-    let sequence = "trusted_packet_sequence_id: 9000";
+    let (sequence, thread) = ("trusted_packet_sequence_id: 9000", process ^ u64::from(tid));
     let text = format!(
         r#"packet {{ trusted_packet_sequence_id: 9001 ftrace_events {{ cpu: 0 {on} {off} }} }}
         packet {{ {sequence} sequence_flags: 1
-            track_descriptor {{ uuid: 42 thread {{ pid: {pid} tid: {tid} }} }} }}
+            track_descriptor {{ uuid: {thread} thread {{ pid: {pid} tid: {tid} }} }} }}
+        packet {{ {sequence} track_descriptor {{ uuid: {process} process {{ pid: {pid} }} }} }}
         packet {{ {sequence} timestamp: {start}
-            track_event {{ type: TYPE_SLICE_BEGIN track_uuid: 42 name: "Engine::render" }} }}
-        packet {{ {sequence} timestamp: {end} track_event {{ type: TYPE_SLICE_END track_uuid: 42 }} }}"#
+            track_event {{ type: TYPE_SLICE_BEGIN track_uuid: {thread} name: "Engine::render" }} }}
+        packet {{ {sequence} timestamp: {end} track_event {{ type: TYPE_SLICE_END track_uuid: {thread} }} }}"#
     );
     let descriptors = std::fs::read(tool("perfetto.descriptors")).unwrap();
     let pool = DescriptorPool::decode(&descriptors[..]).unwrap();
@@ -87,13 +88,12 @@ fn calls_merge_with_the_same_thread_from_ftrace_and_other_producers() {
         ]
     );
 
-    let others = others_packets(run.fact("ids"), run.fact("time"));
+    let others = others_packets(run.fact("ids"), run.fact("time"), run.fact("uuid"));
     let mut file = std::fs::File::options().append(true).open(&path).unwrap();
     file.write_all(&others).unwrap();
     let nested = "select parent.name || ' > ' || s.name as line from slice s
         join slice parent on parent.id = s.parent_id join thread_track k on k.id = s.track_id
         join sched using (utid) where s.ts between sched.ts and sched.ts + sched.dur order by s.ts";
-    std::fs::copy(&path, "/tmp/x/merge.pftrace").unwrap();
     let [nested] = lines(&path, [nested]);
     assert_eq!(
         nested,

@@ -61,15 +61,15 @@ fn a_session_in_mid_run_learns_of_earlier_allocations_once() {
     let [totals, mut events, sums] = lines(&in_mid_run(&lab, 8192), [TOTALS, EVENTS, sums]);
     assert!(totals[0].ends_with("2 6"), "{totals:?}");
     // The session may begin so late that the first allocation comes and goes unseen.
-    events.retain(|it| !(it.starts_with("DEVICE_MEMORY") && it.ends_with(" 1")));
+    events.retain(|it| !(it.starts_with("GPU_DEVICE_MEMORY") && it.ends_with(" 1")));
     events.sort();
     assert_eq!(
         events,
         [
-            "DEVICE_MEMORY CREATE 2",
-            "DEVICE_MEMORY CREATE 4",
             "GPU_BUFFER BIND 1",
             "GPU_BUFFER DESTROY_BOUND 1",
+            "GPU_DEVICE_MEMORY CREATE 2",
+            "GPU_DEVICE_MEMORY CREATE 4",
         ]
     );
     assert_eq!(

@@ -4,6 +4,8 @@ use ash::vk::{self, PipelineStageFlags2 as Stages};
 use integration_tests::gpu::Gpu;
 use integration_tests::workload::{boot_time, fact};
 use integration_tests::{vulkan, workloads};
+use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
+use perfetto_sdk::track_event::{TrackEvent, TrackEventTrack};
 
 use crate::work;
 
@@ -79,8 +81,15 @@ fn relay() {
     vulkan!(gpu.device.signal_semaphore(&info)).unwrap();
 }
 
-/// A thread named `renderer` submits and waits.
+/// A thread named `renderer` submits and waits, in a program with a copy of Perfetto's SDK.
 fn named_thread() {
+    Producer::init(
+        ProducerInitArgsBuilder::new()
+            .backends(Backends::IN_PROCESS)
+            .build(),
+    );
+    TrackEvent::init();
+    fact("uuid", TrackEventTrack::process_track_uuid());
     let gpu = Gpu::default();
     let (buffer, fence) = (work(&gpu, "work"), gpu.fence());
     let render = || {
