@@ -65,9 +65,11 @@ impl Trial {
     pub fn record(&self, level: Level) -> Result<usize, Failure> {
         let player = self.save();
         let player = player.each_ref().map(String::as_str);
-        finish(Running::start(
-            self.lab.record(&["--level", &level.name()], &player),
-        ))?;
+        // The player marks barriers with inserted labels. Logged, those take a timestamp, which
+        // only the draw level has there anyway.
+        let log = format!("--log={}", level == Level::Draw);
+        let flags = ["--level", &level.name(), &log];
+        finish(Running::start(self.lab.record(&flags, &player)))?;
         let steps = 0..self.steps();
         self.judge(&[Session { level, steps }], &[(0, self.lab.trace())])
     }
