@@ -53,15 +53,15 @@ impl Session {
             |it| it.calls(api),
             Line::timing,
         )?;
-        if self.calls(api).any(|call| call.source.is_some()) {
-            self.write_threads(
-                out,
-                section(Aspect::Source),
-                |it| it.calls(api),
-                Line::source,
-            )?;
-        }
-        Ok(())
+        self.write_threads(
+            out,
+            section(Aspect::Source),
+            |thread| match thread.calls(api) {
+                calls if calls.iter().any(|call| call.source.is_some()) => calls,
+                _ => &[],
+            },
+            Line::source,
+        )
     }
 
     /// Leaves out threads without items, and the section if that is all of them.

@@ -161,3 +161,14 @@ fn the_perfetto_ui_in_chromium_loads_what_record_opens() {
     );
     server.finish_cleanly();
 }
+
+#[test]
+fn it_serves_an_atp_file_as_convert_would_write_it() {
+    let _turn = take_turn();
+    let lab = lab_with(&[("a.atp", include_bytes!("../atp/files/hsa.atp"))]);
+    stagelight(&lab, 0, &["convert", "a.atp", "-o", "a.pftrace"]);
+    let (server, _) = serve(&lab, &["open", "a.atp"]);
+    let response = request("GET", "/a.atp", ADDRESS, "https://ui.perfetto.dev");
+    assert!(response.ends_with(&std::fs::read(lab.path("a.pftrace")).unwrap()));
+    assert!(server.finish().status.success());
+}

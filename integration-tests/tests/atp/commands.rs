@@ -30,7 +30,7 @@ fn report_reads_a_file_of_any_name_or_a_pipe_as_it_reads_the_converted_trace() {
         let stage = &queue["stages"][0];
         [
             &queue["gpu"],
-            &queue["queue"],
+            &queue["name"],
             &stage["kind"],
             &stage["name"],
         ]

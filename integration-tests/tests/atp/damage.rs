@@ -74,8 +74,8 @@ fn a_malformed_line_gives_file_line_and_cause() {
         ),
         (
             HSA,
-            "5200000  ",
-            "soon",
+            " 5200000  ",
+            " soon ",
             "expected the kernel's handle, start time and end time",
         ),
         (

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use integration_tests::harness::{packets, sql};
+use integration_tests::harness::sql;
+use prost::Message;
 use serde_json::Value;
+use stagelight::analysis::Packets;
 
 use crate::generate::crowded_threads;
 use crate::{Folder, HSA, OPENCL, assert_says};
@@ -36,33 +38,47 @@ fn stages() -> String {
     )
 }
 
-/// For each arrow, the names of the call and of the stage. v52 skips the field that has them.
+/// What ties a call to a stage. v52 skips it, and Perfetto's published descriptors lack it.
+#[derive(prost::Message)]
+struct Links {
+    #[prost(uint64, tag = "8")]
+    time: u64,
+    #[prost(message, tag = "11")]
+    call: Option<Call>,
+    #[prost(message, tag = "53")]
+    stage: Option<Ids>,
+}
+
+#[derive(prost::Message)]
+struct Call {
+    #[prost(message, tag = "3000")]
+    submitted: Option<Ids>,
+}
+
+/// A stage's `event_id`, or a correlation's `render_stage_submission_event_ids`.
+#[derive(PartialEq, prost::Message)]
+struct Ids {
+    #[prost(uint64, repeated, tag = "1")]
+    ids: Vec<u64>,
+}
+
+/// For each arrow, the names of the call and of the stage, from the rows that have their times.
 fn arrows(trace: &Path, calls: &[String], stages: &[String]) -> Vec<(String, String)> {
-    let packets = packets(trace);
-    let name_at = |rows: &[String], time: i64| {
+    let mut packets = Packets::new(std::fs::File::open(trace).unwrap());
+    let next = || Some(Links::decode(packets.next_packet().unwrap()?).unwrap());
+    let packets: Vec<_> = std::iter::from_fn(next).collect();
+    let name_at = |rows: &[String], time: u64| {
         let row = rows.iter().find(|row| row.contains(&format!("|{time}+")));
         row.unwrap().split('|').nth(1).unwrap().to_owned()
     };
-    let mut arrows = Vec::new();
-    for packet in &packets {
-        let event = packet.message("track_event");
-        for link in event
-            .iter()
-            .flat_map(|it| it.extension(3000, "GpuCorrelation"))
-        {
-            let ids = link.get("render_stage_submission_event_ids").unwrap();
-            let [id] = ids.as_list().unwrap() else {
-                panic!("{link:?}")
-            };
-            let id = id.as_u64().map(|id| id as i64);
-            let mut found =
-                (packets.iter()).filter(|it| it.number("gpu_render_stage_event.event_id") == id);
-            let times = [packet, found.next().unwrap()].map(|it| it.number("timestamp").unwrap());
-            assert!(found.next().is_none());
-            arrows.push((name_at(calls, times[0]), name_at(stages, times[1])));
-        }
-    }
-    arrows
+    let arrows = packets.iter().filter_map(|from| {
+        let submitted = from.call.as_ref()?.submitted.as_ref()?;
+        let mut found = (packets.iter()).filter(|it| it.stage.as_ref() == Some(submitted));
+        let to = found.next().unwrap();
+        assert!(found.next().is_none());
+        Some((name_at(calls, from.time), name_at(stages, to.time)))
+    });
+    arrows.collect()
 }
 
 fn calls(names: &str) -> String {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::header::Header;
 use super::lines::Line;
-use super::sections::{Aspect, Section};
+use super::sections::{Aspect, RULE, Section};
 use super::words::{Parsed, Words, expected, number};
 use super::{calls, commands, markers, packets};
 use crate::analysis::format::count;
@@ -81,7 +81,7 @@ impl Parser {
         // A number that has lost its last digits is still a number.
         if self.expects_more(line.text) || self.interpret(&line).is_err() {
             self.session.cut_off = true;
-        } else if !line.text.ends_with(['=', '}', ')']) {
+        } else if !line.text.ends_with(['}', ')']) && !line.text.ends_with(RULE) {
             let line = line.number;
             self.warn(format!("line {line} has no line end, and may be cut short"));
         }
