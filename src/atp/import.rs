@@ -113,7 +113,10 @@ impl Reader {
             dictionary.spell_out(&mut event);
             let open = self.open.entry(event.track_uuid()).or_default();
             let whole = match event.r#type() {
-                SLICE_BEGIN => return Ok(open.push((time, event))),
+                SLICE_BEGIN => {
+                    open.push((time, event));
+                    None
+                }
                 SLICE_END => open.pop(),
                 INSTANT => Some((time, event)),
                 _ => None,
@@ -244,7 +247,7 @@ impl Dictionary {
 
 /// The format has no escape for a line break.
 fn fit_lines<'a>(name: &str, notes: Vec<(&'a str, Argument<'a>)>) -> Recovered<Found<'a>> {
-    let breaks = |text: &str| text.contains('\n') || text.contains('\r');
+    let breaks = |text: &str| memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
     let has_break = |(key, value): &(&str, Argument)| {
         breaks(key) || matches!(value, Argument::Text(text) if breaks(text))
     };

@@ -159,7 +159,7 @@ impl Found<'_> {
     /// Without work that has a stage of its own.
     pub fn call(&self, name: &str, times: Times, names: &mut Names) -> Recovered<Call> {
         let signature = self.any_text("arguments").map(|arguments| Signature {
-            result: self.any_name("result", names),
+            result: self.any_text("result").map(Box::from),
             arguments: arguments.into(),
             comment: self.any_name("comment", names),
         });

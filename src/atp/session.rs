@@ -135,7 +135,7 @@ impl Call {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Signature {
-    pub result: Option<Name>,
+    pub result: Option<Box<str>>,
     pub arguments: Box<str>,
     /// What follows the arguments, with its `/*` and `*/`.
     pub comment: Option<Name>,

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use memchr::memchr;
+
 const ESCAPES: [(&str, char); 7] = [
     ("&nbsp;", ' '),
     ("&comma;", ','),
@@ -14,7 +16,7 @@ const ESCAPES: [(&str, char); 7] = [
 
 /// No escape stands for `;`, so arguments can be split after this.
 pub fn unescape(text: &str) -> Cow<'_, str> {
-    if !text.contains('&') {
+    if memchr(b'&', text.as_bytes()).is_none() {
         return text.into();
     }
     let (mut plain, mut rest) = (String::new(), text);
@@ -30,7 +32,7 @@ pub fn unescape(text: &str) -> Cow<'_, str> {
 
 /// For text in which spaces may stand.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    match text.contains('&') {
+    match memchr(b'&', text.as_bytes()).is_some() {
         true => text.replace('&', "&amp;").into(),
         false => text.into(),
     }
@@ -75,13 +77,16 @@ fn split(list: &str, separator: u8) -> impl Iterator<Item = &str> {
 
 /// An item without the `name=` of later files, and without a comment after it.
 fn value(item: &str) -> &str {
-    let item = item.split("/*").next().unwrap_or(item).trim_ascii();
-    let after_name = item.trim_start_matches(is_in_identifier);
+    let mut item = item.trim_ascii();
+    if item.ends_with("*/") {
+        item = item.split("/*").next().unwrap_or(item);
+    }
+    let after_name = &item[item.bytes().take_while(is_in_identifier).count()..];
     after_name.strip_prefix('=').unwrap_or(item).trim_ascii()
 }
 
-pub fn is_in_identifier(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
+pub fn is_in_identifier(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
 /// The values of a call's arguments.

@@ -9,6 +9,8 @@ use super::session::{Api, Call, Marker, Packet, Session, Thread, Work};
 use super::syntax::{escape, escape_word, join};
 
 const NUMBER_WIDTH: usize = 21;
+/// As many as the widest column has.
+const SPACES: &str = "                                                                ";
 const VERSION_KEY: &str = "TraceFileVersion";
 
 impl Session {
@@ -110,7 +112,7 @@ impl Line {
         let start = self.0.len();
         self.text(value);
         let padding = width.saturating_sub(self.0.len() - start).max(1);
-        self.0.extend(std::iter::repeat_n(' ', padding));
+        self.0.push_str(&SPACES[..padding]);
         self
     }
 

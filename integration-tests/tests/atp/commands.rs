@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use integration_tests::harness::{Running, built};
+use integration_tests::harness::{Running, built, eventually};
 use serde_json::Value;
 
 use crate::{Folder, HSA, OPENCL, assert_says, edit};
@@ -187,4 +187,31 @@ fn a_refusal_leaves_every_file_as_it_was() {
     for (name, contents) in files {
         assert_eq!(folder.read(name), contents.as_bytes());
     }
+}
+
+#[test]
+fn an_interrupted_conversion_leaves_no_file() {
+    let folder = Folder::with(&[("kept.pftrace", "earlier")]);
+    let mut pipe = folder.0.bare(&["mkfifo", "endless.atp"]);
+    assert!(pipe.status().unwrap().success());
+    let command = [
+        &built("stagelight"),
+        "convert",
+        "endless.atp",
+        "-o",
+        "kept.pftrace",
+    ];
+    let running = Running::start(folder.0.bare(&command));
+    let partial = || {
+        let entries = std::fs::read_dir(folder.0.path("")).unwrap();
+        let mut paths = entries.map(|entry| entry.unwrap().path());
+        paths.find(|path| path.extension().is_some_and(|it| it == "partial"))
+    };
+    eventually("the partial file", partial);
+    running.signal(libc::SIGINT);
+    assert_eq!(running.finish().status.code(), Some(130));
+    assert_eq!(
+        (partial(), folder.read("kept.pftrace")),
+        (None, "earlier".into())
+    );
 }

@@ -14,14 +14,15 @@ pub fn signature<'a>(line: &'a str, names: &mut Names) -> Parsed<(&'a str, Signa
         call = before.trim_ascii_end();
     }
     // A result may hold parentheses too, as `(nil)` does.
-    let head = call.match_indices('(').find_map(|(open, _)| {
+    let head = memchr::memchr_iter(b'(', call.as_bytes()).find_map(|open| {
         let before = call[..open].trim_ascii_end();
-        let (before, name) = before.split_at(before.trim_end_matches(is_in_identifier).len());
+        let length = before.bytes().rev().take_while(is_in_identifier).count();
+        let (before, name) = before.split_at(before.len() - length);
         let result = match before.trim_ascii_end() {
             "" => None,
             before => Some(before.strip_suffix('=')?.trim_ascii_end()),
         };
-        is_function(name).then_some((result, name, open))
+        starts_like_function(name).then_some((result, name, open))
     });
     let (result, name, open) =
         head.ok_or_else(|| expected("a call such as `RESULT = name ( a;b )`", line))?;
@@ -29,15 +30,15 @@ pub fn signature<'a>(line: &'a str, names: &mut Names) -> Parsed<(&'a str, Signa
     let arguments = arguments.ok_or("the call's arguments lack their closing `)`")?;
     let comment = Some(line[call.len()..].trim_ascii()).filter(|it| !it.is_empty());
     let signature = Signature {
-        result: result.filter(|it| !it.is_empty()).map(|it| names.get(it)),
+        result: result.filter(|it| !it.is_empty()).map(Box::from),
         arguments: arguments.trim_ascii().into(),
         comment: comment.map(|it| names.get(it)),
     };
     Ok((name, signature))
 }
 
-fn is_function(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_in_identifier)
+fn starts_like_function(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
 }
 
 pub struct Timing<'a> {
@@ -65,7 +66,8 @@ pub fn timing<'a>(
         _ => word.len(),
     };
     let name = words.part(length);
-    if traced != Some(name) && !is_function(name) {
+    let is_function = || starts_like_function(name) && name.as_bytes().iter().all(is_in_identifier);
+    if traced != Some(name) && !is_function() {
         return Err(expected("the function's name", name));
     }
     let start = words.host_time("the start time")?;

@@ -8,6 +8,7 @@ use crate::atp::syntax::{self, unescape};
 
 pub const COMMAND_WIDTH: usize = 40;
 pub const DEVICE_WIDTH: usize = 30;
+const LONGEST_DEVICE: usize = 256;
 
 pub fn command(mut words: Words, names: &mut Names) -> Parsed<Work> {
     let id = words.leading_number("the command's number")?;
@@ -101,7 +102,7 @@ pub fn separate_devices_from_sizes(session: &mut Session, names: &mut Names) -> 
     // spaces.
     for (key, _) in &session.header {
         let name = key.strip_prefix("Device ").unwrap_or("").replace(' ', "_");
-        let ends = name.match_indices('_').take(32);
+        let ends = (name.match_indices('_')).take_while(|&(end, _)| end <= LONGEST_DEVICE);
         devices.extend(ends.map(|(end, _)| names.get(&name[..end])));
     }
 

@@ -71,7 +71,7 @@ fn split(
             return Err(Error::at_line(file, number + 1, cause));
         }
         match str::from_utf8(content) {
-            Ok(text) if text.is_ascii() && !content.contains(&b'\r') => {
+            Ok(text) if text.is_ascii() && memchr::memchr(b'\r', content).is_none() => {
                 line(&mut number, text, is_whole)?
             }
             _ => {

@@ -1,10 +1,13 @@
 //! `stagelight convert`.
 
+use std::fs::File;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use stagelight::atp::{self, Session};
 
+use crate::program::{Children, Event};
 use crate::record::output::Output;
 use crate::say;
 use crate::traces::{self, Input};
@@ -25,33 +28,42 @@ pub struct Arguments {
     keep_environment: bool,
 }
 
-pub fn convert(arguments: Arguments) -> Result<u8> {
-    let (path, name) = (&arguments.file, &arguments.output);
-    let input = Input::open(path)?;
-    let from_atp = input.is_atp();
-    let markers = from_atp.then(|| atp::marker_file(path));
+pub async fn convert(arguments: Arguments) -> Result<u8> {
+    let name = arguments.output.clone();
+    let inputs = [&arguments.file, &atp::marker_file(&arguments.file)];
     ensure!(
-        !markers
-            .iter()
-            .chain([path])
-            .any(|it| is_same_file(it, name)),
+        !inputs.iter().any(|input| is_same_file(input, &name)),
         "{} is an input, and will not be overwritten",
         name.display()
     );
+    let mut children = Children::new()?;
+    let output = Output::create(&name)?;
+    let file = output.file()?;
+    let contents = match until_signal(&mut children, move || transcribe(&arguments, file)).await? {
+        Continue(contents) => contents,
+        Break(code) => return Ok(code),
+    };
+    output.save(false)?;
+    say(format_args!("wrote {}: {contents}", name.display()));
+    Ok(0)
+}
+
+/// Returns what the trace holds.
+fn transcribe(arguments: &Arguments, output: File) -> Result<String> {
+    let (path, name) = (&arguments.file, &arguments.output);
+    let input = Input::open(path)?;
+    let from_atp = input.is_atp();
+    let mut session = traces::warn_of_gaps(match from_atp {
+        true => Session::read(path, input)?,
+        false => Session::from_trace(&path.display().to_string(), input)?,
+    });
     let (format, wrong_extensions): (_, &[_]) = match from_atp {
         true => ("a Perfetto trace", &["atp"]),
         false => ("an .atp file", &["pftrace", "perfetto-trace"]),
     };
     let extension = name.extension().unwrap_or_default();
-    let is_misnamed = (wrong_extensions.iter()).any(|it| extension.eq_ignore_ascii_case(it));
-    let output = Output::create(name)?;
-
-    let mut session = traces::warn_of_gaps(match from_atp {
-        true => Session::read(path, input)?,
-        false => Session::from_trace(&path.display().to_string(), input)?,
-    });
     ensure!(
-        !is_misnamed,
+        !(wrong_extensions.iter()).any(|it| extension.eq_ignore_ascii_case(it)),
         "{} converts to {format}, so {} would be misnamed",
         path.display(),
         name.display()
@@ -59,18 +71,30 @@ pub fn convert(arguments: Arguments) -> Result<u8> {
     if from_atp && !arguments.keep_environment {
         session.drop_environment();
     }
-    let written = output.file().and_then(|file| match from_atp {
-        true => session.write_trace(file),
-        false => session.write_atp(file),
-    });
+    let written = match from_atp {
+        true => session.write_trace(output),
+        false => session.write_atp(output),
+    };
     written.with_context(|| format!("cannot write {}", name.display()))?;
-    output.save(false)?;
-    say(format_args!(
-        "wrote {}: {}",
-        name.display(),
-        session.contents()
-    ));
-    Ok(0)
+    Ok(session.contents())
+}
+
+/// Runs `work` on another thread. On a signal it gives the exit code at once, so that the caller
+/// can remove a half-written file.
+pub async fn until_signal<T: Send + 'static>(
+    children: &mut Children,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<ControlFlow<u8, T>> {
+    let (sender, mut outcome) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().spawn(move || _ = sender.send(work()))?;
+    loop {
+        tokio::select! {
+            outcome = &mut outcome => return outcome?.map(Continue),
+            event = children.event() => if let Event::Signal(signal) = event {
+                return Ok(Break(128 + signal.as_raw() as u8));
+            },
+        }
+    }
 }
 
 fn is_same_file(a: &Path, b: &Path) -> bool {

@@ -54,7 +54,7 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => diff::diff(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Open(arguments) => block_on(open::open(arguments)),
-        Command::Convert(arguments) => convert::convert(arguments),
+        Command::Convert(arguments) => block_on(convert::convert(arguments)),
         Command::Counters(arguments) => counters::counters(arguments),
         Command::Survey => counters::survey::answer(),
         Command::Probe(arguments) => Ok(probe::probe(&arguments)),

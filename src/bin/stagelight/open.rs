@@ -1,5 +1,6 @@
 //! `stagelight open`: lets the Perfetto UI, and nobody else, fetch one trace from loopback.
 
+use std::ops::ControlFlow::Break;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -11,7 +12,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
+use crate::convert::until_signal;
 use crate::program::{Children, Event};
+use crate::traces::Input;
 use crate::{say, traces};
 
 /// The only one that the UI's content security policy allows in every version.
@@ -52,7 +55,15 @@ pub async fn open(arguments: Arguments) -> Result<u8> {
 
 /// Returns once the UI has the trace, or on a signal.
 pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
-    let converted = convert_if_atp(file)?;
+    let input = file.is_file().then(|| Input::open(file)).transpose()?;
+    let mut converted = None;
+    if let Some(input) = input.filter(Input::is_atp) {
+        let temporary = NamedTempFile::new().context("cannot create a temporary file")?;
+        let (path, trace) = (file.to_owned(), converted.insert(temporary).reopen()?);
+        if let Break(code) = until_signal(children, move || input.convert(&path, trace)).await? {
+            return Ok(code);
+        }
+    }
     let served = converted.as_ref().map_or(file, NamedTempFile::path);
     check_is_trace(served).with_context(|| file.display().to_string())?;
     let listener = TcpListener::bind(ADDRESS).await;
@@ -108,20 +119,6 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
             },
         }
     }
-}
-
-/// The UI cannot read that format.
-fn convert_if_atp(file: &Path) -> Result<Option<NamedTempFile>> {
-    let input = file
-        .is_file()
-        .then(|| traces::Input::open(file))
-        .transpose()?;
-    let Some(input) = input.filter(traces::Input::is_atp) else {
-        return Ok(None);
-    };
-    let mut converted = NamedTempFile::new().context("cannot create a temporary file")?;
-    input.convert(file, &mut converted)?;
-    Ok(Some(converted))
 }
 
 fn check_is_trace(file: &Path) -> Result<()> {
