@@ -16,6 +16,8 @@ pub const MOST_STANDBY_BUFFERS: usize = 256;
 pub const OPEN_LABELS: usize = 1024;
 /// Frames whose work has not finished, on one device.
 pub const FRAMES_IN_FLIGHT: usize = 4096;
+/// Presented to one swapchain, and not yet known to have been shown.
+pub const FRAMES_AWAITING_DISPLAY: usize = 256;
 /// The latest signals of a timeline semaphore, from which arrows can start.
 pub const TIMELINE_SIGNALS: usize = 1024;
 /// Compiles that wait for their objects to be named, on one device.
@@ -41,5 +43,7 @@ pub const BACKLOG_BYTES: usize = 128 << 20;
 
 /// How long a stopping session, a device being destroyed or an exiting process waits for the GPU.
 pub const GPU_WAIT: Duration = Duration::from_millis(250);
+/// How long after its present we stop asking whether a frame has been shown.
+pub const DISPLAY_WAIT: Duration = Duration::from_secs(2);
 /// How long the program waits for Perfetto: at start-up, at device loss or destruction, and at exit.
 pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);

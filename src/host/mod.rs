@@ -25,6 +25,10 @@ pub fn monotonic_time() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC)
 }
 
+pub fn raw_monotonic_time() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC_RAW)
+}
+
 /// Not through `rustix`, whose own search for the vDSO crashes a program under Valgrind.
 fn read_clock(clock: libc::clockid_t) -> u64 {
     let mut now = MaybeUninit::zeroed();

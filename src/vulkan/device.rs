@@ -10,6 +10,7 @@ use super::calibration::Calibrator;
 use super::commands::UnknownCommands;
 use super::compiles::Compiles;
 use super::counters::Counters;
+use super::display::Display;
 use super::family::Family;
 use super::frames::Frames;
 use super::handle_map::HandleMap;
@@ -66,6 +67,7 @@ pub struct Device {
     pub storage: Arc<Storage>,
     pub host_reads: HostReads,
     pub counters: Counters,
+    pub display: Display,
     pub calibrator: Option<Calibrator>,
     pub clock: Mutex<GpuClock>,
 }

@@ -18,7 +18,7 @@ use super::instance::{Card, Instance, cast};
 use super::loader::{self, DeviceLink};
 use super::quirks::Quirks;
 use super::storage::Storage;
-use super::{array, hooks, memory, readback};
+use super::{array, display, hooks, memory, readback};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
 use crate::timeline::{Cause, GpuClock, GpuIdentity};
@@ -65,6 +65,7 @@ pub unsafe extern "system" fn create(
             &mut plan.extensions,
         )
     };
+    plan.display.prepend_features(&mut info.p_next);
     info.enabled_extension_count = plan.extensions.names.len() as u32;
     info.pp_enabled_extension_names = plan.extensions.names.as_ptr();
 
@@ -139,6 +140,7 @@ struct Plan {
     families: Vec<Family>,
     extensions: ExtensionList,
     calibrator: Option<CalibratorPlan>,
+    display: display::Plan,
     /// With the name of the command.
     host_reset: Option<(&'static CStr, Enabling)>,
     trail: Option<&'static CStr>,
@@ -175,12 +177,15 @@ impl Plan {
                 || (watches && !Quirks::of(&card.identity).blocking_query_reads);
             let trail = (settings.hang_markers).then(|| Trail::plan(&card, &mut extensions));
             let gives_compile_feedback = settings.compiles && plan_feedback(&card, &mut extensions);
+            let display =
+                display::Plan::new(instance, physical, &card, info.p_next, &mut extensions);
             let host_reset = needed.then(|| plan_host_reset(&card, info, &mut extensions));
             Self {
                 card,
                 families,
                 extensions,
                 calibrator,
+                display,
                 host_reset: host_reset.flatten(),
                 trail: trail.flatten(),
                 gives_compile_feedback,
@@ -276,6 +281,8 @@ impl Plan {
             storage: Arc::new(storage),
             host_reads: Default::default(),
             counters: counters.finish(handle, function),
+            // SAFETY: the caller's promise.
+            display: unsafe { self.display.finish(instance, handle, function) },
             calibrator,
             clock: Mutex::new(GpuClock::new(self.card.timestamp_period, common_bits)),
             vk,

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::commands::{self, binding, labels, passes};
 use super::counters::hooks as counters;
+use super::display::timing;
 use super::loader::Address;
 use super::objects::{self, shaders};
 use super::record::{lifecycle, secondaries};
@@ -45,6 +46,8 @@ hooks! {
     vkQueuePresentKHR => swapchain::present,
     vkWaitForPresentKHR => swapchain::wait_for_present,
     vkWaitForPresent2KHR => swapchain::wait_for_present2,
+    vkGetPastPresentationTimingEXT => timing::get_past,
+    vkGetPastPresentationTimingGOOGLE => timing::get_past_google,
 
     vkCreateSemaphore => signals::create_semaphore,
     vkImportSemaphoreFdKHR => signals::import_semaphore,

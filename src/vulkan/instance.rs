@@ -9,7 +9,7 @@ use super::extensions::ExtensionList;
 use super::handle_map::HandleMap;
 use super::loader::{self, InstanceLink};
 use super::messages::{self, Messenger};
-use super::{calibration, counters, readback};
+use super::{calibration, counters, display, readback};
 use crate::host::panic::contain;
 use crate::timeline::{GpuIdentity, PciAddress};
 
@@ -35,6 +35,8 @@ pub struct Instance {
     /// The device commands of extensions that we enabled and the program did not.
     pub hidden: Vec<&'static CStr>,
     pub messenger: Option<Box<Messenger>>,
+    /// Whether it has what we need to learn when frames are shown.
+    pub watches_surfaces: bool,
     /// Looked up at creation. Later, the loader would answer with the top of the chain.
     queries: Vec<(&'static CStr, unsafe extern "system" fn())>,
 }
@@ -53,6 +55,7 @@ impl Instance {
         let names = calibration::queries()
             .chain(counters::QUERIES)
             .chain(messages::COMMANDS)
+            .chain([display::SURFACE_QUERY])
             .chain(CORE_QUERIES)
             .chain(KHR_QUERIES.into_iter().filter(|_| has_khr));
         let functions = ash::StaticFn {
@@ -68,6 +71,7 @@ impl Instance {
                 version_raised: false,
                 hidden: Vec::new(),
                 messenger: None,
+                watches_surfaces: false,
                 queries: names.filter_map(query).collect(),
             }
         }
@@ -89,6 +93,13 @@ impl Instance {
     pub fn query(&self, name: &CStr) -> vk::PFN_vkVoidFunction {
         let found = self.queries.iter().find(|(known, _)| *known == name);
         found.map(|&(_, function)| function)
+    }
+
+    pub fn features_query(&self, card: &Card) -> Option<vk::PFN_vkGetPhysicalDeviceFeatures2> {
+        let is_1_1 = card.api_version >= vk::API_VERSION_1_1;
+        let [_, name] = if is_1_1 { CORE_QUERIES } else { KHR_QUERIES };
+        // SAFETY: that is the function's type.
+        self.query(name).map(|function| unsafe { cast(function) })
     }
 
     /// Learns what we need of a physical device.
@@ -247,6 +258,7 @@ pub unsafe extern "system" fn create(
         info.p_application_info = &application;
     }
 
+    let watches_surfaces = contain(|| display::extend_instance(&mut extensions)).unwrap_or(false);
     // SAFETY: the link is the loader's.
     let messenger = contain(|| unsafe { Messenger::plan(&link, &mut extensions) }).flatten();
     info.enabled_extension_count = extensions.names.len() as u32;
@@ -263,6 +275,7 @@ pub unsafe extern "system" fn create(
                 version_raised,
                 hidden: extensions.hidden,
                 messenger,
+                watches_surfaces,
                 ..Instance::new(link.get_instance_proc_addr, *created, version, has_khr)
             };
             messages::listen(&mut instance);

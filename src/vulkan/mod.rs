@@ -18,6 +18,7 @@ mod compiles;
 pub mod counters;
 mod device;
 mod device_setup;
+mod display;
 mod extensions;
 mod family;
 mod flight;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{PRESENT, Stopwatch};
 use super::device::Device;
+use super::display::{Wait2, Wait2Info};
 use super::frames::Ending;
 use super::queue::Queue;
 use super::{array, chain};
@@ -67,12 +68,17 @@ pub unsafe extern "system" fn create<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkCreateSwapchainKHR>(handle, NEXT);
-        let (result, surface) = (next(handle, info, allocator, created), (*info).surface);
+        let (mut info, surface) = (*info, (*info).surface);
+        let choice = contain(|| device.display.before_create(&mut info)).flatten();
+        let result = next(handle, &info, allocator, created);
         if result == vk::Result::SUCCESS {
             with_swapchains(device, |all| {
                 let mut known = all.live.values().chain(&all.last_destroyed);
                 let earlier = known.find(|it| it.surface == surface).cloned();
                 let lineage = earlier.unwrap_or_else(|| Lineage::new(device, surface));
+                if let Some(choice) = choice {
+                    (device.display).after_create(*created, &info, choice, lineage.number);
+                }
                 all.live.insert(*created, lineage);
             });
         }
@@ -88,6 +94,7 @@ pub unsafe extern "system" fn destroy<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkDestroySwapchainKHR>(handle, NEXT);
+        contain(|| device.display.before_destroy(swapchain));
         with_swapchains(device, |all| {
             all.last_destroyed = all.live.remove(&swapchain).or(all.last_destroyed.take());
         });
@@ -170,7 +177,12 @@ pub unsafe extern "system" fn present<const NEXT: usize>(
         {
             contain(|| end_frame(queue, &*info, number, demand.epoch));
         }
-        let result = next(handle, info);
+        let mut info = *info;
+        let additions = contain(|| device.display.before_present(&mut info, number)).flatten();
+        let result = next(handle, &info);
+        if additions.is_some() {
+            contain(|| device.display.after_present(&info, result));
+        }
         watch.finish(device, (NEXT, PRESENT), result, |call| {
             call.arguments.push(("frame", number.into()));
         })
@@ -224,25 +236,15 @@ pub unsafe extern "system" fn wait_for_present<const NEXT: usize>(
     }
 }
 
-/// `VkPresentWait2InfoKHR`, which `ash` lacks.
-#[repr(C)]
-pub struct PresentWait2 {
-    header: vk::BaseInStructure<'static>,
-    id: u64,
-    timeout: u64,
-}
-
 pub unsafe extern "system" fn wait_for_present2<const NEXT: usize>(
     handle: vk::Device,
     swapchain: vk::SwapchainKHR,
-    info: *const PresentWait2,
+    info: *const Wait2Info,
 ) -> vk::Result {
-    type Next =
-        unsafe extern "system" fn(vk::Device, vk::SwapchainKHR, *const PresentWait2) -> vk::Result;
     // SAFETY: valid usage.
     unsafe {
-        let (device, next) = Device::hooked::<Next>(handle, NEXT);
-        let watch = Stopwatch::for_wait((*info).timeout);
+        let (device, next) = Device::hooked::<Wait2>(handle, NEXT);
+        let watch = Stopwatch::for_wait((*info).body.timeout);
         let result = next(handle, swapchain, info);
         watch.finish(device, (NEXT, PRESENT), result, |_| {})
     }

@@ -1,28 +1,71 @@
 //! Programs that know nothing of display timing.
 
+use std::ffi::CString;
 use std::time::Duration;
 
-use ash::vk::PresentModeKHR as Mode;
-use integration_tests::gpu::{Gpu, Setup};
-use integration_tests::workload::argument;
-use integration_tests::workloads;
+use ash::vk::{self, PresentModeKHR as Mode};
+use integration_tests::gpu::{Gpu, Setup, Window};
+use integration_tests::workload::{argument, fact, pause};
+use integration_tests::{vulkan, workloads};
+use sim_driver::Fault;
 
-workloads![frames];
+workloads![frames, resized, in_three_parts, commands_found];
 
-/// Long enough for every queued frame to reach the screen.
-pub fn settle() {
-    std::thread::sleep(Duration::from_millis(100));
+/// Lets every queued frame reach the screen, and be noticed there.
+pub fn settle(gpu: &Gpu) {
+    vulkan!(gpu.device.device_wait_idle()).unwrap();
+    std::thread::sleep(Duration::from_millis(150));
+}
+
+fn show(gpu: &Gpu, window: &mut Window, frames: u32) {
+    (0..frames).for_each(|_| window.frame(&[]));
+    settle(gpu);
 }
 
 /// Two swapchains in turn, with so many frames each, in a present mode given by its number.
 fn frames() {
     let gpu = Gpu::new(Setup::presenting());
     let mut window = gpu.window(Mode::from_raw(argument(1).unwrap()));
-    for round in 0..2 {
-        if round > 0 {
-            window.recreate();
-        }
-        (0..argument(0).unwrap()).for_each(|_: u32| window.frame(&[]));
-        settle();
+    show(&gpu, &mut window, argument(0).unwrap());
+    window.recreate();
+    show(&gpu, &mut window, argument(0).unwrap());
+}
+
+/// A swapchain that goes out of date and is replaced, beside one that is destroyed while its frames
+/// are still queued.
+fn resized() {
+    let gpu = Gpu::new(Setup::presenting());
+    let mut window = gpu.window(Mode::FIFO);
+    show(&gpu, &mut window, 4);
+    Fault::OutdateSwapchains.inject();
+    let refused = window.frame_with(&[], std::ptr::null());
+    assert_eq!(refused, Err(vk::Result::ERROR_OUT_OF_DATE_KHR));
+    window.recreate();
+    let mut second = gpu.window(Mode::FIFO);
+    show(&gpu, &mut second, 3);
+    (0..2).for_each(|_| second.frame(&[]));
+    drop(second);
+    show(&gpu, &mut window, 4);
+}
+
+/// Five frames each before, during and after a session.
+fn in_three_parts() {
+    let gpu = Gpu::new(Setup::presenting());
+    let mut window = gpu.window(Mode::FIFO);
+    for part in ["before", "during", "after"] {
+        show(&gpu, &mut window, 5);
+        pause(part);
+    }
+}
+
+/// Reports which of the commands among its arguments each way of asking finds.
+fn commands_found() {
+    let gpu = Gpu::new(Setup::presenting());
+    let (instance, device) = (gpu.instance.handle(), gpu.device.handle());
+    for name in (0..).map_while(argument::<String>) {
+        let text = CString::new(name.clone()).unwrap();
+        let by_instance = vulkan!(gpu.entry.get_instance_proc_addr(instance, text.as_ptr()));
+        let by_device = vulkan!(gpu.instance.get_device_proc_addr(device, text.as_ptr()));
+        fact("found", (name, by_instance.is_some(), by_device.is_some()));
     }
 }

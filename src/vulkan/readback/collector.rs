@@ -61,7 +61,8 @@ impl Collector {
     pub fn drain_all(&self) -> bool {
         let devices = lock(&self.devices);
         // SAFETY: the devices are live while we hold the lock, and so are drivers until exit.
-        let drain = |device: &Arc<Device>| unsafe { collect_device(device) };
+        let drain =
+            |device: &Arc<Device>| unsafe { collect_device(device) & device.display.poll() };
         self.exiting.load(Ordering::Acquire)
             || devices.iter().map(drain).filter(|idle| !idle).count() == 0
     }

@@ -115,13 +115,13 @@ pub unsafe extern "system" fn present(queue: &Queue, info: &vk::PresentInfoKHR) 
                     shown_ns: None,
                 },
             };
+            // A present that is refused still gives its image back.
+            swapchain.returned.push_back(image);
             if swapchain.outdated {
-                swapchain.returned.push_back(image);
                 frame.record();
                 return Err(vk::Result::ERROR_OUT_OF_DATE_KHR);
             }
             swapchain.admit(&request, &device.gpu.card, CALL)?;
-            swapchain.returned.push_back(image);
             swapchain.images[image].uses += 1;
             swapchain.queue.push_back(frame);
             Ok(())

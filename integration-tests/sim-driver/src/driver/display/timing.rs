@@ -98,7 +98,11 @@ pub fn read_stage_clock(
     device.enabled.require(Feature::PresentTiming, call);
     let info = info.copied().unwrap_or_default();
     require!(
-        device.lock(call).engine.get(info.swapchain, call).is_ok()
+        device
+            .lock(call)
+            .engine
+            .exclusive(info.swapchain, call)
+            .is_ok()
             && info.present_stage.is_power_of_two()
             && domain_of(&device.gpu.card, info.time_domain_id) == Some(new::STAGE_LOCAL),
         "{call}: a stage-local time needs a swapchain, one stage and the domain's id"

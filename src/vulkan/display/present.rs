@@ -1,0 +1,261 @@
+//! What we add to a present, and what we note of it.
+
+use std::ffi::c_void;
+
+use ash::vk::{self, PresentModeKHR as Mode};
+
+use super::abi::{Ids2, Tagged, TimingRequest, TimingRequests};
+use super::track::Frame;
+use super::{Display, Screen, Source};
+use crate::host::{self, lock};
+use crate::producer;
+use crate::timeline::Topic;
+use crate::vulkan::{array, chain, readback};
+
+/// The memory behind a changed `VkPresentInfoKHR`, with an entry for each swapchain.
+#[derive(Default)]
+pub struct Additions {
+    ids: Vec<u64>,
+    times: Vec<vk::PresentTimeGOOGLE>,
+    requests: Vec<Tagged<TimingRequest>>,
+    results: Vec<vk::Result>,
+    ids_link: vk::PresentIdKHR<'static>,
+    ids2_link: Option<Tagged<Ids2>>,
+    times_link: vk::PresentTimesInfoGOOGLE<'static>,
+    requests_link: Option<Tagged<TimingRequests>>,
+}
+
+/// What the program's own chain says, by swapchain. A list that it lacks is empty.
+struct Given<'a> {
+    ids: &'a [u64],
+    times: &'a [vk::PresentTimeGOOGLE],
+    requests: &'a [Tagged<TimingRequest>],
+    modes: &'a [Mode],
+}
+
+impl Given<'_> {
+    /// # Safety
+    /// `head` is the valid chain of a present, and outlives the result.
+    unsafe fn read(head: *const c_void) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let ids = chain::find::<vk::PresentIdKHR>(head);
+            let ids2 = chain::find::<Tagged<Ids2>>(head);
+            let times = chain::find::<vk::PresentTimesInfoGOOGLE>(head);
+            let requests = chain::find::<Tagged<TimingRequests>>(head);
+            let modes = chain::find::<vk::SwapchainPresentModeInfoEXT>(head);
+            let ids = ids.map(|it| array(it.p_present_ids, it.swapchain_count));
+            let ids2 = ids2.map(|it| array(it.body.each, it.body.count));
+            Self {
+                ids: ids2.or(ids).unwrap_or_default(),
+                times: times.map_or(&[], |it| array(it.p_times, it.swapchain_count)),
+                requests: requests.map_or(&[], |it| array(it.body.each, it.body.count)),
+                modes: modes.map_or(&[], |it| array(it.p_present_modes, it.swapchain_count)),
+            }
+        }
+    }
+}
+
+/// Some structures of a present cover all its swapchains, and need a flag on each.
+#[derive(Clone, Copy)]
+struct Allowed {
+    requests: bool,
+    ids2: bool,
+}
+
+impl Display {
+    /// Publishes what has become known of earlier frames, and asks to be told of these.
+    ///
+    /// # Safety
+    /// `info` is that of a valid present, which is under way. If there is a result, `info` is valid
+    /// while that lives, and goes to [`Self::after_present`].
+    pub unsafe fn before_present(
+        &self,
+        info: &mut vk::PresentInfoKHR,
+        number: u64,
+    ) -> Option<Box<Additions>> {
+        let demand = producer::demand();
+        let wanted = demand.topics.has(Topic::Vsync);
+        let mut screens = self.screens_if(wanted || self.is_busy())?;
+        // SAFETY: the caller's promise.
+        let (handles, given) = unsafe {
+            (
+                array(info.p_swapchains, info.swapchain_count),
+                Given::read(info.p_next),
+            )
+        };
+        for screen in screens.iter_mut().filter(|it| handles.contains(&it.handle)) {
+            // SAFETY: a present has its swapchains to itself.
+            unsafe { screen.collect(&self.driver) };
+        }
+        self.set_busy(wanted || screens.iter().any(|it| !it.track.is_idle()));
+        if !wanted {
+            return None;
+        }
+
+        let all = |test: fn(&Source) -> bool| {
+            let find = |&handle| screens.iter().find(|it| it.handle == handle);
+            handles
+                .iter()
+                .all(|it| find(it).is_some_and(|it| test(&it.source)))
+        };
+        let allowed = Allowed {
+            requests: all(|source| matches!(source, Source::PresentTiming(_))),
+            ids2: all(|source| matches!(source, Source::PresentWait2)),
+        };
+        let mut additions = Box::<Additions>::default();
+        let presented = host::boot_time();
+        for (index, &handle) in handles.iter().enumerate() {
+            let Some(screen) = screens.iter_mut().find(|it| it.handle == handle) else {
+                continue;
+            };
+            screen.mode = given.modes.get(index).copied().unwrap_or(screen.mode);
+            let mut frame = Frame {
+                number,
+                id: given.ids.get(index).copied().unwrap_or(0),
+                epoch: demand.epoch,
+                presented,
+                accepted: false,
+                replaceable: ![Mode::FIFO, Mode::FIFO_RELAXED, Mode::IMMEDIATE]
+                    .contains(&screen.mode),
+            };
+            let place = (index, handles.len());
+            if self.ask(screen, &mut frame, (&given, allowed), &mut additions, place) {
+                screen.track.expect(frame);
+            }
+        }
+        additions.link(info, allowed);
+        Some(additions)
+    }
+
+    /// Gives `frame` its id. Returns whether we will be told of it.
+    fn ask(
+        &self,
+        screen: &mut Screen,
+        frame: &mut Frame,
+        (given, allowed): (&Given, Allowed),
+        additions: &mut Additions,
+        (index, count): (usize, usize),
+    ) -> bool {
+        let owns_ids = !self.driver.program_has_ids;
+        screen.presents += 1;
+        match &mut screen.source {
+            Source::PresentTiming(queue) if allowed.requests => {
+                let asks = queue.free_slots > 0 && !screen.ended;
+                match asks {
+                    true => queue.free_slots -= 1,
+                    false => frame.lose(),
+                }
+                additions.requests.push(Tagged::new(TimingRequest {
+                    flags: 0,
+                    target_time: 0,
+                    domain_id: queue.domain_id,
+                    stages: if asks { queue.stages } else { 0 },
+                    target_stage: 0,
+                }));
+                asks
+            }
+            Source::PresentTiming(_) => {
+                frame.lose();
+                false
+            }
+            Source::ProgramsPresentTiming => {
+                frame.id != 0
+                    && given
+                        .requests
+                        .get(index)
+                        .is_some_and(|it| it.body.stages != 0)
+            }
+            Source::DisplayTiming => {
+                let id = screen.presents as u32;
+                additions.times.resize(count, Default::default());
+                (additions.times[index].present_id, frame.id) = (id, id.into());
+                true
+            }
+            Source::ProgramsDisplayTiming => {
+                frame.id = given.times.get(index).map_or(0, |it| it.present_id.into());
+                frame.id != 0
+            }
+            // A wait also ends when its frame is replaced, and nothing tells that from being shown.
+            Source::PresentWait | Source::PresentWait2 if frame.replaceable || screen.ended => {
+                false
+            }
+            Source::PresentWait2 if owns_ids && !allowed.ids2 => {
+                frame.lose();
+                false
+            }
+            Source::PresentWait | Source::PresentWait2 => {
+                if owns_ids {
+                    additions.ids.resize(count, 0);
+                    (additions.ids[index], frame.id) = (screen.presents, screen.presents);
+                }
+                frame.id != 0
+            }
+        }
+    }
+
+    /// # Safety
+    /// The present was made with `info`, as [`Self::before_present`] left it, and gave `result`.
+    pub unsafe fn after_present(&self, info: &vk::PresentInfoKHR, result: vk::Result) {
+        // SAFETY: the caller's promise.
+        let (handles, results) = unsafe {
+            let count = info.swapchain_count;
+            (
+                array(info.p_swapchains, count),
+                array(info.p_results, count),
+            )
+        };
+        let mut screens = lock(&self.screens);
+        for (index, &handle) in handles.iter().enumerate() {
+            let Some(screen) = screens.iter_mut().find(|it| it.handle == handle) else {
+                continue;
+            };
+            let failed = result.as_raw() < 0 && results.get(index).is_none_or(|it| it.as_raw() < 0);
+            let awaited = &mut screen.track.awaited;
+            match awaited.back_mut().filter(|frame| !frame.accepted) {
+                Some(frame) if !failed => frame.accepted = true,
+                Some(_) => {
+                    awaited.pop_back();
+                    // Whether a result comes for it is unknown, so order would no longer tell.
+                    screen.ended |= matches!(screen.source, Source::PresentTiming(_));
+                }
+                None => {}
+            }
+            if screen.source.is_approximate() {
+                readback::wake();
+            }
+        }
+    }
+}
+
+impl Additions {
+    fn link(&mut self, info: &mut vk::PresentInfoKHR, allowed: Allowed) {
+        let (count, head) = (info.swapchain_count, &mut info.p_next);
+        if !self.requests.is_empty() {
+            let each = self.requests.as_ptr();
+            let link = Tagged::new(TimingRequests { count, each });
+            self.requests_link.insert(link).prepend_to(head);
+        }
+        if !self.ids.is_empty() && allowed.ids2 {
+            let link = Tagged::new(Ids2 {
+                count,
+                each: self.ids.as_ptr(),
+            });
+            self.ids2_link.insert(link).prepend_to(head);
+        } else if !self.ids.is_empty() {
+            let link = &mut self.ids_link;
+            (link.swapchain_count, link.p_present_ids) = (count, self.ids.as_ptr());
+            link.p_next = std::mem::replace(head, std::ptr::from_ref(link).cast());
+        }
+        if !self.times.is_empty() {
+            let link = &mut self.times_link;
+            (link.swapchain_count, link.p_times) = (count, self.times.as_ptr());
+            link.p_next = std::mem::replace(head, std::ptr::from_ref(link).cast());
+        }
+        if count > 1 && info.p_results.is_null() {
+            self.results
+                .resize(count as usize, vk::Result::ERROR_UNKNOWN);
+            info.p_results = self.results.as_mut_ptr();
+        }
+    }
+}
