@@ -11,6 +11,7 @@ pub mod statistics;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::producer::descriptor_of;
 pub use crate::vulkan::counters::Probe;
 pub use catalogue::{Catalogue, CatalogueError, Device, PlannedIds};
 pub use plan::{Plan, plan};

@@ -53,6 +53,13 @@ impl Advertisement {
     }
 }
 
+/// An encoded `GpuCounterDescriptor`, for the tracks that `record` adds when it joins passes.
+pub fn descriptor_of(entries: Vec<(u32, String, &Counter)>) -> Vec<u8> {
+    let mut list = Encoder::default();
+    describe(&mut list, entries.into_iter());
+    list.bytes().into()
+}
+
 /// Lists counters, each under the id and name that come with it.
 pub fn describe<'a>(
     list: &mut Encoder,

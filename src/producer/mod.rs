@@ -29,6 +29,7 @@ mod writer;
 
 use std::ops::Range;
 
+pub use counter_descriptor::descriptor_of;
 pub use delivery::{Extent, deliver};
 pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use file::{ForeignApi, ForeignStage, Slice, TraceFile, Track};

@@ -2,6 +2,7 @@
 
 use integration_tests::harness::{Lab, Running, built, sql};
 use serde_json::json;
+use sim_driver::{Counter, CounterScope};
 
 use crate::{dispatches, faults, lab, record};
 
@@ -93,4 +94,22 @@ fn with_system_it_is_refused_before_the_program_starts() {
     assert_eq!(finished.status.code(), Some(2));
     finished.assert_says("examples/flight-recorder.pbtxt");
     assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn counter_tracks_keep_their_names_wherever_the_cut_falls() {
+    // With this many counters, the layer starts afresh more often than it declares them.
+    let mut card = sim_driver::Card::discrete();
+    let counter = |nth| Counter::new(&format!("counter number {nth}"), CounterScope::Command, 0);
+    card.counters = (0..100).map(counter).collect();
+    let lab = Lab::simulated([card]);
+    let flags = "--keep-last 1h --keep-mib 1 --counters *number*";
+    record(&lab, flags, &["work step 1 50 20"]).finish_cleanly();
+    let trace = lab.trace();
+    let kept = trace.named("step").len();
+    assert!((100..1000).contains(&kept), "{kept}");
+    let query = "select count(distinct t.name) as tracks, count(*) > 10000 as many from counter c
+        join gpu_counter_track t on t.id = c.track_id where t.name like 'counter number %'";
+    let expected = json!({"tracks": 100, "many": 1});
+    assert_eq!(sql(&trace.path, &[query]), [[expected]]);
 }

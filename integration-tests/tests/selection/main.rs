@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod choosing;
+mod passes;
 
 use integration_tests::harness::{Finished, Lab, Running, built};
 use sim_driver::{Card, Counter, CounterScope};

@@ -80,7 +80,7 @@ fn buffer(size_kb: u32) -> Vec<Buffer> {
     }]
 }
 
-fn source(config: DataSourceConfig) -> DataSource {
+pub fn source(config: DataSourceConfig) -> DataSource {
     DataSource {
         config: Some(config),
         ..DataSource::default()
@@ -136,7 +136,7 @@ fn read(path: &Path) -> Result<Encoded> {
     })
 }
 
-fn parse(encoded: &Encoded) -> Result<TraceConfig> {
+pub fn parse(encoded: &Encoded) -> Result<TraceConfig> {
     let text = match encoded {
         Encoded::Binary(bytes) => {
             return TraceConfig::decode(&bytes[..]).context("not a Perfetto config");
@@ -188,7 +188,7 @@ fn check_sources(encoded: &Encoded, parsed: Option<&TraceConfig>) -> Result<()> 
 }
 
 /// The value of each `name: "..."`.
-fn quoted_names(text: &str) -> impl Iterator<Item = &str> {
+pub fn quoted_names(text: &str) -> impl Iterator<Item = &str> {
     let code = text.lines().filter_map(|line| line.split('#').next());
     code.flat_map(|line| {
         line.match_indices("name").filter_map(move |(at, _)| {

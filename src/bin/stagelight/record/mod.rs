@@ -1,11 +1,15 @@
 //! `stagelight record`.
 
 mod config;
+mod counter_source;
 mod flight;
 mod gather;
+mod join;
 mod merge;
 pub mod output;
+mod passes;
 mod report;
+mod rerun;
 mod store;
 mod system;
 mod wire;
@@ -25,6 +29,8 @@ use config::Config;
 use flight::FlightRecorder;
 use gather::{Gatherer, Process};
 use output::Output;
+use passes::Passes;
+use rerun::Reruns;
 use store::Store;
 use system::SystemSession;
 
@@ -56,6 +62,8 @@ pub struct Arguments {
     ui: crate::open::Ui,
     #[command(flatten)]
     program: CommandLine,
+    #[command(flatten)]
+    passes: passes::Arguments,
     #[command(flatten)]
     flight: flight::Arguments,
     #[command(flatten)]
@@ -103,11 +111,12 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         "--keep-last does not go with --system, where traced holds the ring: use `stagelight run` \
          and a config with triggers, such as examples/flight-recorder.pbtxt"
     );
-    let config = Config::load(
+    let mut config = Config::load(
         arguments.config.as_deref(),
         arguments.system,
         &arguments.options,
     )?;
+    let passes = Passes::plan(&arguments.passes, &mut config, &arguments.options)?;
     let mut recording = Recording {
         arguments: &arguments,
         config,
@@ -115,20 +124,24 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         // From here on, a signal no longer ends us with a file left behind.
         children: Children::new()?,
     };
-    let output = Output::create(&arguments.output)?;
-    let run = recording.run(&output, None).await?;
-    let (code, failed) = (run.code, run.failed());
+    let mut output = Output::create(&arguments.output)?;
+    let mut run = recording.run(&output, None).await?;
+    if let Some(passes) = passes {
+        let recording = &mut recording;
+        let reruns = Reruns { recording, passes };
+        reruns.complete(&mut run, &mut output).await;
+    }
 
     let outcome = report::Outcome {
+        failed: run.failed(),
         processes: run.processes,
         system: arguments.system,
-        failed,
     };
     let saved = report::save_and_report(output, &outcome, &recording.layer);
     if run.written.and(saved)? && arguments.open {
         crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
     }
-    Ok(code)
+    Ok(run.code)
 }
 
 impl Run {

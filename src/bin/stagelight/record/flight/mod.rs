@@ -80,6 +80,10 @@ impl FlightRecorder {
 
     pub fn add(&mut self, process: u32, packets: &[u8], triggers: &[String]) -> io::Result<()> {
         self.ring.add(process, packets, boot_time())?;
+        // What led up to an incident must not expire while its save waits.
+        if self.pending.is_empty() {
+            self.ring.drop_expired()?;
+        }
         for (incident, cause) in [
             (Incident::Hang, "the GPU hung or was lost"),
             (Incident::SlowFrame, "a frame was slow"),
@@ -88,11 +92,7 @@ impl FlightRecorder {
                 self.note(incident, cause.into());
             }
         }
-        // What led up to an incident must not expire while its save waits.
-        match self.pending.is_empty() {
-            true => self.ring.drop_expired(),
-            false => Ok(()),
-        }
+        Ok(())
     }
 
     pub fn note_gone(&mut self, process: u32, name: &str, complete: bool) {

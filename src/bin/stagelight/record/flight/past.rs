@@ -6,7 +6,7 @@ use std::io;
 use prost::Message;
 use stagelight::analysis::Packets;
 use stagelight::protos::rewrite::track_event::Type;
-use stagelight::protos::rewrite::{CounterEvent, Packet, Track};
+use stagelight::protos::rewrite::{CounterDescriptor, CounterEvent, Packet, Track};
 
 use super::ring::Piece;
 
@@ -20,8 +20,8 @@ pub struct Past {
     /// The time and the last value of each counter track, by uuid.
     pub values: BTreeMap<u64, (u64, i64)>,
     pub extensions: BTreeSet<Vec<u8>>,
-    /// Descriptors of GPU counters, which a trace may hold only once.
-    pub gpu_counters: Vec<CounterEvent>,
+    /// The latest descriptor of each set of GPU counter tracks, with its time, by their names.
+    pub gpu_counters: BTreeMap<Vec<String>, (u64, CounterEvent)>,
 }
 
 #[derive(Clone)]
@@ -55,9 +55,13 @@ impl Past {
                 self.values.insert(event.track_uuid(), value);
             }
             self.extensions.extend(packet.extensions);
-            let described = packet.counter_event.filter(|it| it.descriptor.is_some());
-            let new = described.filter(|it| !self.gpu_counters.contains(it));
-            self.gpu_counters.extend(new);
+            if let Some(event) = packet.counter_event
+                && let Some(descriptor) = &event.descriptor
+            {
+                let entries = CounterDescriptor::decode(&descriptor[..])?.entries;
+                let names = entries.into_iter().filter_map(|it| it.name).collect();
+                self.gpu_counters.insert(names, (time, event));
+            }
         }
         Ok(())
     }

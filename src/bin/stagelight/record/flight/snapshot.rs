@@ -4,17 +4,16 @@
 //! dropped stages for lost ones, and blame this trace for losses long past.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use prost::Message;
 use stagelight::analysis::Packets;
 use stagelight::counter_names::{CLOCK_ERROR, FINAL, STAGES_WRITTEN};
-use stagelight::protos::rewrite::track_event::Type;
-use stagelight::protos::rewrite::{Packet, TrackEvent, Trigger};
+use stagelight::protos::rewrite::{Packet, Trigger};
 
 use super::past::{Declared, Past};
 use super::ring::Piece;
-use crate::record::wire::{self, OWN_SEQUENCE, STATE_CLEARED};
+use crate::record::wire::{self, Writer};
 
 struct Total {
     process: u32,
@@ -33,7 +32,7 @@ struct Stages {
 }
 
 pub struct Snapshot<W: Write> {
-    file: BufWriter<W>,
+    writer: Writer<W>,
     /// By the uuid of their tracks.
     totals: BTreeMap<u64, Total>,
     /// By process.
@@ -44,18 +43,15 @@ pub struct Snapshot<W: Write> {
 impl<W: Write> Snapshot<W> {
     pub fn new<'a>(file: W, service: impl Iterator<Item = &'a [u8]>) -> io::Result<Self> {
         let mut snapshot = Self {
-            file: BufWriter::with_capacity(1 << 20, file),
+            writer: Writer::new(file),
             totals: BTreeMap::new(),
             stages: BTreeMap::new(),
             extensions: BTreeSet::new(),
         };
         for packet in service {
-            snapshot.copy(packet)?;
+            snapshot.writer.copy(packet)?;
         }
-        snapshot.write(Packet {
-            flags: Some(STATE_CLEARED),
-            ..Packet::default()
-        })?;
+        snapshot.writer.begin_own_sequence()?;
         Ok(snapshot)
     }
 
@@ -64,15 +60,15 @@ impl<W: Write> Snapshot<W> {
         self.stages.entry(process).or_default().dropped = past.stages;
         for extensions in past.extensions {
             if self.extensions.insert(extensions.clone()) {
-                self.write(Packet {
+                self.writer.write(Packet {
                     extensions: Some(extensions),
                     ..Packet::default()
                 })?;
             }
         }
-        for event in past.gpu_counters {
-            self.write(Packet {
-                timestamp: Some(start),
+        for (time, event) in past.gpu_counters.into_values() {
+            self.writer.write(Packet {
+                timestamp: Some(time),
                 counter_event: Some(event),
                 ..Packet::default()
             })?;
@@ -80,12 +76,13 @@ impl<W: Write> Snapshot<W> {
         for (uuid, declared) in past.tracks {
             let before = past.values.get(&uuid).map_or(0, |it| it.1);
             if !self.takes_as_total(process, &declared, before) {
-                self.declare(declared.descriptor)?;
+                self.writer.declare(declared.descriptor)?;
             }
         }
         for (uuid, (time, value)) in past.values {
             if !self.totals.contains_key(&uuid) {
-                self.write_value(uuid, time.max(start), value, Vec::new())?;
+                self.writer
+                    .write_value(uuid, time.max(start), value, Vec::new())?;
             }
         }
         Ok(())
@@ -126,15 +123,15 @@ impl<W: Write> Snapshot<W> {
             if let Some(declared) = packet.track.map(Declared::decode).transpose()?
                 && self.takes_as_total(piece.process, &declared, 0)
             {
-                self.copy(&without(wire::TRACK)?)?;
+                self.writer.copy(&without(wire::TRACK)?)?;
             } else if let Some(event) = packet.track_event
                 && let Some(total) = self.totals.get(&event.track_uuid())
             {
                 let value = event.counter_value().saturating_sub(total.base).max(0);
-                self.copy(&without(wire::TRACK_EVENT)?)?;
+                self.writer.copy(&without(wire::TRACK_EVENT)?)?;
                 self.write_total(event.track_uuid(), time, value, event.categories)?;
             } else {
-                self.copy(bytes)?;
+                self.writer.copy(bytes)?;
             }
         }
         Ok(())
@@ -142,7 +139,7 @@ impl<W: Write> Snapshot<W> {
 
     /// Shows in the trace why it was saved.
     pub fn mark(&mut self, trigger: &str, time: u64) -> io::Result<()> {
-        self.write(Packet {
+        self.writer.write(Packet {
             timestamp: Some(time),
             trigger: Some(Trigger {
                 name: Some(trigger.into()),
@@ -164,8 +161,8 @@ impl<W: Write> Snapshot<W> {
         }
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
-        self.file.flush()
+    pub fn finish(self) -> io::Result<()> {
+        self.writer.finish()
     }
 
     fn write_total(
@@ -181,46 +178,8 @@ impl<W: Write> Snapshot<W> {
         };
         total.latest = value;
         if let Some(descriptor) = total.descriptor.take() {
-            self.declare(descriptor)?;
+            self.writer.declare(descriptor)?;
         }
-        self.write_value(uuid, time, value, categories)
-    }
-
-    fn declare(&mut self, descriptor: Vec<u8>) -> io::Result<()> {
-        self.write(Packet {
-            track: Some(descriptor),
-            ..Packet::default()
-        })
-    }
-
-    fn write_value(
-        &mut self,
-        uuid: u64,
-        time: u64,
-        value: i64,
-        categories: Vec<String>,
-    ) -> io::Result<()> {
-        self.write(Packet {
-            timestamp: Some(time),
-            track_event: Some(TrackEvent {
-                r#type: Some(Type::Counter.into()),
-                track_uuid: Some(uuid),
-                counter_value: Some(value),
-                categories,
-                ..TrackEvent::default()
-            }),
-            ..Packet::default()
-        })
-    }
-
-    fn write(&mut self, mut packet: Packet) -> io::Result<()> {
-        packet.sequence = Some(OWN_SEQUENCE);
-        self.copy(&packet.encode_to_vec())
-    }
-
-    fn copy(&mut self, packet: &[u8]) -> io::Result<()> {
-        let mut framed = Vec::with_capacity(packet.len() + 4);
-        wire::frame(&[packet], &mut framed);
-        self.file.write_all(&framed)
+        self.writer.write_value(uuid, time, value, categories)
     }
 }

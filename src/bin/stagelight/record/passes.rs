@@ -1,0 +1,136 @@
+//! The counters of a recording: checks them, and decides how often the program runs.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use anyhow::{Result, bail, ensure};
+use stagelight::counters::Device;
+use stagelight::link;
+
+use super::config::Config;
+use super::counter_source;
+use crate::counters::{self, choice, survey::survey};
+use crate::options::LayerOptions;
+use crate::say;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Counters")]
+#[group(id = "passes")]
+pub struct Arguments {
+    /// GPU counters: names, globs, groups or ids with commas between, or @FILE with one on each line
+    #[arg(long, value_name = "LIST")]
+    counters: Vec<String>,
+    /// Allow up to this many runs of the program, if the hardware cannot count all in one
+    #[arg(long, value_name = "N", conflicts_with_all = ["system", "keep_last"])]
+    max_passes: Option<NonZeroUsize>,
+}
+
+pub struct Passes {
+    /// Those that have a selected counter.
+    devices: Vec<Device>,
+    /// The passes that may be collected, counted from 0.
+    allowed: Range<usize>,
+}
+
+impl Passes {
+    /// `None` if no counters are asked for. It adds them to `config`.
+    pub fn plan(
+        arguments: &Arguments,
+        config: &mut Config,
+        options: &LayerOptions,
+    ) -> Result<Option<Self>> {
+        let Some(source) = counter_source::settle(config, choice::read(&arguments.counters)?)?
+        else {
+            ensure!(
+                arguments.max_passes.is_none(),
+                "--max-passes needs counters, from --counters or the config"
+            );
+            return Ok(None);
+        };
+        let selection = counter_source::selection(&source);
+        let mut catalogue = survey(&selection)?;
+        choice::check(&selection, &catalogue)?;
+        let mut devices = std::mem::take(&mut catalogue.devices);
+        devices.iter_mut().for_each(|it| it.narrow_to(&selection));
+        let impossible: Vec<_> = devices.iter().filter_map(counters::impossible).collect();
+        devices.retain(|it| !it.plan.passes.is_empty());
+        if devices.is_empty() {
+            bail!("{}", impossible.join("\n"));
+        }
+        impossible.iter().for_each(say);
+
+        let mut settings = options.settings()?;
+        link::apply_config(&source, &mut settings);
+        let first = settings.counter_pass as usize - 1;
+        let most = arguments.max_passes.map_or(1, NonZeroUsize::get);
+        let passes = Self {
+            devices,
+            allowed: first..first.saturating_add(most),
+        };
+        let needed = passes.needed();
+        ensure!(
+            first < needed,
+            "there is no pass {}: these counters take {}",
+            first + 1,
+            counters::passes(needed)
+        );
+        // A config would override the variable by which each run is told its pass.
+        let pinned = source.legacy_config().to_lowercase().replace('-', "_");
+        ensure!(
+            most == 1 || first == 0 && !pinned.contains("counter_pass"),
+            "--max-passes chooses each run's counter_pass; drop one of the two"
+        );
+        Ok(Some(passes))
+    }
+
+    fn needed(&self) -> usize {
+        let needs = self.devices.iter().map(|it| it.plan.passes.len());
+        needs.max().unwrap_or(0)
+    }
+
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// Forgets the devices on which the program did no work.
+    pub fn keep_devices(&mut self, gpu_ids: &BTreeSet<i32>) {
+        (self.devices).retain(|it| gpu_ids.contains(&it.listing.gpu_id));
+    }
+
+    /// How often the program is to run in all.
+    pub fn runs(&self) -> usize {
+        (self.allowed.end.min(self.needed())).saturating_sub(self.allowed.start)
+    }
+
+    fn collected(&self, runs: usize) -> Range<usize> {
+        self.allowed.start..self.allowed.start + runs
+    }
+
+    /// The names of the counters that this many runs leave out on any device.
+    pub fn left_out(&self, runs: usize) -> BTreeSet<&str> {
+        let of_device = |device: &'_ Device| device.plan.left_out(self.collected(runs));
+        let devices = self.devices.iter();
+        let counters =
+            devices.flat_map(|it| of_device(it).into_iter().flat_map(|id| it.counter(id)));
+        counters.map(|it| it.name.as_str()).collect()
+    }
+
+    pub fn say_what_is_left_out(&self, runs: usize) {
+        for device in &self.devices {
+            let left_out = device.plan.left_out(self.collected(runs));
+            let needed = device.plan.passes.len();
+            let remedy = match self.allowed.len() < needed {
+                true => format!("--max-passes {needed} runs the program once for each"),
+                false => "not all were run".into(),
+            };
+            if !left_out.is_empty() {
+                say(format_args!(
+                    "{} needs {needed} passes; {remedy}. Left out: {}",
+                    device.listing.device,
+                    choice::names(device, &left_out)
+                ));
+            }
+        }
+    }
+}
