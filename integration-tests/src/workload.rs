@@ -1,11 +1,16 @@
 //! A workload's side of the conversation with its test, over its standard streams.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::stdin;
 
 use serde::Serialize;
 
 pub(crate) const FACT: &str = "fact ";
 pub(crate) const PAUSED: &str = "paused ";
+
+/// A variable that has a workload write timestamps itself.
+pub const BY_HAND: &str = "WORKLOAD_TIMES_ITSELF";
 
 pub type Workload = (&'static str, fn());
 
@@ -47,11 +52,54 @@ pub fn pause(step: &str) {
 
 /// Nanoseconds on the trace's clock.
 pub fn boot_time() -> u64 {
+    read_clock(libc::CLOCK_BOOTTIME)
+}
+
+fn read_clock(clock: libc::clockid_t) -> u64 {
     let mut now = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
     // SAFETY: `now` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
+    unsafe { libc::clock_gettime(clock, &mut now) };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// Measures `body`, which makes `count` calls, as the fact `section`: its name, `count`, and the
+/// thread's nanoseconds.
+pub fn section(name: &str, count: u32, body: &mut dyn FnMut()) {
+    /// Callgrind counts within this function, and writes its counts after it.
+    #[unsafe(no_mangle)]
+    #[inline(never)]
+    fn measured_section(body: &mut dyn FnMut()) {
+        body();
+        std::hint::black_box(());
+    }
+    let start = read_clock(libc::CLOCK_THREAD_CPUTIME_ID);
+    measured_section(std::hint::black_box(body));
+    let taken = read_clock(libc::CLOCK_THREAD_CPUTIME_ID) - start;
+    fact("section", (name, count, taken));
+}
+
+/// For each of the layer's threads, its nanoseconds on a CPU, and how often it has got one.
+pub fn our_threads() -> BTreeMap<String, [u64; 2]> {
+    let mut all = BTreeMap::<_, [u64; 2]>::new();
+    for thread in fs::read_dir("/proc/self/task").unwrap().flatten() {
+        let read = |name| fs::read_to_string(thread.path().join(name)).unwrap_or_default();
+        let (name, times) = (read("comm").trim().to_owned(), read("schedstat"));
+        let times: Vec<u64> = times.split_whitespace().flat_map(str::parse).collect();
+        if name.starts_with("stagelight") || name.starts_with("Tracing") {
+            let sums = all.entry(name).or_default();
+            *sums = [sums[0] + times[0], sums[1] + times[2]];
+        }
+    }
+    all
+}
+
+/// A size in `/proc/self/status`, such as `VmHWM:`.
+pub fn status_bytes(key: &str) -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let (_, rest) = status.split_once(key).unwrap();
+    let kilobytes = rest.split_whitespace().next().unwrap();
+    kilobytes.parse::<u64>().unwrap() << 10
 }

@@ -1,6 +1,8 @@
 //! Runs programs under `stagelight`, and reads their traces.
 
+mod callgrind;
 mod cost;
+mod display;
 mod driver;
 mod packets;
 mod process;
@@ -13,7 +15,9 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+pub use callgrind::{Counts, callgrind};
 pub use cost::{Cost, measure};
+pub use display::Display;
 pub use driver::Driver;
 pub use packets::{Message, packets};
 pub use process::{Finished, Running, eventually};
@@ -52,6 +56,7 @@ pub struct Lab {
     directory: TempDir,
     driver: Driver,
     validation: bool,
+    keeps_truth: bool,
 }
 
 impl Default for Lab {
@@ -68,11 +73,18 @@ impl Lab {
             directory: tempfile::Builder::new().prefix("lab-").tempdir().unwrap(),
             validation: !matches!(driver, Driver::Simulated(_)),
             driver,
+            keeps_truth: true,
         }
     }
 
     pub fn simulated(cards: impl IntoIterator<Item = sim_driver::Card>) -> Self {
         Self::on(Driver::Simulated(sim_driver::Config::new(cards)))
+    }
+
+    /// The simulated driver then keeps no record, which is slow, large and needs a descriptor.
+    pub fn without_truth(mut self) -> Self {
+        self.keeps_truth = false;
+        self
     }
 
     pub fn with_validation(self, validation: bool) -> Self {
@@ -105,6 +117,9 @@ impl Lab {
             .env("PERFETTO_CONSUMER_SOCK_NAME", self.path("consumer"));
         self.driver
             .select(&mut command, self.directory.path(), self.validation);
+        if let (Driver::Simulated(config), false) = (&self.driver, self.keeps_truth) {
+            command.env(sim_driver::CONFIG_VARIABLE, config.to_json().unwrap());
+        }
         command
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use integration_tests::harness::{Driver, Finished, Lab, Running, Trace, eventually};
+use integration_tests::harness::{Display, Driver, Finished, Lab, Running, Trace};
 
 use crate::catalogue::{GLMARK2, LLAMA, Program, VKCUBE, WGPU};
 use crate::{LEVELS, assert_nothing_missing};
@@ -148,34 +148,5 @@ fn assert_landmarks(program: &Program, level: &str, trace: &Trace) {
             _ => count.unwrap_or(found.max(1)),
         };
         assert_eq!(found, expected, "{name} at {level}: {}", trace.outline());
-    }
-}
-
-/// A private X server. It picks a free number itself, so tests cannot race for one.
-struct Display {
-    name: String,
-    server: Option<Running>,
-}
-
-impl Display {
-    fn start(lab: &Lab) -> Self {
-        let script =
-            "exec Xvfb -displayfd 3 -screen 0 1024x768x24 -nolisten tcp -noreset 3>display";
-        let server = Some(Running::start(lab.bare(&["sh", "-c", script])));
-        let name = eventually("Xvfb to start", || {
-            let number = std::fs::read_to_string(lab.path("display")).ok()?;
-            Some(format!(":{}", number.strip_suffix('\n')?))
-        });
-        Self { name, server }
-    }
-}
-
-impl Drop for Display {
-    /// Gently, so that it removes its socket.
-    fn drop(&mut self) {
-        if let Some(server) = self.server.take() {
-            server.signal(libc::SIGTERM);
-            server.finish();
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use integration_tests::workload::fact;
+use integration_tests::workload::{fact, status_bytes};
 
 pub fn report() {
     // SAFETY: it takes no arguments.
@@ -17,11 +17,4 @@ pub fn report() {
     fact("threads", tables.len());
     let sizes = tables.iter().flat_map(fs::read_dir).map(Iterator::count);
     fact("descriptors", sizes.sum::<usize>());
-}
-
-fn status_bytes(key: &str) -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let (_, rest) = status.split_once(key).unwrap();
-    let kilobytes = rest.split_whitespace().next().unwrap();
-    kilobytes.parse::<u64>().unwrap() << 10
 }

@@ -1,0 +1,37 @@
+//! What the layer costs, beside no layer, timestamps written by hand, and Mesa's overlay layer.
+//!
+//! Arguments choose parts by name. `STAGELIGHT_BENCH_DRIVER_FILES` names the manifest of another
+//! driver, such as a real GPU's, for `frames` and `programs`.
+
+mod calls;
+mod contender;
+mod layer;
+mod sample;
+mod whole;
+
+const PARTS: [(&str, fn()); 9] = [
+    ("calls", calls::times),
+    ("counts", calls::counts),
+    ("threads", calls::threads),
+    ("frames", whole::frames),
+    ("programs", whole::programs),
+    ("start-up", whole::start_up),
+    ("stream", layer::stream),
+    ("memory", layer::memory),
+    ("library", layer::library),
+];
+
+fn main() {
+    let wanted: Vec<_> = (std::env::args().skip(1).filter(|it| it != "--bench")).collect();
+    let names = PARTS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|it| !names.contains(&it.as_str())) {
+        eprintln!("{unknown:?} is not one of {}", names.join(", "));
+        std::process::exit(2);
+    }
+    println!("Each figure is a median, with the least and the most, of runs taken in turn.");
+    for (name, part) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+            part();
+        }
+    }
+}

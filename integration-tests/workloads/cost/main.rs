@@ -1,0 +1,9 @@
+//! The workloads of `benches/overhead` and `tests/cost.rs`.
+
+mod by_hand;
+mod calls;
+mod whole;
+
+fn main() {
+    integration_tests::workload::run_one_of(&[calls::WORKLOADS, whole::WORKLOADS]);
+}
