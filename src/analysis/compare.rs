@@ -1,11 +1,17 @@
 //! Whether stages changed between two sets of runs by more than noise.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use serde::Serialize;
 
+use super::counters::{self, CounterKey, CounterSample, Readings};
+use super::frames;
 use super::noise::{ENOUGH_PAIRS, ENOUGH_RUNS, Method, Sample, logarithms, mean};
-use super::{Filter, Queue, Stage, StageName, Trace};
+use super::{
+    CounterChange, Filter, FrameChange, FrameFigure, FrameTrack, Queue, Stage, StageName, Trace,
+    Values,
+};
 
 /// The stages of one or more runs of one build. It is small, so traces need not be kept.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,12 +21,41 @@ pub struct Profile {
     pub(super) starts: Vec<u64>,
     /// A sample from each run that has the stage.
     pub(super) stages: BTreeMap<StageName, Vec<Sample>>,
+    /// The same for frames, by their track's name.
+    pub(super) frames: BTreeMap<(String, FrameFigure), Vec<Sample>>,
+    /// The same for the counters of stages and frames.
+    pub(super) counters: BTreeMap<CounterKey, Vec<CounterSample>>,
 }
 
 impl Profile {
-    /// Adds the stages of one run that pass `filter`.
+    /// Adds the stages of one run that pass `filter`, and the frames of its process and time.
     pub fn add_run(&mut self, trace: &Trace, filter: &Filter) {
         self.add_stages(trace, &filter.stages(trace));
+        if !trace.counter_notes().collected.is_empty() {
+            self.add_counters(trace, &filter.stages_with_values(trace));
+        }
+        self.add_frames(trace, &filter.frames(trace));
+    }
+
+    /// To go with [`Self::add_stages`], which counts the run.
+    pub(super) fn add_counters(&mut self, trace: &Trace, stages: &[(&Queue, Stage, Values)]) {
+        Readings::of_stages(trace, stages).add_to(trace, &mut self.counters);
+    }
+
+    /// The same. Tracks of one name are taken together, as stages are.
+    pub(super) fn add_frames(&mut self, trace: &Trace, tracks: &[(&FrameTrack, Range<usize>)]) {
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for (track, indices) in tracks.iter().filter(|it| !it.1.is_empty()) {
+            (by_name.entry(&track.name).or_default()).extend(&track.frames()[indices.clone()]);
+        }
+        for (name, frames) in by_name {
+            let durations = Vec::from_iter(frames.iter().map(|it| it.duration()));
+            for figure in FrameFigure::ALL {
+                let samples = self.frames.entry((name.clone(), figure)).or_default();
+                samples.push(figure.sample(&durations));
+            }
+            Readings::of_frames(trace, name, &frames).add_to(trace, &mut self.counters);
+        }
     }
 
     pub(super) fn add_stages(&mut self, trace: &Trace, stages: &[(&Queue, Stage)]) {
@@ -73,6 +108,14 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    pub(super) fn exactly(value: f64) -> Self {
+        Self {
+            value,
+            low: value,
+            high: value,
+        }
+    }
+
     fn map(self, change: impl Fn(f64) -> f64) -> Self {
         Self {
             value: change(self.value),
@@ -96,6 +139,19 @@ pub enum Change {
     New,
     /// Only the old runs have the stage.
     Vanished,
+}
+
+impl Change {
+    /// There is an estimate if both sides have what is compared.
+    pub(super) fn judge(relative: Option<Estimate>, is_in_new: bool) -> Self {
+        match relative {
+            Some(it) if it.low > 0.0 => Self::Slower,
+            Some(it) if it.high < 0.0 => Self::Faster,
+            Some(_) => Self::WithinNoise,
+            None if is_in_new => Self::New,
+            None => Self::Vanished,
+        }
+    }
 }
 
 /// One stage in a comparison. Counts and totals are per run.
@@ -135,6 +191,10 @@ pub struct Comparison {
     pub paired: bool,
     /// By how much they changed the total, most first.
     pub stages: Vec<StageChange>,
+    /// By track and figure.
+    pub frames: Vec<FrameChange>,
+    /// By stage and counter.
+    pub counters: Vec<CounterChange>,
 }
 
 impl Comparison {
@@ -146,15 +206,14 @@ impl Comparison {
         Self::among(Self::size(old, new), old, new, noise)
     }
 
-    /// The number of stages that get an interval.
+    /// The number of figures that get an interval.
     pub(super) fn size(old: &Profile, new: &Profile) -> usize {
-        old.stages
-            .keys()
-            .filter(|stage| new.stages.contains_key(stage))
-            .count()
+        on_both_sides(&old.stages, &new.stages).count()
+            + on_both_sides(&old.frames, &new.frames).count()
+            + counters::inexact(&old.counters, &new.counters)
     }
 
-    /// For a comparison that is part of a larger one, of `family` stages.
+    /// For a comparison that is part of a larger one, of `family` figures.
     pub(super) fn among(family: usize, old: &Profile, new: &Profile, noise: f64) -> Self {
         let pairs = old.alternates_with(new).then_some(old.runs);
         let method = Method {
@@ -168,20 +227,10 @@ impl Comparison {
             let both = old.stages.get(stage).zip(new.stages.get(stage));
             let relative = both.map(|(old, new)| method.relative_change(old, new));
             let unsure = |relative: Estimate| relative.map(|it| old_ns * (1.0 + it));
-            let exact = Estimate {
-                value: new_ns,
-                low: new_ns,
-                high: new_ns,
-            };
+            let exact = Estimate::exactly(new_ns);
             StageChange {
                 stage: stage.clone(),
-                change: match relative {
-                    Some(it) if it.low > 0.0 => Change::Slower,
-                    Some(it) if it.high < 0.0 => Change::Faster,
-                    Some(_) => Change::WithinNoise,
-                    None if new.stages.contains_key(stage) => Change::New,
-                    None => Change::Vanished,
-                },
+                change: Change::judge(relative, new.stages.contains_key(stage)),
                 old_count,
                 new_count,
                 old_ns: old_ns.round() as u64,
@@ -192,8 +241,9 @@ impl Comparison {
                     .map(|it| (it * new_count - old_ns * old_count).round()),
             }
         };
-        let all: BTreeSet<_> = old.stages.keys().chain(new.stages.keys()).collect();
-        let mut stages: Vec<_> = all.into_iter().map(compare).collect();
+        let mut stages: Vec<_> = on_either_side(&old.stages, &new.stages)
+            .map(compare)
+            .collect();
         stages.sort_by(|a, b| {
             b.total_change_ns
                 .value
@@ -206,6 +256,22 @@ impl Comparison {
             assumed_noise: (old.runs + new.runs < ENOUGH_RUNS).then_some(noise),
             paired: pairs.is_some(),
             stages,
+            frames: frames::compare(old, new, method),
+            counters: counters::compare(&old.counters, &new.counters, method),
         }
     }
+}
+
+pub(super) fn on_either_side<'a, K: Ord, V>(
+    old: &'a BTreeMap<K, V>,
+    new: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = &'a K> {
+    BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter()
+}
+
+pub(super) fn on_both_sides<'a, K: Ord, V>(
+    old: &'a BTreeMap<K, V>,
+    new: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = &'a K> {
+    old.keys().filter(|key| new.contains_key(key))
 }

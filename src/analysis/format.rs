@@ -1,5 +1,7 @@
 //! Times, shares and names, as people write and read them.
 
+use bytesize::ByteSize;
+
 /// Such as `2ms`, `1.5 ms` or `500µs`.
 pub fn parse_time(text: &str) -> Result<u64, String> {
     let plain = text.trim().to_lowercase().replace('μ', "µ");
@@ -35,6 +37,36 @@ pub fn parse_share(text: &str) -> Result<f64, String> {
             Ok(_) => format!("{text:?} needs a unit: write a percentage such as \"10%\""),
             Err(_) => format!("{text:?} is not a percentage such as \"10%\""),
         })
+}
+
+/// Such as `512MiB` or `1.5 GB`.
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    let plain = text.trim();
+    if plain.parse::<f64>().is_ok() && plain != "0" {
+        return Err(format!("{text:?} needs a unit, such as B, MB or GiB"));
+    }
+    let size = plain.parse::<ByteSize>().map(|size| size.0);
+    size.map_err(|_| format!("{text:?} is not a size such as \"512MiB\" or \"1.5GB\""))
+}
+
+/// Such as `1.5 GiB`.
+pub fn bytes(bytes: u64) -> String {
+    bytes_to(1, bytes)
+}
+
+/// With so many decimals.
+pub fn bytes_to(decimals: usize, bytes: u64) -> String {
+    format!("{:.decimals$}", ByteSize(bytes))
+}
+
+/// A counter's value: in full if it is whole, and otherwise to at least four digits.
+pub fn number(value: f64) -> String {
+    let whole_digits = value.abs().log10().floor() + 1.0;
+    let decimals = match value.fract() == 0.0 {
+        true => 0,
+        false => (4.0 - whole_digits).clamp(1.0, 12.0) as usize,
+    };
+    format!("{value:.decimals$}")
 }
 
 /// To three digits.

@@ -14,6 +14,8 @@ pub struct Integrity {
     pub lost: BTreeMap<String, u64>,
     /// Stages that ran where Vulkan allows no timestamp, by cause.
     pub untimed: BTreeMap<String, u64>,
+    /// Frames, calls, memory events and log messages that were dropped.
+    pub events_lost: u64,
     /// Whether packets were dropped or damaged, so that stages may be missing uncounted.
     pub packets_lost: bool,
     /// Whether the file ends in the middle of a packet.
@@ -28,6 +30,12 @@ impl Integrity {
     /// A sentence for each kind of lost data.
     pub fn losses(&self) -> Vec<String> {
         let mut losses = by_cause(&self.lost, "lost");
+        if self.events_lost > 0 {
+            losses.push(format!(
+                "{} lost: frames, calls, memory or messages are missing",
+                count(self.events_lost, "event")
+            ));
+        }
         if self.packets_lost {
             losses.push(
                 "packets were dropped or damaged; a larger buffer in the config may help".into(),

@@ -1,4 +1,4 @@
-//! Reads GPU render stages from Perfetto traces, and checks rules on them.
+//! Reads GPU render stages, frames and counters from Perfetto traces, and checks rules on them.
 //!
 //! This is what `stagelight report`, `diff` and `check` are built on. It reads Stagelight's traces
 //! and those of any other producer of render stages. All times are in nanoseconds.
@@ -22,20 +22,32 @@
 #![warn(missing_docs)]
 
 mod compare;
+mod counters;
 mod distribution;
 #[doc(hidden)]
 pub mod format;
+mod frames;
 mod integrity;
 mod noise;
+mod process;
 mod read;
 mod report;
 mod rules;
 mod select;
+mod sweep;
 mod trace;
 
 pub use compare::{Change, Comparison, Estimate, Profile, StageChange};
+pub use counters::{
+    CounterChange, CounterInfo, CounterNotes, CounterSummary, CounterVerdict, Values,
+};
 pub use distribution::Distribution;
+pub use frames::{
+    Breakdown, Cause, Frame, FrameChange, FrameFigure, FrameReport, FrameTrack, Pace, SlowFrame,
+    Slowness, StageGrowth,
+};
 pub use integrity::Integrity;
+pub use process::{Compile, CompileReport, Hang, Memory, MemoryPeak, Process};
 #[doc(hidden)]
 pub use read::Packets;
 pub use read::{ReadError, Summary};

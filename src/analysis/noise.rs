@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::Estimate;
+use super::{Distribution, Estimate};
 
 /// The chance that unchanged runs show any change at all.
 const FALSE_ALARMS: f64 = 0.03;
@@ -47,11 +47,39 @@ impl Sample {
         }
     }
 
+    /// For a quantity that is no time, scaled so that it is a large whole number.
+    pub fn scaled(count: u64, typical: f64, spread: f64) -> Self {
+        Self {
+            count,
+            typical_ns: typical as u64,
+            spread,
+        }
+    }
+
+    pub fn spread(&self) -> f64 {
+        self.spread
+    }
+
     pub fn of(durations: &[u64]) -> Self {
+        Self::of_blocks(durations, |block| mean(block.iter().map(|&it| it as f64)))
+    }
+
+    /// A percentile of the whole run. It rests on the durations at or above it, so these are
+    /// what is counted, and a p99 of a hundred frames is as unsure as a stage that ran once.
+    pub fn of_percentile(durations: &[u64], pick: fn(Distribution) -> u64) -> Self {
+        let percentile = |durations: &[u64]| pick(Distribution::of(&mut durations.to_vec()));
+        let typical_ns = percentile(durations);
+        Self {
+            count: durations.iter().filter(|&&it| it >= typical_ns).count() as u64,
+            typical_ns,
+            ..Self::of_blocks(durations, |block| percentile(block) as f64)
+        }
+    }
+
+    fn of_blocks(durations: &[u64], figure: impl Fn(&[u64]) -> f64) -> Self {
         let (count, blocks) = (durations.len(), durations.len().min(BLOCKS));
         let mean = |block: usize| {
-            let block = &durations[block * count / blocks..(block + 1) * count / blocks];
-            (block.iter().map(|&it| it as f64).sum::<f64>() / block.len() as f64).max(1.0)
+            figure(&durations[block * count / blocks..(block + 1) * count / blocks]).max(1.0)
         };
         let mut means: Vec<_> = (0..blocks).map(mean).collect();
         let typical = median(&mut means);

@@ -1,13 +1,18 @@
 //! Where the GPU's time went.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::select::Selection;
-use super::{Distribution, Filter, Integrity, Queue, StageName, Trace};
+use super::sweep::Sweep;
+use super::{
+    CompileReport, CounterNotes, CounterSummary, Distribution, Filter, FrameReport, Hang,
+    Integrity, MemoryPeak, Queue, Slowness, StageName, Trace, counters,
+};
 
 /// The statistics of each stage on each queue.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +25,16 @@ pub struct Report {
     pub span: Range<u64>,
     /// Those with a stage that passes the filter.
     pub queues: Vec<QueueReport>,
+    /// Each track of frames. Of the filter, these and the rest heed only the process and the time.
+    pub frames: Vec<FrameReport>,
+    /// Each process that created pipelines or shaders.
+    pub compiles: Vec<CompileReport>,
+    /// The most device memory that each process held, in all and on each heap.
+    pub memory: Vec<MemoryPeak>,
+    /// Hangs and lost devices.
+    pub hangs: Vec<Hang>,
+    /// What the trace says of its GPU counters.
+    pub counters: CounterNotes,
 }
 
 /// One [`Queue`]'s part of a report.
@@ -61,12 +76,27 @@ pub struct StageReport {
     pub self_time: u64,
     /// Its total, as a share of the queue's busy time.
     pub share: f64,
+    /// The values of its executions, by the counter's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counters: BTreeMap<String, CounterSummary>,
 }
 
 impl Report {
     /// Reports on the stages that pass `filter`.
     pub fn new(trace: &Trace, filter: &Filter) -> Self {
-        let selection = filter.on(trace);
+        Self::with_slowness(trace, filter, Slowness::default())
+    }
+
+    /// The same, with another idea of which frames are slow.
+    pub fn with_slowness(trace: &Trace, filter: &Filter, slowness: Slowness) -> Self {
+        let (selection, window) = (filter.on(trace), filter.window(trace));
+        let frames = (filter.frames(trace).into_iter())
+            .map(|(track, indices)| FrameReport::new(trace, track, indices, slowness));
+        let memory = (trace.memory().iter())
+            .filter(|it| filter.takes_process(&it.process))
+            .filter_map(|it| it.peak(window.clone()));
+        let hangs = (trace.hangs().iter())
+            .filter(|it| filter.takes_process(&it.process) && window.contains(&it.time));
         let start = selection.window.start.min(trace.span().end);
         let span = start..selection.window.end.clamp(start, trace.span().end);
         let queues = selection
@@ -75,6 +105,11 @@ impl Report {
         Self {
             integrity: trace.integrity().clone(),
             queues: queues.filter(|queue| !queue.stages.is_empty()).collect(),
+            frames: frames.collect(),
+            compiles: CompileReport::of_each_process(trace, filter),
+            memory: memory.collect(),
+            hangs: hangs.cloned().collect(),
+            counters: trace.counter_notes().clone(),
             span,
         }
     }
@@ -87,35 +122,6 @@ struct Row {
     self_time: u64,
 }
 
-/// Gives each moment to the stage that began last among those that are running.
-struct Sweep {
-    /// The end and the row of each open stage.
-    open: Vec<(u64, Option<usize>)>,
-    now: u64,
-    span: Range<u64>,
-    busy: u64,
-}
-
-impl Sweep {
-    fn advance(&mut self, to: u64, rows: &mut [Row]) {
-        while let Some(&(end, row)) = self.open.last() {
-            let until = end.min(to).max(self.now);
-            self.busy += until
-                .min(self.span.end)
-                .saturating_sub(self.now.max(self.span.start));
-            if let Some(row) = row {
-                rows[row].self_time += until - self.now;
-            }
-            self.now = until;
-            if end > to {
-                break;
-            }
-            self.open.pop();
-        }
-        self.now = to;
-    }
-}
-
 fn report_on(
     trace: &Trace,
     selection: &Selection,
@@ -124,11 +130,12 @@ fn report_on(
 ) -> QueueReport {
     let (mut rows, mut row_of) = (Vec::<Row>::new(), FxHashMap::default());
     let mut passes = selection.sieve();
-    let mut sweep = Sweep {
-        open: Vec::new(),
-        now: 0,
-        span: span.clone(),
-        busy: 0,
+    let (mut sweep, mut busy) = (Sweep::default(), 0);
+    let mut credit = |rows: &mut [Row], time: Range<u64>, row: Option<usize>| {
+        busy += (time.end.min(span.end)).saturating_sub(time.start.max(span.start));
+        if let Some(row) = row {
+            rows[row].self_time += time.end - time.start;
+        }
     };
     for (stage, is_work) in queue.stages_by_lane() {
         let row = passes(stage).then(|| {
@@ -144,18 +151,20 @@ fn report_on(
             row
         });
         if is_work {
-            sweep.advance(stage.start(), &mut rows);
-            sweep.open.push((stage.end(), row));
+            sweep.advance(stage.start(), |time, row| credit(&mut rows, time, row));
+            sweep.open(stage.end(), row);
         }
     }
-    sweep.advance(u64::MAX, &mut rows);
+    sweep.advance(u64::MAX, |time, row| credit(&mut rows, time, row));
+    let mut counters = counters::summarise_queue(trace, queue, selection.sieve());
 
     let summarise = |mut row: Row| {
         let durations = Distribution::of(&mut row.durations);
         StageReport {
             stage: trace.names()[row.name as usize].clone(),
-            share: durations.total as f64 / sweep.busy.max(1) as f64,
+            share: durations.total as f64 / busy.max(1) as f64,
             self_time: row.self_time,
+            counters: counters.remove(&row.name).unwrap_or_default(),
             durations,
         }
     };
@@ -167,8 +176,8 @@ fn report_on(
         name: queue.name.clone(),
         process: queue.process.clone(),
         pid: queue.pid,
-        busy: sweep.busy,
-        idle: span.end - span.start - sweep.busy,
+        busy,
+        idle: span.end - span.start - busy,
         stages,
     }
 }

@@ -1,11 +1,12 @@
 //! Choosing stages.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobSet};
 
-use super::{KINDS, Queue, Stage, StageName, Trace};
+use super::{FrameTrack, KINDS, Process, Queue, Stage, StageName, Trace};
 
 /// A glob with `*`, `?`, `[a-z]` and `{a,b}`. It also matches its own text, brackets and all.
 #[derive(Clone, Debug)]
@@ -125,6 +126,13 @@ impl Filter {
         stages
     }
 
+    /// Each track of frames whose process passes, with the indices of those that start in time.
+    pub fn frames<'a>(&self, trace: &'a Trace) -> Vec<(&'a FrameTrack, Range<usize>)> {
+        let tracks = (trace.frame_tracks().iter()).filter(|it| self.takes_process(&it.process));
+        let tracks = tracks.map(|track| (track, track.within(&self.window(trace))));
+        tracks.filter(|it| !it.1.is_empty()).collect()
+    }
+
     pub(super) fn on<'a>(&self, trace: &'a Trace) -> Selection<'a, '_> {
         let fits =
             |pattern: &Option<Pattern>, name: &str| pattern.as_ref().map(|it| it.matches(name));
@@ -136,7 +144,7 @@ impl Filter {
         let encloses = |it: &StageName| {
             matches!(it.kind, "label" | "other") && fits(&self.within, &it.name) == Some(true)
         };
-        let at = |offset| trace.span().start.saturating_add(offset);
+        let window = self.window(trace);
         Selection {
             trace,
             filter: self,
@@ -145,21 +153,30 @@ impl Filter {
                 .iter()
                 .map(|it| (wanted(it), encloses(it)))
                 .collect(),
-            window: at(self.from.unwrap_or(0))..self.to.map_or(u64::MAX, at),
+            window: window.start.max(trace.span().start)..window.end,
         }
     }
 
+    /// The time to look at. Without `from`, it takes in what came before the first stage.
+    pub(super) fn window(&self, trace: &Trace) -> Range<u64> {
+        let at = |offset| trace.span().start.saturating_add(offset);
+        self.from.map_or(0, at)..self.to.map_or(u64::MAX, at)
+    }
+
     fn takes(&self, queue: &Queue) -> bool {
-        let process = |pattern: &Pattern| {
-            let names = queue
-                .process
-                .iter()
-                .cloned()
-                .chain(queue.pid.map(|pid| pid.to_string()));
-            names.into_iter().any(|name| pattern.matches(&name))
-        };
         self.queue.as_ref().is_none_or(|it| it.matches(&queue.name))
-            && self.process.as_ref().is_none_or(process)
+            && self.fits_process(queue.process.as_deref(), queue.pid)
+    }
+
+    pub(super) fn takes_process(&self, process: &Process) -> bool {
+        self.fits_process(process.name.as_deref(), Some(process.pid))
+    }
+
+    fn fits_process(&self, name: Option<&str>, pid: Option<i32>) -> bool {
+        self.process.as_ref().is_none_or(|pattern| {
+            name.is_some_and(|name| pattern.matches(name))
+                || pid.is_some_and(|pid| pattern.matches(&pid.to_string()))
+        })
     }
 }
 
@@ -188,7 +205,7 @@ pub(super) struct Selection<'a, 'f> {
     filter: &'f Filter,
     /// For each name: whether it is wanted, and whether it is what wanted stages must be within.
     names: Vec<(bool, bool)>,
-    pub window: std::ops::Range<u64>,
+    pub window: Range<u64>,
 }
 
 impl<'a> Selection<'a, '_> {

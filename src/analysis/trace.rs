@@ -8,7 +8,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Integrity, ReadError};
+use super::counters::{Counted, Counters};
+use super::frames::Buffer;
+use super::{Compile, FrameTrack, Hang, Integrity, Memory, ReadError, format};
 
 /// What a stage can be. Those of other producers are all `other`.
 pub const KINDS: [&str; 10] = [
@@ -60,7 +62,7 @@ impl Stage {
     }
 
     /// Puts a parent before what it contains.
-    fn order(&self) -> (u64, Reverse<u64>) {
+    pub(super) fn order(&self) -> (u64, Reverse<u64>) {
         (self.start, Reverse(self.duration))
     }
 }
@@ -81,9 +83,21 @@ pub struct Queue {
     pub(super) work: Vec<Stage>,
     /// Those that span submissions, and so idle time too.
     pub(super) labels: Vec<Stage>,
+    /// Kept only until the frames are explained.
+    pub(super) buffers: Vec<Buffer>,
+    /// Those of `work` that have values of counters, in the same order.
+    pub(super) counted: Vec<Counted>,
+    /// From which time on the work belongs to which frame.
+    pub(super) frame_marks: Vec<(u64, Option<u32>)>,
 }
 
 impl Queue {
+    /// The number of the frame that one of this queue's stages belongs to.
+    pub fn frame_of(&self, stage: Stage) -> Option<u64> {
+        let after = (self.frame_marks).partition_point(|it| it.0 <= stage.start());
+        self.frame_marks[..after].last()?.1.map(u64::from)
+    }
+
     /// By start, and parents first.
     pub fn stages(&self) -> impl Iterator<Item = Stage> {
         self.stages_by_lane().map(|(stage, _)| stage)
@@ -106,7 +120,12 @@ impl Queue {
 /// The GPU work in a Perfetto trace. It takes 20 bytes of memory for each stage.
 #[derive(Clone, Debug)]
 pub struct Trace {
-    queues: Vec<Queue>,
+    pub(super) queues: Vec<Queue>,
+    pub(super) frame_tracks: Vec<FrameTrack>,
+    pub(super) compiles: Vec<Compile>,
+    pub(super) hangs: Vec<Hang>,
+    pub(super) memory: Vec<Memory>,
+    pub(super) counters: Counters,
     names: Vec<StageName>,
     integrity: Integrity,
     span: Range<u64>,
@@ -131,6 +150,9 @@ impl Trace {
             // Stable: of two stages with the same times, the one written first is the parent.
             lane.sort_by_key(Stage::order);
         }
+        for queue in &mut queues {
+            queue.counted.sort_by_key(|it| it.stage.order());
+        }
         queues.sort_by(|a, b| (&a.gpu, &a.name, a.pid).cmp(&(&b.gpu, &b.name, b.pid)));
         let first = queues.iter().filter_map(|queue| queue.stages().next());
         let all = queues
@@ -140,6 +162,11 @@ impl Trace {
             first.map(Stage::start).min().unwrap_or(0)..all.map(|it| it.end()).max().unwrap_or(0);
         Self {
             queues,
+            frame_tracks: Vec::new(),
+            compiles: Vec::new(),
+            hangs: Vec::new(),
+            memory: Vec::new(),
+            counters: Counters::default(),
             names,
             integrity,
             span,
@@ -149,6 +176,35 @@ impl Trace {
     /// By GPU, name and process.
     pub fn queues(&self) -> &[Queue] {
         &self.queues
+    }
+
+    /// By process, GPU and name. Frames are no stages, and are on no queue.
+    pub fn frame_tracks(&self) -> &[FrameTrack] {
+        &self.frame_tracks
+    }
+
+    /// Each call that created pipelines or shaders, by start.
+    pub fn compiles(&self) -> &[Compile] {
+        &self.compiles
+    }
+
+    /// Hangs and lost devices, by time.
+    pub fn hangs(&self) -> &[Hang] {
+        &self.hangs
+    }
+
+    /// For each process, all its device memory and then each heap.
+    pub fn memory(&self) -> &[Memory] {
+        &self.memory
+    }
+
+    /// Such as `1.20 s in (ts 5123456789)`. The second number finds it in Perfetto.
+    #[doc(hidden)]
+    pub fn moment(&self, time: u64) -> String {
+        match time.checked_sub(self.span.start) {
+            Some(since) => format!("{} in (ts {time})", format::time(since)),
+            None => format!("before the first stage (ts {time})"),
+        }
     }
 
     /// The name and kind of one of this trace's stages.

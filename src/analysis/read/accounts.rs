@@ -1,9 +1,11 @@
 //! Reads the counters on which Stagelight's processes account for their stages.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use crate::analysis::Integrity;
-use crate::counter_names::{FINAL, LOST, STAGES_WRITTEN, UNTIMED};
+use crate::counter_names::{EVENTS_LOST, FINAL, LOST, NO_COUNTERS, STAGES_WRITTEN, UNTIMED};
 use crate::protos::perfetto::{TrackDescriptor, TrackEvent};
 
 #[derive(Default)]
@@ -31,6 +33,18 @@ impl Accounts {
         }
     }
 
+    /// By cause.
+    pub fn stages_without_counters(&self) -> BTreeMap<String, u64> {
+        let mut causes = BTreeMap::<_, u64>::new();
+        for counter in self.0.values().filter(|it| it.value > 0) {
+            if let Some(cause) = counter.name.strip_prefix(NO_COUNTERS) {
+                let total = causes.entry(cause.to_owned()).or_default();
+                *total = total.saturating_add(counter.value);
+            }
+        }
+        causes
+    }
+
     /// `present` is how many of Stagelight's stages the trace holds, and `unreadable` how many of
     /// anyone's are counted as lost already.
     pub fn settle(self, present: u64, unreadable: u64, integrity: &mut Integrity) {
@@ -45,6 +59,9 @@ impl Accounts {
             if name == STAGES_WRITTEN {
                 add(&mut written, value);
                 integrity.unfinished_processes += u64::from(!is_final);
+            }
+            if name.starts_with(EVENTS_LOST) {
+                add(&mut integrity.events_lost, value);
             }
             for (prefix, causes) in [
                 (LOST, &mut integrity.lost),

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{KINDS, Queue, StageName};
+use crate::analysis::{FrameTrack, KINDS, Process, Queue, StageName};
 use crate::protos::perfetto::render_stage::{Description, Specifications};
 
 /// Numbers values in the order in which they first appear.
@@ -42,6 +42,7 @@ pub enum Name {
 /// An index into [`KINDS`].
 pub type KindNumber = u8;
 
+pub const COMMAND_BUFFER: KindNumber = 0;
 /// What an interned stage's description says, where it says that the slice is a frame.
 pub const FRAME: KindNumber = KindNumber::MAX;
 
@@ -82,6 +83,17 @@ impl Catalogue {
     pub fn text(&mut self, bytes: &[u8]) -> u32 {
         self.texts
             .number(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    pub fn text_of(&self, number: u32) -> &str {
+        &self.texts.values[number as usize]
+    }
+
+    pub fn process(&self, pid: i32) -> Process {
+        Process {
+            name: self.process_names.get(&pid).cloned(),
+            pid,
+        }
     }
 
     /// As in Perfetto, these hold for the whole trace: stages add up, and queues replace.
@@ -146,6 +158,20 @@ impl Catalogue {
         }
     }
 
+    /// A track of frames, still without them.
+    pub fn frame_track(&self, key: TrackKey) -> Option<FrameTrack> {
+        let own = self.own_track(key)?;
+        Some(FrameTrack {
+            name: own.queue.to_owned(),
+            gpu: own.gpu.to_owned(),
+            process: Process {
+                name: Some(own.process.to_owned()),
+                pid: key.pid?,
+            },
+            frames: Vec::new(),
+        })
+    }
+
     /// The queue that a track belongs to, still without stages.
     pub fn queue(&self, key: TrackKey) -> Queue {
         let own = self.own_track(key);
@@ -169,6 +195,9 @@ impl Catalogue {
             pid: key.pid,
             work: Vec::new(),
             labels: Vec::new(),
+            buffers: Vec::new(),
+            counted: Vec::new(),
+            frame_marks: Vec::new(),
         }
     }
 }

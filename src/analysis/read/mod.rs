@@ -3,19 +3,25 @@
 mod accounts;
 mod catalogue;
 mod clocks;
+mod events;
+mod extras;
 mod input;
 mod packets;
 mod parser;
+mod sequence;
 
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
 
 use prost::Message;
+use rustc_hash::FxHashMap;
 
 pub use packets::Packets;
 
-use super::{Integrity, Queue, Trace};
+use super::{Frame, FrameTrack, Integrity, Queue, Trace};
 use crate::protos::perfetto::TracePacket;
-use catalogue::Numbered;
+pub(super) use catalogue::Numbered;
+use catalogue::{Catalogue, TrackKey};
 use input::Allowance;
 use parser::Parser;
 
@@ -67,6 +73,8 @@ pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
     let Parser {
         catalogue,
         tracks,
+        frames,
+        events,
         integrity,
         ..
     } = parse(file, true, &mut |_| {})?;
@@ -101,16 +109,62 @@ pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
         for stage in &mut track.stages {
             stage.name = numbers[stage.name as usize];
         }
-        let lane = match track.holds_labels {
-            Some(true) => &mut queues[index].labels,
-            _ => &mut queues[index].work,
-        };
-        match lane.is_empty() {
-            true => *lane = track.stages,
-            false => lane.append(&mut track.stages),
+        for counted in &mut track.counted {
+            counted.stage.name = numbers[counted.stage.name as usize];
+        }
+        let queue = &mut queues[index];
+        join(&mut queue.buffers, track.buffers);
+        join(&mut queue.counted, track.counted);
+        match track.holds_labels {
+            Some(true) => join(&mut queue.labels, track.stages),
+            _ => join(&mut queue.work, track.stages),
         }
     }
-    Ok(Trace::new(queues, names.values, integrity))
+    let mut trace = Trace::new(queues, names.values, integrity);
+    trace.frame_tracks = frame_tracks(frames, &catalogue, trace.queues());
+    let activity = events.finish(&catalogue, &mut trace);
+    super::frames::explain(&mut trace, activity);
+    super::counters::sum_over_frames(&mut trace);
+    Ok(trace)
+}
+
+/// Copies nothing where `all` is empty.
+fn join<T>(all: &mut Vec<T>, mut more: Vec<T>) {
+    match all.is_empty() {
+        true => *all = more,
+        false => all.append(&mut more),
+    }
+}
+
+fn frame_tracks(
+    frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
+    catalogue: &Catalogue,
+    queues: &[Queue],
+) -> Vec<FrameTrack> {
+    let mut tracks = BTreeMap::new();
+    for (key, frames) in frames {
+        let Some(track) = catalogue.frame_track(key) else {
+            continue;
+        };
+        let own: Vec<_> = (0..)
+            .zip(queues)
+            .filter(|it| track.has_queue(it.1))
+            .collect();
+        // A queue that only presents has no stages, and tells nothing of the frame.
+        let busiest = own.iter().max_by_key(|it| it.1.work.len());
+        let place = |(mut frame, queue): (Frame, u32)| {
+            let named = own.iter().find(|it| it.1.name == catalogue.text_of(queue));
+            frame.queue = named.or(busiest).map(|it| it.0);
+            frame
+        };
+        let frames = frames.into_iter().map(place).collect();
+        let identity = (track.process.pid, track.gpu.clone(), track.name.clone());
+        join(&mut tracks.entry(identity).or_insert(track).frames, frames);
+    }
+    for track in tracks.values_mut() {
+        track.frames.sort_by_key(|it| (it.start(), it.number()));
+    }
+    tracks.into_values().collect()
 }
 
 fn parse(

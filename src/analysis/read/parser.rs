@@ -1,41 +1,28 @@
-//! Follows each sequence's incremental state, and picks the render stages out of the packets.
+//! Picks the render stages and frames out of the packets.
 
-use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::accounts::Accounts;
-use super::catalogue::{Catalogue, FRAME, KindNumber, Name, TrackKey, kind_of};
+use super::catalogue::{COMMAND_BUFFER, Catalogue, KindNumber, TrackKey};
 use super::clocks::{ClockId, Clocks, Reading};
+use super::events::Events;
+use super::extras::{Extras, mentions_counters};
+use super::sequence::{Sequence, Slice};
+use crate::analysis::counters::Counted;
+use crate::analysis::frames::{Buffer, Frame};
 use crate::analysis::{Integrity, Stage};
-use crate::protos::perfetto::{InternedData, PacketExtras, RenderStage, TracePacket};
+use crate::protos::perfetto::{RenderStage, TracePacket};
 
-const STATE_CLEARED: u32 = 1;
 const NEEDS_STATE: u32 = 2;
-
-#[derive(Default)]
-struct Sequence {
-    /// False until the state is first cleared, and again from a lost packet to the next clearing.
-    valid: bool,
-    seen: bool,
-    lost_packets: bool,
-    has_stages: bool,
-    default_clock: u32,
-    specifications: FxHashMap<u64, (u32, KindNumber)>,
-    event_names: FxHashMap<u64, u32>,
-    contexts: FxHashMap<u64, i32>,
-    inline_pid: Option<i32>,
-}
-
-enum Slice {
-    /// With the number of its name.
-    Stage(u32),
-    Frame,
-}
+/// Perfetto's times are signed, so larger ones are no times.
+const LAST_TIME: u64 = i64::MAX as u64;
 
 /// What is kept of each track.
 #[derive(Default)]
 pub struct Track {
     pub stages: Vec<Stage>,
+    pub buffers: Vec<Buffer>,
+    pub counted: Vec<Counted>,
     pub count: u64,
     /// `None` unless it is Stagelight's.
     pub holds_labels: Option<bool>,
@@ -48,6 +35,9 @@ pub struct Parser {
     pub catalogue: Catalogue,
     /// By their number in the catalogue.
     pub tracks: Vec<Track>,
+    /// With the text that names each frame's queue.
+    pub frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
+    pub events: Events,
     pub integrity: Integrity,
     sequences: FxHashMap<u32, Sequence>,
     clocks: Clocks,
@@ -66,12 +56,12 @@ impl Parser {
         let sequence = self.sequences.entry(id).or_default();
         sequence.follow(packet, &mut self.catalogue);
         let stage = packet.gpu_render_stage_event.as_ref();
-        sequence.has_stages |= stage.is_some();
+        sequence.matters |= stage.is_some();
         if let Some(snapshot) = &packet.clock_snapshot {
             return self.clocks.add_snapshot(snapshot, id);
         }
         if packet.sequence_flags() & NEEDS_STATE != 0 && !sequence.valid {
-            self.unreadable += u64::from(stage.is_some_and(|it| it.event_id.is_some()));
+            self.count_unreadable(stage, bytes);
             return self.note_context(packet);
         }
 
@@ -89,6 +79,9 @@ impl Parser {
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
         let Some(event) = stage else {
+            if let (true, Ok(time @ ..=LAST_TIME)) = (self.keeps_stages, time) {
+                (self.events).add(packet, bytes, time, sequence, &mut self.catalogue);
+            }
             return self.note_context(packet);
         };
         if let Some(specifications) = &event.specifications {
@@ -98,12 +91,41 @@ impl Parser {
         }
         if event.event_id.is_some() {
             match sequence.identify(event, packet.machine_id(), &mut self.catalogue) {
-                Some((track, Slice::Stage(name))) => {
-                    self.add_stage(track, name, time, event.duration(), bytes);
+                Some((track, Slice::Stage { name, kind })) => {
+                    self.add_stage(track, (name, kind), time, event, bytes);
                 }
-                Some((_, Slice::Frame)) => {}
-                None => self.unreadable += 1,
+                Some((track, Slice::Frame)) => self.add_frame(track, time, event.duration(), bytes),
+                None => self.count_unreadable(stage, bytes),
             }
+        }
+    }
+
+    fn count_unreadable(&mut self, event: Option<&RenderStage>, bytes: &[u8]) {
+        if event.is_some_and(|it| it.event_id.is_some()) {
+            match Extras::of(bytes).are_a_frames() {
+                true => self.integrity.events_lost += 1,
+                false => self.unreadable += 1,
+            }
+        }
+    }
+
+    fn add_frame(
+        &mut self,
+        key: TrackKey,
+        time: Result<u64, Reading>,
+        duration: u64,
+        bytes: &[u8],
+    ) {
+        let Some(start) = time.ok().filter(|&it| fits(it, duration)) else {
+            self.integrity.events_lost += 1;
+            return;
+        };
+        if self.keeps_stages {
+            let extras = Extras::of(bytes);
+            let mut frame = Frame::new(extras.frame(), start..start + duration);
+            frame.values = extras.keep_counters(&mut self.events.counters);
+            let queue = self.catalogue.text(extras.get("queue").unwrap_or_default());
+            self.frames.entry(key).or_default().push((frame, queue));
         }
     }
 
@@ -111,9 +133,9 @@ impl Parser {
     fn add_stage(
         &mut self,
         key: TrackKey,
-        name: u32,
+        (name, kind): (u32, KindNumber),
         time: Result<u64, Reading>,
-        duration: u64,
+        event: &RenderStage,
         bytes: &[u8],
     ) {
         let index = self.catalogue.tracks.number(key) as usize;
@@ -123,30 +145,44 @@ impl Parser {
                 ..Track::default()
             });
         }
-        if self.tracks[index].holds_labels == Some(true) {
-            let extras = PacketExtras::decode(bytes)
-                .ok()
-                .and_then(|it| it.gpu_render_stage_event);
-            let unfinished =
-                extras.is_some_and(|it| it.extra_data.iter().any(|it| it.name() == b"unfinished"));
-            self.integrity.unfinished_labels += u64::from(unfinished);
-        }
+        let duration = event.duration();
         let stage = Stage {
             start: 0,
             duration,
             name,
         };
+        let track = &mut self.tracks[index];
+        match (track.holds_labels, time) {
+            (Some(true), _) => {
+                let unfinished = Extras::of(bytes).get("unfinished").is_some();
+                self.integrity.unfinished_labels += u64::from(unfinished);
+            }
+            (Some(false), Ok(start))
+                if self.keeps_stages
+                    && fits(start, duration)
+                    && (kind == COMMAND_BUFFER || mentions_counters(bytes)) =>
+            {
+                let (extras, stage) = (Extras::of(bytes), Stage { start, ..stage });
+                if kind == COMMAND_BUFFER {
+                    let awaited = &mut self.events.activity.awaited;
+                    (track.buffers).push(extras.buffer(event.event_id(), stage, awaited));
+                }
+                let values = extras.keep_counters(&mut self.events.counters);
+                if !values.is_empty() {
+                    track.counted.push(Counted { stage, values });
+                }
+            }
+            _ => {}
+        }
         match time {
             Ok(start) => self.place(index, Some(start), stage),
             Err(reading) => self.waiting.push((index, reading, stage)),
         }
     }
 
-    /// Perfetto's times are signed, so larger ones are no times.
     #[inline]
     fn place(&mut self, track: usize, start: Option<u64>, stage: Stage) {
-        let fits = |start: &u64| start.saturating_add(stage.duration) <= i64::MAX as u64;
-        let Some(start) = start.filter(fits) else {
+        let Some(start) = start.filter(|&it| fits(it, stage.duration)) else {
             self.unreadable += 1;
             return;
         };
@@ -160,6 +196,9 @@ impl Parser {
     fn note_context(&mut self, packet: &TracePacket) {
         if let Some(track) = &packet.track_descriptor {
             self.accounts.declare(track);
+            if self.keeps_stages {
+                self.events.declare(track);
+            }
             if let Some(process) = &track.process {
                 self.catalogue
                     .name_process(process.pid(), process.process_name());
@@ -190,6 +229,7 @@ impl Parser {
             .filter(|track| track.holds_labels.is_some());
         let present = own.map(|track| track.count).sum::<u64>();
         let (unreadable, integrity) = (self.unreadable, &mut self.integrity);
+        self.events.counters.notes.missing = self.accounts.stages_without_counters();
         std::mem::take(&mut self.accounts).settle(present, unreadable, integrity);
         if unreadable > 0 {
             integrity.lost.insert(
@@ -200,86 +240,10 @@ impl Parser {
         integrity.packets_lost |= self
             .sequences
             .values()
-            .any(|it| it.has_stages && it.lost_packets);
+            .any(|it| it.matters && it.lost_packets);
     }
 }
 
-impl Sequence {
-    #[inline]
-    fn follow(&mut self, packet: &TracePacket, catalogue: &mut Catalogue) {
-        // The service sets this on the first packet of every sequence.
-        let dropped = packet.previous_packet_dropped() != 0;
-        self.lost_packets |= dropped && self.seen;
-        self.seen = true;
-        if packet.incremental_state_cleared() || packet.sequence_flags() & STATE_CLEARED != 0 {
-            (self.valid, self.default_clock) = (true, 0);
-            (self.specifications, self.event_names, self.contexts) = Default::default();
-        } else if dropped {
-            self.valid = false;
-        }
-        if let Some(defaults) = packet.trace_packet_defaults {
-            self.default_clock = defaults.timestamp_clock_id();
-        }
-        if let Some(data) = packet.interned_data.as_ref().filter(|_| self.valid) {
-            self.intern(data, catalogue);
-        }
-    }
-
-    /// The first meaning of an id stands until the state is cleared.
-    fn intern(&mut self, data: &InternedData, catalogue: &mut Catalogue) {
-        for it in &data.gpu_specifications {
-            let kind = match it.description() {
-                b"frame" => FRAME,
-                description => kind_of(description),
-            };
-            let meaning = || (catalogue.text(it.name()), kind);
-            self.specifications.entry(it.iid()).or_insert_with(meaning);
-        }
-        for it in &data.event_names {
-            self.event_names
-                .entry(it.iid())
-                .or_insert_with(|| catalogue.text(it.name()));
-        }
-        for it in &data.graphics_contexts {
-            self.contexts.entry(it.iid()).or_insert(it.pid());
-        }
-    }
-
-    /// The event's track, and what it is. Without a track, Perfetto drops it too.
-    #[inline]
-    fn identify(
-        &self,
-        event: &RenderStage,
-        machine: u32,
-        catalogue: &mut Catalogue,
-    ) -> Option<(TrackKey, Slice)> {
-        let track = TrackKey {
-            name: match event.hw_queue_iid {
-                Some(id) => Name::Text(self.specifications.get(&id)?.0),
-                None => Name::Inline(event.hw_queue_id()),
-            },
-            id: event.hw_queue_iid(),
-            gpu_id: event.gpu_id(),
-            pid: (event.context.and_then(|id| self.contexts.get(&id).copied())).or(self.inline_pid),
-            machine,
-        };
-        let stage = event.stage_iid.and_then(|id| self.specifications.get(&id));
-        let own_name = match (event.name_iid, &event.name) {
-            (Some(id), _) => self.event_names.get(&id).copied(),
-            (None, name) => name.as_ref().map(|name| catalogue.text(name)),
-        };
-        let name = match own_name.or(stage.map(|stage| stage.0)) {
-            Some(text) => Name::Text(text),
-            None if event.stage_iid.is_some() => Name::Text(catalogue.text(b"(unnamed)")),
-            None => Name::Inline(event.stage_id()),
-        };
-        let kind = match stage.map(|stage| stage.1) {
-            Some(FRAME) if catalogue.own_track(track).is_some() => {
-                return Some((track, Slice::Frame));
-            }
-            Some(FRAME) | None => kind_of(b"other"),
-            Some(kind) => kind,
-        };
-        Some((track, Slice::Stage(catalogue.stages.number((name, kind)))))
-    }
+fn fits(start: u64, duration: u64) -> bool {
+    start.saturating_add(duration) <= LAST_TIME
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rules, RulesError};
+use super::{About, Rules, RulesError};
+use crate::analysis::counters::{CounterKey, CounterSample};
+use crate::analysis::frames::FRAME;
 use crate::analysis::noise::Sample;
-use crate::analysis::{Filter, Profile, StageName, Trace};
+use crate::analysis::{Filter, FrameFigure, Profile, StageName, Trace};
 use crate::text_file;
 
 const SCHEMA: &str = "stagelight.baseline";
@@ -34,6 +36,25 @@ struct Saved {
 struct SavedProfile {
     runs: usize,
     stages: Vec<SavedStage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    frames: Vec<SavedFrames>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    counters: Vec<SavedCounter>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedFrames {
+    name: String,
+    figure: FrameFigure,
+    samples: Vec<Sample>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedCounter {
+    name: String,
+    kind: String,
+    counter: String,
+    samples: Vec<CounterSample>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +71,7 @@ impl Baseline {
             rules
                 .rules
                 .iter()
+                .filter(|rule| !matches!(rule.about, About::Processes(_)))
                 .map(|rule| (rule.subject(), rule.profile(runs)))
                 .collect(),
         )
@@ -66,9 +88,22 @@ impl Baseline {
             kind: stage.kind.into(),
             samples: samples.clone(),
         };
+        let frames = |((name, figure), samples): (&(String, _), &Vec<Sample>)| SavedFrames {
+            name: name.clone(),
+            figure: *figure,
+            samples: samples.clone(),
+        };
+        let counter = |(key, samples): (&CounterKey, &Vec<CounterSample>)| SavedCounter {
+            name: key.stage.name.clone(),
+            kind: key.stage.kind.into(),
+            counter: key.counter.clone(),
+            samples: samples.clone(),
+        };
         let profile = |profile: &Profile| SavedProfile {
             runs: profile.runs,
             stages: profile.stages.iter().map(stage).collect(),
+            frames: profile.frames.iter().map(frames).collect(),
+            counters: profile.counters.iter().map(counter).collect(),
         };
         let saved = Saved {
             schema: SCHEMA.into(),
@@ -103,28 +138,45 @@ impl Baseline {
 
         let saved: Saved = serde_json::from_str(&text).map_err(malformed)?;
         let mut baseline = Self::default();
-        for (subject, SavedProfile { runs, stages }) in saved.selections {
-            let mut profile = Profile {
-                runs,
-                ..Profile::default()
-            };
-            for SavedStage {
-                name,
-                kind,
-                samples,
-            } in stages
-            {
-                if !(1..=runs).contains(&samples.len()) {
-                    return Err(error(format!(
-                        "{name:?} has {} samples from {runs} runs",
-                        samples.len()
-                    )));
-                }
-                let kind = Filter::parse_kind(&kind).map_err(error)?;
-                profile.stages.insert(StageName { name, kind }, samples);
-            }
-            baseline.0.insert(subject, profile);
+        for (subject, saved) in saved.selections {
+            baseline.0.insert(subject, saved.restore().map_err(error)?);
         }
         Ok(baseline)
+    }
+}
+
+impl SavedProfile {
+    fn restore(self) -> Result<Profile, String> {
+        let runs = self.runs;
+        let check = |name: &str, samples: usize| match (1..=runs).contains(&samples) {
+            true => Ok(()),
+            false => Err(format!("{name:?} has {samples} samples from {runs} runs")),
+        };
+        let mut profile = Profile {
+            runs,
+            ..Profile::default()
+        };
+        for it in self.stages {
+            check(&it.name, it.samples.len())?;
+            let (name, kind) = (it.name, Filter::parse_kind(&it.kind)?);
+            profile.stages.insert(StageName { name, kind }, it.samples);
+        }
+        for it in self.frames {
+            check(&it.name, it.samples.len())?;
+            profile.frames.insert((it.name, it.figure), it.samples);
+        }
+        for it in self.counters {
+            check(&it.name, it.samples.len())?;
+            let stage = StageName {
+                name: it.name,
+                kind: match &*it.kind {
+                    FRAME => FRAME,
+                    kind => Filter::parse_kind(kind)?,
+                },
+            };
+            let counter = it.counter;
+            (profile.counters).insert(CounterKey { stage, counter }, it.samples);
+        }
+        Ok(profile)
     }
 }

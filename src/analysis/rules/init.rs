@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::analysis::{Distribution, Pattern, StageName, Trace, format};
+use crate::analysis::{Distribution, Filter, Pattern, Report, StageName, Trace, format};
+use crate::counters::statistics;
 
 const MOST_RULES: usize = 12;
 const HEADROOM: f64 = 1.5;
 
 const PREAMBLE: &str = "\
 # Rules for `stagelight check`, for the stages that took the most time. Counts are as they were,
-# and times have half as much again to spare. Loosen the counts of a program whose length varies.
+# and times and memory have half as much again to spare. Loosen the counts of a program whose
+# length varies.
 
 # warmup = \"1s\"
 ";
@@ -41,16 +43,17 @@ pub fn suggest(runs: &[Trace]) -> Option<String> {
         .collect();
     stages.sort_by_key(|(_, runs)| std::cmp::Reverse(runs[0].total));
 
+    let reports = Vec::from_iter(runs.iter().map(|it| Report::new(it, &Filter::default())));
     let rule = |(stage, runs): (&StageName, Vec<Distribution>)| {
         let counts = runs.iter().map(|run| run.count);
         let (fewest, most) = (counts.clone().min()?, counts.max()?);
-        let limit = round_up((runs.iter().map(|run| run.p95).max()? as f64 * HEADROOM) as u64);
+        let limit = time_limit(runs.iter().map(|run| run.p95).max()?);
         let name = quote(Pattern::exactly(&stage.name).ok()?.as_str());
         Some(format!(
             "\n[[rule]]\nstage = {name}\nkind = \"{}\"\ncount = {{ min = {fewest}, max = {most} }}\n\
-             p95 = {{ max = \"{}\" }}\n# regression = {{ max = \"10%\" }}\n",
+             p95 = {{ max = \"{limit}\" }}\n# regression = {{ max = \"10%\" }}\n{}",
             stage.kind,
-            format::time_to(2, limit).replace(' ', "").replace('µ', "u"),
+            counter_limits(&reports, stage),
         ))
     };
     let rules: String = stages
@@ -58,7 +61,64 @@ pub fn suggest(runs: &[Trace]) -> Option<String> {
         .filter_map(rule)
         .take(MOST_RULES)
         .collect();
-    (!rules.is_empty()).then(|| format!("{PREAMBLE}{rules}"))
+    let more = String::from_iter(
+        frame_rule(&reports)
+            .into_iter()
+            .chain(memory_rule(&reports)),
+    );
+    (!rules.is_empty()).then(|| format!("{PREAMBLE}{rules}{more}"))
+}
+
+/// The pipeline statistics that the stage has in full in every run, unless they are all 0.
+fn counter_limits(runs: &[Report], stage: &StageName) -> String {
+    let rows = runs
+        .iter()
+        .flat_map(|it| &it.queues)
+        .flat_map(|it| &it.stages);
+    let rows = Vec::from_iter(rows.filter(|it| it.stage == *stage));
+    let limit = |counter: &str| {
+        let (mut min, mut max) = (f64::MAX, 0.0f64);
+        for row in &rows {
+            let it = row.counters.get(counter).filter(|it| it.missing == 0)?;
+            (min, max) = (min.min(it.min?), max.max(it.max?));
+        }
+        let is_plain = min >= 0.0 && max > 0.0 && max < i64::MAX as f64;
+        is_plain.then(|| format!("counters.{counter} = {{ min = {min}, max = {max} }}\n"))
+    };
+    (statistics::ALL.iter().filter_map(|it| limit(it.name))).collect()
+}
+
+/// The highest of some figures, if every run has one.
+fn highest<'a, I: Iterator<Item = u64>>(
+    runs: &'a [Report],
+    figures: impl Fn(&'a Report) -> I,
+) -> Option<u64> {
+    (runs.iter()).try_fold(0, |highest, run| Some(figures(run).max()?.max(highest)))
+}
+
+fn frame_rule(runs: &[Report]) -> Option<String> {
+    let limit = time_limit(highest(runs, |it| {
+        it.frames.iter().map(|it| it.durations.p95)
+    })?);
+    Some(format!(
+        "\n[[rule]]\nkind = \"frame\"\np95 = {{ max = \"{limit}\" }}\n# stutters = {{ max = \"1%\" }}\n"
+    ))
+}
+
+fn memory_rule(runs: &[Report]) -> Option<String> {
+    let totals = |run: &Report| {
+        let totals = run.memory.iter().filter(|it| it.heap.is_none());
+        totals.map(|it| it.bytes).max().into_iter()
+    };
+    let mebibytes = (highest(runs, totals)? as f64 * HEADROOM / f64::from(1 << 20)).ceil();
+    Some(format!(
+        "\n[[rule]]\npeak_memory = {{ max = \"{mebibytes}MiB\" }}\n"
+    ))
+}
+
+fn time_limit(time: u64) -> String {
+    let limit = round_up((time as f64 * HEADROOM) as u64);
+    format::time_to(2, limit).replace(' ', "").replace('µ', "u")
 }
 
 /// To two digits.

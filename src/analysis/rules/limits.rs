@@ -1,12 +1,11 @@
-//! Limits on counts and durations, and on their growth since a baseline.
+//! Limits on counts and durations.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use super::values::{Breach, Share, Time};
+use super::values::{Breach, Time};
 use super::{Finding, Matches, Rule, Status};
-use crate::analysis::{
-    Change, Comparison, Distribution, Filter, Pattern, Stage, StageChange, Trace, format,
-};
+use crate::analysis::{Distribution, Filter, Pattern, Trace, format};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Statistic {
@@ -31,47 +30,58 @@ impl Statistic {
     }
 }
 
-/// Such as `1.20 s in (ts 5123456789)`. The second number finds it in Perfetto.
-pub fn moment(trace: &Trace, time: u64) -> String {
-    format!("{} in (ts {time})", format::time(time - trace.span().start))
+pub fn check_stages(rule: &Rule, trace: &Trace, matches: &Matches) -> Vec<Finding> {
+    let time_of = |index: usize| matches[index].1.start()..matches[index].1.end();
+    let name_of = |index: usize| format!("\"{}\"", trace.name_of(matches[index].1).name);
+    check(rule, trace, 0..matches.len(), time_of, name_of, |_, _| {
+        String::new()
+    })
 }
 
-pub fn check(rule: &Rule, trace: &Trace, matches: &Matches) -> Vec<Finding> {
-    let stages = || matches.iter().map(|&(_, stage)| stage);
+/// The count and the durations of some stages or frames, which are known by an index. `why` adds
+/// to the words on the longest, and is also given the limit.
+pub fn check(
+    rule: &Rule,
+    trace: &Trace,
+    indices: Range<usize>,
+    time_of: impl Fn(usize) -> Range<u64>,
+    name_of: impl Fn(usize) -> String,
+    why: impl Fn(usize, u64) -> String,
+) -> Vec<Finding> {
+    let (all, duration) = (|| indices.clone(), |it| time_of(it).end - time_of(it).start);
+    let moment = |index| trace.moment(time_of(index).start);
     let mut findings = Vec::new();
     if let Some(bounds) = &rule.count {
-        let (breach, mut words) = bounds.judge(matches.len() as u64);
-        let (which, stage) = match breach {
+        let (breach, mut words) = bounds.judge(indices.len() as u64);
+        let (which, index) = match breach {
             Some(Breach::Above) => (
                 "the first too many",
-                stages().nth(bounds.max.unwrap_or(0) as usize),
+                all().nth(bounds.max.unwrap_or(0) as usize),
             ),
-            Some(Breach::Below) => ("the last", stages().next_back()),
+            Some(Breach::Below) => ("the last", all().next_back()),
             None => ("", None),
         };
-        words
-            .extend(stage.map(|stage| format!("; {which} began {}", moment(trace, stage.start()))));
+        words.extend(index.map(|it| format!("; {which} began {}", moment(it))));
         findings.push(Finding::passing_if(
             breach.is_none(),
             format!("count is {words}"),
         ));
     }
-    let durations = Distribution::of(&mut stages().map(Stage::duration).collect::<Vec<_>>());
+    let durations = Distribution::of(&mut all().map(duration).collect::<Vec<_>>());
     for (statistic, bounds) in &rule.times {
         let (name, value) = statistic.of(&durations);
         let (breach, mut words) = bounds.judge(Time(value));
         let (which, worst) = match breach {
-            Some(Breach::Above) => ("longest", stages().rev().max_by_key(|it| it.duration())),
-            Some(Breach::Below) => ("shortest", stages().min_by_key(|it| it.duration())),
+            Some(Breach::Above) => ("longest", all().rev().max_by_key(|&it| duration(it))),
+            Some(Breach::Below) => ("shortest", all().min_by_key(|&it| duration(it))),
             None => ("", None),
         };
         words.extend(worst.map(|it| {
-            let (name, time) = (&trace.name_of(it).name, format::time(it.duration()));
-            format!(
-                "; the {which} was \"{name}\", {time}, {}",
-                moment(trace, it.start())
-            )
+            let (name, time) = (name_of(it), format::time(duration(it)));
+            format!("; the {which} was {name}, {time}, {}", moment(it))
         }));
+        let limit = bounds.max.filter(|_| breach == Some(Breach::Above));
+        words.extend(worst.zip(limit).map(|(it, limit)| why(it, limit.0)));
         findings.push(Finding::passing_if(
             breach.is_none(),
             format!("{name} is {words}"),
@@ -146,54 +156,11 @@ pub fn no_match(filter: &Filter, trace: &Trace) -> String {
 }
 
 /// The three most similar names, unless the pattern fits one as it is.
-fn near(what: &str, pattern: &Option<Pattern>, names: BTreeSet<&str>) -> Option<String> {
+pub fn near(what: &str, pattern: &Option<Pattern>, names: BTreeSet<&str>) -> Option<String> {
     let pattern = pattern
         .as_ref()
         .filter(|it| !names.iter().any(|name| it.matches(name)))?;
     let nearest = crate::near::nearest(pattern.as_str(), names);
     let nearest: Vec<_> = nearest.iter().map(|name| format!("\"{name}\"")).collect();
     (!nearest.is_empty()).then(|| format!("nearest {what} names: {}", nearest.join(", ")))
-}
-
-/// A stage fails if it grew by more than `most`, and its growth is more than noise.
-pub fn regression(comparison: &Comparison, Share(most): Share) -> Vec<Finding> {
-    let limit = format::change(most);
-    let describe = |it: &StageChange| {
-        let Some(relative) = it.relative else {
-            let message = format!(
-                "\"{}\" is not in the baseline: save it again",
-                it.stage.name
-            );
-            return (it.change == Change::New)
-                .then(|| (0.0, Finding::new(Status::Failed, message)));
-        };
-        let (status, judgement) = match it.change {
-            _ if relative.value <= most => (Status::Passed, format!(" (at most {limit})")),
-            Change::Slower => (Status::Failed, format!(", above the limit of {limit}")),
-            _ => (
-                Status::Warning,
-                format!(", above the limit of {limit} but within noise: record more runs"),
-            ),
-        };
-        let [value, low, high] = [relative.value, relative.low, relative.high].map(format::change);
-        let (name, old, new) = (
-            &it.stage.name,
-            format::time(it.old_ns),
-            format::time(it.new_ns),
-        );
-        let message =
-            format!("\"{name}\" went from {old} to {new}: {value} [{low}, {high}]{judgement}");
-        Some((relative.value, Finding::new(status, message)))
-    };
-    let mut findings: Vec<_> = comparison.stages.iter().filter_map(describe).collect();
-    findings.sort_by(|a, b| b.1.status.cmp(&a.1.status).then(b.0.total_cmp(&a.0)));
-    let notable = findings
-        .iter()
-        .filter(|(_, it)| it.status != Status::Passed)
-        .count();
-    findings
-        .into_iter()
-        .take(notable.max(1))
-        .map(|(_, finding)| finding)
-        .collect()
 }

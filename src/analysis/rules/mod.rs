@@ -1,9 +1,13 @@
 //! Assertions on traces, written in TOML. `docs/ci.md` describes the format.
 
 mod baseline;
+mod counters;
+mod frames;
 mod init;
 mod limits;
 mod parse;
+mod processes;
+mod regression;
 mod relations;
 mod values;
 mod verdict;
@@ -15,7 +19,7 @@ use rustc_hash::FxHashMap;
 pub use baseline::Baseline;
 pub use verdict::{Finding, RuleOutcome, Status, Verdict};
 
-use super::{Comparison, Filter, Profile, Queue, Stage, Trace};
+use super::{Comparison, Filter, FrameFigure, Profile, Queue, Stage, Trace, Values, format};
 use crate::text_file;
 use values::{Bounds, Share, Time, Warmup};
 
@@ -58,15 +62,31 @@ pub struct Rules {
 struct Rule {
     line: usize,
     title: Option<String>,
+    about: About,
     filter: Filter,
     warmup: Option<Warmup>,
     count: Option<Bounds<u64>>,
     times: Vec<(limits::Statistic, Bounds<Time>)>,
-    /// With its line.
-    regression: Option<(Share, usize)>,
+    regression: Option<Regression>,
+    counters: Vec<(String, counters::Limits)>,
     before: Option<Filter>,
     overlap: Option<(Filter, Bounds<Share>)>,
     utilisation: Option<Bounds<Share>>,
+}
+
+/// What a rule looks at. Of its filter, frames and processes heed only the process.
+#[derive(Debug)]
+enum About {
+    Stages,
+    Frames(frames::FrameRule),
+    Processes(processes::ProcessRule),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Regression {
+    most: Share,
+    of: FrameFigure,
+    line: usize,
 }
 
 type Matches<'a> = Vec<(&'a Queue, Stage)>;
@@ -96,28 +116,70 @@ impl Rule {
         matches
     }
 
+    fn matches_with_values<'a>(&self, trace: &'a Trace) -> Vec<(&'a Queue, Stage, Values<'a>)> {
+        let mut matches = self.filter.stages_with_values(trace);
+        matches.sort_by_key(|it| it.1.start());
+        let mut after_warmup = self.after_warmup(trace);
+        matches.retain(|it| after_warmup(it.1));
+        matches
+    }
+
     fn profile(&self, runs: &[Trace]) -> Profile {
         let mut profile = Profile::default();
         for trace in runs {
+            if let About::Frames(frames) = &self.about {
+                profile.add_stages(trace, &[]);
+                profile.add_frames(trace, &frames.select(self, trace));
+                continue;
+            }
             profile.add_stages(trace, &self.matches(trace));
+            if !trace.counter_notes().collected.is_empty() {
+                profile.add_counters(trace, &self.matches_with_values(trace));
+            }
         }
         profile
     }
 
     /// What the rule looks at. A baseline knows it by this.
     fn subject(&self) -> String {
+        let process = self.filter.process.iter();
+        let process =
+            String::from_iter(process.map(|it| format!(" in process \"{}\"", it.as_str())));
+        let subject = match &self.about {
+            About::Stages => self.filter.to_string(),
+            About::Frames(frames) => format!("{frames}{process}"),
+            About::Processes(limits) => format!("{limits}{process}"),
+        };
         match self.warmup {
-            Some(warmup) => format!("{} after {warmup}", self.filter),
-            None => self.filter.to_string(),
+            Some(Warmup::Count(frames)) if !matches!(self.about, About::Stages) => {
+                format!("{subject} after {}", format::count(frames, "frame"))
+            }
+            Some(warmup) => format!("{subject} after {warmup}"),
+            None => subject,
         }
     }
 
+    fn judges_time(&self) -> bool {
+        let stutters = matches!(&self.about, About::Frames(it) if it.stutters.is_some());
+        let shares = self.overlap.is_some() || self.utilisation.is_some();
+        !self.times.is_empty() || self.regression.is_some() || shares || stutters
+    }
+
     fn check_run(&self, trace: &Trace) -> Vec<Finding> {
+        match &self.about {
+            About::Stages => self.check_stages(trace),
+            About::Frames(frames) => frames.check(self, trace),
+            About::Processes(limits) => limits.check(self, trace),
+        }
+    }
+
+    fn check_stages(&self, trace: &Trace) -> Vec<Finding> {
         let matches = self.matches(trace);
         if matches.is_empty() {
             return vec![limits::nothing_matched(self, trace)];
         }
-        let mut findings = limits::check(self, trace, &matches);
+        let mut findings = limits::check_stages(self, trace, &matches);
+        findings.extend(counters::check_stages(self, trace));
         findings.extend(
             self.before
                 .as_ref()
@@ -170,26 +232,9 @@ impl Rules {
         runs: &[Trace],
         baseline: Option<&Baseline>,
     ) -> Result<Verdict, RulesError> {
-        let mut sides = Vec::new();
-        for rule in &self.rules {
-            let side = |(_, line)| {
-                let error = |message| RulesError::new(&self.file, Some(line), message);
-                let baseline = baseline.ok_or_else(|| {
-                    error("`regression` needs a baseline: pass --baseline".into())
-                })?;
-                let missing = || {
-                    error(format!(
-                        "the baseline has nothing for {}: save it again",
-                        rule.subject()
-                    ))
-                };
-                Ok((
-                    baseline.profile(&rule.subject()).ok_or_else(missing)?,
-                    rule.profile(runs),
-                ))
-            };
-            sides.push(rule.regression.map(side).transpose()?);
-        }
+        let sides =
+            (self.rules.iter()).map(|rule| regression::sides(&self.file, rule, runs, baseline));
+        let sides = sides.collect::<Result<Vec<_>, _>>()?;
         let family = sides
             .iter()
             .flatten()
@@ -203,11 +248,9 @@ impl Rules {
         }];
         for (rule, sides) in self.rules.iter().zip(sides) {
             let mut findings = for_each_run(runs, |trace| rule.check_run(trace));
-            if let (Some((old, new)), Some((most, _))) = (sides, rule.regression) {
-                findings.extend(limits::regression(
-                    &Comparison::among(family, old, &new, self.noise),
-                    most,
-                ));
+            if let Some((old, new)) = sides {
+                let comparison = Comparison::among(family, &old, &new, self.noise);
+                findings.extend(regression::check(rule, &comparison));
             }
             outcomes.push(RuleOutcome {
                 title: rule.title.clone().unwrap_or_else(|| rule.subject()),
@@ -225,6 +268,7 @@ impl Rules {
         if runs.is_empty() {
             return vec![Finding::new(Status::Failed, "there is no trace")];
         }
+        let judges_time = self.rules.iter().any(Rule::judges_time);
         for_each_run(runs, |trace| {
             let integrity = trace.integrity();
             let fault = |allowed, key, text| match allowed {
@@ -248,6 +292,8 @@ impl Rules {
             let notes = integrity
                 .notes()
                 .into_iter()
+                .chain((trace.counter_notes().disturbance()).filter(|_| judges_time))
+                .chain(trace.hangs().iter().map(ToString::to_string))
                 .map(|note| Finding::new(Status::Warning, note));
             losses.chain(end).chain(empty).chain(notes).collect()
         })

@@ -1,16 +1,26 @@
 //! The shape of a rules file. Anything that could make a rule check less than it seems to is an error.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use toml::{Spanned, Value};
 
+use super::counters;
+use super::frames::{FrameRule, Stutters};
 use super::limits::Statistic;
+use super::processes::{CompileStalls, PeakMemory, ProcessRule};
 use super::values::{Bounds, Ends, Share, Time, Warmup};
-use super::{Rule, Rules, RulesError};
-use crate::analysis::{Comparison, Filter, Pattern};
+use super::{About, Regression, Rule, Rules, RulesError};
+use crate::analysis::frames::FRAME;
+use crate::analysis::{Comparison, Filter, FrameFigure, Pattern};
 use crate::text_file::line_at;
 
 const MOST_RULES: usize = 10_000;
+const FRAME_KEYS: &str = "a rule on frames selects with `track` and `process` alone, and has no `before`, \
+                          `overlap` or `utilisation`";
+const PROCESS_KEYS: &str = "`compile_stalls` and `peak_memory` need a [[rule]] of their own, with at most \
+                            `title`, `process` and `warmup`";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,17 +52,24 @@ struct WrittenRule {
     p95: Option<Bounds<Time>>,
     p99: Option<Bounds<Time>>,
     max: Option<Bounds<Time>>,
-    regression: Option<Spanned<Regression>>,
+    regression: Option<Spanned<WrittenRegression>>,
     before: Option<Others>,
     overlap: Option<Overlap>,
     #[serde(alias = "utilization")]
     utilisation: Option<Bounds<Share>>,
+    #[serde(default)]
+    counters: BTreeMap<String, counters::Limits>,
+    track: Option<Glob>,
+    stutters: Option<Stutters>,
+    compile_stalls: Option<CompileStalls>,
+    peak_memory: Option<PeakMemory>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a limit such as { max = \"10%\" }")]
-struct Regression {
+struct WrittenRegression {
     max: Share,
+    of: Option<FrameFigure>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +97,18 @@ struct Selector {
 }
 
 impl Selector {
+    /// For a rule that is not about stages.
+    fn process_alone(self, error: &'static str) -> Result<Filter, &'static str> {
+        let globs = [self.stage, self.queue, self.within];
+        match globs.iter().all(Option::is_none) && self.kind.is_none() {
+            true => Ok(Filter {
+                process: self.process.map(|it| it.0),
+                ..Filter::default()
+            }),
+            false => Err(error),
+        }
+    }
+
     fn filter(self) -> Result<Filter, &'static str> {
         let [name, queue, process, within] =
             [self.stage, self.queue, self.process, self.within].map(|it| Some(it?.0));
@@ -91,6 +120,9 @@ impl Selector {
             return Err(
                 "say which stages are meant, with `stage`, `kind`, `queue`, `process` or `within`",
             );
+        }
+        if self.kind == Some(Kind(FRAME)) {
+            return Err("frames have no order or overlap: name a stage");
         }
         Ok(Filter {
             name,
@@ -133,13 +165,17 @@ impl TryFrom<String> for Glob {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
 struct Kind(&'static str);
 
 impl<'de> Deserialize<'de> for Kind {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Filter::parse_kind(&String::deserialize(input)?)
-            .map(Self)
-            .map_err(D::Error::custom)
+        let text = String::deserialize(input)?;
+        if text.trim().eq_ignore_ascii_case(FRAME) {
+            return Ok(Self(FRAME));
+        }
+        let kind = Filter::parse_kind(&text).map(Self);
+        kind.map_err(|error| D::Error::custom(format!("{error}, {FRAME}")))
     }
 }
 
@@ -187,7 +223,7 @@ impl WrittenRule {
         warmup: Option<Warmup>,
     ) -> Result<Rule, &'static str> {
         use Statistic::{Max, Mean, P50, P95, P99, Total};
-        let selector = Selector {
+        let mut selector = Selector {
             stage: self.stage,
             kind: self.kind,
             queue: self.queue,
@@ -205,32 +241,59 @@ impl WrittenRule {
         let overlap = |Overlap { with, min, max }| {
             Ends { min, max }.try_into().map(|bounds| (with.0, bounds))
         };
+        let says_frames = selector.kind.take_if(|it| it.0 == FRAME).is_some();
+        let frames = FrameRule {
+            track: self.track.map(|it| it.0),
+            stutters: self.stutters,
+        };
+        let processes = ProcessRule {
+            compile_stalls: self.compile_stalls,
+            peak_memory: self.peak_memory,
+        };
+        let is_of_frames = says_frames || frames.track.is_some() || frames.stutters.is_some();
+        let is_of_processes = processes.compile_stalls.is_some() || processes.peak_memory.is_some();
+        let (about, filter) = match (is_of_frames, is_of_processes) {
+            (false, false) => (About::Stages, selector.filter()?),
+            (true, false) => (About::Frames(frames), selector.process_alone(FRAME_KEYS)?),
+            (false, true) => (
+                About::Processes(processes),
+                selector.process_alone(PROCESS_KEYS)?,
+            ),
+            (true, true) => return Err(PROCESS_KEYS),
+        };
+        if !is_of_frames && (self.regression.as_ref()).is_some_and(|it| it.get_ref().of.is_some()) {
+            return Err("`of` is for rules on frames, which have kind = \"frame\"");
+        }
         let rule = Rule {
             line: line_at(text, offset),
             title: self.title,
-            filter: selector.filter()?,
+            about,
+            filter,
             warmup: self.warmup.or(warmup),
             count: self.count,
             times: times
                 .into_iter()
                 .filter_map(|(statistic, bounds)| Some((statistic, bounds?)))
                 .collect(),
-            regression: self
-                .regression
-                .map(|it| (it.get_ref().max, line_at(text, it.span().start))),
+            regression: self.regression.map(|it| Regression {
+                most: it.get_ref().max,
+                of: it.get_ref().of.unwrap_or(FrameFigure::Typical),
+                line: line_at(text, it.span().start),
+            }),
+            counters: self.counters.into_iter().collect(),
             before: self.before.map(|others| others.0),
             overlap: self.overlap.map(overlap).transpose()?,
             utilisation: self.utilisation,
         };
         let relations =
             rule.before.is_some() || rule.overlap.is_some() || rule.utilisation.is_some();
-        match relations
-            || rule.count.is_some()
-            || !rule.times.is_empty()
-            || rule.regression.is_some()
-        {
-            true => Ok(rule),
-            false => Err("this rule checks nothing: add a limit such as `count` or `p95`"),
+        let limits = rule.count.is_some() || !rule.counters.is_empty() || rule.judges_time();
+        match rule.about {
+            About::Processes(_) if relations || limits => Err(PROCESS_KEYS),
+            About::Processes(_) => Ok(rule),
+            About::Frames(_) if relations => Err(FRAME_KEYS),
+            _ if relations || limits => Ok(rule),
+            _ => Err("this rule checks nothing: add a limit such as `count` or `p95`"),
         }
     }
 }

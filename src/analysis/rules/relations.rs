@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::limits::{moment, no_match};
+use super::limits::no_match;
 use super::values::{Bounds, Breach, Share, Warmup};
 use super::{Finding, Matches, Rule, Status, in_time_order};
 use crate::analysis::{Filter, Queue, Stage, Trace, format};
@@ -51,7 +51,7 @@ pub fn order(rule: &Rule, later: &Filter, trace: &Trace) -> Finding {
             format!("it ends before {later} starts, {all} times of {all}"),
         ),
         Some((by, at)) => {
-            let (by, at) = (format::time(by), moment(trace, at));
+            let (by, at) = (format::time(by), trace.moment(at));
             let message = format!(
                 "it ends after {later} has started, {late} times of {all}; the worst was {by} late, {at}"
             );
@@ -190,7 +190,7 @@ fn longest(what: &str, stretches: &[Range<u64>], trace: &Trace) -> String {
         format!(
             "; the longest {what} was {}, {}",
             format::time(it.end - it.start),
-            moment(trace, it.start)
+            trace.moment(it.start)
         )
     };
     longest.map(words).unwrap_or_default()

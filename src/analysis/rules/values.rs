@@ -62,6 +62,46 @@ impl<'de> Deserialize<'de> for Share {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Bytes(pub u64);
+
+impl Quantity for Bytes {
+    fn show(self, precision: usize) -> String {
+        format::bytes_to(1 + precision, self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        with_unit(input, format::parse_bytes).map(Self)
+    }
+}
+
+/// A counter's value, in the counter's own unit.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Number(pub f64);
+
+impl Quantity for Number {
+    fn show(self, precision: usize) -> String {
+        match precision {
+            0 => format::number(self.0),
+            _ => self.0.to_string(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match Value::deserialize(input)? {
+            Value::Integer(number) => Ok(Self(number as f64)),
+            Value::Float(number) if number.is_finite() => Ok(Self(number)),
+            other => Err(D::Error::custom(format!(
+                "{other} is not a plain number such as 32 or 0.5"
+            ))),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Ends<T>", bound = "T: Quantity + Deserialize<'de>")]
 pub struct Bounds<T> {
@@ -99,6 +139,13 @@ pub enum Breach {
 }
 
 impl<T: Quantity> Bounds<T> {
+    pub fn at_most(max: T) -> Self {
+        Self {
+            min: None,
+            max: Some(max),
+        }
+    }
+
     /// The breach, if any, and words such as `2.10 ms, above the limit of 2.00 ms`.
     pub fn judge(&self, value: T) -> (Option<Breach>, String) {
         let (breach, words, limit) = match (self.min, self.max) {
@@ -131,6 +178,12 @@ impl<T: Quantity> Bounds<T> {
             ),
         )
     }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a limit such as { max = \"10%\" }")]
+pub struct Growth {
+    pub max: Share,
 }
 
 /// What to skip at the start.

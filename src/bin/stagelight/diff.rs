@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use stagelight::analysis::format::{self, change, count, share, time};
-use stagelight::analysis::{Change, Comparison, Filter, Profile, StageChange};
+use stagelight::analysis::{
+    Change, Comparison, CounterChange, CounterVerdict, Estimate, Filter, FrameChange, Profile,
+    StageChange,
+};
 
 use crate::table::table;
 use crate::traces::{self, Filters};
@@ -48,7 +51,11 @@ pub fn diff(arguments: Arguments) -> Result<u8> {
     let noise = arguments.noise.unwrap_or(Comparison::DEFAULT_NOISE);
     let comparison = Comparison::new(&profile(old, &filter)?, &profile(new, &filter)?, noise);
     traces::print(&match arguments.format {
-        Format::Table => as_table(&comparison),
+        Format::Table => {
+            as_table(&comparison)
+                + &frames_table(&comparison.frames)
+                + &counters_table(&comparison.counters)
+        }
         Format::Json => traces::json("diff", &comparison)?,
     })?;
     Ok(0)
@@ -64,6 +71,10 @@ fn profile(paths: &[PathBuf], filter: &Filter) -> Result<Profile> {
             path.display()
         );
         traces::warn_of_faults(path, &trace);
+        for note in trace.counter_notes().sentences() {
+            let note = format!("note: {}: {note}", path.display());
+            crate::say(format::printable(&note));
+        }
         profile.add_run(&trace, filter);
     }
     Ok(profile)
@@ -115,6 +126,7 @@ fn row(it: &StageChange) -> [String; 9] {
             String::new()
         }
     };
+    let [relative, interval] = estimate(it.relative);
     [
         it.stage.name.clone(),
         it.stage.kind.into(),
@@ -131,11 +143,91 @@ fn row(it: &StageChange) -> [String; 9] {
         },
         typical(it.old_count, it.old_ns),
         typical(it.new_count, it.new_ns),
-        it.relative.map(|it| change(it.value)).unwrap_or_default(),
-        it.relative
-            .map(|it| format!("[{}, {}]", change(it.low), change(it.high)))
-            .unwrap_or_default(),
+        relative,
+        interval,
     ]
+}
+
+/// The change and its interval.
+fn estimate(relative: Option<Estimate>) -> [String; 2] {
+    let interval = |it: Estimate| match it.low == it.high {
+        true => "exact".into(),
+        false => format!("[{}, {}]", change(it.low), change(it.high)),
+    };
+    (relative.map(|it| [change(it.value), interval(it)])).unwrap_or_default()
+}
+
+fn frames_table(frames: &[FrameChange]) -> String {
+    let heading = [
+        "frames", "time", "verdict", "old", "new", "change", "interval",
+    ];
+    let row = |it: &FrameChange| {
+        let [old, new] = [(it.old_ns, Change::New), (it.new_ns, Change::Vanished)]
+            .map(|(value, absent)| String::from_iter((it.change != absent).then(|| time(value))));
+        let [relative, interval] = estimate(it.relative);
+        let (name, figure) = (it.name.clone(), it.figure.to_string());
+        [
+            name,
+            figure,
+            verdict(it.change).into(),
+            old,
+            new,
+            relative,
+            interval,
+        ]
+    };
+    match frames {
+        [] => String::new(),
+        _ => format!("\n{}", table(heading, 3, frames.iter().map(row))),
+    }
+}
+
+/// Most counters are as they were, so only the others get a row.
+fn counters_table(counters: &[CounterChange]) -> String {
+    use CounterVerdict::{Higher, Lower, New, NoValue, Same, Vanished, WithinNoise};
+    if counters.is_empty() {
+        return String::new();
+    }
+    let verdicts = [
+        (Higher, "higher"),
+        (Lower, "lower"),
+        (New, "new"),
+        (Vanished, "vanished"),
+        (NoValue, "without values"),
+        (WithinNoise, "within noise"),
+        (Same, "the same"),
+    ];
+    let has_gaps = |it: &CounterChange| it.old_missing > 0 || it.new_missing > 0;
+    let (mut rows, mut tally) = (Vec::new(), Vec::new());
+    for (verdict, words) in verdicts {
+        let alike = || counters.iter().filter(|it| it.change == verdict);
+        tally.extend((alike().count() > 0).then(|| format!("{} {words}", alike().count())));
+        for it in alike().filter(|it| has_gaps(it) || !matches!(verdict, Same | WithinNoise)) {
+            let [old, new] = [it.old, it.new].map(|it| it.map(format::number).unwrap_or_default());
+            let [relative, interval] = estimate(it.relative);
+            let gaps = has_gaps(it).then(|| format!("{} → {}", it.old_missing, it.new_missing));
+            rows.push([
+                it.stage.name.clone(),
+                it.stage.kind.into(),
+                it.counter.clone(),
+                words.into(),
+                old,
+                new,
+                relative,
+                interval,
+                gaps.unwrap_or_default(),
+            ]);
+        }
+    }
+    let heading = [
+        "stage", "kind", "counter", "verdict", "old", "new", "change", "interval", "no value",
+    ];
+    let rows = (!rows.is_empty()).then(|| table(heading, 4, rows) + "\n");
+    format!(
+        "\n{}Counters: {}.\n",
+        rows.unwrap_or_default(),
+        tally.join(", ")
+    )
 }
 
 fn verdict(change: Change) -> &'static str {

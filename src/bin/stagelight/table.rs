@@ -12,19 +12,33 @@ pub fn table<const N: usize>(
     text_columns: usize,
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows = std::iter::once(heading.map(String::from)).chain(rows);
-    let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
+    wide_table(
+        heading.map(String::from).into(),
+        text_columns,
+        rows.into_iter().map(Vec::from),
+    )
+}
+
+/// The same, for a number of columns that depends on the data. Each row has as many as the heading.
+pub fn wide_table(
+    heading: Vec<String>,
+    text_columns: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let rows = std::iter::once(heading).chain(rows);
+    let rows = rows.map(|row| Vec::from_iter(row.iter().map(|cell| printable(cell))));
+    let rows: Vec<_> = rows.collect();
     let width = |column: usize| {
         rows.iter()
             .map(|row| row[column].width())
             .filter(|&it| it <= WIDEST_COLUMN)
             .max()
     };
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
-    let line = |row: &[String; N]| {
+    let widths = Vec::from_iter((0..rows[0].len()).map(|column| width(column).unwrap_or(0)));
+    let line = |row: &Vec<String>| {
         let cells = row
             .iter()
-            .zip(widths)
+            .zip(&widths)
             .enumerate()
             .map(|(column, (cell, width))| {
                 let padding = " ".repeat(width.saturating_sub(cell.width()));

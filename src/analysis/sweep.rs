@@ -1,0 +1,38 @@
+//! Gives each moment of a queue to the stage that began last among those that are running.
+
+use std::ops::Range;
+
+/// `T` is what the caller knows a stage by.
+#[derive(Default)]
+pub struct Sweep<T> {
+    /// With the end of each.
+    open: Vec<(u64, T)>,
+    now: u64,
+}
+
+impl<T: Copy> Sweep<T> {
+    /// Hands out all time before `to`.
+    #[inline]
+    pub fn advance(&mut self, to: u64, mut credit: impl FnMut(Range<u64>, T)) {
+        while let Some(&(end, stage)) = self.open.last() {
+            let until = end.min(to).max(self.now);
+            credit(self.now..until, stage);
+            self.now = until;
+            if end > to {
+                break;
+            }
+            self.open.pop();
+        }
+        self.now = to;
+    }
+
+    /// A stage that starts at the time that was last advanced to.
+    #[inline]
+    pub fn open(&mut self, end: u64, stage: T) {
+        self.open.push((end, stage));
+    }
+
+    pub fn innermost(&self) -> Option<T> {
+        self.open.last().map(|it| it.1)
+    }
+}
