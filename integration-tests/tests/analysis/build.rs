@@ -7,7 +7,8 @@ use stagelight::analysis::Trace;
 use stagelight::protos::perfetto::clock_snapshot::Clock;
 use stagelight::protos::perfetto::interned_data::Named;
 use stagelight::protos::perfetto::{
-    ClockSnapshot, Context, InternedData, RenderStage, TracePacket, TrackDescriptor, TrackEvent,
+    ClockSnapshot, Context, InternedData, PacketExtras, RenderStage, TracePacket, TrackDescriptor,
+    TrackEvent,
 };
 
 pub const MS: u64 = 1_000_000;
@@ -16,10 +17,15 @@ pub const EPOCH: u64 = 5000 * MS;
 pub const CLEARED: u32 = 1;
 pub const NEEDS_STATE: u32 = 2;
 
+fn framed(packet: Vec<u8>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    prost::encoding::bytes::encode(1, &packet, &mut bytes);
+    bytes
+}
+
 pub fn encode(packets: &[TracePacket]) -> Vec<u8> {
-    let framed =
-        |packet: &TracePacket| [vec![0x0a], packet.encode_length_delimited_to_vec()].concat();
-    packets.iter().flat_map(framed).collect()
+    let packets = packets.iter().map(Message::encode_to_vec);
+    packets.flat_map(framed).collect()
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -87,7 +93,8 @@ pub fn snapshot(sequence: u32, clocks: &[(u32, u64)]) -> TracePacket {
 /// A trace as Stagelight writes it, from the process `game`.
 #[derive(Default)]
 pub struct Builder {
-    packets: Vec<TracePacket>,
+    /// Each with a second view of itself.
+    pub packets: Vec<(TracePacket, PacketExtras)>,
     stages: u64,
 }
 
@@ -101,24 +108,28 @@ impl Builder {
         start: u64,
         duration: u64,
     ) -> &mut Self {
-        self.stages += 1;
+        self.stages += u64::from(kind != "frame");
         let track = format!("{queue} · game 42 · Card");
         let track_id = u64::from(xxhash_rust::xxh3::xxh3_64(queue.as_bytes()) as u32 | 1);
-        self.packets.push(TracePacket {
+        self.push(TracePacket {
             interned_data: Some(InternedData {
                 gpu_specifications: vec![named(track_id, &track, ""), named(2, name, kind)],
                 graphics_contexts: vec![Context {
                     iid: Some(1),
                     pid: Some(42),
                 }],
-                event_names: Vec::new(),
+                ..InternedData::default()
             }),
             gpu_render_stage_event: Some(RenderStage {
                 context: Some(1),
                 ..event(track_id, 2, duration)
             }),
             ..packet(2, EPOCH + start, CLEARED)
-        });
+        })
+    }
+
+    pub fn push(&mut self, packet: TracePacket) -> &mut Self {
+        self.packets.push((packet, PacketExtras::default()));
         self
     }
 
@@ -128,24 +139,27 @@ impl Builder {
 
     pub fn counter(&mut self, name: &str, value: u64) -> &mut Self {
         let uuid = Some(xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
-        self.packets.push(TracePacket {
+        self.push(TracePacket {
             track_descriptor: Some(TrackDescriptor {
                 uuid,
                 name: Some(format!("stagelight {name}").into()),
-                process: None,
+                ..TrackDescriptor::default()
             }),
             track_event: Some(TrackEvent {
                 track_uuid: uuid,
                 categories: vec![b"final".into()],
                 counter_value: Some(value as i64),
+                ..TrackEvent::default()
             }),
             ..packet(2, EPOCH, 0)
-        });
-        self
+        })
     }
 
     pub fn bytes(&mut self) -> Vec<u8> {
-        encode(&self.counter("stages written", self.stages).packets)
+        let packets = self.counter("stages written", self.stages).packets.iter();
+        // Two encodings in a row decode as one message.
+        let merged = packets.map(|it| [it.0.encode_to_vec(), it.1.encode_to_vec()].concat());
+        merged.flat_map(framed).collect()
     }
 
     pub fn trace(&mut self) -> Trace {

@@ -1,5 +1,7 @@
 //! Files that are cut off, of another kind, past the limits, or mangled at random.
 
+use std::sync::LazyLock;
+
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
@@ -7,7 +9,7 @@ use stagelight::analysis::{Baseline, Filter, ReadError, Report, Rules, Trace};
 use stagelight::protos::perfetto::TracePacket;
 
 use crate::build::*;
-use crate::{assert_has, lab_with, reader, stagelight};
+use crate::{assert_has, lab_with, reader, script, stagelight};
 
 fn stage_count(trace: &Trace) -> usize {
     trace
@@ -100,6 +102,16 @@ warmup = "1ms"
 before = { kind = "other", within = "*" }
 overlap = { with = "*", min = "1%" }
 utilisation = { max = "90%" }
+counters.compute_invocations = { max = 9, total = { min = 1.5 }, change = { max = "0%" } }
+[[rule]]
+kind = "frame"
+p99 = { max = "1ms" }
+stutters = { max = "1%", factor = 1.5, over = "1ms" }
+regression = { max = "5%", of = "p95" }
+counters.busy = { mean = { max = 1 }, regression = { max = "1%" }, allow_gaps = true }
+[[rule]]
+compile_stalls = { max = 0 }
+peak_memory = { max = "1.5 MiB" }
 "#;
 
 /// Bytes to overwrite, insert and remove.
@@ -136,6 +148,9 @@ fn fuzzing() -> Config {
 }
 
 fn analyse(rules: &Rules, trace: Trace) {
+    for frame in trace.frame_tracks().iter().flat_map(|it| it.frames()) {
+        assert_eq!(frame.spent().total(), frame.duration());
+    }
     for queue in Report::new(&trace, &Filter::default()).queues {
         assert_eq!(
             queue.stages.iter().map(|it| it.self_time).sum::<u64>(),
@@ -180,6 +195,15 @@ proptest! {
         };
         if let Ok(trace) = Trace::read(&mangle(&bytes, &edits)[..]) {
             analyse(&Rules::parse("rules", RULES).unwrap(), trace);
+        }
+    }
+
+    #[test]
+    fn no_mangled_frames_calls_or_counters_panic(edits in edits()) {
+        static TRACE: LazyLock<Vec<u8>> = LazyLock::new(|| script::a_bit_of_everything().bytes());
+        static PARSED: LazyLock<Rules> = LazyLock::new(|| Rules::parse("rules", RULES).unwrap());
+        if let Ok(trace) = Trace::read(&mangle(&TRACE, &edits)[..]) {
+            analyse(&PARSED, trace);
         }
     }
 

@@ -2,12 +2,16 @@
 
 mod build;
 mod check;
+mod counters;
 mod damage;
 mod diff;
+mod frame_rules;
 mod open;
 mod reader;
 mod report;
 mod rules;
+mod script;
+mod verdicts;
 
 use integration_tests::harness::{Finished, Lab, Running, built};
 

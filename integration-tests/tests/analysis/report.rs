@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::build::{Builder, EPOCH, MS, frames};
 use crate::{assert_has, lab_with, stagelight};
 
-fn report(trace: &mut Builder, flags: &[&str]) -> String {
+pub fn report(trace: &mut Builder, flags: &[&str]) -> String {
     stagelight(
         &lab_with(&[("trace", &trace.bytes())]),
         0,
@@ -13,7 +13,7 @@ fn report(trace: &mut Builder, flags: &[&str]) -> String {
     .stdout
 }
 
-fn json(trace: &mut Builder, flags: &[&str]) -> Value {
+pub fn json(trace: &mut Builder, flags: &[&str]) -> Value {
     serde_json::from_str(&report(trace, &[&["--format", "json"], flags].concat())).unwrap()
 }
 
@@ -57,7 +57,7 @@ fn json_has_a_versioned_schema() {
         "version": 1,
         "integrity": {
             "lost": {}, "untimed": { "protected memory": 2 }, "packets_lost": false, "cut_off": false,
-            "unfinished_processes": 0, "unfinished_labels": 0,
+            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0,
         },
         "span_ns": { "start": EPOCH, "end": EPOCH + 50 },
         "queues": [{
@@ -68,6 +68,8 @@ fn json_has_a_versioned_schema() {
                 "p50_ns": 10, "p95_ns": 20, "p99_ns": 20, "max_ns": 20, "share": 1.0,
             }],
         }],
+        "frames": [], "compiles": [], "memory": [], "hangs": [],
+        "counters": { "collected": [], "boundary": null, "disturbs_timing": false, "left_out": [], "missing": {} },
     });
     assert_eq!(json(&mut trace, &[]), expected);
 }

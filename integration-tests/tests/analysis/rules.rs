@@ -11,7 +11,7 @@ fn trace() -> Trace {
 }
 
 /// The status and the messages of one rule, whose lines are separated by `;`.
-fn judge_on(trace: Trace, rule: &str) -> (Status, String) {
+pub fn judge_on(trace: Trace, rule: &str) -> (Status, String) {
     let rules = Rules::parse(
         "rules.toml",
         &format!("[[rule]]\n{}", rule.replace("; ", "\n")),

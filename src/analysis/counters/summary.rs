@@ -207,13 +207,18 @@ fn sums_of(trace: &Trace, track: &FrameTrack) -> Vec<Vec<f64>> {
     for (index, frame) in frames.iter().enumerate() {
         numbered.entry(frame.number()).or_default().push(index);
     }
+    let label_queue = track.queue_of_label();
     let frame_of = |queue: &Queue, stage: Stage| {
+        if label_queue.is_some() {
+            let begun = frames.partition_point(|it| it.start() <= stage.start());
+            return (begun.checked_sub(1)).filter(|&it| stage.end() <= frames[it].end());
+        }
         let namesakes = numbered.get(&queue.frame_of(stage)?)?;
         let past = namesakes.partition_point(|&it| frames[it].end() < stage.start());
         namesakes.get(past).or(namesakes.last()).copied()
     };
     for (index, queue) in (0..).zip(trace.queues()).filter(|it| track.has_queue(it.1)) {
-        if track.is_of_a_label() && frames[0].queue != Some(index) {
+        if label_queue.is_some_and(|it| it != index) {
             continue;
         }
         let gaps = Gaps::new(trace, queue);

@@ -207,9 +207,10 @@ impl FrameTrack {
         queue.pid == Some(self.process.pid) && queue.gpu == self.gpu
     }
 
-    /// Whether a label marks them, so that its stages are those within a frame's time.
-    pub(super) fn is_of_a_label(&self) -> bool {
-        self.name.starts_with("Frames of ")
+    /// If a label marks them, its queue. A frame's stages are then those within its time there.
+    pub(super) fn queue_of_label(&self) -> Option<u32> {
+        let queue = self.frames.first()?.queue;
+        queue.filter(|_| self.name.starts_with("Frames of "))
     }
 }
 
@@ -243,25 +244,24 @@ pub(super) fn explain(trace: &mut Trace, activity: Activity) {
     }
 }
 
+/// By the buffers' own word, and on a queue whose buffers say nothing by the frames of a label.
 fn mark_frames(trace: &mut Trace, evidence: &Evidence) {
-    for track in trace.frame_tracks.iter().filter(|it| it.is_of_a_label()) {
-        for frame in &track.frames {
-            if let Some(queue) = frame.queue {
-                let marks = [(frame.start(), Some(frame.number)), (frame.end(), None)];
-                trace.queues[queue as usize].frame_marks.extend(marks);
-            }
-        }
-    }
-    for (queue, lane) in trace.queues.iter_mut().zip(&evidence.lanes) {
+    for (index, (queue, lane)) in (0..).zip(trace.queues.iter_mut().zip(&evidence.lanes)) {
         let marks = &mut queue.frame_marks;
-        if marks.is_empty() {
-            for buffer in &lane.buffers {
-                let frame = Some(buffer.frame).filter(|&it| it != 0);
-                if marks.last().and_then(|it| it.1) != frame {
-                    marks.push((buffer.time.start, frame));
-                }
+        for buffer in &lane.buffers {
+            let frame = Some(buffer.frame).filter(|&it| it != 0);
+            if marks.last().and_then(|it| it.1) != frame {
+                marks.push((buffer.time.start, frame));
             }
         }
-        marks.sort_by_key(|it| it.0);
+        if marks.is_empty() {
+            let tracks = trace.frame_tracks.iter();
+            for frame in
+                (tracks.filter(|it| it.queue_of_label() == Some(index))).flat_map(|it| &it.frames)
+            {
+                marks.extend([(frame.start(), Some(frame.number)), (frame.end(), None)]);
+            }
+            marks.sort_by_key(|it| it.0);
+        }
     }
 }
