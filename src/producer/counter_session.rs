@@ -167,9 +167,12 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
         });
     };
     let names = Vec::from_iter(collection.counters.iter().map(|it| it.name.as_str()));
+    let summable = collection.counters.iter().filter(|it| it.sums);
+    let summable = Vec::from_iter(summable.map(|it| it.name.as_str()));
     let disturbs = collection.disturbs_timing().to_string();
     let collected = vec![
         ("counters", names.join(", ").into()),
+        ("summable", summable.join(", ").into()),
         ("boundary", collection.request.boundary.name().into()),
         ("disturbs_timing", disturbs.into()),
     ];

@@ -6,7 +6,7 @@ use stagelight::analysis::{Baseline, Rules, Status};
 use crate::build::{MS, frames};
 use crate::report::{json, report};
 use crate::rules::judge_on;
-use crate::script::{GRAPHICS, PERCENT, Script};
+use crate::script::{GRAPHICS, Script};
 use crate::{assert_has, lab_with, stagelight};
 
 /// Ten frames, each with a dispatch `cull` and a pass `forward` in a label `scene`. `cull` gives
@@ -19,27 +19,24 @@ fn counted(cull: impl Fn(u64) -> Option<u64>) -> Script {
         ("boundary", "pass"),
         ("disturbs_timing", "true"),
     ];
-    script
-        .counters_note("Counters", &note)
-        .declare("Shader busy", PERCENT);
+    script.counters_note("Counters", &note);
     script.counters_note("Counters left out", &[("counters", "Cache misses")]);
     for frame in 0..10 {
-        let values = |script: &mut Script, vertices: u64, invocations: u64| {
-            script
-                .extra("counter.input_vertices", vertices)
-                .extra("counter.geometry_invocations", 0);
-            script.extra("counter.compute_invocations", invocations);
-            script.extra("counter.Shader busy", 40.5 + frame as f64);
-        };
+        let busy = 40.5 + frame as f64;
         script
             .buffer(GRAPHICS, 1, 1..10)
             .work(GRAPHICS, "label", "scene", 1..10);
         script.work(GRAPHICS, "dispatch", "cull", 1..3);
         if let Some(invocations) = cull(frame) {
-            values(&mut script, 0, invocations);
+            script.extra("counter.compute_invocations", invocations);
+            script.extra("counter.Shader busy", busy);
         }
         script.work(GRAPHICS, "transfer", "CopyBuffer", 3..4);
-        values(script.work(GRAPHICS, "render_pass", "forward", 4..10), 3, 0);
+        script.work(GRAPHICS, "render_pass", "forward", 4..10);
+        script
+            .extra("counter.input_vertices", 3)
+            .extra("counter.geometry_invocations", 0);
+        script.extra("counter.Shader busy", busy);
         script.end_frame(10);
     }
     script
@@ -66,15 +63,15 @@ note: 1 stage without counters: the program's own query
 ",
         "
 mean of each  kind         no value  input_vertices  compute_invocations  Shader busy
-forward       render_pass         0               3                    0           45
-cull          dispatch            1               0                   32        44.50
+forward       render_pass         0               3                    -           45
+cull          dispatch            1               -                   32        44.50
 always 0: geometry_invocations
 ",
         "
-per frame             no value  mean  min  max  total
-input_vertices               1     3    3    3     27
-geometry_invocations         1     0    0    0      0
-compute_invocations          1    32   32   32    288
+per frame            no value  mean  min  max  total
+input_vertices              0     3    3    3     30
+compute_invocations         1    32   32   32    288
+always 0: geometry_invocations
 ",
     ] {
         assert_has(&table, part);
@@ -108,10 +105,10 @@ fn json_and_csv_add_up_only_what_sums() {
 
     let expected = "\
 gpu,gpu_id,queue,process,pid,frame,stage,kind,start_ns,duration_ns,counter.input_vertices,counter.geometry_invocations,counter.compute_invocations,counter.Shader busy
-Card,0,Graphics 0,game,42,9,cull,dispatch,5081000000,2000000,0,0,32,48.5
-Card,0,Graphics 0,game,42,9,forward,render_pass,5084000000,6000000,3,0,0,48.5
+Card,0,Graphics 0,game,42,9,cull,dispatch,5081000000,2000000,,,32,48.5
+Card,0,Graphics 0,game,42,9,forward,render_pass,5084000000,6000000,3,0,,48.5
 Card,0,Graphics 0,game,42,10,cull,dispatch,5091000000,2000000,,,,
-Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,0,49.5
+Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,,49.5
 ";
     assert_eq!(
         report(&mut with_a_gap(), &["--each", "draw", "--from", "80ms"]),
@@ -119,8 +116,46 @@ Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,0,49.5
     );
     let frames = report(&mut with_a_gap(), &["--each", "frame", "--from", "79ms"]);
     assert!(
-        frames.ends_with(",0,,,,\n") && frames.contains(",0,3,0,32,\n"),
+        frames.ends_with(",0,3,0,,\n") && frames.contains(",0,3,0,32,\n"),
         "{frames}"
+    );
+}
+
+#[test]
+fn a_drivers_counter_sums_if_the_layer_says_so_and_its_name_may_hold_a_comma() {
+    let mut script = Script::default();
+    let note = [
+        ("counters", "Ratio, Reads, L2"),
+        ("summable", "Reads, L2"),
+        ("boundary", "frame"),
+    ];
+    script.counters_note("Counters", &note);
+    for _ in 0..2 {
+        script
+            .buffer(GRAPHICS, 0, 0..4)
+            .extra("counter.Reads, L2", 7)
+            .extra("counter.Ratio", 2);
+        script.work(GRAPHICS, "command_buffer", "secondary", 1..2);
+        script
+            .end_frame(4)
+            .extra("counter.Reads, L2", 7)
+            .extra("counter.Ratio", 2);
+    }
+    let whole = json(&mut script, &[]);
+    let collected =
+        json!([{ "name": "Ratio", "sums": false }, { "name": "Reads, L2", "sums": true }]);
+    assert_eq!(whole["counters"]["collected"], collected);
+    let (frames, stages) = (
+        &whole["frames"][0]["counters"],
+        &whole["queues"][0]["stages"],
+    );
+    assert_eq!(
+        [&frames["Reads, L2"]["total"], &frames["Ratio"]["mean"]],
+        [14, 2]
+    );
+    assert_eq!(
+        (&stages[0]["counters"], stages[1].get("counters")),
+        (frames, None)
     );
 }
 
@@ -152,11 +187,14 @@ fn draws_with_the_same_times_keep_their_own_values() {
 fn limits_hold_for_each_value_the_mean_or_the_total_and_no_gap_passes_in_silence() {
     use Status::{Failed, Passed, Warning};
     let one_more = || counted(|frame| Some(32 + u64::from(frame == 4)));
+    let mut unplaced = steady(32);
+    unplaced.counter("no counters: recorded before the session", 2);
     let exactly = "counters.compute_invocations = { min = 32, max = 32 }";
     #[rustfmt::skip]
     let cases = [
         (steady(32), format!("stage = 'cull'; {exactly}"), Passed, "compute_invocations of each execution is 32"),
         (steady(32), format!("kind = 'frame'; {exactly}"), Passed, "compute_invocations of each frame is 32"),
+        (unplaced, format!("kind = 'frame'; {exactly}"), Failed, "2 stages ran with neither a slice nor counters"),
         (steady(31), format!("stage = 'cull'; {exactly}"), Failed, "is 31, below the minimum of 32"),
         (one_more(), format!("stage = 'cull'; {exactly}"), Failed, r#"is 33, above the limit of 32; that was "cull", 40.0 ms in"#),
         (one_more(), format!("kind = 'frame'; {exactly}"), Failed, "that was frame 5,"),
@@ -166,7 +204,7 @@ fn limits_hold_for_each_value_the_mean_or_the_total_and_no_gap_passes_in_silence
         (with_a_gap(), "stage = 'cull'; counters.compute_invocations = { max = 32, allow_gaps = true }".into(), Warning, "has no value for 1"),
         (counted(|_| None), "stage = 'cull'; counters.compute_invocations = { max = 32, allow_gaps = true }".into(), Failed, "no execution has a value"),
         (steady(32), "within = 'scene'; counters.Input_Vertices.total = { min = 30, max = 30 }".into(), Passed, "total input_vertices is 30"),
-        (steady(32), format!("stage = 'scene'; {exactly}"), Failed, "values are on render passes and dispatches"),
+        (steady(32), format!("stage = 'scene'; {exactly}"), Failed, "its values are on stages of kind dispatch,"),
         (steady(32), "stage = 'cull'; counters.'shader busy'.mean = { max = 44.9 }".into(), Failed, "mean Shader busy is 45, above the limit of 44.90"),
         (steady(32), "stage = 'cull'; counters.'Shader busy'.total = { max = 1e9 }".into(), Failed, "has no total"),
         (steady(32), "kind = 'frame'; counters.'Shader busy'.max = 100".into(), Failed, "cannot be added up over a frame"),
@@ -250,7 +288,7 @@ stage     kind      counter              verdict  old  new  change  interval  no
 Frames 0  frame     compute_invocations  higher    32   40  +25.0%     exact
 cull      dispatch  compute_invocations  higher    32   40  +25.0%     exact
 
-Counters: 2 higher, 2 within noise, 7 the same.
+Counters: 2 higher, 2 within noise, 4 the same.
 ";
     assert!(finished.stdout.ends_with(expected), "{finished}");
     assert_has(

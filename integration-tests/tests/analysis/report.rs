@@ -69,7 +69,7 @@ fn json_has_a_versioned_schema() {
             }],
         }],
         "frames": [], "compiles": [], "memory": [], "hangs": [],
-        "counters": { "collected": [], "boundary": null, "disturbs_timing": false, "left_out": [], "missing": {} },
+        "counters": { "collected": [], "boundary": null, "disturbs_timing": false, "left_out": [], "missing": {}, "unplaced": 0 },
     });
     assert_eq!(json(&mut trace, &[]), expected);
 }

@@ -4,9 +4,7 @@ use std::ops::{Deref, DerefMut, Range};
 
 use stagelight::protos::perfetto::packet_extras::{Annotation, Correlation, Event, Extra, Stage};
 use stagelight::protos::perfetto::track_descriptor::{Process, Thread};
-use stagelight::protos::perfetto::{
-    ApiEvent, CounterEvent, TracePacket, TrackDescriptor, TrackEvent, api_event, counter_event,
-};
+use stagelight::protos::perfetto::{ApiEvent, TracePacket, TrackDescriptor, TrackEvent, api_event};
 
 use crate::build::{Builder, EPOCH, MS, packet};
 
@@ -15,7 +13,6 @@ pub const COMPUTE: &str = "Compute 0";
 pub const MAIN: u32 = 42;
 pub const WORKER: u32 = 43;
 pub const MIB: u64 = 1 << 20;
-pub const PERCENT: u32 = 37;
 
 const PROCESS_TRACK: u64 = 1;
 const BEGIN: u32 = 1;
@@ -209,19 +206,6 @@ impl Script {
         self.event(child_track("Counters"), 0, of_type(INSTANT, "counters"));
         self.describe(name, annotations)
     }
-
-    /// With Perfetto's number for the unit.
-    pub fn declare(&mut self, name: &str, unit: u32) -> &mut Self {
-        let specs = vec![counter_event::Spec {
-            name: Some(name.into()),
-            numerator_units: vec![unit],
-            denominator_units: Vec::new(),
-        }];
-        let counter_descriptor = Some(counter_event::Declaration { specs });
-        self.push_at(0, |it| {
-            it.gpu_counter_event = Some(CounterEvent { counter_descriptor })
-        })
-    }
 }
 
 fn of_type(kind: u32, category: &str) -> TrackEvent {
@@ -246,9 +230,10 @@ pub fn a_bit_of_everything() -> Script {
     let mut script = Script::default();
     let note = [
         ("counters", "compute_invocations, busy"),
+        ("summable", "busy"),
         ("boundary", "pass"),
     ];
-    script.counters_note("Counters", &note).declare("busy", 0);
+    script.counters_note("Counters", &note);
     script.memory("", MIB).usual(3).hang("Hang", &[]);
     let signal = script.buffer(COMPUTE, 0, 0..20).id;
     script.call(MAIN, "vkWaitForFences", 0..4).awaiting(signal);

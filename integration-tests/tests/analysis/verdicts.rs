@@ -86,26 +86,24 @@ fn a_compile_holds_a_frame_only_if_the_submitting_thread_waits_for_it() {
 
 #[test]
 fn another_queue_holds_a_frame_by_a_semaphore_a_fence_or_the_gpu_itself() {
-    let expected = r#"waiting on another queue +40.0 ms: Compute 0, "particles" +40.0 ms"#;
+    let expected = r#"waiting on another queue +40.0 ms: Compute 0, "particles" +40.0 ms, "CommandBuffer" +8.00 ms"#;
     let particles = |it: &mut Script| {
         let signal = it.buffer(COMPUTE, 1, 2..42).id;
         it.work(COMPUTE, "dispatch", "particles", 2..42);
-        it.work(GRAPHICS, "label", "post", 42..50)
-            .work(GRAPHICS, "dispatch", "blur", 42..50);
         signal
     };
     let semaphore = verdict_on(|it| {
         let signal = particles(it);
-        it.buffer(GRAPHICS, 2, 42..49).awaiting(signal);
+        it.buffer(GRAPHICS, 2, 42..50).awaiting(signal);
     });
     let fence = verdict_on(|it| {
         let signal = particles(it);
         it.call(MAIN, "vkWaitForFences", 2..42).awaiting(signal);
-        it.buffer(GRAPHICS, 42, 42..49);
+        it.buffer(GRAPHICS, 42, 42..50);
     });
     let shared_gpu = verdict_on(|it| {
         particles(it);
-        it.buffer(GRAPHICS, 2, 42..49);
+        it.buffer(GRAPHICS, 2, 42..50);
     });
     assert_eq!([semaphore, fence, shared_gpu], [expected; 3]);
 

@@ -29,10 +29,10 @@ fn each_planted_cause_gets_its_verdict_and_fails_its_rule() {
     let report = report(&lab, &[]);
     assert_eq!(report["frames"][0]["count"], 7 * 13);
 
-    let grown = &planted(&run, &report, "long dispatch", "gpu")["stages"][0];
+    let grown = &planted(&run, &report, "long_dispatch", "gpu")["stages"][0];
     assert_eq!([&grown["name"], &grown["within"]], ["blur", "post"]);
     planted(&run, &report, "sleep", "cpu");
-    planted(&run, &report, "sleep beside a compile", "cpu");
+    planted(&run, &report, "sleep_beside_a_compile", "cpu");
     for plant in ["semaphore", "fence"] {
         let frame = planted(&run, &report, plant, "queue");
         assert_eq!(
@@ -40,7 +40,7 @@ fn each_planted_cause_gets_its_verdict_and_fails_its_rule() {
             ["Compute 0", "particles"]
         );
     }
-    for (plant, on_main_thread) in [("compile", true), ("awaited compile", false)] {
+    for (plant, on_main_thread) in [("compile", true), ("awaited_compile", false)] {
         let compile = &planted(&run, &report, plant, "compile")["compile"];
         assert_eq!(compile["tid"] == compile["pid"], on_main_thread);
     }
@@ -134,7 +134,7 @@ fn a_real_drivers_labelled_frames_get_verdicts_and_its_memory_a_peak() {
     let run = record(&lab, &["--frame-label", "step"], &["slow_steps"]);
     let report = report(&lab, &[]);
     assert_eq!(
-        planted(&run, &report, "long dispatch", "gpu")["stages"][0]["name"],
+        planted(&run, &report, "long_dispatch", "gpu")["stages"][0]["name"],
         "solve"
     );
     planted(&run, &report, "sleep", "cpu");

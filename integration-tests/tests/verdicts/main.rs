@@ -3,6 +3,7 @@
 //! A loaded machine adds stutters of its own, so only the planted frames are judged.
 
 mod causes;
+mod counters;
 
 use integration_tests::harness::{Finished, Lab, Running, built};
 use serde_json::Value;

@@ -39,7 +39,7 @@ fn slow_steps() {
 
     // However fast the driver is, this lasts long enough.
     let long = dispatch(&solve, 2048, 20_000);
-    plant("long dispatch", &|| {
+    plant("long_dispatch", &|| {
         let start = Instant::now();
         while start.elapsed() < PLANT {
             gpu.run(&[long]);

@@ -73,7 +73,7 @@ fn every_cause() {
         vulkan!(gpu.device.queue_submit(queue, &[batch], fence)).unwrap();
     };
 
-    plant("long dispatch", PLANT_GROUPS, &|| {});
+    plant("long_dispatch", PLANT_GROUPS, &|| {});
     plant("sleep", 1000, &|| thread::sleep(PLANT));
     plant("semaphore", 1000, &|| {
         let (done, buffers) = ([gpu.semaphore()], [post_processing(gpu, &blur, 1000)]);
@@ -94,11 +94,11 @@ fn every_cause() {
         gpu.wait(done);
     });
     plant("compile", 1000, &|| compile(gpu, layout, long));
-    plant("awaited compile", 1000, &|| {
+    plant("awaited_compile", 1000, &|| {
         thread::scope(|scope| _ = scope.spawn(|| compile(gpu, layout, 2 * long)));
     });
     thread::scope(|scope| {
-        plant("sleep beside a compile", 1000, &|| {
+        plant("sleep_beside_a_compile", 1000, &|| {
             scope.spawn(|| compile(gpu, layout, 4 * long));
             thread::sleep(PLANT);
         });
@@ -119,5 +119,5 @@ fn lose_the_device() {
     Fault::Hold.inject();
     gpu.submit_to(gpu.queue, &[buffer], vk::Fence::null());
     Fault::LoseDevice.inject();
-    vulkan!(gpu.device.queue_wait_idle(gpu.queue)).unwrap_err();
+    assert!(vulkan!(gpu.device.queue_wait_idle(gpu.queue)).is_err());
 }

@@ -12,12 +12,13 @@ use serde::Serialize;
 pub use compare::{CounterChange, CounterVerdict};
 pub(super) use compare::{CounterKey, CounterSample, Readings, compare, inexact};
 pub use summary::CounterSummary;
-pub(super) use summary::{Gaps, Tally, sum_over_frames, summarise_frames, summarise_queue};
+pub(super) use summary::{
+    Gaps, Tally, concerns, count_unplaced, sum_over_frames, summarise_frames, summarise_queue,
+};
 
 use super::format::count;
 use super::{Filter, Frame, Queue, Stage, Trace};
 use crate::counters::statistics;
-use crate::protos::perfetto::counter_event::Spec;
 
 /// A counter that a trace was recorded with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -43,6 +44,8 @@ pub struct CounterNotes {
     pub left_out: BTreeSet<String>,
     /// Stages that should have had values and have none, by cause.
     pub missing: BTreeMap<String, u64>,
+    /// How many of those have no slice either, so that no figure shows them as missing.
+    pub unplaced: u64,
 }
 
 impl CounterNotes {
@@ -111,18 +114,25 @@ pub(super) struct Counted {
     pub values: Range<u32>,
 }
 
+/// The layer's lists of names, each joined by `, `. It repeats them often.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Lists {
+    pub collected: BTreeSet<String>,
+    pub summable: BTreeSet<String>,
+    pub left_out: BTreeSet<String>,
+}
+
 /// All values of a trace.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Counters {
     pub notes: CounterNotes,
+    pub lists: Lists,
     numbers: FxHashMap<Vec<u8>, u32>,
-    /// Whether each counter that the trace describes sums. It may be another producer's.
-    declared: FxHashMap<Vec<u8>, bool>,
     values: Vec<Value>,
 }
 
 impl Counters {
-    pub fn number(&mut self, name: &[u8]) -> u32 {
+    fn number(&mut self, name: &[u8]) -> u32 {
         if let Some(&number) = self.numbers.get(name) {
             return number;
         }
@@ -132,14 +142,6 @@ impl Counters {
         let sums = is_statistic(&name);
         self.notes.collected.push(CounterInfo { name, sums });
         number
-    }
-
-    /// Only a counter whose unit is known to be an amount is added up.
-    pub fn declare(&mut self, spec: &Spec) {
-        // Perfetto's units: none, bits and bytes; times; things; joules.
-        let is_amount = |unit: &u32| matches!(unit, 0..=12 | 19..=24 | 25..=27 | 38..=40 | 31);
-        let sums = spec.denominator_units.is_empty() && spec.numerator_units.iter().all(is_amount);
-        *self.declared.entry(spec.name().to_vec()).or_insert(sums) &= sums;
     }
 
     /// Returns where the values went.
@@ -152,12 +154,48 @@ impl Counters {
         start..self.values.len() as u32
     }
 
-    pub fn finished(mut self) -> Self {
-        for (name, sums) in std::mem::take(&mut self.declared) {
-            if let Some(&number) = self.numbers.get(&name) {
-                self.notes.collected[number as usize].sums |= sums;
+    /// A driver's name may hold a comma too, and is then known from its values.
+    fn names_in(&self, lists: &BTreeSet<String>) -> Vec<String> {
+        let odd = self.notes.collected.iter().map(|it| it.name.as_str());
+        let odd = Vec::from_iter(odd.filter(|it| it.contains(", ")));
+        let mut names = Vec::new();
+        for mut rest in lists.iter().map(String::as_str) {
+            while !rest.is_empty() {
+                let known = odd
+                    .iter()
+                    .filter(|it| rest.starts_with(**it))
+                    .map(|it| it.len());
+                let length = known.max().or(rest.find(", ")).unwrap_or(rest.len());
+                names.push(rest[..length].to_owned());
+                rest = rest[length..].trim_start_matches(", ");
             }
         }
+        names
+    }
+
+    /// Numbers the counters anew, in the layer's order and not by which stage ran first.
+    pub fn finished(mut self) -> Self {
+        let [collected, summable, left_out] = [
+            &self.lists.collected,
+            &self.lists.summable,
+            &self.lists.left_out,
+        ]
+        .map(|it| self.names_in(it));
+        let found = std::mem::take(&mut self.notes.collected);
+        self.numbers.clear();
+        collected
+            .iter()
+            .for_each(|name| _ = self.number(name.as_bytes()));
+        let numbers = Vec::from_iter(found.iter().map(|it| self.number(it.name.as_bytes())));
+        (self.values.iter_mut()).for_each(|it| it.counter = numbers[it.counter as usize]);
+        for name in summable {
+            if let Some(&number) = self.numbers.get(name.as_bytes()) {
+                self.notes.collected[number as usize].sums = true;
+            }
+        }
+        // One run leaves out what another, joined to it, collects.
+        let is_absent = |name: &String| !self.numbers.contains_key(name.as_bytes());
+        self.notes.left_out = left_out.into_iter().filter(is_absent).collect();
         self
     }
 

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use super::{Value, Values};
+use super::{Value, Values, is_statistic};
 use crate::analysis::{Frame, FrameTrack, Queue, Stage, Trace};
+
+const BUFFER: &str = "command_buffer";
 
 /// One counter over some executions or frames. The figures are `None` if none of them has a value.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -78,6 +80,8 @@ pub struct Gaps<'a> {
     trace: &'a Trace,
     /// For each kind of stage that is counted, the counters that it should have.
     expected: BTreeMap<&'static str, BTreeSet<usize>>,
+    /// If command buffers are counted, those that are: secondaries share their kind.
+    primaries: Vec<Stage>,
 }
 
 impl<'a> Gaps<'a> {
@@ -88,17 +92,32 @@ impl<'a> Gaps<'a> {
             let kind = trace.name_of(counted.stage).kind;
             (expected.entry(kind).or_default()).extend(values.map(|it| it.0));
         }
-        // A queue may offer only some of the counters. Where it gave none, all are missed.
         let notes = trace.counter_notes();
         let kinds: &[_] = match notes.boundary.as_deref() {
             Some("pass") => &["render_pass", "dispatch"],
             Some("draw") => &["draw", "dispatch"],
             _ => &[],
         };
-        for kind in kinds {
-            (expected.entry(kind)).or_insert_with(|| (0..notes.collected.len()).collect());
+        for &kind in kinds {
+            let due = (notes.collected.iter().enumerate()).filter(|it| concerns(&it.1.name, kind));
+            (expected.entry(kind).or_default()).extend(due.map(|it| it.0));
         }
-        Self { trace, expected }
+        let mut primaries = Vec::<Stage>::new();
+        for &stage in queue
+            .work
+            .iter()
+            .take_while(|_| expected.contains_key(BUFFER))
+        {
+            let is_nested = primaries.last().is_some_and(|it| stage.end() <= it.end());
+            if trace.name_of(stage).kind == BUFFER && !is_nested {
+                primaries.push(stage);
+            }
+        }
+        Self {
+            trace,
+            expected,
+            primaries,
+        }
     }
 
     /// [`Self::readings`] for stages of any queues.
@@ -122,9 +141,36 @@ impl<'a> Gaps<'a> {
         stage: Stage,
         values: Values,
     ) -> impl Iterator<Item = (usize, Option<f64>)> {
-        let expected = self.expected.get(self.trace.name_of(stage).kind);
+        let kind = self.trace.name_of(stage).kind;
+        let is_primary = || {
+            let index = self.primaries.partition_point(|it| it.end() < stage.end());
+            self.primaries.get(index) == Some(&stage)
+        };
+        let is_due = kind != BUFFER || !values.is_empty() || is_primary();
+        let expected = self.expected.get(kind).filter(|_| is_due);
         (expected.into_iter().flatten()).map(move |&counter| (counter, values.get(counter)))
     }
+}
+
+/// Of the pipeline statistics, a dispatch has only its own, and draws have the others.
+pub fn concerns(counter: &str, kind: &str) -> bool {
+    !is_statistic(counter) || (counter == "compute_invocations") == (kind == "dispatch")
+}
+
+/// The layer also counts gaps in work that has no slice, such as a buffer recorded before the session.
+pub fn count_unplaced(trace: &mut Trace) {
+    let notes = trace.counter_notes();
+    let counted = notes.missing.values().copied().fold(0, u64::saturating_add);
+    // There, a frame with such work has no value itself.
+    if counted == 0 || notes.boundary.as_deref() == Some("frame") {
+        return;
+    }
+    let visible = trace.queues().iter().map(|queue| {
+        let (gaps, stages) = (Gaps::new(trace, queue), trace.stages_with_values(queue));
+        let lacking = stages.filter(|it| gaps.readings(it.0, it.1).any(|it| it.1.is_none()));
+        lacking.count() as u64
+    });
+    trace.counters.notes.unplaced = counted.saturating_sub(visible.sum());
 }
 
 type Summaries = BTreeMap<String, CounterSummary>;

@@ -108,10 +108,6 @@ impl Events {
                 time,
             });
         }
-        let declarations = (packet.gpu_counter_event.iter()).flat_map(|it| &it.counter_descriptor);
-        for spec in declarations.flat_map(|it| &it.specs) {
-            self.counters.declare(spec);
-        }
         let Some(event) = &packet.track_event else {
             return;
         };
@@ -189,12 +185,12 @@ impl Events {
     }
 
     fn note_counters(&mut self, name: &str, details: &Event) {
-        let list = annotation(details, "counters").unwrap_or_default();
-        let names = list.split(',').map(str::trim).filter(|it| !it.is_empty());
+        let lists = &mut self.counters.lists;
         if name == "Counters left out" {
-            return (self.counters.notes.left_out).extend(names.map(str::to_owned));
+            return lists.left_out.extend(annotation(details, "counters"));
         }
-        names.for_each(|name| _ = self.counters.number(name.as_bytes()));
+        lists.collected.extend(annotation(details, "counters"));
+        lists.summable.extend(annotation(details, "summable"));
         let notes = &mut self.counters.notes;
         notes.boundary = annotation(details, "boundary").or(notes.boundary.take());
         notes.disturbs_timing |=

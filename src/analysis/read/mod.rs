@@ -125,6 +125,7 @@ pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
     let activity = events.finish(&catalogue, &mut trace);
     super::frames::explain(&mut trace, activity);
     super::counters::sum_over_frames(&mut trace);
+    super::counters::count_unplaced(&mut trace);
     Ok(trace)
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::values::{Bounds, Ends, Growth, Number, Share};
 use super::{Finding, Rule, Status};
-use crate::analysis::counters::{Gaps, Tally};
+use crate::analysis::counters::{Gaps, Tally, concerns};
 use crate::analysis::{Frame, Trace, format};
 use crate::near::nearest;
 
@@ -167,7 +167,7 @@ impl Limits {
         readings.iter().for_each(|it| tally.add(it.value));
         let summary = tally.summary(info.sums);
         let (Some(mean), Some(min), Some(max)) = (summary.mean, summary.min, summary.max) else {
-            let hint = String::from_iter(why_no_values(trace, readings.is_empty()));
+            let hint = String::from_iter(why_no_values(trace, name, readings.is_empty()));
             return vec![failure(format!("no {thing} has a value of {name}{hint}"))];
         };
         let first_with = |value: Option<f64>| {
@@ -187,6 +187,12 @@ impl Limits {
             let message =
                 format!("{name} has no value for {missing} of {all}; the first was {first}");
             findings.push(self.gap(message));
+        }
+        if let unplaced @ 1.. = trace.counter_notes().unplaced {
+            let stages = format::count(unplaced, "stage");
+            findings.push(self.gap(format!(
+                "{stages} ran with neither a slice nor counters, and may be meant"
+            )));
         }
         if let Some(bounds) = self.each {
             let worst = match bounds.min.is_some_and(|it| min < it.0) || bounds.max.is_none() {
@@ -221,18 +227,22 @@ impl Limits {
     }
 }
 
-fn why_no_values(trace: &Trace, none_should_have: bool) -> Option<String> {
+fn why_no_values(trace: &Trace, name: &str, none_should_have: bool) -> Option<String> {
     let notes = trace.counter_notes();
     if !none_should_have {
         let causes = Vec::from_iter(notes.missing.keys().map(String::as_str)).join(", ");
         return (!causes.is_empty()).then(|| format!("; the trace's causes of gaps: {causes}"));
     }
-    Some(match notes.boundary.as_deref()? {
-        "frame" => "; values are on frames: select them with kind = \"frame\"".into(),
-        "draw" => {
-            "; values are on draws and dispatches: select those, such as with `within`".into()
-        }
-        _ => "; values are on render passes and dispatches: select those, such as with `within`"
-            .into(),
-    })
+    let graphics = match notes.boundary.as_deref()? {
+        "frame" => return Some("; values are on frames: select them with kind = \"frame\"".into()),
+        "draw" => "draw",
+        _ => "render_pass",
+    };
+    let kinds = [graphics, "dispatch"]
+        .into_iter()
+        .filter(|kind| concerns(name, kind));
+    let kinds = Vec::from_iter(kinds).join(" or ");
+    Some(format!(
+        "; its values are on stages of kind {kinds}, and `within` selects a label's"
+    ))
 }

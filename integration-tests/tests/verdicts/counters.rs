@@ -1,0 +1,107 @@
+//! Pipeline statistics on a real driver, from recording to verdict.
+
+use integration_tests::harness::Lab;
+use serde_json::json;
+
+use crate::{TRACE, check, record, report, stagelight};
+
+const FLAGS: [&str; 4] = [
+    "--counters",
+    "compute_invocations,input_vertices",
+    "--frame-label",
+    "step",
+];
+
+/// The cells of each row under these headings.
+fn columns(csv: &str, headings: &[&str]) -> Vec<String> {
+    let mut rows = csv::Reader::from_reader(csv.as_bytes());
+    let all = rows.headers().unwrap().clone();
+    let indices = headings
+        .iter()
+        .map(|it| all.iter().position(|name| name == *it).unwrap());
+    let pick =
+        |row: csv::StringRecord| Vec::from_iter(indices.clone().map(|it| &row[it])).join(" ");
+    rows.records().map(|row| pick(row.unwrap())).collect()
+}
+
+#[test]
+fn invocations_are_reported_exactly_and_one_more_group_fails_the_check() {
+    let lab = Lab::default();
+    record(&lab, &FLAGS, &["counted_steps", "4"]);
+    let report = report(&lab, &["--name", "cull"]);
+    let expected =
+        json!({ "count": 5, "missing": 0, "total": 160, "mean": 32, "min": 32, "max": 32 });
+    assert_eq!(
+        report["queues"][0]["stages"][0]["counters"]["compute_invocations"],
+        expected
+    );
+    assert_eq!(
+        report["frames"][0]["counters"]["compute_invocations"],
+        expected
+    );
+    assert_eq!(
+        report["frames"][0]["counters"]["input_vertices"]["total"],
+        30
+    );
+
+    let exactly = "stage = 'cull'; counters.compute_invocations = { min = 32, max = 32 }";
+    let regression = "kind = 'frame'; counters.compute_invocations.regression = { max = '0%' }";
+    check(
+        &lab,
+        0,
+        exactly,
+        &[],
+        "compute_invocations of each execution is 32",
+    );
+    check(&lab, 0, regression, &["--save-baseline", "saved"], "");
+    std::fs::rename(lab.path(TRACE), lab.path("old")).unwrap();
+
+    record(&lab, &FLAGS, &["counted_steps", "4"]);
+    check(
+        &lab,
+        0,
+        regression,
+        &["--baseline", "saved"],
+        "from 32 to 32: +0.0%, compared exactly",
+    );
+    record(&lab, &FLAGS, &["counted_steps", "5"]);
+    check(
+        &lab,
+        1,
+        exactly,
+        &[],
+        "compute_invocations is 40, above the limit of 32",
+    );
+    check(
+        &lab,
+        1,
+        regression,
+        &["--baseline", "saved"],
+        "from 32 to 40: +25.0%, compared exactly",
+    );
+    let diff = stagelight(&lab, 0, &["diff", "old", TRACE]);
+    assert!(diff.contains("\nCounters: 2 higher, "), "{diff}");
+}
+
+#[test]
+fn each_draw_gets_a_row_and_a_frame_has_the_same_value_at_every_boundary() {
+    let lab = Lab::default();
+    let counters = ["counter.compute_invocations", "counter.input_vertices"];
+    for boundary in ["frame", "pass", "draw"] {
+        let flags = [
+            &FLAGS[..],
+            &["--level", "draw", "--counter-boundary", boundary],
+        ]
+        .concat();
+        record(&lab, &flags, &["counted_steps", "4"]);
+        let frames = stagelight(&lab, 0, &["report", TRACE, "--each", "frame"]);
+        assert_eq!(columns(&frames, &counters), ["32 6"; 5], "{boundary}");
+    }
+    let draws = stagelight(&lab, 0, &["report", TRACE, "--each", "draw"]);
+    let rows = columns(&draws, &["frame", "stage", counters[0], counters[1]]);
+    assert_eq!(
+        rows[12..],
+        ["5 cull 32 ", "5 water  3", "5 water  3"],
+        "{draws}"
+    );
+}
