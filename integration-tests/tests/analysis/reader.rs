@@ -33,7 +33,8 @@ fn totals(trace: &Trace) -> Totals {
 #[track_caller]
 fn assert_agrees_with_perfetto(path: &Path, stages: u64) -> Trace {
     let query = "select name, count(*) a, sum(dur) b, min(ts) c, max(ts) d from gpu_slice
-                 where name != 'vkQueueSubmit' group by name";
+                 where name != 'vkQueueSubmit' and extract_arg(arg_set_id, 'message') is null
+                 group by name";
     let row = |row: &serde_json::Value| {
         (
             row["name"].as_str().unwrap().to_owned(),
