@@ -5,6 +5,7 @@ use std::path::Path;
 
 use integration_tests::harness::{Finished, Lab, Running, Traced, built, config, sql};
 use serde::Deserialize;
+use sim_driver::record::Present;
 use sim_driver::{Card, Extension, HostClock, Record};
 
 const REFRESH_NS: u64 = 4_000_000;
@@ -27,7 +28,7 @@ fn card(sources: &[&[Extension]]) -> Card {
         .with(&sources.concat())
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct Vsync {
     track: String,
     frame: u64,
@@ -188,6 +189,38 @@ fn swapchains_may_go_out_of_date_and_be_destroyed_with_frames_queued() {
         assert_eq!(on_track(1)[..3], [5, 6, 7]);
         let shown = outcome.shown();
         assert!(outcome.frames().iter().all(|it| shown.contains_key(it)));
+    }
+}
+
+#[test]
+fn one_present_to_two_swapchains_shows_on_both_tracks() {
+    for (source, suffix) in [
+        (PRESENT_TIMING, ""),
+        (DISPLAY_TIMING, ""),
+        (PRESENT_WAIT_2, " (approximate)"),
+    ] {
+        let mut outcome = record(card(&[source]), &[], &["two_windows"]);
+        let (vsyncs, presents) = (
+            std::mem::take(&mut outcome.vsyncs),
+            outcome.truth.presents.clone(),
+        );
+        for swapchain in 0..2 {
+            let track = format!("VSync {swapchain}{suffix}");
+            outcome.vsyncs = vsyncs
+                .iter()
+                .filter(|it| it.track == track)
+                .cloned()
+                .collect();
+            // The driver numbers each swapchain's part in a present, and the trace the whole.
+            let own = presents.iter().filter(|it| it.swapchain == swapchain);
+            let renumbered = own.map(|it| Present {
+                frame: it.frame.div_ceil(2),
+                ..it.clone()
+            });
+            outcome.truth.presents = renumbered.collect();
+            assert_eq!(outcome.frames(), [1, 2, 3, 4, 5, 6]);
+            outcome.assert_whole(&track);
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use ash::vk::{self, Handle};
 pub use commands::Commands;
 pub use passes::Target;
 pub use resources::{Buffer, Kernel};
-pub use swapchain::Window;
+pub use swapchain::{Drawn, Window};
 
 use crate::vulkan;
 
@@ -131,6 +131,19 @@ impl Gpu {
     pub fn fence(&self) -> vk::Fence {
         let fence = vulkan!(self.device.create_fence(&Default::default(), None));
         self.own(fence, ash::Device::destroy_fence)
+    }
+
+    pub fn semaphore(&self) -> vk::Semaphore {
+        let semaphore = vulkan!(self.device.create_semaphore(&Default::default(), None));
+        self.own(semaphore, ash::Device::destroy_semaphore)
+    }
+
+    pub fn timeline(&self) -> vk::Semaphore {
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        let semaphore = vulkan!(self.device.create_semaphore(&info, None));
+        self.own(semaphore, ash::Device::destroy_semaphore)
     }
 
     /// One batch, through `vkQueueSubmit`.

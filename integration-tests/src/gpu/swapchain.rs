@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 
 use ash::vk::{self, PipelineStageFlags as Stage};
-use ash::{Device, ext, khr};
+use ash::{ext, khr};
 
 use super::{Gpu, Setup};
 use crate::vulkan;
@@ -38,12 +38,14 @@ pub struct Window<'a> {
     frames: usize,
 }
 
-impl Gpu {
-    pub fn semaphore(&self) -> vk::Semaphore {
-        let semaphore = vulkan!(self.device.create_semaphore(&Default::default(), None));
-        self.own(semaphore, Device::destroy_semaphore)
-    }
+/// An image that may be presented.
+pub struct Drawn {
+    swapchain: vk::SwapchainKHR,
+    index: u32,
+    semaphore: vk::Semaphore,
+}
 
+impl Gpu {
     pub fn window(&self, mode: vk::PresentModeKHR) -> Window<'_> {
         self.window_with(mode, Default::default())
     }
@@ -120,7 +122,13 @@ impl Window<'_> {
         buffers: &[vk::CommandBuffer],
         chain: *const c_void,
     ) -> Result<(), vk::Result> {
-        let (gpu, swapchains) = (self.gpu, [self.swapchain]);
+        let image = self.draw(buffers)?;
+        self.present(&[image], chain)
+    }
+
+    /// The part of [`Window::frame`] that comes before the present.
+    pub fn draw(&mut self, buffers: &[vk::CommandBuffer]) -> Result<Drawn, vk::Result> {
+        let gpu = self.gpu;
         let (acquired, done) = self.turns[self.frames % self.turns.len()];
         if self.frames >= self.turns.len() {
             vulkan!(gpu.device.wait_for_fences(&[done], true, u64::MAX))?;
@@ -133,19 +141,31 @@ impl Window<'_> {
 
         let (drawn, preparation) = &mut self.images[index as usize];
         let buffers: Vec<_> = buffers.iter().copied().chain(preparation.take()).collect();
-        let (acquired, drawn, indices) = ([acquired], [*drawn], [index]);
+        let (acquired, drawn) = ([acquired], [*drawn]);
         let batch = vk::SubmitInfo::default()
             .wait_semaphores(&acquired)
             .wait_dst_stage_mask(&[Stage::ALL_COMMANDS])
             .command_buffers(&buffers)
             .signal_semaphores(&drawn);
         vulkan!(gpu.device.queue_submit(gpu.queue, &[batch], done))?;
+        Ok(Drawn {
+            swapchain: self.swapchain,
+            index,
+            semaphore: drawn[0],
+        })
+    }
+
+    /// One present, of images from any windows.
+    pub fn present(&self, images: &[Drawn], chain: *const c_void) -> Result<(), vk::Result> {
+        let drawn: Vec<_> = images.iter().map(|it| it.semaphore).collect();
+        let swapchains: Vec<_> = images.iter().map(|it| it.swapchain).collect();
+        let indices: Vec<_> = images.iter().map(|it| it.index).collect();
         let mut info = vk::PresentInfoKHR::default()
             .wait_semaphores(&drawn)
             .swapchains(&swapchains)
             .image_indices(&indices);
         info.p_next = chain;
-        vulkan!(functions.queue_present(gpu.queue, &info)).map(drop)
+        vulkan!(self.functions.queue_present(self.gpu.queue, &info)).map(drop)
     }
 }
 

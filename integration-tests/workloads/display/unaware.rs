@@ -9,7 +9,7 @@ use integration_tests::workload::{argument, fact, pause};
 use integration_tests::{vulkan, workloads};
 use sim_driver::Fault;
 
-workloads![frames, resized, in_three_parts, commands_found];
+workloads![frames, resized, two_windows, in_three_parts, commands_found];
 
 /// Lets every queued frame reach the screen, and be noticed there.
 pub fn settle(gpu: &Gpu) {
@@ -46,6 +46,17 @@ fn resized() {
     (0..2).for_each(|_| second.frame(&[]));
     drop(second);
     show(&gpu, &mut window, 4);
+}
+
+/// Six presents, each to two swapchains.
+fn two_windows() {
+    let gpu = Gpu::new(Setup::presenting());
+    let mut windows = [Mode::FIFO, Mode::IMMEDIATE].map(|mode| gpu.window(mode));
+    for _ in 0..6 {
+        let images = windows.each_mut().map(|it| it.draw(&[]).unwrap());
+        windows[0].present(&images, std::ptr::null()).unwrap();
+    }
+    settle(&gpu);
 }
 
 /// Five frames each before, during and after a session.

@@ -107,14 +107,6 @@ fn never_started() {
     release_after_warning(&gpu, fence);
 }
 
-fn timeline(gpu: &Gpu) -> vk::Semaphore {
-    let mut kind =
-        vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-    let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-    let semaphore = vulkan!(gpu.device.create_semaphore(&info, None));
-    gpu.own(semaphore, ash::Device::destroy_semaphore)
-}
-
 /// Every value of a timeline is 1.
 fn submit(
     gpu: &Gpu,
@@ -142,7 +134,7 @@ fn submit(
 fn behind_a_hung_queue() {
     let gpu = Gpu::default();
     let link = match argument::<String>(0).unwrap().as_str() {
-        "timeline" => timeline(&gpu),
+        "timeline" => gpu.timeline(),
         _ => gpu.semaphore(),
     };
     let (hanging, waiting) = (work(&gpu), work(&gpu));
@@ -159,7 +151,7 @@ fn behind_a_hung_queue() {
 fn patient() {
     const DISPATCHES: u32 = 120;
     let gpu = Gpu::default();
-    let (go, kernel) = (timeline(&gpu), gpu.kernel("step"));
+    let (go, kernel) = (gpu.timeline(), gpu.kernel("step"));
     // A work group takes a microsecond.
     let groups = A_LONG_TIME.as_micros() as u32 / DISPATCHES;
     let long = gpu.record("long", |commands| {

@@ -13,14 +13,6 @@ workloads![relay, named_thread];
 
 type Point = (vk::Semaphore, u64);
 
-fn timeline(gpu: &Gpu) -> vk::Semaphore {
-    let mut kind =
-        vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-    let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-    let semaphore = vulkan!(gpu.device.create_semaphore(&info, None));
-    gpu.own(semaphore, ash::Device::destroy_semaphore)
-}
-
 /// Through `vkQueueSubmit2`, with a new buffer for each name.
 fn submit(gpu: &Gpu, queue: vk::Queue, names: &[&str], [waits, signals]: [&[Point]; 2]) {
     let infos = |points: &[Point]| -> Vec<_> {
@@ -41,7 +33,7 @@ fn submit(gpu: &Gpu, queue: vk::Queue, names: &[&str], [waits, signals]: [&[Poin
 fn relay() {
     let gpu = &Gpu::default();
     let (left, right) = (gpu.queue, vulkan!(gpu.device.get_device_queue(0, 1)));
-    let (binary, line) = (gpu.semaphore(), timeline(gpu));
+    let (binary, line) = (gpu.semaphore(), gpu.timeline());
 
     // A binary semaphore's value means nothing.
     submit(gpu, left, &["a1", "a2"], [&[], &[(binary, 77)]]);
