@@ -45,7 +45,7 @@ pub enum CatalogueError {
     OtherFormat,
     #[error("the catalogue has version {0}, and this Stagelight reads version {VERSION}")]
     OtherVersion(u32),
-    #[error("not a valid catalogue: {0}")]
+    #[error("not a valid catalogue")]
     Malformed(#[from] serde_json::Error),
     #[error("not a valid catalogue: on {device}, {fault}")]
     Inconsistent { device: String, fault: String },

@@ -52,6 +52,11 @@ fn a_selection_that_cannot_work_is_refused_before_the_program_starts() {
         ("-c ids --system", "no counter matches \"77\""),
         ("-c none", "selects no counter"),
         ("-c ids --counters=idle", "drop one of the two"),
+        ("--counters=cache --counter-pass=3", "there is no pass 3"),
+        (
+            "--counters=cache --counter-pass=2 --max-passes=2",
+            "chooses each run's counter_pass",
+        ),
         ("--max-passes=2", "--max-passes needs counters"),
         ("--counters=cache --max-passes=2 --system", "--system"),
         (

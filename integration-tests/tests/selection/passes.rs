@@ -185,3 +185,15 @@ fn only_the_device_in_use_decides_the_runs_and_what_it_refuses_is_told() {
     );
     finished.assert_says("left out Front end cycles: their scope is a command buffer");
 }
+
+#[test]
+fn a_config_can_say_where_to_count_and_leave_the_selection_to_the_flag() {
+    let lab = lab();
+    let source = r#"data_sources { config { name: "gpu.counters" gpu_counter_config {
+        instrumented_sampling_config { activity_ranges { skip: 1 count: 1 } } } } }"#;
+    fs::write(lab.path("config"), config("") + source).unwrap();
+    let flags = [COUNTERS, "--max-passes=3", "-c", "config"];
+    record(&lab, &flags, "$0 'work a 3' 'work b 4' 'work c 5'").finish_cleanly();
+    let expected = json!([[null, null, null], [4, 4, 4], [null, null, null]]);
+    assert_eq!(groups(&lab.trace(), "dispatch"), expected);
+}

@@ -172,3 +172,45 @@ fn same_frames(own: &[Stage], other: &[Stage], doubt: Doubt) -> usize {
     };
     own.iter().zip(other).take_while(same).count()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stages that all look alike, 10 ns each, from their submissions' ids and frames.
+    fn stages(places: &[(u32, u64)]) -> Vec<Stage> {
+        let stage = |(&(submission, frame), nth): (&(u32, u64), u64)| Stage {
+            event_id: nth,
+            time: nth * 10..nth * 10 + 10,
+            looks: 0,
+            submission,
+            frame: Some(frame),
+            has_values: true,
+            values: Vec::new(),
+        };
+        places.iter().zip(0..).map(stage).collect()
+    }
+
+    #[test]
+    fn a_lost_stage_does_not_shift_values_onto_its_lookalikes() {
+        let whole = stages(&[(1, 1), (2, 1), (2, 1), (3, 1), (4, 1)]);
+        let same = |other| same_work(&whole, &stages(other), true, &mut [u64::MAX; 2]);
+        assert_eq!(same(&[(1, 1), (2, 1), (2, 1), (4, 1)]), 3);
+        assert_eq!(same(&[(1, 1), (2, 1), (3, 1), (4, 1)]), 1);
+    }
+
+    #[test]
+    fn work_that_falls_into_another_frame_is_joined_but_those_frames_are_not() {
+        let own = stages(&[(1, 1), (2, 2), (3, 2), (4, 3)]);
+        let other = stages(&[(1, 1), (2, 2), (3, 3), (4, 3)]);
+        let mut doubt = [u64::MAX; 2];
+        assert_eq!(same_work(&own, &other, false, &mut doubt), 4);
+        let frames = |ends: [u64; 3]| {
+            let mut frames = stages(&[(0, 1), (0, 2), (0, 3)]);
+            (frames.iter_mut().zip(ends)).for_each(|(frame, end)| frame.time.end = end);
+            frames
+        };
+        let (own, other) = (frames([10, 30, 40]), frames([10, 20, 40]));
+        assert_eq!(same_frames(&own, &other, doubt), 1);
+    }
+}
