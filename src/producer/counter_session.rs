@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::smallvec;
+
 use super::accounts::Accounts;
 use super::counter_labels::LabelSums;
 use super::counter_tracks::{CounterTracks, Sample};
@@ -170,7 +172,7 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
     let summable = collection.counters.iter().filter(|it| it.sums);
     let summable = Vec::from_iter(summable.map(|it| it.name.as_str()));
     let disturbs = collection.disturbs_timing().to_string();
-    let collected = vec![
+    let collected = smallvec![
         ("counters", names.join(", ").into()),
         ("summable", summable.join(", ").into()),
         ("boundary", collection.request.boundary.name().into()),
@@ -178,7 +180,7 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
     ];
     instant("Counters", collected);
     for (reason, names) in &collection.left_out {
-        let left_out = vec![
+        let left_out = smallvec![
             ("counters", names.join(", ").into()),
             ("reason", reason.clone().into()),
         ];

@@ -152,11 +152,14 @@ pub fn release(bytes: usize) {
     BACKLOG_BYTES.fetch_sub(bytes, Ordering::Relaxed);
 }
 
-/// Takes all there is, after waiting up to `patience` for a first message.
-pub fn receive(patience: Duration) -> Vec<Message> {
+/// Takes all there is, after waiting up to `patience` for a first message. `messages` is empty,
+/// and its memory serves for the next.
+pub fn receive(patience: Duration, messages: &mut Vec<Message>) {
+    const KEPT: usize = 1024;
+    messages.shrink_to(KEPT);
     let empty = |mail: &mut Mail| mail.messages.is_empty();
     let waited = ARRIVED.wait_timeout_while(lock(&MAIL), patience, empty);
     let (mut mail, _) = waited.unwrap_or_else(PoisonError::into_inner);
     mail.enqueue_counts();
-    std::mem::take(&mut mail.messages)
+    std::mem::swap(&mut mail.messages, messages);
 }

@@ -111,7 +111,7 @@ impl BatchPackets<'_> {
         let (mut display, mut host) = (false, false);
         for note in self.batch.notes_on(stage) {
             match *note {
-                Note::Frame(number) if frames => extra(event, "frame", number),
+                Note::Frame(number) if frames => numbers(event, "frame", [number]),
                 Note::FrameId(id) => extra(event, "id", id),
                 Note::Queue(ref queue) => extra(event, "queue", &queue.name),
                 Note::Partial => extra(event, "partial", "true"),
@@ -165,19 +165,19 @@ impl BatchPackets<'_> {
                     format_args!("{width}x{height} at {x},{y}"),
                 );
                 extra(event, "attachments", self.batch.text.get(attachments));
-                extra(event, "draws", draws);
+                numbers(event, "draws", [draws]);
             }
             Detail::Launch { groups, workgroup } => launch(event, groups, workgroup),
             Detail::Draw {
                 vertices,
                 instances,
             } => {
-                extra(event, "vertices", vertices);
-                extra(event, "instances", instances);
+                numbers(event, "vertices", [vertices]);
+                numbers(event, "instances", [instances]);
             }
-            Detail::Rays(size) => extra(event, "rays", Size(size)),
-            Detail::Bytes(bytes) => extra(event, "bytes", bytes),
-            Detail::Texels(texels) => extra(event, "texels", texels),
+            Detail::Rays(size) => numbers(event, "rays", size),
+            Detail::Bytes(bytes) => numbers(event, "bytes", [bytes]),
+            Detail::Texels(texels) => numbers(event, "texels", [texels]),
         }
     }
 }
@@ -233,11 +233,11 @@ fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32;
         }
     });
     match groups {
-        Some(groups) => extra(event, "groups", Size(groups)),
+        Some(groups) => numbers(event, "groups", groups),
         None => extra(event, "groups", "indirect"),
     }
     if let Some(workgroup) = workgroup {
-        extra(event, "workgroup", Size(workgroup));
+        numbers(event, "workgroup", workgroup);
     }
 }
 
@@ -248,11 +248,18 @@ pub fn extra(event: &mut Encoder, name: impl fmt::Display, value: impl fmt::Disp
     });
 }
 
-struct Size([u32; 3]);
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let [x, y, z] = self.0;
-        write!(f, "{x}x{y}x{z}")
-    }
+/// As [`extra`], without the cost of formatting, for what most stages have.
+#[inline(always)]
+fn numbers<const N: usize>(event: &mut Encoder, name: &str, values: [impl itoa::Integer; N]) {
+    event.message(Event::ExtraData, |extra| {
+        extra.text(Extra::Name, name);
+        extra.message(Extra::Value, |text| {
+            for (index, value) in values.into_iter().enumerate() {
+                if index > 0 {
+                    text.append(b"x");
+                }
+                text.decimal(value);
+            }
+        });
+    });
 }

@@ -3,7 +3,7 @@
 
 use std::fmt::{Display, Write};
 
-use prost::encoding::{WireType, encode_key, encode_varint};
+use prost::encoding::{WireType, encode_varint};
 
 /// The field numbers, as Perfetto's own crates give them.
 pub mod fields {
@@ -97,14 +97,44 @@ impl Encoder {
     }
 
     /// Adds fields that are encoded already.
+    #[inline]
     pub fn append(&mut self, fields: &[u8]) {
         self.0.extend_from_slice(fields);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn uint(&mut self, field: impl Field, value: impl Into<u64>) {
-        encode_key(field.number(), WireType::Varint, &mut self.0);
-        encode_varint(value.into(), &mut self.0);
+        self.key(field, WireType::Varint);
+        self.varint(value.into());
+    }
+
+    #[inline(always)]
+    fn key(&mut self, field: impl Field, kind: WireType) {
+        self.varint(u64::from(field.number() << 3 | kind as u32));
+    }
+
+    /// `prost`'s checks for room before each byte.
+    #[inline(always)]
+    fn varint(&mut self, mut value: u64) {
+        if value < 0x80 {
+            return self.0.push(value as u8);
+        }
+        let start = self.0.len();
+        self.0.extend_from_slice(&[0; 10]);
+        for (index, byte) in self.0[start..][..10].iter_mut().enumerate() {
+            *byte = value as u8 | 0x80;
+            value >>= 7;
+            if value == 0 {
+                *byte &= 0x7f;
+                return self.0.truncate(start + index + 1);
+            }
+        }
+    }
+
+    /// Adds to the body of a string field, much faster than formatting does.
+    #[inline]
+    pub fn decimal(&mut self, number: impl itoa::Integer) {
+        self.0.extend(itoa::Buffer::new().format(number).bytes());
     }
 
     #[inline]
@@ -113,7 +143,7 @@ impl Encoder {
     }
 
     pub fn fixed(&mut self, field: impl Field, value: u64) {
-        encode_key(field.number(), WireType::SixtyFourBit, &mut self.0);
+        self.key(field, WireType::SixtyFourBit);
         self.0.extend(value.to_le_bytes());
     }
 
@@ -134,21 +164,25 @@ impl Encoder {
 
     #[inline]
     pub fn message(&mut self, field: impl Field, fill: impl FnOnce(&mut Self)) {
-        encode_key(field.number(), WireType::LengthDelimited, &mut self.0);
+        self.key(field, WireType::LengthDelimited);
         // Nearly every length fits one byte.
         self.0.push(0);
         let body = self.0.len();
         fill(self);
         let length = self.0.len() - body;
-        if length < 0x80 {
-            self.0[body - 1] = length as u8;
-        } else {
-            let mut prefix = [0; 10];
-            encode_varint(length as u64, &mut &mut prefix[..]);
-            let used = prost::length_delimiter_len(length);
-            self.0
-                .splice(body - 1..body, prefix[..used].iter().copied());
+        match length {
+            ..0x80 => self.0[body - 1] = length as u8,
+            _ => self.widen_length(body, length),
         }
+    }
+
+    #[inline(never)]
+    fn widen_length(&mut self, body: usize, length: usize) {
+        let mut prefix = [0; 10];
+        encode_varint(length as u64, &mut &mut prefix[..]);
+        let used = prost::length_delimiter_len(length);
+        self.0
+            .splice(body - 1..body, prefix[..used].iter().copied());
     }
 }
 
@@ -167,6 +201,18 @@ mod tests {
     use super::fields::{Packet, Track};
     use super::*;
     use crate::protos::perfetto::TracePacket;
+
+    #[test]
+    fn numbers_of_every_width_decode() {
+        for value in (0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits]) {
+            let mut packet = Encoder::default();
+            packet.uint(Packet::Timestamp, value);
+            assert_eq!(
+                TracePacket::decode(packet.bytes()).unwrap().timestamp(),
+                value
+            );
+        }
+    }
 
     #[test]
     fn nested_lengths_of_every_width_decode() {

@@ -56,9 +56,11 @@ impl Writer {
     }
 
     pub fn run(mut self) {
+        let mut messages = Vec::new();
         loop {
+            outbox::receive(self.patience(), &mut messages);
             // The service and the program wait for our answers, so a panic must not end the loop.
-            for message in outbox::receive(self.patience()) {
+            for message in messages.drain(..) {
                 delivery::WRITER.note_move();
                 host::panic::contain(|| self.handle(message));
                 host::panic::contain(|| self.commit_if_due());

@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::BitOrAssign;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Epoch;
 
 /// Something that a session may or may not want.
@@ -79,7 +81,9 @@ impl From<String> for Value {
     }
 }
 
-pub type Arguments = Vec<(&'static str, Value)>;
+/// A submit's fit without an allocation.
+pub type Arguments = SmallVec<[(&'static str, Value); 2]>;
+pub type StageIds = SmallVec<[u64; 2]>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Thread {
@@ -98,8 +102,8 @@ pub struct Call {
     pub end: u64,
     pub arguments: Arguments,
     /// The ids of the stages that it started, and of those that it waited for.
-    pub submitted: Vec<u64>,
-    pub awaited: Vec<u64>,
+    pub submitted: StageIds,
+    pub awaited: StageIds,
 }
 
 /// An instant on a track of the process.

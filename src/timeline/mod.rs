@@ -23,7 +23,7 @@ pub use assemble::{Assembler, Counts, Execution, Recorded, Span, StuckStage};
 pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
 pub use event::{
     Allocation, Argument, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource,
-    Severity, Thread, Topic, Topics, Value,
+    Severity, StageIds, Thread, Topic, Topics,
 };
 pub use frame_sums::FrameSums;
 pub use frames::{FrameBook, FrameEnd};

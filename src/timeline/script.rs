@@ -133,13 +133,21 @@ impl Script {
         self.census
     }
 
+    #[inline]
     pub fn overflowed(&self) -> bool {
         self.overflowed
     }
 
     /// Whether no command has moved the position or resumed a pass.
+    #[inline]
     pub fn is_at_start(&self) -> bool {
-        self.here == Some(Mark::Start)
+        matches!(self.here, Some(Mark::Start))
+    }
+
+    /// Whether the position has moved since the last mark.
+    #[inline]
+    pub fn has_moved(&self) -> bool {
+        self.here.is_none()
     }
 
     /// Whether the buffer's own timestamps bound it.
@@ -158,17 +166,18 @@ impl Script {
     }
 
     /// Makes sure that the current position has a mark.
-    #[inline]
+    #[inline(always)]
     pub fn pin(&mut self, write: impl FnOnce() -> Mark) -> Mark {
-        self.here.unwrap_or_else(|| {
-            let mark = write();
-            self.here = matches!(mark, Mark::Timestamp(_)).then_some(mark);
-            mark
-        })
+        if let Some(mark) = self.here {
+            return mark;
+        }
+        let mark = write();
+        self.here = matches!(mark, Mark::Timestamp(_)).then_some(mark);
+        mark
     }
 
     /// The current position, as the bound of a stage.
-    #[inline]
+    #[inline(always)]
     pub fn mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
         self.timestamps_requested += 1;
         self.pin(write)
@@ -198,6 +207,7 @@ impl Script {
         self.unseen.resumes |= resumes;
     }
 
+    #[inline(always)]
     pub fn work(&mut self, subject: Subject, bounds: [Mark; 2]) {
         self.census.count(subject.kind.level());
         self.push(Entry::Work(subject, bounds));
@@ -296,7 +306,7 @@ impl Script {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, entry: Entry) {
         self.openings += u64::from(matches!(
             entry,

@@ -82,6 +82,7 @@ impl Census {
         census
     }
 
+    #[inline]
     pub fn count(&mut self, level: Level) {
         self.0[level as usize] += 1;
     }
@@ -90,8 +91,9 @@ impl Census {
         self.0[..=level as usize].iter().sum()
     }
 
+    #[inline]
     pub fn total(&self) -> u64 {
-        self.shown_at(Level::Draw)
+        self.0.iter().sum()
     }
 }
 

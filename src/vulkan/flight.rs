@@ -16,7 +16,7 @@ use crate::counters::request::Collection;
 use crate::limits;
 use crate::timeline::{
     Assembler, Batch, Census, Counts, Epoch, Execution, GpuClock, Level, Lifetime, Note,
-    QueueClock, QueueInfo, Resync, SubmitCall, Wait,
+    QueueClock, QueueInfo, Resync, StageIds, SubmitCall, Wait,
 };
 
 /// All that we add to one submit call. It goes round: submitter, GPU, worker, submitter.
@@ -60,7 +60,7 @@ pub enum Completion {
 
 impl Submission {
     /// The ids of its command buffers' slices.
-    pub fn slices(&self) -> Vec<u64> {
+    pub fn slices(&self) -> StageIds {
         let timed = self.executions.iter().filter(|it| it.has_slice());
         timed.map(|it| it.id).collect()
     }

@@ -5,7 +5,7 @@ use ash::vk::{self, Handle, PipelineBindPoint, ShaderStageFlags};
 use super::instrumented;
 use crate::timeline::{Detail, Kind, Subject};
 use crate::vulkan::array;
-use crate::vulkan::objects::Facts;
+use crate::vulkan::objects::key;
 use crate::vulkan::record::{self, BindPoint, Bound, Recorder};
 
 pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
@@ -61,7 +61,7 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
 }
 
 /// Renames work after the pipeline or shader that it runs, if that has a name.
-#[inline]
+#[inline(always)]
 pub fn name_after_program(recorder: &mut Recorder, command: &str, subject: &mut Subject) {
     let points: &[BindPoint] = match subject.kind {
         Kind::Draw => &[BindPoint::Graphics, BindPoint::Vertex, BindPoint::Mesh],
@@ -70,24 +70,16 @@ pub fn name_after_program(recorder: &mut Recorder, command: &str, subject: &mut 
         _ => &[],
     };
     for &point in points {
-        let (object, script) = match recorder.bound[point as usize] {
+        let program = recorder.program(match recorder.bound[point as usize] {
             Bound::Nothing => continue,
-            Bound::Pipeline(pipeline) => recorder.object(pipeline),
-            Bound::Shader(shader) => recorder.object(shader),
-        };
-        let mut name = object.name.as_deref();
-        if let Facts::Kernel {
-            derived_name,
-            workgroup: size,
-        } = &object.facts
-        {
-            name = name.or(Some(derived_name));
-            if let Detail::Launch { workgroup, .. } = &mut subject.detail {
-                *workgroup = *size;
-            }
+            Bound::Pipeline(pipeline) => key(pipeline),
+            Bound::Shader(shader) => key(shader),
+        });
+        if let Detail::Launch { workgroup, .. } = &mut subject.detail {
+            *workgroup = program.workgroup;
         }
-        if let Some(name) = name {
-            subject.name = script.text.add(name);
+        if let Some(name) = program.name {
+            subject.name = name;
             return;
         }
     }

@@ -96,8 +96,8 @@ unsafe fn insert(recorder: Option<&mut Recorder>, name: *const c_char) {
             // SAFETY: the caller's promise.
             let name = unsafe { given_name(name) }.unwrap_or(UNNAMED.into());
             match recorder.filter(|it| it.level.is_some()) {
-                Some(recorder) => recorder.timed(|script, write| {
-                    let at = script.pin(write);
+                Some(recorder) => recorder.timed(|script, stamper| {
+                    let at = script.pin(|| stamper.write());
                     script.insert_label(&name, at);
                 }),
                 None => producer::log(Severity::Verbose, "recorded label", || name.into()),

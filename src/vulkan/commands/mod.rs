@@ -47,11 +47,24 @@ macro_rules! commands {
             #[allow(non_snake_case, unused_unsafe)]
             unsafe extern "system" fn $work(buffer: vk::CommandBuffer, $($argument: $type),*) {
                 type Next = unsafe extern "system" fn(vk::CommandBuffer, $($type),*);
+                // Apart, so that the hook itself saves no register and ends in a jump.
+                #[inline(never)]
+                unsafe extern "system" fn in_full(buffer: vk::CommandBuffer, $($argument: $type),*) {
+                    // SAFETY: valid usage.
+                    unsafe {
+                        let (recorder, next) = record::hooked::<Next>(buffer, Place::$work as usize);
+                        let describe = move |it: &mut Recorder| details::$describe(it, $($described),*);
+                        let forward = move || next(buffer, $($argument),*);
+                        match Kind::$kind {
+                            Kind::Dispatch | Kind::Draw => work(recorder, Kind::$kind, $name, describe, forward),
+                            kind => rare_work(recorder, kind, $name, &describe, &forward),
+                        }
+                    }
+                }
                 // SAFETY: valid usage.
                 unsafe {
-                    let (recorder, next) = record::hooked::<Next>(buffer, Place::$work as usize);
-                    let describe = move |it: &mut Recorder| details::$describe(it, $($described),*);
-                    work(recorder, Kind::$kind, $name, describe, move || next(buffer, $($argument),*));
+                    let next = record::passing::<Next>(buffer, Place::$work as usize, Kind::$kind);
+                    next.unwrap_or(in_full)(buffer, $($argument),*)
                 }
             }
         )*
@@ -80,6 +93,18 @@ pub fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Reco
     }
 }
 
+/// One copy of [`work`] for the many commands that programs use little.
+#[inline(never)]
+fn rare_work(
+    recorder: Option<&mut Recorder>,
+    kind: Kind,
+    command: &'static str,
+    describe: &dyn Fn(&mut Recorder) -> Detail,
+    forward: &dyn Fn(),
+) {
+    work(recorder, kind, command, describe, forward);
+}
+
 #[inline(always)]
 fn work(
     recorder: Option<&mut Recorder>,
@@ -102,18 +127,6 @@ fn work(
         });
         return forward();
     }
-    timed_work(recorder, kind, command, describe, forward);
-}
-
-/// Out of line, so that the paths above stay short.
-#[inline(never)]
-fn timed_work(
-    recorder: &mut Recorder,
-    kind: Kind,
-    command: &'static str,
-    describe: impl FnOnce(&mut Recorder) -> Detail,
-    forward: impl FnOnce(),
-) {
     let start = contain(|| {
         let start = recorder.mark_and_advance();
         recorder.metered(|meter, site| meter.before_work(site, kind, command));
@@ -132,6 +145,7 @@ fn timed_work(
     });
 }
 
+#[inline(always)]
 fn finish_work(
     recorder: &mut Recorder,
     kind: Kind,
@@ -139,7 +153,7 @@ fn finish_work(
     detail: Detail,
     start: Mark,
 ) {
-    let end = recorder.mark();
+    let end = recorder.mark_after_work();
     let mut subject = Subject {
         kind,
         name: Text::Fixed(command),

@@ -202,7 +202,7 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
             view_mask: Some(rendering.view_mask),
             barred: secondaries_only.then_some(Cause::SecondaryContents),
         };
-        recorder.timed(|script, write| script.settle(write));
+        recorder.timed(|script, at| script.settle(|| at.write()));
     });
 }
 
@@ -277,7 +277,7 @@ fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
     });
     instrumented(recorder.as_deref_mut(), |recorder| match suspends {
         // The last chance for a timestamp, should the buffer or a label end before the resumption.
-        true => _ = recorder.timed(|script, write| script.pin(write)),
+        true => _ = recorder.timed(|script, at| script.pin(|| at.write())),
         false => recorder.advance(),
     });
     forward();

@@ -104,7 +104,7 @@ impl Track {
             name: "VSync",
             category: "vulkan.display",
             time,
-            arguments: vec![("frame", frame.number.into())],
+            arguments: smallvec::smallvec![("frame", frame.number.into())],
         };
         producer::publish_event(frame.epoch, Topic::Vsync, Event::Moment(moment));
     }

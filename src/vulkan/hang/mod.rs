@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use ash::vk::{self, Handle};
+use smallvec::smallvec;
 
 pub use trail::Trail;
 
@@ -22,7 +23,8 @@ use crate::host::{self, lock};
 use crate::link::triggers;
 use crate::producer;
 use crate::timeline::{
-    Event, Execution, Moment, Resync, Severity, Signaller, StuckStage, SubmitCall, Topic, Wait,
+    Arguments, Event, Execution, Moment, Resync, Severity, Signaller, StuckStage, SubmitCall,
+    Topic, Wait,
 };
 use evidence::Evidence;
 
@@ -119,7 +121,7 @@ pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
         }
     }
     if !any {
-        let arguments = vec![("queue", "unknown".into()), ("stage", "unknown".into())];
+        let arguments = smallvec![("queue", "unknown".into()), ("stage", "unknown".into())];
         let name = &device.name;
         let text = format!("{name} was lost while no traced submission ran; the stage is unknown");
         announce(Topic::DeviceLoss, arguments, &text);
@@ -180,7 +182,7 @@ fn report(
     stage: Option<(StuckStage, &'static str)>,
 ) {
     let info = &queue.info;
-    let mut arguments = vec![
+    let mut arguments: Arguments = smallvec![
         ("queue", info.name.clone().into()),
         ("device", info.device_name.clone().into()),
         ("submission_id", u64::from(call.id).into()),
@@ -209,7 +211,7 @@ fn report(
     announce(topic, arguments, &text);
 }
 
-fn announce(topic: Topic, arguments: crate::timeline::Arguments, text: &str) {
+fn announce(topic: Topic, arguments: Arguments, text: &str) {
     let name = match topic {
         Topic::DeviceLoss => "Device lost",
         _ => "Hang",

@@ -11,7 +11,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use ash::vk::{self, AllocationCallbacks, Handle, ObjectType};
 use rustc_hash::FxHashMap;
 
-pub use cache::ObjectCache;
+pub use cache::{ObjectCache, Program};
 pub use render_pass::{Attachment, RenderPass};
 
 use super::device::Device;

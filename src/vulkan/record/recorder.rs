@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage, Handle};
 
+use super::stamper::Stamper;
 use super::{Pool, Recording};
 use crate::host::panic::test_site;
 use crate::producer::Demand;
-use crate::timeline::{Cause, LabelBalance, Level, Mark, Script};
+use crate::timeline::{Cause, Kind, LabelBalance, Level, Mark, Script};
 use crate::vulkan::counters::{Meter, Site};
 use crate::vulkan::device::Device;
 use crate::vulkan::family::Reset;
-use crate::vulkan::objects::{Object, RenderPass};
+use crate::vulkan::objects::{Key, Object, Program, RenderPass};
 use crate::vulkan::storage::Queries;
 
 /// What submitting or executing a buffer needs to know. All but `recording` is kept even with
@@ -37,6 +38,14 @@ pub struct Scope {
     pub view_mask: Option<u32>,
     /// Why no timestamp may go here, if so.
     pub barred: Option<Cause>,
+}
+
+impl Scope {
+    /// How many slots a query takes here. `None` outside a render pass.
+    #[inline(always)]
+    pub fn views(&self) -> Option<u32> {
+        self.view_mask.map(|mask| mask.count_ones().max(1))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +90,8 @@ pub struct Recorder {
     gate: Option<Cause>,
     /// Present if a session wanted counters when the buffer was begun.
     pub(super) meter: Option<Box<Meter>>,
+    /// Tells the recording from all others of its pool.
+    serial: u64,
     /// The empty shell that `draft` moves into at the end.
     shell: Option<Arc<Recording>>,
 }
@@ -108,6 +119,7 @@ impl Recorder {
             overlaps: false,
             gate: None,
             meter: None,
+            serial: 0,
             shell: None,
         }
     }
@@ -149,6 +161,7 @@ impl Recorder {
         let last = std::mem::take(&mut self.outline).recording;
         pool.retired.extend(last);
         if instrumenting {
+            self.serial = pool.objects.next_recording();
             let idle = pool
                 .retired
                 .iter()
@@ -167,7 +180,7 @@ impl Recorder {
     pub(super) fn end(&mut self) {
         if self.level.is_some() {
             test_site("record");
-            self.timed(|script, write| script.finish(write));
+            self.timed(|script, at| script.finish(|| at.write()));
         }
     }
 
@@ -191,33 +204,36 @@ impl Recorder {
 
     /// Gives `step` the script, and a way to write a timestamp here.
     #[inline(always)]
-    pub fn timed<T>(&mut self, step: impl FnOnce(&mut Script, &mut dyn FnMut() -> Mark) -> T) -> T {
+    pub fn timed<T>(&mut self, step: impl FnOnce(&mut Script, &mut Stamper) -> T) -> T {
         let Recording {
             script, queries, ..
         } = &mut self.draft;
-        let too_long = script.overflowed().then_some(Cause::BufferTooLong);
-        step(script, &mut || {
-            if let Some(cause) = self.gate.or(self.scope.barred).or(too_long) {
-                return Mark::Missing(cause);
-            }
-            let (vk, quirks) = (&self.device.vk, self.device.quirks);
-            let views = self.scope.view_mask.map(|mask| mask.count_ones().max(1));
-            match queries.allocate(quirks.slots(views)) {
-                Ok((slot, mark)) => {
-                    // SAFETY: the buffer is recording, nothing bars a timestamp here, and every
-                    // execution resets the recording's slots first.
-                    unsafe {
-                        slot.record_timestamp(vk, self.handle);
-                        quirks.follow_timestamp(vk, self.handle, slot, views);
-                        if self.pool.family.copies_results {
-                            self.device.trail.follow_timestamp(self.handle, slot);
-                        }
-                    }
-                    mark
-                }
-                Err(cause) => Mark::Missing(*self.gate.insert(cause)),
-            }
-        })
+        let mut stamper = Stamper {
+            device: &self.device,
+            buffer: self.handle,
+            family: &self.pool.family,
+            queries,
+            scope: &self.scope,
+            gate: &mut self.gate,
+            too_long: script.overflowed(),
+        };
+        step(script, &mut stamper)
+    }
+
+    /// Deals with work that gets neither a slice nor a timestamp, if this is such. Nearly every
+    /// draw is, so it must stay a handful of instructions with no call.
+    #[inline(always)]
+    pub fn lets_pass(&mut self, kind: Kind) -> bool {
+        let Some(level) = self.level else {
+            return true;
+        };
+        let script = &mut self.draft.script;
+        let is_plain = level < kind.level() && script.has_moved() && self.meter.is_none();
+        if is_plain {
+            script.count_draws((kind == Kind::Draw).into());
+            script.omit(kind);
+        }
+        is_plain
     }
 
     #[inline(always)]
@@ -237,7 +253,7 @@ impl Recorder {
             vk: &self.device.vk,
             buffer: self.handle,
             script,
-            views: self.scope.view_mask.map(|mask| mask.count_ones().max(1)),
+            views: self.scope.views(),
             obstacle: self.gate.or(self.scope.barred).or(too_long),
         };
         step(meter, &mut site);
@@ -248,19 +264,19 @@ impl Recorder {
         &mut self.draft.script
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mark(&mut self) -> Mark {
-        self.timed(|script, write| script.mark(write))
+        self.timed(|script, at| script.mark(|| at.write()))
     }
 
     /// To be called before a command that moves the position.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) {
-        self.timed(|script, write| script.advance(write));
+        self.timed(|script, at| script.advance(|| at.write()));
     }
 
     /// The start of a stage that the next command opens.
-    #[inline]
+    #[inline(always)]
     pub fn mark_and_advance(&mut self) -> Mark {
         let start = self.mark();
         self.advance();
@@ -282,6 +298,20 @@ impl Recorder {
                 self.stop_timing(Cause::SimultaneousUse);
             }
         }
+    }
+
+    /// The end of the work that has just been forwarded.
+    #[inline(always)]
+    pub fn mark_after_work(&mut self) -> Mark {
+        self.timed(|script, at| script.mark(|| at.write_inline()))
+    }
+
+    #[inline(always)]
+    pub fn program(&mut self, key: Key) -> Program {
+        // SAFETY: recording gives this thread the pool.
+        let cache = &mut unsafe { self.pool.state() }.objects;
+        let text = (self.serial, &mut self.draft.script.text);
+        cache.program(&self.device.objects, key, text)
     }
 
     /// What is known of an object, and the script to note it in.

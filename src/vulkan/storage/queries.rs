@@ -59,6 +59,8 @@ pub struct Queries {
     blocks: Vec<Block>,
     /// Counted across `blocks`.
     next_slot: u32,
+    /// By how many slots the last reset and the last source can both simply grow.
+    room: u32,
     regions: Vec<Region>,
     /// The slots to reset before each execution.
     pub resets: Vec<Run>,
@@ -81,6 +83,7 @@ impl Queries {
             borrowed,
             blocks: Vec::new(),
             next_slot: 0,
+            room: 0,
             regions: Vec::new(),
             resets: Vec::new(),
             sources: Vec::new(),
@@ -110,13 +113,30 @@ impl Queries {
         self.sources.clear();
         self.counts.clear();
         self.loans.clear();
-        self.has_hardware = false;
+        (self.has_hardware, self.room) = (false, 0);
         (self.next_slot, self.values, self.sealed) = (next_slot, 0, (0, 0));
     }
 
     /// Finds a slot for one timestamp. Under multiview it takes one per view, and the first counts.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&mut self, views: u32) -> Result<(Run, Mark), Cause> {
+        let lasts = (self.resets.last_mut(), self.sources.last_mut());
+        let (1, 1.., (Some(reset), Some(Source::Slots(run)))) = (views, self.room, lasts) else {
+            return self.begin_run(views);
+        };
+        let slot = Run {
+            first: run.first + run.count,
+            count: 1,
+            ..*run
+        };
+        (reset.count, run.count) = (reset.count + 1, run.count + 1);
+        (self.room, self.next_slot) = (self.room - 1, self.next_slot + 1);
+        self.values += 1;
+        Ok((slot, Mark::Timestamp(self.values - 1)))
+    }
+
+    #[inline(never)]
+    fn begin_run(&mut self, views: u32) -> Result<(Run, Mark), Cause> {
         if self.next_slot % Block::SLOTS + views > Block::SLOTS {
             self.next_slot = self.next_slot.next_multiple_of(Block::SLOTS);
         }
@@ -139,6 +159,9 @@ impl Queries {
         });
         let mark = Mark::Timestamp(self.values);
         self.add_source(Source::Slots(slot));
+        if views == 1 {
+            self.room = self.next_slot.next_multiple_of(Block::SLOTS) - self.next_slot;
+        }
         Ok((slot, mark))
     }
 
@@ -203,12 +226,14 @@ impl Queries {
 
     /// Ends a stretch of resets and sources, and returns how many of each there are.
     pub fn seal(&mut self) -> (usize, usize) {
+        self.room = 0;
         self.sealed = (self.resets.len(), self.sources.len());
         self.sealed
     }
 
     #[inline]
     pub fn add_reset(&mut self, run: Run) {
+        self.room = 0;
         let last = self.resets[self.sealed.0..].last_mut();
         if !last.is_some_and(|last| last.absorb(run)) {
             self.resets.push(run);
@@ -217,6 +242,7 @@ impl Queries {
 
     #[inline]
     fn add_source(&mut self, source: Source) {
+        self.room = 0;
         self.values += source.count();
         let merged = match (self.sources[self.sealed.1..].last_mut(), source) {
             (Some(Source::Slots(last)), Source::Slots(run)) => last.absorb(run),
