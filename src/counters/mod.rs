@@ -2,6 +2,7 @@
 //! and the command.
 
 mod catalogue;
+mod glob;
 mod plan;
 pub(crate) mod readings;
 pub(crate) mod request;

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use crate::analysis::Pattern;
+use super::glob::Glob;
 use crate::protos::perfetto::gpu_counter_config;
 
 #[derive(Debug, Default)]
 pub struct Sampling {
     /// `None` lets everything pass.
-    names: Option<Vec<Pattern>>,
-    included_labels: Option<Vec<Pattern>>,
-    excluded_labels: Vec<Pattern>,
+    names: Option<Vec<Glob>>,
+    included_labels: Option<Vec<Glob>>,
+    excluded_labels: Vec<Glob>,
     /// Places among the stages that pass the filters. Without any, all are taken.
     ranges: Vec<Range<u64>>,
 }
@@ -19,12 +19,12 @@ impl Sampling {
     /// A bad glob is described in `errors`, and then matches only its own text.
     pub fn new(config: &gpu_counter_config::Sampling, errors: &mut Vec<String>) -> Self {
         let mut patterns = |globs: Vec<&str>| {
-            let pattern = |glob: &&str| {
-                let complain = |error: &String| errors.push(format!("in \"{glob}\": {error}"));
-                let parsed = glob.parse().inspect_err(complain);
-                parsed.or_else(|_| Pattern::exactly(glob)).ok()
+            let pattern = |text: &&str| {
+                let glob = Glob::new(text);
+                errors.extend(glob.fault().map(|fault| format!("in \"{text}\": {fault}")));
+                glob
             };
-            (!globs.is_empty()).then(|| globs.iter().filter_map(pattern).collect())
+            (!globs.is_empty()).then(|| globs.iter().map(pattern).collect())
         };
         let range = |range: &gpu_counter_config::Range| {
             let first = u64::from(range.skip());
@@ -51,8 +51,8 @@ impl Sampling {
 
     /// Whether a stage of this name, within these labels, passes the filters.
     pub fn admits<'a>(&self, name: &str, labels: impl Iterator<Item = &'a str> + Clone) -> bool {
-        let fits = |patterns: &[Pattern], text: &str| patterns.iter().any(|it| it.matches(text));
-        let within = |patterns: &[Pattern]| {
+        let fits = |patterns: &[Glob], text: &str| patterns.iter().any(|it| it.matches(text));
+        let within = |patterns: &[Glob]| {
             !patterns.is_empty() && labels.clone().any(|label| fits(patterns, label))
         };
         (self.names.as_deref()).is_none_or(|names| fits(names, name))

@@ -13,6 +13,8 @@ use crate::limits;
 
 /// A point in a command buffer's execution.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// Or else the cause shares a word with the tag, and each copy goes byte by byte.
+#[repr(u32)]
 pub enum Mark {
     /// Before the buffer's first command.
     #[default]
@@ -181,6 +183,14 @@ impl Script {
     pub fn mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
         self.timestamps_requested += 1;
         self.pin(write)
+    }
+
+    /// [`Self::mark`] and [`Self::advance`] in one, if the position has a timestamp already.
+    #[inline(always)]
+    pub fn leave_timestamp(&mut self) -> Option<Mark> {
+        let mark = (self.here).take_if(|it| matches!(it, Mark::Timestamp(_)))?;
+        self.timestamps_requested += 1;
+        Some(mark)
     }
 
     /// To be called before a command that moves the position.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 
-use integration_tests::harness::{Traced, built};
+use integration_tests::harness::{Traced, built, config};
 use stagelight::analysis::Summary;
 
 use crate::contender::Contender::{Idle, NoLayer};
@@ -34,7 +34,10 @@ pub fn stream() {
             &numbers[1],
             &numbers[2],
         ];
-        let flags = ["--system", &format!("--details={details}")];
+        // In memory, or else the disk would be measured.
+        let config = config(&format!(r#"legacy_config: "details={details}""#));
+        fs::write(lab.path("config"), config.replace("65536", "1048576")).unwrap();
+        let flags = ["--system", "--config", "config"];
         let measure = |_| {
             let (run, path) = (
                 succeed(lab.record(&flags, &program)),

@@ -36,6 +36,7 @@ pub fn callgrind(
 ) -> BTreeMap<String, Counts> {
     let valgrind = "valgrind --quiet --tool=callgrind --callgrind-out-file=counts --collect-bus=yes \
         --collect-atstart=no --toggle-collect=measured_section --dump-after=measured_section \
+        --zero-before=measured_section \
         --compress-strings=no --compress-pos=no --fair-sched=yes";
     let words: Vec<_> = (valgrind.split_whitespace().chain(program.iter().copied())).collect();
     let run = Running::start(launch(&words)).finish();
@@ -55,7 +56,7 @@ pub fn callgrind(
 fn parse(dump: &str, calls: f64) -> Counts {
     let is_one_of = |path: &str, names: &[&str]| names.iter().any(|name| path.contains(name));
     let mut counts = Counts::default();
-    let (mut object, mut callee_object, mut callee, mut is_call) = ("", None, "", false);
+    let (mut object, mut callee_object, mut callee, mut call) = ("", None, "", None);
     for line in dump.lines() {
         let numbers = |text: &str| -> Vec<f64> {
             let each = text.split(' ').flat_map(str::parse::<f64>);
@@ -65,16 +66,11 @@ fn parse(dump: &str, calls: f64) -> Counts {
             Some(("ob", path)) => object = path,
             Some(("cob", path)) => callee_object = Some(path),
             Some(("cfn", name)) => callee = name,
-            Some(("calls", count)) => {
-                is_call = true;
-                if is_one_of(object, &LAYERS) && ALLOCATORS.iter().any(|it| callee.starts_with(it))
-                {
-                    counts.allocations += numbers(count)[0];
-                }
-            }
+            Some(("calls", count)) => call = Some(numbers(count)[0]),
             // A line number and its costs: its own, or after `calls` those of the callee.
             None if line.starts_with(|first: char| first.is_ascii_digit()) => {
-                let (costs, is_own) = (numbers(line), !std::mem::take(&mut is_call));
+                let (costs, calls) = (numbers(line), call.take());
+                let is_own = calls.is_none();
                 let into_system = callee_object
                     .take()
                     .is_some_and(|it| is_one_of(it, &SYSTEM));
@@ -82,6 +78,10 @@ fn parse(dump: &str, calls: f64) -> Counts {
                 if is_one_of(object, &LAYERS) && (is_own || into_system) {
                     counts.instructions += costs[1];
                     counts.atomics += costs[2];
+                    // Other threads' calls are listed too, at no cost.
+                    if costs[1] > 0.0 && ALLOCATORS.iter().any(|it| callee.starts_with(it)) {
+                        counts.allocations += calls.unwrap_or(0.0);
+                    }
                 }
             }
             _ => {}

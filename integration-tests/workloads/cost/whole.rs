@@ -9,7 +9,30 @@ use integration_tests::{vulkan, workloads};
 
 use crate::by_hand::Timestamps;
 
-workloads![start_up, frames, stream];
+workloads![idle_submits, start_up, frames, stream];
+
+/// Reports the layer's threads once they have gone to sleep, and again after many submits.
+fn idle_submits() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("step");
+    let buffer = gpu.record("work", |it| it.dispatch(&kernel, 1, 1));
+    let turns = || {
+        our_threads()
+            .into_iter()
+            .filter(|it| it.0.starts_with("stagelight"))
+            .collect::<Vec<_>>()
+    };
+    loop {
+        let before = turns();
+        std::thread::sleep(Duration::from_millis(500));
+        if turns() == before {
+            break;
+        }
+    }
+    let before = our_threads();
+    (0..1000).for_each(|_| gpu.run(&[buffer]));
+    fact("threads", [before, our_threads()]);
+}
 
 fn start_up() {
     let start = Instant::now();
@@ -62,7 +85,6 @@ fn stream() {
         // With no groups, they take the simulated GPU no time.
         (1..stages).for_each(|_| vulkan!(it.device.cmd_dispatch(it.handle, 0, 1, 1)));
     });
-    fact("threads", our_threads());
     let (start, period) = (Instant::now(), Duration::from_secs(stages.into()) / rate);
     for frame in 0..frames {
         std::thread::sleep((start + period * frame).saturating_duration_since(Instant::now()));

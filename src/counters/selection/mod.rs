@@ -8,7 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Counter;
-use crate::analysis::Pattern;
+use super::glob::Glob;
 use crate::near::nearest;
 use crate::protos::perfetto::GpuCounterConfig;
 
@@ -135,10 +135,11 @@ fn split_list(list: &str) -> Vec<&str> {
 /// The most specific reading of `item` that selects anything counts.
 fn select_named(entries: &mut [Entry], item: &str) -> bool {
     let item = item.to_lowercase();
+    let glob = Glob::new(&item);
     select(entries, |it| it.name == item)
         || select(entries, |it| it.group == item)
         || (item.parse()).is_ok_and(|id: u32| select(entries, |it| it.counter.id == id))
-        || (item.parse()).is_ok_and(|glob: Pattern| select(entries, |it| glob.matches(&it.name)))
+        || select(entries, |it| glob.matches(&it.name))
 }
 
 /// Returns whether any entry was wanted.

@@ -17,6 +17,8 @@ use crate::vulkan::storage::{self, Run, Source};
 pub struct Evidence {
     /// Changes when the GPU is seen to move.
     pub fingerprint: u64,
+    /// Whether it would show that the submission has begun.
+    pub would_tell: bool,
     /// How many values it has passed of how many, and what proves that.
     proof: Option<(usize, usize, &'static str)>,
 }
@@ -49,6 +51,7 @@ impl Evidence {
         let mut weigh = |name, seen: u64, passed: Option<Vec<bool>>| {
             evidence.fingerprint ^= seen;
             if let Some(passed) = passed.filter(|_| is_plain && evidence.proof.is_none()) {
+                evidence.would_tell = true;
                 let last = passed.iter().rposition(|&passed| passed);
                 evidence.proof = last.map(|last| (places[last] + 1, values, name));
             }

@@ -80,7 +80,7 @@ pub unsafe fn watch(queue: &Queue) {
         return;
     };
     // SAFETY: the caller's promise.
-    let (evidence, free) = unsafe { (Evidence::gather(queue, &suspect), is_free(queue, &suspect)) };
+    let (evidence, free) = unsafe { examine(queue, &suspect) };
     let stage = evidence.stage(queue, &suspect);
     let seen = (free == Some(true) || stage.is_some()).then_some(evidence.fingerprint);
     if seen.is_none() || std::mem::replace(&mut watch.seen, seen) != seen {
@@ -111,8 +111,7 @@ pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
             continue;
         };
         // SAFETY: the caller's promise.
-        let (evidence, free) =
-            unsafe { (Evidence::gather(queue, &suspect), is_free(queue, &suspect)) };
+        let (evidence, free) = unsafe { examine(queue, &suspect) };
         let stage = evidence.stage(queue, &suspect);
         if free != Some(false) || stage.is_some() {
             any = true;
@@ -140,12 +139,13 @@ pub fn program_lost(device: &Device) {
     }
 }
 
-/// Whether all that the submission waits for has happened, if that is known.
+/// Also tells whether all that the submission waits for has happened, if that is known.
 ///
 /// # Safety
 /// The device is live.
-unsafe fn is_free(queue: &Queue, suspect: &Suspect) -> Option<bool> {
-    let device = &queue.device;
+unsafe fn examine(queue: &Queue, suspect: &Suspect) -> (Evidence, Option<bool>) {
+    // SAFETY: the caller's promise.
+    let (device, evidence) = (&queue.device, unsafe { Evidence::gather(queue, suspect) });
     let is_met = |wait: &Wait| {
         let signaller = wait.signaller();
         let own = |stage| suspect.executions.iter().any(|it| it.id == stage);
@@ -158,20 +158,17 @@ unsafe fn is_free(queue: &Queue, suspect: &Suspect) -> Option<bool> {
         };
         match signaller {
             Signaller::Work(work) => Some(own(work.stage) || device.frames.has_finished(work)),
-            // An acquired image is promised to become ready.
-            Signaller::Display | Signaller::Host | Signaller::Earlier => Some(true),
+            // A hidden window may keep its image for long. Only with nothing better to go by is
+            // the promise taken, that an acquired image becomes ready.
+            Signaller::Display => (!evidence.would_tell).then_some(true),
+            Signaller::Host | Signaller::Earlier => Some(true),
             Signaller::Unknown => reached(),
         }
     };
-    let mut known = true;
-    for wait in &suspect.waits {
-        match is_met(wait) {
-            Some(false) => return Some(false),
-            Some(true) => {}
-            None => known = false,
-        }
-    }
-    known.then_some(true)
+    let answers: Vec<_> = suspect.waits.iter().map(is_met).collect();
+    let is_blocked = answers.contains(&Some(false));
+    let free = (is_blocked || !answers.contains(&None)).then_some(!is_blocked);
+    (evidence, free)
 }
 
 fn report(

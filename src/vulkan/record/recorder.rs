@@ -278,9 +278,11 @@ impl Recorder {
     /// The start of a stage that the next command opens.
     #[inline(always)]
     pub fn mark_and_advance(&mut self) -> Mark {
-        let start = self.mark();
-        self.advance();
-        start
+        self.script().leave_timestamp().unwrap_or_else(|| {
+            let start = self.mark();
+            self.advance();
+            start
+        })
     }
 
     pub fn stop_timing(&mut self, cause: Cause) {
