@@ -172,13 +172,13 @@ impl Registry {
             .clone()
             .filter(|it| it.writes)
             .filter_map(|it| it.request.as_ref());
-        let requests = requests.filter(|it| !it.is_empty());
+        let mut requests = requests.filter(|it| !it.is_empty());
         // Queries go only into buffers that get timestamps.
         let counted = requests
             .clone()
             .map(|it| it.boundary.level().max(Level::Pass))
             .max();
-        *lock(&COUNTER_REQUEST) = requests.cloned().next();
+        *lock(&COUNTER_REQUEST) = requests.next().cloned();
         let of_stages = started.filter(|it| it.source == Source::Stages);
         let running = of_stages.map(|it| &it.settings);
         let all = running.clone().chain(&self.standing);
@@ -209,6 +209,11 @@ fn level_needed(settings: &Settings) -> Level {
         true => settings.level.max(Level::Pass),
         false => settings.level,
     }
+}
+
+/// Returns once the demand includes every session that the writer has been told of.
+pub fn wait_for_announcement() {
+    drop(lock(&REGISTRY));
 }
 
 /// Applies the process's own settings, before any session.

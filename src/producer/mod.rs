@@ -56,5 +56,6 @@ pub trait Source: Sync {
 #[derive(Default)]
 pub struct Outstanding {
     pub in_flight: Census,
+    pub frames: u64,
     pub open_labels: Vec<Batch>,
 }

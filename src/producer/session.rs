@@ -133,9 +133,8 @@ impl Session {
                 sequence.start_afresh();
             }
             if let Some(call) = call {
-                sequence.write(tracer, call.time, |packet| {
-                    packets.submit_call(packet, call)
-                });
+                let write = |packet: &mut _| packets.submit_call(packet, call);
+                accounts.events_lost += u64::from(!sequence.write(tracer, call.time, write));
             }
             let level = self.settings.level;
             for stage in stages.iter().filter(|stage| stage.kind.level() <= level) {

@@ -9,7 +9,7 @@ use super::outbox::{self, Message};
 use super::recorder_link::RecorderLink;
 use super::sdk::{self, Instance};
 use super::session::{Session, State};
-use super::{Outstanding, Source, ledger};
+use super::{Outstanding, Source, demand, ledger};
 use crate::link::{self, triggers};
 use crate::timeline::{Batch, Cause, Tally, Topic};
 use crate::{host, limits};
@@ -139,6 +139,8 @@ impl Writer {
                 None => {
                     let session = Session::new(instance, source, epoch, *settings);
                     if session.topics.has(Topic::Memory) {
+                        // Or else an allocation could fall between the statement and the events.
+                        demand::wait_for_announcement();
                         ledger::state(instance, epoch);
                     }
                     self.sessions.push(session);
@@ -295,6 +297,9 @@ impl Writer {
                 // The log too waits for the GPU, which passes inserted labels.
                 if overdue || outstanding.in_flight.shown_at(level) == 0 {
                     if session.source == link::Source::Counters {
+                        if session.topics.has(Topic::Frames) {
+                            session.accounts.events_lost += outstanding.frames;
+                        }
                         let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
                         session.accounts.count_gaps_of(&unfinished);
                     }
@@ -317,6 +322,9 @@ impl Writer {
             host::panic::contain(|| self.write(index, batch));
         }
         let session = &mut self.sessions[index];
+        if session.topics.has(Topic::Frames) {
+            session.accounts.events_lost += outstanding.frames;
+        }
         let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
         session.accounts.add(&unfinished, session.settings.level);
         session.write_accounts(&self.process, true);

@@ -141,6 +141,10 @@ impl FrameBook {
         batches
     }
 
+    pub fn pending(&self) -> impl Iterator<Item = &FrameEnd> {
+        self.tracks.iter().flat_map(|track| &track.pending)
+    }
+
     /// Gives up the frames whose work will never finish, and returns the epoch of each.
     pub fn abandon(&mut self) -> impl Iterator<Item = Epoch> {
         let frames = self.tracks.drain(..).flat_map(|track| track.pending);

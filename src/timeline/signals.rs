@@ -53,6 +53,8 @@ pub struct Timeline(Mutex<History>);
 struct History {
     /// `None` once it has been destroyed.
     handle: Option<u64>,
+    /// Whether others may signal it unseen.
+    shared: bool,
     /// By value, with none missing after the first.
     signals: VecDeque<(u64, Signaller)>,
 }
@@ -73,11 +75,13 @@ impl Timeline {
 
     /// The first to reach `value`.
     fn signaller(&self, value: u64) -> Signaller {
-        let signals = &self.history().signals;
+        let History {
+            signals, shared, ..
+        } = &*self.history();
         let at = signals.partition_point(|&(earlier, _)| earlier < value);
         match signals.get(at) {
             // Before the first that we know, there may have been others.
-            Some(&(reached, by)) if at > 0 || reached == value => by,
+            Some(&(reached, by)) if (at > 0 && !shared) || reached == value => by,
             _ => Signaller::Unknown,
         }
     }
@@ -110,7 +114,7 @@ pub struct Signals {
     since: Epoch,
     /// These two are kept even with no session: neither can be asked for later.
     timelines: FxHashMap<u64, Arc<Timeline>>,
-    imported: FxHashSet<u64>,
+    shared: FxHashSet<u64>,
     binaries: FxHashMap<u64, Signaller>,
     fences: FxHashMap<u64, Work>,
 }
@@ -131,18 +135,23 @@ impl Signals {
     pub fn add_timeline(&mut self, handle: u64, initial_value: u64) {
         let history = History {
             handle: Some(handle),
+            shared: false,
             signals: [(initial_value, Signaller::Earlier)].into(),
         };
         (self.timelines).insert(handle, Arc::new(Timeline(history.into())));
     }
 
-    pub fn import(&mut self, semaphore: u64) {
-        self.imported.insert(semaphore);
+    /// For one that is imported or can be exported.
+    pub fn share(&mut self, semaphore: u64) {
+        if let Some(timeline) = self.timelines.get(&semaphore) {
+            timeline.history().shared = true;
+        }
+        self.shared.insert(semaphore);
         self.binaries.remove(&semaphore);
     }
 
     pub fn forget_semaphore(&mut self, handle: u64) {
-        self.imported.remove(&handle);
+        self.shared.remove(&handle);
         self.binaries.remove(&handle);
         if let Some(timeline) = self.timelines.remove(&handle) {
             timeline.history().handle = None;
@@ -162,7 +171,7 @@ impl Signals {
         if let Some(timeline) = self.timelines.get(&semaphore) {
             return Wait::Timeline(timeline.clone(), value);
         }
-        let unseen = match self.imported.contains(&semaphore) {
+        let unseen = match self.shared.contains(&semaphore) {
             true => Signaller::Unknown,
             false => Signaller::Earlier,
         };
@@ -199,6 +208,16 @@ mod tests {
         signals.signal(1, 5, work(50));
         signals.forget_semaphore(1);
         assert_eq!(early.signaller(), work(50));
+    }
+
+    #[test]
+    fn a_shared_timelines_wait_is_not_put_down_to_our_next_signal() {
+        let mut signals = Signals::default();
+        signals.add_timeline(1, 0);
+        signals.share(1);
+        signals.signal(1, 3, work(30));
+        assert_eq!(signals.wait(1, 2).signaller(), Signaller::Unknown);
+        assert_eq!(signals.wait(1, 3).signaller(), work(30));
     }
 
     #[test]

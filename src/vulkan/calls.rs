@@ -77,9 +77,15 @@ impl Stopwatch {
                 }
             });
         }
-        if result == vk::Result::ERROR_DEVICE_LOST {
-            contain(|| hang::program_lost(device));
-        }
-        result
+        heed_loss(device, result)
     }
+}
+
+/// Returns `result`.
+#[inline]
+pub fn heed_loss(device: &Device, result: vk::Result) -> vk::Result {
+    if result == vk::Result::ERROR_DEVICE_LOST {
+        contain(|| hang::program_lost(device));
+    }
+    result
 }

@@ -161,7 +161,7 @@ struct Questionnaire<I> {
     infos: Vec<I>,
     /// Where each answer will be: in the program's memory if it asks too.
     answers: Vec<*const vk::PipelineCreationFeedback>,
-    _memory: Vec<Box<Question>>,
+    _memory: Vec<Question>,
 }
 
 #[derive(Default)]
@@ -177,13 +177,13 @@ impl<I: PipelineInfo> Questionnaire<I> {
     /// The infos are valid, and the device gives feedback.
     unsafe fn new(infos: &[I]) -> Self {
         let (mut infos, mut answers) = (infos.to_vec(), Vec::new());
-        let mut memory: Vec<Box<Question>> = infos.iter().map(|_| Box::default()).collect();
+        let mut memory: Vec<Question> = infos.iter().map(|_| Question::default()).collect();
         for (info, question) in infos.iter_mut().zip(&mut memory) {
             let stages = info.stages().1;
             // SAFETY: the caller's promise.
             let own =
                 unsafe { chain::find::<vk::PipelineCreationFeedbackCreateInfo>(*info.chain()) };
-            let Question { link, answer, .. } = &mut **question;
+            let Question { link, answer, .. } = &mut *question;
             link.p_pipeline_creation_feedback = answer;
             answers.push(
                 own.unwrap_or(link)

@@ -54,8 +54,10 @@ pub struct Device {
     /// Once set, command buffers are timed from outside only, for this reason.
     pub outside_only: OnceLock<Cause>,
     pub lost: AtomicBool,
-    pub loss_is_known_to_program: AtomicBool,
+    pub loss_is_delivered: AtomicBool,
     pub loss_is_reported: AtomicBool,
+    /// When a fence first signalled although its submission had left no results.
+    pub doubted_since: OnceLock<std::time::Instant>,
 
     pub objects: Objects,
     pub pools: Mutex<Pools>,

@@ -70,8 +70,11 @@ impl Submission {
     /// # Safety
     /// The device is live.
     unsafe fn has_results(&self) -> Option<bool> {
+        // A count may rightly be 0.
+        let is_count = |at: &u32| self.queries.counts.iter().any(|it| it.contains(at));
+        let last = (0..self.queries.values).rfind(|at| !is_count(at))?;
         // SAFETY: the caller's promise.
-        Some(unsafe { self.results.as_ref()?.is_filled(self.queries.values) })
+        Some(unsafe { self.results.as_ref()?.is_filled(last + 1) })
     }
 
     /// Gives back what is not kept for the next use. `ran` says whether the GPU executed it.
@@ -215,6 +218,8 @@ impl Flight {
 pub struct Reader {
     pub assembler: Assembler,
     pub clock: QueueClock,
+    /// Of the last timestamp that the queue has finished.
+    pub last_slot: Option<(vk::QueryPool, u32)>,
     family: u32,
     values: Vec<u64>,
     /// The same as they came from the GPU, if any are counts.
@@ -225,6 +230,7 @@ impl Reader {
     pub fn new(info: Arc<QueueInfo>, family: &Family) -> Self {
         Self {
             assembler: Assembler::new(info),
+            last_slot: None,
             clock: QueueClock::new(family.valid_bits),
             family: family.index,
             words: Vec::new(),
@@ -251,6 +257,7 @@ impl Reader {
             Item::CloseLabel => return Some(self.assembler.close_queue_label(epoch, resync)),
             Item::Submission(submission) => submission,
         };
+        self.last_slot = submission.queries.last_slot().or(self.last_slot);
         let call = submission.call?;
         self.values.clear();
         // SAFETY: the caller's promise.

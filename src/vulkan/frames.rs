@@ -44,6 +44,10 @@ impl Frames {
         }
     }
 
+    pub fn has_missed_work(&self) -> bool {
+        self.missed_work.load(Relaxed)
+    }
+
     /// The frame of work that is being submitted.
     pub fn number_for_work(&self) -> Option<u64> {
         self.at_boundary.store(false, Relaxed);
@@ -97,7 +101,7 @@ impl Frames {
     }
 
     fn open_in(&self, book: &mut FrameBook, track: &Arc<QueueInfo>) -> usize {
-        let start = (host::boot_time(), self.missed_work.load(Relaxed));
+        let start = (host::boot_time(), self.has_missed_work());
         book.open(track, producer::tracing_since(), start)
     }
 
@@ -134,6 +138,13 @@ impl Frames {
 
     pub fn has_finished(&self, work: Work) -> bool {
         lock(&self.book).has_finished(work)
+    }
+
+    pub fn unfinished(&self, epochs: &std::ops::Range<Epoch>) -> u64 {
+        let book = lock(&self.book);
+        book.pending()
+            .filter(|it| epochs.contains(&it.epoch))
+            .count() as u64
     }
 
     pub fn abandon(&self) {

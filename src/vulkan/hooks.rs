@@ -57,6 +57,8 @@ hooks! {
     vkDestroyFence => signals::destroy_fence,
     vkWaitForFences => waits::fences,
     vkWaitSemaphores | vkWaitSemaphoresKHR => waits::semaphores,
+    vkGetFenceStatus => waits::poll_fence,
+    vkGetSemaphoreCounterValue | vkGetSemaphoreCounterValueKHR => waits::poll_semaphore,
     vkQueueWaitIdle => waits::queue_idle,
     vkDeviceWaitIdle => waits::device_idle,
 

@@ -53,12 +53,18 @@ pub unsafe extern "system" fn create_semaphore<const NEXT: usize>(
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkCreateSemaphore>(handle, NEXT);
         let result = next(handle, info, allocator, created);
-        if result == vk::Result::SUCCESS
-            && let Some(kind) = chain::find::<vk::SemaphoreTypeCreateInfo>((*info).p_next)
-            && kind.semaphore_type == vk::SemaphoreType::TIMELINE
-        {
-            let semaphore = (*created).as_raw();
-            (device.signals).with(|it| it.add_timeline(semaphore, kind.initial_value));
+        if result == vk::Result::SUCCESS {
+            let (semaphore, head) = ((*created).as_raw(), (*info).p_next);
+            let kind = chain::find::<vk::SemaphoreTypeCreateInfo>(head);
+            if let Some(kind) = kind.filter(|it| it.semaphore_type == vk::SemaphoreType::TIMELINE) {
+                (device.signals).with(|it| it.add_timeline(semaphore, kind.initial_value));
+            }
+            // A sync file is a copy, through which nobody can signal this one.
+            let sync_file = vk::ExternalSemaphoreHandleTypeFlags::SYNC_FD;
+            let export = chain::find::<vk::ExportSemaphoreCreateInfo>(head);
+            if export.is_some_and(|it| !sync_file.contains(it.handle_types)) {
+                device.signals.with(|it| it.share(semaphore));
+            }
         }
         result
     }
@@ -71,7 +77,7 @@ pub unsafe extern "system" fn import_semaphore<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkImportSemaphoreFdKHR>(handle, NEXT);
-        (device.signals).with(|it| it.import((*info).semaphore.as_raw()));
+        (device.signals).with(|it| it.share((*info).semaphore.as_raw()));
         next(handle, info)
     }
 }

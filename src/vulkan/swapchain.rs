@@ -207,7 +207,7 @@ unsafe fn end_frame(queue: &Queue, info: &vk::PresentInfoKHR, number: u64, epoch
     });
     let mut awaited = awaited.unwrap_or_default();
     if !awaited.iter().any(|it| it.work().is_some()) {
-        awaited = vec![lock(&queue.submitter).order.last()];
+        awaited.push(lock(&queue.submitter).order.last());
     }
     let ending = Ending {
         number,

@@ -3,7 +3,7 @@
 use ash::vk::{self, Handle};
 
 use super::array;
-use super::calls::{Stopwatch, WAIT};
+use super::calls::{Stopwatch, WAIT, heed_loss};
 use super::device::Device;
 use super::queue::Queue;
 use crate::host::lock;
@@ -70,6 +70,29 @@ pub unsafe extern "system" fn semaphores<const NEXT: usize>(
             });
             add_arrows(call, work.map(|work| work.stage));
         })
+    }
+}
+
+pub unsafe extern "system" fn poll_fence<const NEXT: usize>(
+    handle: vk::Device,
+    fence: vk::Fence,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkGetFenceStatus>(handle, NEXT);
+        heed_loss(device, next(handle, fence))
+    }
+}
+
+pub unsafe extern "system" fn poll_semaphore<const NEXT: usize>(
+    handle: vk::Device,
+    semaphore: vk::Semaphore,
+    value: *mut u64,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkGetSemaphoreCounterValue>(handle, NEXT);
+        heed_loss(device, next(handle, semaphore, value))
     }
 }
 

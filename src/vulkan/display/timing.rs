@@ -94,7 +94,16 @@ impl ResultQueue {
                 let count = written(result, list.body.count);
                 for result in results.iter().take(count) {
                     self.free_slots += usize::from(result.body.complete != vk::FALSE);
-                    note(track, &result.body, true);
+                    // Drivers need not give back an id of the older kind.
+                    let present_id = track.awaited.front().map_or(0, |frame| frame.id);
+                    note(
+                        track,
+                        &PastTiming {
+                            present_id,
+                            ..result.body
+                        },
+                        true,
+                    );
                 }
                 if count > 0 && list.body.domains_counter != self.domains_counter {
                     self.choose_domain(driver.device, timing, swapchain);

@@ -72,6 +72,11 @@ impl Evidence {
             Trail::Checkpoints(_, get) if lost => {
                 // SAFETY: the caller's promise, and the device is lost.
                 let last = unsafe { last_checkpoint(queue, get) };
+                // Slots serve again, so the last of an earlier submission proves nothing.
+                let earlier = lock(&queue.reader)
+                    .last_slot
+                    .map(|(pool, slot)| checkpoint(pool, slot));
+                let last = last.filter(|&last| Some(last) != earlier);
                 let passed = slots().map(|(pool, slot)| Some(checkpoint(pool, slot)) == last);
                 weigh("checkpoints", 0, Some(passed.collect()));
             }

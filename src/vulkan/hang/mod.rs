@@ -24,7 +24,7 @@ use crate::link::triggers;
 use crate::producer;
 use crate::timeline::{
     Arguments, Event, Execution, Moment, Resync, Severity, Signaller, StuckStage, SubmitCall,
-    Topic, Wait,
+    Topic, Wait, Work,
 };
 use evidence::Evidence;
 
@@ -129,13 +129,11 @@ pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
 
 /// For when the program has been told of the loss. Most then abort, so the report must be out first.
 pub fn program_lost(device: &Device) {
-    if producer::demand().topics.has(Topic::DeviceLoss)
-        && !device
-            .loss_is_known_to_program
-            .swap(true, Ordering::Relaxed)
-    {
+    let is_out = &device.loss_is_delivered;
+    if producer::demand().topics.has(Topic::DeviceLoss) && !is_out.load(Ordering::Acquire) {
         device.lost.store(true, Ordering::Relaxed);
         readback::deliver_finished();
+        is_out.store(true, Ordering::Release);
     }
 }
 
@@ -148,7 +146,10 @@ unsafe fn examine(queue: &Queue, suspect: &Suspect) -> (Evidence, Option<bool>) 
     let (device, evidence) = (&queue.device, unsafe { Evidence::gather(queue, suspect) });
     let is_met = |wait: &Wait| {
         let signaller = wait.signaller();
-        let own = |stage| suspect.executions.iter().any(|it| it.id == stage);
+        let is_own = |work: Work| suspect.executions.iter().any(|it| it.id == work.stage);
+        if signaller.work().is_some_and(is_own) {
+            return Some(true);
+        }
         let reached = || match wait {
             Wait::Timeline(timeline, value) => timeline.with_handle(|handle| {
                 // SAFETY: the caller's promise, and the semaphore lives while this runs.
@@ -156,14 +157,14 @@ unsafe fn examine(queue: &Queue, suspect: &Suspect) -> (Evidence, Option<bool>) 
             }),
             Wait::Binary(_) => None,
         };
-        match signaller {
-            Signaller::Work(work) => Some(own(work.stage) || device.frames.has_finished(work)),
+        reached().or(match signaller {
+            Signaller::Work(work) => Some(device.frames.has_finished(work)),
             // A hidden window may keep its image for long. Only with nothing better to go by is
             // the promise taken, that an acquired image becomes ready.
             Signaller::Display => (!evidence.would_tell).then_some(true),
             Signaller::Host | Signaller::Earlier => Some(true),
-            Signaller::Unknown => reached(),
-        }
+            Signaller::Unknown => None,
+        })
     };
     let answers: Vec<_> = suspect.waits.iter().map(is_met).collect();
     let is_blocked = answers.contains(&Some(false));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use ash::vk;
 
@@ -17,6 +18,9 @@ use crate::vulkan::queue::Queue;
 
 /// A pass publishes as it goes, so that what it holds does not add to the backlog's limit.
 const UNPUBLISHED_BYTES: usize = 1 << 20;
+
+/// How long, once for each device, missing results wait for news of its loss.
+const DOUBT: Duration = Duration::from_millis(100);
 
 pub static COLLECTOR: Collector = Collector {
     devices: Mutex::new(Vec::new()),
@@ -91,13 +95,15 @@ impl Collector {
 
 impl Source for Collector {
     fn collect(&self) {
-        self.release_compiles(true);
         super::worker::pass(|| self.exiting.load(Ordering::Acquire));
     }
 
     fn outstanding(&self, epochs: Range<Epoch>, visit: &mut dyn FnMut(Outstanding)) {
         let devices = lock(&self.devices);
-        let mut outstanding = Outstanding::default();
+        let mut outstanding = Outstanding {
+            frames: devices.iter().map(|it| it.frames.unfinished(&epochs)).sum(),
+            ..Outstanding::default()
+        };
         for queue in devices.iter().flat_map(|device| queues(device)) {
             outstanding.in_flight += lock(&queue.flight).census(&epochs);
             outstanding
@@ -178,9 +184,17 @@ unsafe fn has_finished(queue: &Queue, index: usize, fence: vk::Fence) -> bool {
         if status == Err(vk::Result::ERROR_DEVICE_LOST) {
             device.lost.store(true, Ordering::Relaxed);
         }
-        let lost = device.lost.load(Ordering::Relaxed);
-        let by_results = lost.then(|| lock(&queue.flight).has_results(index));
-        by_results.flatten().unwrap_or(status == Ok(true))
+        let (lost, signalled) = (device.lost.load(Ordering::Relaxed), status == Ok(true));
+        if !lost && !signalled {
+            return false;
+        }
+        match lock(&queue.flight).has_results(index) {
+            // A lost device may signal its fences. The program will soon hear of it, and tell us.
+            Some(false) if !lost => {
+                device.doubted_since.get_or_init(Instant::now).elapsed() > DOUBT
+            }
+            by_results => by_results.unwrap_or(signalled),
+        }
     }
 }
 

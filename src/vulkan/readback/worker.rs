@@ -61,7 +61,8 @@ fn run() {
     loop {
         let submitted = SUBMITTED.swap(false, SeqCst);
         let passes_asked = PASSES_ASKED.load(SeqCst);
-        let drained = contain(|| COLLECTOR.drain_all() & COLLECTOR.release_compiles(false));
+        let hurry = passes_asked > PASSES_DONE.load(Relaxed);
+        let drained = contain(|| COLLECTOR.drain_all() & COLLECTOR.release_compiles(hurry));
         let drained = drained.unwrap_or(true);
         PASSES_DONE.store(passes_asked, SeqCst);
         WORKER.note_move();

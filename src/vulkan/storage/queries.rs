@@ -165,6 +165,14 @@ impl Queries {
         Ok((slot, mark))
     }
 
+    /// That of the last timestamp.
+    pub fn last_slot(&self) -> Option<(vk::QueryPool, u32)> {
+        self.sources.iter().rev().find_map(|source| match source {
+            Source::Slots(run) => Some((run.pool, run.first + run.count - 1)),
+            _ => None,
+        })
+    }
+
     /// Takes over the queries of counters. Returns the place of their first value.
     pub fn add_loan(&mut self, loan: Loan) -> u32 {
         let (first, width) = (self.values, loan.bank.width());

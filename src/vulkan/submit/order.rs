@@ -23,6 +23,8 @@ pub struct Order {
     last: Option<Signaller>,
     /// Whether the program has waited for `last`.
     drained: bool,
+    /// Whether work that we cannot see finish may hold the queue up.
+    unseen_work: bool,
     carried: Vec<Wait>,
 }
 
@@ -37,6 +39,7 @@ impl Order {
 
     pub fn drain(&mut self) -> Option<Work> {
         self.carried.clear();
+        self.unseen_work = false;
         let again = std::mem::replace(&mut self.drained, true);
         self.last().work().filter(|_| !again)
     }
@@ -60,6 +63,7 @@ impl Order {
                 ..Self::default()
             };
             device.frames.open(device.boundary_track());
+            self.unseen_work = device.frames.has_missed_work();
         }
         let (mut first, mut frame) = (0, None);
         for batch in batches {
@@ -111,6 +115,9 @@ impl Order {
         let last = slices.next_back().map(|stage| Work { queue, stage });
         self.last = Some(last.map_or(Signaller::Unknown, Signaller::Work));
         self.drained = false;
+        if std::mem::replace(&mut self.unseen_work, last.is_none()) && last.is_some() {
+            self.carried.push(Wait::Binary(Signaller::Unknown));
+        }
         first
     }
 
@@ -137,6 +144,8 @@ impl Order {
         }
         let by = match &self.carried[..] {
             [] => self.last(),
+            // SAFETY: the caller's promise.
+            _ if !unsafe { batch.entries() }.is_empty() => Signaller::Unknown,
             // A batch that only passes a signal on.
             [only] => only.signaller(),
             _ => Signaller::Unknown,
