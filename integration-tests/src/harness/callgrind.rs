@@ -36,14 +36,14 @@ pub fn callgrind(
 ) -> BTreeMap<String, Counts> {
     let valgrind = "valgrind --quiet --tool=callgrind --callgrind-out-file=counts --collect-bus=yes \
         --collect-atstart=no --toggle-collect=measured_section --dump-after=measured_section \
-        --zero-before=measured_section \
+        --zero-before=measured_section --separate-threads=yes \
         --compress-strings=no --compress-pos=no --fair-sched=yes";
     let words: Vec<_> = (valgrind.split_whitespace().chain(program.iter().copied())).collect();
     let run = Running::start(launch(&words)).finish();
     assert!(run.status.success(), "{run}");
     let mut cheapest = BTreeMap::<String, Counts>::new();
     for (number, (name, calls, _)) in (1..).zip(run.facts::<(String, f64, u64)>("section")) {
-        let dump = std::fs::read_to_string(lab.path(&format!("counts.{number}"))).unwrap();
+        let dump = std::fs::read_to_string(lab.path(&format!("counts.{number}-01"))).unwrap();
         let counts = parse(&dump, calls);
         let best = cheapest.entry(name).or_insert(counts);
         if counts.all_instructions < best.all_instructions {
@@ -78,8 +78,7 @@ fn parse(dump: &str, calls: f64) -> Counts {
                 if is_one_of(object, &LAYERS) && (is_own || into_system) {
                     counts.instructions += costs[1];
                     counts.atomics += costs[2];
-                    // Other threads' calls are listed too, at no cost.
-                    if costs[1] > 0.0 && ALLOCATORS.iter().any(|it| callee.starts_with(it)) {
+                    if ALLOCATORS.iter().any(|it| callee.starts_with(it)) {
                         counts.allocations += calls.unwrap_or(0.0);
                     }
                 }
