@@ -86,7 +86,7 @@ fn a_compile_holds_a_frame_only_if_the_submitting_thread_waits_for_it() {
 
 #[test]
 fn another_queue_holds_a_frame_by_a_semaphore_a_fence_or_the_gpu_itself() {
-    let expected = r#"waiting on another queue +40.0 ms: Compute 0, "particles" +40.0 ms, "CommandBuffer" +8.00 ms"#;
+    let expected = r#"waiting on another queue +40.0 ms: Compute 0; stages: "particles" +40.0 ms, "CommandBuffer" +8.00 ms"#;
     let particles = |it: &mut Script| {
         let signal = it.buffer(COMPUTE, 1, 2..42).id;
         it.work(COMPUTE, "dispatch", "particles", 2..42);

@@ -1,7 +1,8 @@
-//! Pipeline statistics on a real driver, from recording to verdict.
+//! Counters, from recording to verdict.
 
-use integration_tests::harness::Lab;
+use integration_tests::harness::{Lab, Running, built};
 use serde_json::json;
+use sim_driver::{Card, Counter, CounterScope, cost};
 
 use crate::{TRACE, check, record, report, stagelight};
 
@@ -104,4 +105,35 @@ fn each_draw_gets_a_row_and_a_frame_has_the_same_value_at_every_boundary() {
         ["5 cull 32 ", "5 water  3", "5 water  3"],
         "{draws}"
     );
+}
+
+#[test]
+fn a_hardware_counter_is_named_as_left_out_until_a_second_run_joins_it() {
+    let counter = |name, group| Counter::new(name, CounterScope::Command, group);
+    let lab = Lab::simulated([Card {
+        counters: vec![counter("Busy", 0), counter("L2 hits, all", 1)],
+        ..Card::discrete()
+    }]);
+    let flags = ["--counters=busy,l2*", "--frame-label=step"];
+    let command = lab.record(&flags, &[&built("verdicts"), "counted_steps", "4"]);
+    Running::start(command).finish();
+    let table = stagelight(&lab, 0, &["report", TRACE]);
+    let notes = "disturbs these timings; record without counters to judge times\n\
+                 note: counters left out: L2 hits, all\n";
+    assert!(table.contains(notes), "{table}");
+
+    record(
+        &lab,
+        &[&flags[..], &["--max-passes=2"]].concat(),
+        &["counted_steps", "4"],
+    );
+    let report = report(&lab, &["--name", "cull"]);
+    assert_eq!(report["counters"]["left_out"], json!([]));
+    // The simulated counters are multiples of the ticks.
+    let (counters, ticks) = (
+        &report["queues"][0]["stages"][0]["counters"],
+        5 * cost::dispatch(4),
+    );
+    let totals = ["Busy", "L2 hits, all"].map(|it| &counters[it]["total"]);
+    assert_eq!(totals, [ticks, 2 * ticks], "{report:#}");
 }

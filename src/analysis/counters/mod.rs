@@ -41,7 +41,7 @@ pub struct CounterNotes {
     /// Whether reading them changed how long the stages took.
     pub disturbs_timing: bool,
     /// Those that were asked for, and that need another run.
-    pub left_out: BTreeSet<String>,
+    pub left_out: Vec<String>,
     /// Stages that should have had values and have none, by cause.
     pub missing: BTreeMap<String, u64>,
     /// How many of those have no slice either, so that no figure shows them as missing.
@@ -62,7 +62,7 @@ impl CounterNotes {
 
     /// A sentence for each thing that a reader of the values should know.
     pub fn sentences(&self) -> Vec<String> {
-        let left_out = Vec::from_iter(self.left_out.iter().map(String::as_str)).join(", ");
+        let left_out = self.left_out.join(", ");
         let left_out = (!left_out.is_empty()).then(|| format!("counters left out: {left_out}"));
         let missing = (self.missing.iter()).map(|(cause, &stages)| {
             format!("{} without counters: {cause}", count(stages, "stage"))
@@ -194,8 +194,11 @@ impl Counters {
             }
         }
         // One run leaves out what another, joined to it, collects.
-        let is_absent = |name: &String| !self.numbers.contains_key(name.as_bytes());
-        self.notes.left_out = left_out.into_iter().filter(is_absent).collect();
+        for name in left_out {
+            if !self.numbers.contains_key(name.as_bytes()) && !self.notes.left_out.contains(&name) {
+                self.notes.left_out.push(name);
+            }
+        }
         self
     }
 

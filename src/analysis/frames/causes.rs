@@ -150,7 +150,9 @@ impl Account<'_> {
         let free: u64 = between.iter().map(length).sum();
         let holding = |other| {
             let covered: u64 = blocking(other).map(|it| it.1).sum();
-            let delay = time.end.checked_sub(blocking(other).last()?.0.time.end)?;
+            let delay = time
+                .end
+                .checked_sub(blocking(other).next_back()?.0.time.end)?;
             (covered > free / 2 && delay <= covered / 4).then_some((covered, other))
         };
         let others = evidence.returning_in(thread.0, time).into_iter();

@@ -157,16 +157,22 @@ impl SlowFrame {
             let (name, amount) = (&it.stage.name, amount(it.time, it.usual));
             format!("\"{name}\"{} {amount}", String::from_iter(within))
         };
-        let culprits = (self.queue.iter().cloned())
-            .chain(self.compile.iter().map(Compile::to_string))
-            .chain(self.stages.iter().map(stage));
-        let culprits = Vec::from_iter(culprits).join(", ");
         let usual = self.usual_spent.map(|it| it[self.verdict]);
-        format!(
-            "{} {}{}{culprits}",
+        let mut words = format!(
+            "{} {}",
             self.verdict.verdict(),
-            amount(self.spent[self.verdict], usual),
-            if culprits.is_empty() { "" } else { ": " }
-        )
+            amount(self.spent[self.verdict], usual)
+        );
+        words.extend(self.queue.iter().map(|queue| format!(": {queue}")));
+        words.extend(self.compile.iter().map(|compile| format!(": {compile}")));
+        if !self.stages.is_empty() {
+            words += if self.verdict == Cause::Gpu {
+                ": "
+            } else {
+                "; stages: "
+            };
+            words += &Vec::from_iter(self.stages.iter().map(stage)).join(", ");
+        }
+        words
     }
 }

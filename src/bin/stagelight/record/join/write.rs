@@ -72,6 +72,9 @@ impl Join {
             .copied()
             .filter(|it| !refused(it))
             .collect();
+        let offered = || coverage.devices.iter().flat_map(|it| &it.listing.counters);
+        let sums = |name: &&str| offered().any(|it| it.name == *name && it.sums);
+        let summable: Vec<_> = added.iter().copied().filter(sums).collect();
 
         let mut notice_place = None;
         let mut packets = Packets::new(first);
@@ -95,9 +98,9 @@ impl Join {
                     wire::edit(bytes, wire::TRACK_EVENT, |_| None)?
                 }
                 (_, Some(notice)) if notice.reason.is_none() => {
-                    let own = Some(notice.counters.as_str()).filter(|it| !it.is_empty());
-                    let all = [own.as_slice(), &added].concat().join(", ");
-                    wire::edit(bytes, wire::TRACK_EVENT, |it| with_counters(it, &all))?
+                    wire::edit(bytes, wire::TRACK_EVENT, |it| {
+                        with_counters(it, &added, &summable)
+                    })?
                 }
                 _ if log.contains(": left out ") && log.contains(OTHER_PASS) => {
                     wire::edit(bytes, wire::LOG, |_| None)?
@@ -110,10 +113,17 @@ impl Join {
     }
 }
 
-fn with_counters(event: &[u8], names: &str) -> Option<Vec<u8>> {
-    let replace = |bytes: &[u8]| match Annotation::decode(bytes).ok()?.name() {
-        "counters" => Some(annotation("counters", names).encode_to_vec()),
-        _ => Some(bytes.to_vec()),
+fn with_counters(event: &[u8], added: &[&str], summable: &[&str]) -> Option<Vec<u8>> {
+    let replace = |bytes: &[u8]| {
+        let list = Annotation::decode(bytes).ok()?;
+        let more = match list.name() {
+            "counters" => added,
+            "summable" => summable,
+            _ => return Some(bytes.to_vec()),
+        };
+        let own = Some(list.text()).filter(|it| !it.is_empty());
+        let all = [own.as_slice(), more].concat().join(", ");
+        Some(annotation(list.name(), &all).encode_to_vec())
     };
     wire::edit(event, wire::ANNOTATIONS, replace).ok()
 }
