@@ -1,6 +1,6 @@
 //! Counters, from recording to verdict.
 
-use integration_tests::harness::{Lab, Running, built};
+use integration_tests::harness::{Driver, Lab, Running, built};
 use serde_json::json;
 use sim_driver::{Card, Counter, CounterScope, cost};
 
@@ -12,6 +12,14 @@ const FLAGS: [&str; 4] = [
     "--frame-label",
     "step",
 ];
+
+/// SwiftShader has no pipeline statistics.
+fn lab_with_statistics() -> Lab {
+    Lab::on(match Driver::from_environment() {
+        Driver::SwiftShader => Driver::Lavapipe,
+        driver => driver,
+    })
+}
 
 /// The cells of each row under these headings.
 fn columns(csv: &str, headings: &[&str]) -> Vec<String> {
@@ -27,7 +35,7 @@ fn columns(csv: &str, headings: &[&str]) -> Vec<String> {
 
 #[test]
 fn invocations_are_reported_exactly_and_one_more_group_fails_the_check() {
-    let lab = Lab::default();
+    let lab = lab_with_statistics();
     record(&lab, &FLAGS, &["counted_steps", "4"]);
     let report = report(&lab, &["--name", "cull"]);
     let expected =
@@ -86,7 +94,7 @@ fn invocations_are_reported_exactly_and_one_more_group_fails_the_check() {
 
 #[test]
 fn each_draw_gets_a_row_and_a_frame_has_the_same_value_at_every_boundary() {
-    let lab = Lab::default();
+    let lab = lab_with_statistics();
     let counters = ["counter.compute_invocations", "counter.input_vertices"];
     for boundary in ["frame", "pass", "draw"] {
         let flags = [
