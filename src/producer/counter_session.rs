@@ -9,6 +9,7 @@ use super::counter_labels::LabelSums;
 use super::counter_tracks::{CounterTracks, Sample};
 use super::sequence::PacketSink;
 use super::track_packets::TrackPackets;
+use crate::counters::Counter;
 use crate::counters::readings::{Gap, Readings};
 use crate::counters::request::{Collection, Request};
 use crate::host;
@@ -159,31 +160,50 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
     if !packets.item.is_first_use(collection.layout) {
         return;
     }
-    let mut instant = |name, arguments: Arguments| {
-        packets.moment(&Moment {
-            track: TRACK.into(),
-            name,
-            category: CATEGORY,
-            time: host::boot_time(),
-            arguments,
-        });
-    };
-    let names = Vec::from_iter(collection.counters.iter().map(|it| it.name.as_str()));
-    let summable = collection.counters.iter().filter(|it| it.sums);
-    let summable = Vec::from_iter(summable.map(|it| it.name.as_str()));
-    let disturbs = collection.disturbs_timing().to_string();
-    let collected = smallvec![
-        ("counters", names.join(", ").into()),
-        ("summable", summable.join(", ").into()),
-        ("boundary", collection.request.boundary.name().into()),
-        ("disturbs_timing", disturbs.into()),
-    ];
-    instant("Counters", collected);
+    write_notice(packets, collection, &collection.counters);
     for (reason, names) in &collection.left_out {
         let left_out = smallvec![
             ("counters", names.join(", ").into()),
             ("reason", reason.clone().into()),
         ];
-        instant("Counters left out", left_out);
+        write_instant(packets, "Counters left out", left_out);
     }
+}
+
+/// For a session that gets none of the counters, but whose timings they disturb.
+pub fn announce_disturbance(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection) {
+    if packets.item.is_first_use(!collection.layout) {
+        write_notice(packets, collection, &[]);
+    }
+}
+
+fn write_notice(
+    packets: &mut TrackPackets<impl PacketSink>,
+    collection: &Collection,
+    given: &[Counter],
+) {
+    let names = Vec::from_iter(given.iter().map(|it| it.name.as_str()));
+    let summable = Vec::from_iter(given.iter().filter(|it| it.sums).map(|it| it.name.as_str()));
+    let disturbs = collection.disturbs_timing().to_string();
+    let arguments = smallvec![
+        ("counters", names.join(", ").into()),
+        ("summable", summable.join(", ").into()),
+        ("boundary", collection.request.boundary.name().into()),
+        ("disturbs_timing", disturbs.into()),
+    ];
+    write_instant(packets, "Counters", arguments);
+}
+
+fn write_instant(
+    packets: &mut TrackPackets<impl PacketSink>,
+    name: &'static str,
+    arguments: Arguments,
+) {
+    packets.moment(&Moment {
+        track: TRACK.into(),
+        name,
+        category: CATEGORY,
+        time: host::boot_time(),
+        arguments,
+    });
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::accounts::Accounts;
-use super::counter_session::CounterSession;
+use super::counter_session::{CounterSession, announce_disturbance};
 use super::demand::topics_of;
 use super::identity::Identity;
 use super::label_frames::LabelFrames;
@@ -101,6 +101,17 @@ impl Session {
 
     pub fn start_afresh(&mut self) {
         self.sequence.start_afresh();
+    }
+
+    /// Tells of another session's counters, if they have slowed the batch.
+    pub fn note_disturbance(&mut self, process: &Identity, batch: &Batch) {
+        let is_ours = |counters: &CounterSession| counters.readings(batch).is_some();
+        if let Some(readings) = &batch.readings
+            && readings.collection.disturbs_timing()
+            && !self.counters.as_ref().is_some_and(is_ours)
+        {
+            self.write_item(process, |it| announce_disturbance(it, &readings.collection));
+        }
     }
 
     /// The frames among a batch's labels.

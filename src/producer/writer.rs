@@ -192,6 +192,7 @@ impl Writer {
         if own {
             session.accounts.add(&batch.tally, session.settings.level);
             session.accounts.note_clock_error(batch.clock_error);
+            session.note_disturbance(&self.process, batch);
         }
         if let Some(frames) = session.label_frames(batch) {
             session.write(&self.process, &frames, None, &frames.stages);

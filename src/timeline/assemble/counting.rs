@@ -58,7 +58,7 @@ impl<'a> Counting<'a> {
         Self {
             boundary: collection.request.boundary,
             columns: BackEnd::ALL.map(|it| collection.columns(it, counts.family)),
-            firsts: Err(Cause::BeforeSession),
+            firsts: Ok([0; 2]),
             sum: vec![Amount::NotDue; collection.counters.len()],
             parts: Vec::new(),
             awaits_work: false,
