@@ -96,6 +96,8 @@ pub struct Batch {
     pub chain: Vec<i32>,
     /// One for each command buffer, if the submission gave any.
     pub device_masks: Vec<u32>,
+    /// Whether the profiling lock was held when it ended.
+    pub profiled: bool,
     /// The `frameID` of a `VkFrameBoundaryEXT` that ends a frame.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frame_end: Option<u64>,

@@ -2,6 +2,7 @@
 
 mod callgrind;
 mod cost;
+mod counted;
 mod display;
 mod driver;
 mod packets;
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 
 pub use callgrind::{Counts, callgrind};
 pub use cost::{Cost, measure};
+pub use counted::{Counted, counter_source};
 pub use display::Display;
 pub use driver::Driver;
 pub use packets::{Message, packets};

@@ -1,6 +1,7 @@
 //! The layer on the drivers and programs that `scripts/setup all` installs.
 
 mod catalogue;
+mod counters;
 mod extensions;
 mod llama_times;
 mod programs;

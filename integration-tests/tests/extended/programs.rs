@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use integration_tests::harness::{Display, Driver, Finished, Lab, Running, Trace};
+use integration_tests::harness::{
+    Counted, Display, Driver, Finished, Lab, Running, Trace, config, counter_source,
+};
 
 use crate::catalogue::{GLMARK2, LLAMA, Program, VKCUBE, WGPU};
 use crate::{LEVELS, assert_nothing_missing};
@@ -15,6 +17,65 @@ fn vkcube_is_unharmed_on_every_driver() {
     for driver in DRIVERS {
         check(&VKCUBE, driver);
     }
+}
+
+#[test]
+fn each_frame_of_vkcube_has_the_vertices_of_a_cube() {
+    let counted = count(&VKCUBE, Driver::Lavapipe, "frame");
+    assert_eq!(counted.on_track("input_vertices · Frames 0"), [36.0; 30]);
+}
+
+#[test]
+#[ignore = "takes minutes: scripts/programs runs it"]
+fn every_program_is_unharmed_by_counters() {
+    for (program, driver) in [(LLAMA, Driver::NewLavapipe), (GLMARK2, Driver::Lavapipe)] {
+        for boundary in ["frame", "pass", "draw"] {
+            let values = count(&program, driver.clone(), boundary).values.len();
+            println!(
+                "{} has {values} values at the boundary {boundary}",
+                program.name
+            );
+        }
+    }
+}
+
+/// Runs a program without us, and with all statistics. Every stage must get them.
+fn count(program: &Program, driver: Driver, boundary: &str) -> Counted {
+    let lab = Lab::on(driver);
+    let display = program.needs_display.then(|| Display::start(&lab));
+    let config = config("") + &counter_source(&["statistics"], boundary, "");
+    std::fs::write(lab.path("config"), config).unwrap();
+    let words = (program.words)();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let commands = [lab.bare(&words), lab.record(&["-c", "config"], &words)];
+    let [alone, with_us] = commands.map(|command| run(program, &display, command));
+    assert_eq!(results(program, &with_us), results(program, &alone));
+    let new = &validation_messages(&with_us) - &validation_messages(&alone);
+    assert!(new.is_empty(), "{new:#?}");
+    let counted = Counted::load(&lab.path("trace.pftrace"));
+    counted.assert_tracks_match_slices();
+    assert!(
+        counted.gaps.is_empty() && !counted.plateaus.is_empty(),
+        "{:?}",
+        counted.gaps
+    );
+    counted
+}
+
+fn run(program: &Program, display: &Option<Display>, mut command: Command) -> Finished {
+    (program.environment)(&mut command)
+        .env("VK_LOADER_DEBUG", "layer")
+        .envs(display.iter().map(|display| ("DISPLAY", &display.name)));
+    Running::start(command).finish()
+}
+
+#[track_caller]
+fn results(program: &Program, run: &Finished) -> String {
+    assert!(run.status.success(), "{run}");
+    let streams = [&run.stdout, &run.stderr];
+    streams
+        .map(|text| (program.results)(text).join("\n"))
+        .concat()
 }
 
 #[test]
@@ -59,12 +120,7 @@ fn check(program: &Program, driver: Driver) -> String {
     let refusal = (program.refusal)(&driver);
     let lab = Lab::on(driver);
     let display = program.needs_display.then(|| Display::start(&lab));
-    let run = |mut command: Command| {
-        (program.environment)(&mut command)
-            .env("VK_LOADER_DEBUG", "layer")
-            .envs(display.iter().map(|display| ("DISPLAY", &display.name)));
-        Running::start(command).finish()
-    };
+    let run = |command| run(program, &display, command);
     let words = (program.words)();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let record = |level| run(lab.record(&["--level", level], &words));
@@ -77,13 +133,7 @@ fn check(program: &Program, driver: Driver) -> String {
         }
         return format!("does not run without us either: {refusal}");
     }
-    let results = |run: &Finished| {
-        assert!(run.status.success(), "{run}");
-        let streams = [&run.stdout, &run.stderr];
-        streams
-            .map(|text| (program.results)(text).join("\n"))
-            .concat()
-    };
+    let results = |run: &Finished| results(program, run);
     let (expected, its_own) = (results(&alone), validation_messages(&alone));
     assert_ne!(expected, "", "{alone}");
 

@@ -5,6 +5,7 @@
 //! | `STAGELIGHT_RANDOM_PROGRAMS` | How many programs each test plays on each card |
 //! | `STAGELIGHT_RANDOM_SEED` | The seed of the first. The others count up from it |
 
+mod counters;
 mod dice;
 mod generate;
 mod oracle;
@@ -93,6 +94,23 @@ fn the_pass_level_times_each_stage_once_exactly_and_with_the_fewest_timestamps()
 #[test]
 fn the_draw_level_times_each_stage_once_exactly_and_with_the_fewest_timestamps() {
     campaign(|card, seeds| record(card, seeds, Level::Draw));
+}
+
+#[test]
+fn counters_are_whole_or_absent_at_each_boundary() {
+    campaign(|card, seeds| {
+        let mut card = card.clone();
+        card.mixes_counter_pools = card.families.len() > 1;
+        // Each card takes another boundary, and other seeds move them round.
+        let turn = cards().iter().position(|it| it.name == card.name).unwrap();
+        let turn = turn + (seeds.start / PROGRAMS_PER_PROCESS) as usize;
+        let boundary = ["frame", "pass", "draw"][turn % 3];
+        let (trial, _) = Trial::new(&card, seeds, 1);
+        let verdict = trial
+            .count(boundary)
+            .and_then(|it| counters::judge(&card, boundary, &it));
+        verdict.map_err(|it| format!("at the boundary {boundary}: {}", trial.explain(&it)))
+    });
 }
 
 #[test]

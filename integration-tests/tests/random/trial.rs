@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use integration_tests::harness::{Lab, Running, Trace, Traced, built, config};
-use sim_driver::Card;
+use integration_tests::harness::{Lab, Running, Trace, Traced, built, config, counter_source};
+use sim_driver::{Card, Extension};
 
 use crate::dice::Dice;
 use crate::generate::{Program, generate, is_modern};
@@ -72,6 +72,22 @@ impl Trial {
         finish(Running::start(self.lab.record(&flags, &player)))?;
         let steps = 0..self.steps();
         self.judge(&[Session { level, steps }], &[(0, self.lab.trace())])
+    }
+
+    /// Under `stagelight record`, with counters of both back ends.
+    pub fn count(&self, boundary: &str) -> Result<Trace, Failure> {
+        let mut counters = vec!["input_vertices", "compute_invocations"];
+        counters.extend(
+            self.card
+                .has(Extension::PerformanceQuery)
+                .then_some("Busy cycles"),
+        );
+        let config = at_level(Level::Draw) + &counter_source(&counters, boundary, "");
+        std::fs::write(self.lab.path("config"), config).unwrap();
+        let player = self.save();
+        let player = player.each_ref().map(String::as_str);
+        finish(Running::start(self.lab.record(&["-c", "config"], &player)))?;
+        Ok(self.lab.trace())
     }
 
     /// Under `traced`, with sessions that start and stop between steps or inside a recording.

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use super::execute::{self, Plan};
 use super::gpu::GpuState;
 use super::log;
 use super::objects::Objects;
+use super::performance::is_lock_held;
 use super::submit::{Batch, PRESENT};
 use super::sync::{Fence, Semaphore};
 use crate::record::{self, Line};
@@ -220,6 +222,7 @@ fn complete(queue: &Queue, state: &mut State, completed_ns: u64) {
             thread: batch.origin.thread,
             chain: batch.chain.clone(),
             device_masks: batch.device_masks.clone(),
+            profiled: is_lock_held(queue.device.profiling_epoch.load(Ordering::Relaxed)),
             submit_ns: batch.origin.submit_ns,
             start_ns,
             end_ns,

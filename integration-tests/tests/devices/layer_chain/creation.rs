@@ -12,7 +12,8 @@ use crate::{run_without_layer, simulated};
 
 const UNKNOWN: &str = "1999999000";
 
-/// Runs `features` with and without the layer, and returns the features that the layer added.
+/// Runs `features` with and without the layer, and returns the features that the layer added
+/// for timing. It must also add those of counters.
 #[track_caller]
 fn features_added(card: Card, minor_version: &str, chain: &[&str]) -> Vec<String> {
     let lab = Lab::simulated([card.clone()]);
@@ -44,6 +45,15 @@ fn features_added(card: Card, minor_version: &str, chain: &[&str]) -> Vec<String
             .all(|it| with_us.features.contains(it))
     );
     with_us.features.retain(|it| !alone.features.contains(it));
+    let for_counters = |name: &mut String| name.contains("Statistics") || name.contains("Counter");
+    let for_counters = Vec::from_iter(with_us.features.extract_if(.., for_counters));
+    let is_hidden = chain.starts_with(&[UNKNOWN, "base"]);
+    let statistics = for_counters.contains(&"pipelineStatisticsQuery".into());
+    let hardware = for_counters.contains(&"performanceCounterQueryPools".into());
+    assert_eq!(
+        (statistics, hardware),
+        (!is_hidden, card.has(Extension::PerformanceQuery))
+    );
     // Without the feature, a transfer-only queue has to wait for another to reset its queries.
     let timed = copies - usize::from(with_us.features.is_empty());
     let expected = vec!["work(CopyBuffer)"; timed].join(" | ");
