@@ -1,6 +1,8 @@
 //! Counters on the drivers that only `scripts/setup all` installs.
 
-use integration_tests::harness::{Driver, Lab, built, counter_source};
+use integration_tests::harness::{
+    Counted, Driver, Lab, Running, Traced, built, config, counter_source,
+};
 
 #[test]
 fn a_mesh_draw_has_fragments_but_no_vertex_statistics() {
@@ -21,9 +23,15 @@ fn a_mesh_draw_has_fragments_but_no_vertex_statistics() {
 
 #[test]
 fn swiftshader_has_no_counters_and_the_trace_says_so() {
-    let source = counter_source(&["statistics"], "pass", "");
     let lab = Lab::on(Driver::SwiftShader);
-    let (_, counted) = lab.counted(&source, &[], &[&built("counters"), "plain"]);
+    let traced = Traced::start(&lab);
+    let session = traced.session(&(config("") + &counter_source(&["statistics"], "pass", "")));
+    let program = lab.run(
+        &["--wait-for-session", "30s"],
+        &[&built("counters"), "plain"],
+    );
+    Running::start(program).finish_cleanly();
+    let counted = Counted::load(&session.stop_unread());
     assert!(counted.values.is_empty() && counted.gaps.is_empty());
     assert!(
         counted.log[0].ends_with(r#"no counter matches "statistics""#),

@@ -1,9 +1,8 @@
 //! One back end's queries in one command buffer.
 
-use std::sync::Arc;
-
 use ash::vk;
 
+use super::Supply;
 use crate::counters::BackEnd;
 use crate::counters::readings::Gap;
 use crate::timeline::{Cause, Count, Script};
@@ -33,7 +32,7 @@ pub struct Gauge {
 }
 
 impl Gauge {
-    pub fn new(back_end: BackEnd, bank: Option<Result<Arc<Bank>, Gap>>) -> Self {
+    pub fn new(back_end: BackEnd, bank: Supply) -> Self {
         Self {
             back_end,
             barred: bank.as_ref().and_then(|bank| bank.as_ref().err().copied()),

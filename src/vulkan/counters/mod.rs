@@ -39,11 +39,14 @@ pub struct Counters {
     current: Mutex<Option<Arc<Instruments>>>,
 }
 
+/// Where a back end's queries come from, or why there are none. `None` if it has nothing to count.
+type Supply = Option<Result<Arc<Bank>, Gap>>;
+
 /// What a device measures a request with.
 pub struct Instruments {
     pub collection: Arc<Collection>,
-    /// By queue family, and then by back end. `None` where there is nothing to count.
-    banks: Vec<[Option<Result<Arc<Bank>, Gap>>; 2]>,
+    /// By queue family, and then by back end.
+    banks: Vec<[Supply; 2]>,
 }
 
 impl Counters {

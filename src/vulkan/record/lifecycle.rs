@@ -144,11 +144,12 @@ pub unsafe extern "system" fn begin<const NEXT: usize>(
             if recorder.level.is_none() {
                 return;
             }
-            // SAFETY: a secondary's is valid. A primary's is ignored, and may dangle.
-            let inherited = recorder
-                .secondary
-                .then(|| unsafe { info.p_inheritance_info.as_ref() })
-                .flatten();
+            let inherited = match recorder.secondary {
+                // SAFETY: a secondary's is valid.
+                true => unsafe { info.p_inheritance_info.as_ref() },
+                // A primary's is ignored, and may dangle.
+                false => None,
+            };
             let continues = vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE;
             if let Some(inherited) = inherited.filter(|_| info.flags.contains(continues)) {
                 // SAFETY: as above.
