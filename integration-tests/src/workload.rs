@@ -68,7 +68,7 @@ fn read_clock(clock: libc::clockid_t) -> u64 {
 /// Measures `body`, which makes `count` calls, as the fact `section`: its name, `count`, and the
 /// thread's nanoseconds.
 pub fn section(name: &str, count: u32, body: &mut dyn FnMut()) {
-    /// Callgrind counts within this function, and writes its counts after it.
+    /// Callgrind writes its counts before and after this function.
     #[unsafe(no_mangle)]
     #[inline(never)]
     fn measured_section(body: &mut dyn FnMut()) {

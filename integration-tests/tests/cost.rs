@@ -17,7 +17,7 @@ fn simulated() -> Lab {
 
 /// The workload rests long enough for the worker to catch up under Valgrind.
 fn program() -> [String; 4] {
-    [built("cost"), "calls".into(), "5".into(), "200".into()]
+    [built("cost"), "calls".into(), "4".into(), "200".into()]
 }
 
 #[track_caller]

@@ -35,14 +35,17 @@ pub fn callgrind(
     program: &[&str],
 ) -> BTreeMap<String, Counts> {
     let valgrind = "valgrind --quiet --tool=callgrind --callgrind-out-file=counts --collect-bus=yes \
-        --collect-atstart=no --toggle-collect=measured_section --dump-after=measured_section \
-        --zero-before=measured_section --separate-threads=yes \
+        --dump-before=measured_section --dump-after=measured_section \
+        --separate-threads=yes \
         --compress-strings=no --compress-pos=no --fair-sched=yes";
     let words: Vec<_> = (valgrind.split_whitespace().chain(program.iter().copied())).collect();
     let run = Running::start(launch(&words)).finish();
     assert!(run.status.success(), "{run}");
     let mut cheapest = BTreeMap::<String, Counts>::new();
-    for (number, (name, calls, _)) in (1..).zip(run.facts::<(String, f64, u64)>("section")) {
+    for (number, (name, calls, _)) in (2..)
+        .step_by(2)
+        .zip(run.facts::<(String, f64, u64)>("section"))
+    {
         let dump = std::fs::read_to_string(lab.path(&format!("counts.{number}-01"))).unwrap();
         let counts = parse(&dump, calls);
         let best = cheapest.entry(name).or_insert(counts);
