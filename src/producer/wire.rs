@@ -134,7 +134,10 @@ impl Encoder {
     /// Adds to the body of a string field, much faster than formatting does.
     #[inline]
     pub fn decimal(&mut self, number: impl itoa::Integer) {
-        self.0.extend(itoa::Buffer::new().format(number).bytes());
+        // Too few bytes to be worth a call of `memcpy`.
+        for digit in itoa::Buffer::new().format(number).bytes() {
+            self.0.push(digit);
+        }
     }
 
     #[inline]
@@ -147,12 +150,14 @@ impl Encoder {
         self.0.extend(value.to_le_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn data(&mut self, field: impl Field, bytes: &[u8]) {
-        self.message(field, |inner| inner.0.extend_from_slice(bytes));
+        self.key(field, WireType::LengthDelimited);
+        self.varint(bytes.len() as u64);
+        self.append(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, field: impl Field, text: &str) {
         self.data(field, text.as_bytes());
     }
@@ -162,7 +167,7 @@ impl Encoder {
         self.message(field, |text| _ = write!(text, "{value}"));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn message(&mut self, field: impl Field, fill: impl FnOnce(&mut Self)) {
         self.key(field, WireType::LengthDelimited);
         // Nearly every length fits one byte.

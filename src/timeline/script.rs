@@ -103,6 +103,8 @@ pub struct Script {
     /// The mark of the current position, unless it has moved since.
     here: Option<Mark>,
     draws: u32,
+    /// Draws that are yet to be added to `draws` and `omitted`.
+    hidden_draws: u64,
     /// Since the last entry.
     unseen: Unseen,
     /// Of the whole buffer, for when its entries are lost.
@@ -210,6 +212,15 @@ impl Script {
         self.omitted.count(kind.level());
     }
 
+    /// Counts work that is too fine for the level.
+    #[inline(always)]
+    pub fn hide(&mut self, kind: Kind) {
+        match kind {
+            Kind::Draw => self.hidden_draws += 1,
+            _ => self.omit(kind),
+        }
+    }
+
     /// Follows commands that get no entry, because their buffer is not instrumented.
     #[inline]
     pub fn pass_over(&mut self, labels: LabelBalance, resumes: bool) {
@@ -310,6 +321,9 @@ impl Script {
     }
 
     fn flush_draws(&mut self) {
+        let hidden = std::mem::take(&mut self.hidden_draws);
+        self.omitted.count_many(Level::Draw, hidden);
+        self.count_draws(hidden.try_into().unwrap_or(u32::MAX));
         if self.draws > 0 {
             let draws = std::mem::take(&mut self.draws);
             self.push(Entry::Draws(draws));

@@ -84,7 +84,12 @@ impl Census {
 
     #[inline]
     pub fn count(&mut self, level: Level) {
-        self.0[level as usize] += 1;
+        self.count_many(level, 1);
+    }
+
+    #[inline]
+    pub fn count_many(&mut self, level: Level, stages: u64) {
+        self.0[level as usize] += stages;
     }
 
     pub fn shown_at(&self, level: Level) -> u64 {

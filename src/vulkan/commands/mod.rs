@@ -63,8 +63,13 @@ macro_rules! commands {
                 }
                 // SAFETY: valid usage.
                 unsafe {
-                    let next = record::passing::<Next>(buffer, Place::$work as usize, Kind::$kind);
-                    next.unwrap_or(in_full)(buffer, $($argument),*)
+                    if let Some(ours) = record::CommandBuffer::of(buffer)
+                        && ours.recorder().lets_pass(Kind::$kind)
+                    {
+                        let next: Next = ours.recorder().device.next(Place::$work as usize);
+                        return next(buffer, $($argument),*);
+                    }
+                    in_full(buffer, $($argument),*)
                 }
             }
         )*

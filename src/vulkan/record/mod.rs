@@ -20,7 +20,7 @@ use super::family::Family;
 use super::handle_map::HandleMap;
 use super::objects::ObjectCache;
 use super::storage::Queries;
-use crate::timeline::{Kind, Recorded, Script};
+use crate::timeline::{Recorded, Script};
 
 static BUFFERS: HandleMap<CommandBuffer, 16384> = HandleMap::new();
 
@@ -134,21 +134,6 @@ impl CommandBuffer {
     pub unsafe fn outline(&self) -> &Outline {
         // SAFETY: the caller's promise.
         unsafe { &(*self.recorder.get()).outline }
-    }
-}
-
-/// The function to forward a command to, if [`Recorder::lets_pass`] has dealt with it.
-///
-/// # Safety
-/// As for [`hooked`].
-#[inline(always)]
-pub unsafe fn passing<F: Copy>(handle: vk::CommandBuffer, place: usize, kind: Kind) -> Option<F> {
-    // SAFETY: the caller's promise, by which this thread has the buffer to itself.
-    unsafe {
-        let recorder = CommandBuffer::of(handle)?.recorder();
-        recorder
-            .lets_pass(kind)
-            .then(|| recorder.device.next(place))
     }
 }
 

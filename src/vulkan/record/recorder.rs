@@ -230,8 +230,7 @@ impl Recorder {
         let script = &mut self.draft.script;
         let is_plain = level < kind.level() && script.has_moved() && self.meter.is_none();
         if is_plain {
-            script.count_draws((kind == Kind::Draw).into());
-            script.omit(kind);
+            script.hide(kind);
         }
         is_plain
     }
