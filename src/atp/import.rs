@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::mem::take;
+use std::ops::Range;
+use std::panic::resume_unwind;
+use std::sync::mpsc;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
@@ -22,8 +26,7 @@ const VULKAN_CONTEXT: u32 = 2;
 impl Session {
     /// Refuses a trace with slices or stages that the format cannot hold. `name` is for messages.
     pub fn from_trace(name: &str, trace: impl Read) -> Result<Loaded, Error> {
-        let mut reader = Reader::default();
-        let summary = Summary::read_with(trace, &mut |packet| reader.add(packet));
+        let (reader, summary) = read_on_two_threads(trace);
         let summary = summary.map_err(|error| match error {
             ReadError::NotATrace(what) => Error::in_file(
                 name,
@@ -37,6 +40,34 @@ impl Session {
         })?;
         Ok(Loaded { session, warnings }.about(name))
     }
+}
+
+/// One thread unpacks and checks the trace, while the other makes sense of its packets.
+fn read_on_two_threads(trace: impl Read) -> (Reader, Result<Summary, ReadError>) {
+    const PARCEL_BYTES: usize = 256 << 10;
+    // Packets back to back, and where each is.
+    let (sender, parcels) = mpsc::sync_channel::<(Vec<u8>, Vec<Range<usize>>)>(4);
+    std::thread::scope(|scope| {
+        let reading = scope.spawn(|| {
+            let mut reader = Reader::default();
+            for (bytes, places) in parcels {
+                places.into_iter().for_each(|it| reader.add(&bytes[it]));
+            }
+            reader
+        });
+        let (mut bytes, mut places) = (Vec::new(), Vec::new());
+        let summary = Summary::read_with(trace, &mut |packet| {
+            places.push(bytes.len()..bytes.len() + packet.len());
+            bytes.extend_from_slice(packet);
+            if bytes.len() + places.len() >= PARCEL_BYTES {
+                _ = sender.send((take(&mut bytes), take(&mut places)));
+            }
+        });
+        _ = sender.send((bytes, places));
+        drop(sender);
+        let reader = reading.join().unwrap_or_else(|it| resume_unwind(it));
+        (reader, summary)
+    })
 }
 
 /// A sequence's interned text.
