@@ -25,7 +25,7 @@ const VULKAN_CONTEXT: u32 = 2;
 
 impl Session {
     /// Refuses a trace with slices or stages that the format cannot hold. `name` is for messages.
-    pub fn from_trace(name: &str, trace: impl Read) -> Result<Loaded, Error> {
+    pub fn from_trace(name: &str, trace: impl Read + Send) -> Result<Loaded, Error> {
         let (reader, summary) = read_on_two_threads(trace);
         let summary = summary.map_err(|error| match error {
             ReadError::NotATrace(what) => Error::in_file(
@@ -43,29 +43,28 @@ impl Session {
 }
 
 /// One thread unpacks and checks the trace, while the other makes sense of its packets.
-fn read_on_two_threads(trace: impl Read) -> (Reader, Result<Summary, ReadError>) {
+fn read_on_two_threads(trace: impl Read + Send) -> (Reader, Result<Summary, ReadError>) {
     const PARCEL_BYTES: usize = 256 << 10;
     // Packets back to back, and where each is.
     let (sender, parcels) = mpsc::sync_channel::<(Vec<u8>, Vec<Range<usize>>)>(4);
     std::thread::scope(|scope| {
-        let reading = scope.spawn(|| {
-            let mut reader = Reader::default();
-            for (bytes, places) in parcels {
-                places.into_iter().for_each(|it| reader.add(&bytes[it]));
-            }
-            reader
+        let unpacking = scope.spawn(move || {
+            let (mut bytes, mut places) = (Vec::new(), Vec::new());
+            let summary = Summary::read_with(trace, &mut |packet| {
+                places.push(bytes.len()..bytes.len() + packet.len());
+                bytes.extend_from_slice(packet);
+                if bytes.len() + places.len() >= PARCEL_BYTES {
+                    _ = sender.send((take(&mut bytes), take(&mut places)));
+                }
+            });
+            _ = sender.send((bytes, places));
+            summary
         });
-        let (mut bytes, mut places) = (Vec::new(), Vec::new());
-        let summary = Summary::read_with(trace, &mut |packet| {
-            places.push(bytes.len()..bytes.len() + packet.len());
-            bytes.extend_from_slice(packet);
-            if bytes.len() + places.len() >= PARCEL_BYTES {
-                _ = sender.send((take(&mut bytes), take(&mut places)));
-            }
-        });
-        _ = sender.send((bytes, places));
-        drop(sender);
-        let reader = reading.join().unwrap_or_else(|it| resume_unwind(it));
+        let mut reader = Reader::default();
+        for (bytes, places) in parcels {
+            places.into_iter().for_each(|it| reader.add(&bytes[it]));
+        }
+        let summary = unpacking.join().unwrap_or_else(|it| resume_unwind(it));
         (reader, summary)
     })
 }
