@@ -4,6 +4,7 @@
 //! only messenger, we print them in its place.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::io::Write;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use ash::vk::DebugUtilsMessageTypeFlagsEXT as Types;
@@ -12,6 +13,7 @@ use ash::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severities, Handle};
 use super::extensions::ExtensionList;
 use super::instance::{Instance, cast};
 use super::loader::{Address, InstanceLink};
+use super::{array, given_name};
 use crate::host::panic::contain;
 use crate::timeline::{Severity, clean_text};
 use crate::{limits, producer};
@@ -34,6 +36,9 @@ pub const COMMANDS: [&CStr; 4] = [
     c"vkCreateDebugReportCallbackEXT",
     c"vkDestroyDebugReportCallbackEXT",
 ];
+
+/// Older validation layers begin each message with it, and with the id.
+const HEADING: &[u8] = b"Validation ";
 
 pub struct Messenger {
     handle: vk::DebugUtilsMessengerEXT,
@@ -134,7 +139,7 @@ unsafe extern "system" fn hear(
     };
     contain(|| {
         // Newer validation layers leave the id out of the text.
-        let has_id = id.is_empty() || tag == "loader" || text.starts_with(b"Validation ");
+        let has_id = id.is_empty() || tag == "loader" || text.starts_with(HEADING);
         let line = || match has_id {
             true => text.to_vec(),
             false => [b"[ ", id, b" ] ", text].concat(),
@@ -144,16 +149,44 @@ unsafe extern "system" fn hear(
         });
         let unheard = messenger.above_validation && messenger.others.load(Ordering::Relaxed) == 0;
         if unheard && tag == "validation" && severity != Severity::Info {
-            let prefix = match has_id {
-                true => String::new(),
-                false => format!("Validation {severity:?}: "),
-            };
-            let line = [prefix.as_bytes(), &line(), b"\n"].concat();
-            // SAFETY: the line is that long.
-            unsafe { libc::write(libc::STDOUT_FILENO, line.as_ptr().cast(), line.len()) };
+            // SAFETY: the data is valid during the call.
+            unsafe { print_as_validation_would(&*data, severity, id, text) };
         }
     });
     vk::FALSE
+}
+
+/// # Safety
+/// `data` is valid.
+unsafe fn print_as_validation_would(
+    data: &vk::DebugUtilsMessengerCallbackDataEXT,
+    severity: Severity,
+    id: &[u8],
+    text: &[u8],
+) {
+    let mut lines = Vec::new();
+    if !text.starts_with(HEADING) {
+        let (id, number) = (id.escape_ascii(), data.message_id_number);
+        _ = writeln!(
+            lines,
+            "Validation {severity:?}: [ {id} ] | MessageID = {number:#x}"
+        );
+    }
+    lines.extend(text.trim_ascii_end());
+    // SAFETY: the caller's promise, and `lines` is that long.
+    unsafe {
+        let objects = array(data.p_objects, data.object_count);
+        _ = writeln!(lines, "\n    Objects: {}", objects.len());
+        for (index, it) in objects.iter().enumerate() {
+            let (handle, kind) = (it.object_handle, it.object_type.as_raw());
+            let name = given_name(it.p_object_name).unwrap_or("NULL".into());
+            _ = writeln!(
+                lines,
+                "        [{index}] {handle:#x}, type: {kind}, name: {name}"
+            );
+        }
+        libc::write(libc::STDOUT_FILENO, lines.as_ptr().cast(), lines.len());
+    }
 }
 
 pub fn hook(name: &CStr) -> Option<Address> {

@@ -56,9 +56,13 @@ pub fn times() {
         ("submit, pass", PASS, "submit"),
         ("submit with a fence, pass", PASS, "fenced submit"),
     ] {
-        let share = added(who, section).over(&added(Peer, section));
+        let (ours, theirs) = (added(who, section), added(Peer, section));
+        let share = match theirs.0.iter().all(|&it| it > 0.0) {
+            true => ours.over(&theirs).show(2),
+            false => "the peer's is lost in noise".into(),
+        };
         let beyond = time(who, section).minus(&time(Floor, section));
-        row(title, [share.show(2), beyond.show(1)]);
+        row(title, [share, beyond.show(1)]);
     }
 }
 

@@ -13,6 +13,11 @@ use crate::sample::{Sample, Turns, heading, row};
 const STAGES_A_FRAME: u32 = 10_000;
 const SECONDS: u32 = 2;
 
+fn streaming(frames: u32, stages: u32, rate: u32) -> [String; 5] {
+    let [frames, stages, rate] = [frames, stages, rate].map(|it| it.to_string());
+    [built("cost"), "stream".into(), frames, stages, rate]
+}
+
 pub fn stream() {
     let lab = simulated();
     let _traced = Traced::start(&lab);
@@ -25,15 +30,8 @@ pub fn stream() {
     );
     for (millions, details) in [(3, false), (3, true), (5, false)] {
         let rate = millions * 1_000_000;
-        let numbers =
-            [SECONDS * rate / STAGES_A_FRAME, STAGES_A_FRAME, rate].map(|it| it.to_string());
-        let program = [
-            &built("cost"),
-            "stream",
-            &numbers[0],
-            &numbers[1],
-            &numbers[2],
-        ];
+        let program = streaming(SECONDS * rate / STAGES_A_FRAME, STAGES_A_FRAME, rate);
+        let program = program.each_ref().map(String::as_str);
         // In memory, or else the disk would be measured.
         let config = config(&format!(r#"legacy_config: "details={details}""#));
         fs::write(lab.path("config"), config.replace("65536", "1048576")).unwrap();
@@ -70,14 +68,8 @@ pub fn memory() {
         ["idle", "pass"],
     );
     for (frames, stages) in [(100, 1000), (1000, 1000), (100, 10_000)] {
-        let numbers = [frames, stages, 100 * stages].map(|it| it.to_string());
-        let program = [
-            &built("cost"),
-            "stream",
-            &numbers[0],
-            &numbers[1],
-            &numbers[2],
-        ];
+        let program = streaming(frames, stages, 100 * stages);
+        let program = program.each_ref().map(String::as_str);
         let turns = Turns::take(1, &all, |who| who.run(&lab, &program).fact::<f64>("peak"));
         let peak = |who| turns.of(who, |it| it / 1e6).median();
         let added = [Idle, PASS].map(|who| format!("{:.1}", peak(who) - peak(NoLayer)));
