@@ -22,10 +22,21 @@ struct Recent {
     /// No work after this time is missing, and why earlier work may be.
     whole_since: (u64, Gap),
     frames: u64,
+    /// That of the queue's last call, and whether one was lost since the last part.
+    serial: Option<u64>,
+    lacks_call: bool,
 }
 
 impl LabelSums {
-    pub fn add(&mut self, queue: u64, readings: &Readings) {
+    /// To be called for each call that has a batch.
+    pub fn add(&mut self, queue: u64, serial: u64, readings: Option<&Readings>) {
+        if let Some(recent) = self.0.get_mut(&queue) {
+            let last = recent.serial.replace(serial);
+            recent.lacks_call |= last.is_some_and(|last| last + 1 != serial);
+        }
+        let Some(readings) = readings else {
+            return;
+        };
         let parts = readings.parts.as_deref().unwrap_or(readings);
         let mut starts = parts.stages.iter().filter_map(|it| it.time.clone());
         let first = starts.next().map_or(0, |time| time.start);
@@ -34,6 +45,8 @@ impl LabelSums {
             parts: VecDeque::new(),
             whole_since: (first, Gap::Untimed(Cause::BeforeSession)),
             frames: 0,
+            serial: None,
+            lacks_call: false,
         };
         if self.0.len() > limits::COUNTED_QUEUES {
             self.0.clear();
@@ -41,6 +54,10 @@ impl LabelSums {
         let recent = self.0.entry(queue).or_insert_with(fresh);
         if !Arc::ptr_eq(&recent.collection, &readings.collection) {
             *recent = fresh();
+        }
+        recent.serial = Some(serial);
+        if first > 0 && std::mem::take(&mut recent.lacks_call) {
+            recent.whole_since = (first, Gap::LostWork);
         }
         for (place, part) in parts.stages.iter().enumerate() {
             // One with no time has a gap, which then falls to the frame that came just after.

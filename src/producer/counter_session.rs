@@ -54,8 +54,9 @@ impl CounterSession {
             return;
         }
         // Frames of presents are no work of a queue.
-        if let Some(readings) = self.readings(batch).filter(|_| batch.call.is_some()) {
-            self.label_sums.add(batch.queue.number, readings);
+        if let Some(call) = batch.call {
+            let readings = self.readings(batch);
+            (self.label_sums).add(batch.queue.number, call.serial, readings);
         }
         if let Some(frames) = frames {
             self.label_sums.attach(frames);
@@ -171,9 +172,10 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
 }
 
 /// For a session that gets none of the counters, but whose timings they disturb.
-pub fn announce_disturbance(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection) {
-    if packets.item.is_first_use(!collection.layout) {
-        write_notice(packets, collection, &[]);
+pub fn announce_disturbance(packets: &mut TrackPackets<impl PacketSink>) {
+    if packets.item.is_first_use(u64::MAX) {
+        let arguments = smallvec![("disturbs_timing", "true".into())];
+        write_instant(packets, "Counters", arguments);
     }
 }
 

@@ -103,14 +103,14 @@ impl Session {
         self.sequence.start_afresh();
     }
 
-    /// Tells of another session's counters, if they have slowed the batch.
+    /// Tells of the counters of another session, even an ended one, if they have slowed the batch.
     pub fn note_disturbance(&mut self, process: &Identity, batch: &Batch) {
         let is_ours = |counters: &CounterSession| counters.readings(batch).is_some();
-        if let Some(readings) = &batch.readings
-            && readings.collection.disturbs_timing()
-            && !self.counters.as_ref().is_some_and(is_ours)
+        let collection = batch.readings.as_ref().map(|it| &it.collection);
+        let is_told = collection.is_some_and(|it| it.disturbs_timing());
+        if (is_told || batch.disturbed) && !(is_told && self.counters.as_ref().is_some_and(is_ours))
         {
-            self.write_item(process, |it| announce_disturbance(it, &readings.collection));
+            self.write_item(process, announce_disturbance);
         }
     }
 

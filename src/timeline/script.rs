@@ -72,6 +72,7 @@ pub enum Count {
 pub struct Counted {
     /// That of the collection which they are for.
     pub layout: u64,
+    pub disturbs_timing: bool,
     /// Where each back end's words begin among the buffer's values.
     pub firsts: [u32; 2],
 }

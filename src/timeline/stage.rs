@@ -247,6 +247,8 @@ pub struct SubmitCall {
     pub time: u64,
     pub thread: u32,
     pub epoch: Epoch,
+    /// Counts its queue's traced calls, lost ones too.
+    pub serial: u64,
 }
 
 /// Stages that finished together, parents first, and a count of those that have no time.
@@ -265,6 +267,8 @@ pub struct Batch {
     pub readings: Option<Box<Readings>>,
     pub text: TextStore,
     pub tally: Tally,
+    /// Whether its buffers hold queries for counters that slow them, wanted or not.
+    pub disturbed: bool,
     /// How far the stages may be from their true place on the host's clock, in nanoseconds.
     pub clock_error: Option<u64>,
 }
@@ -282,6 +286,7 @@ impl Batch {
             readings: None,
             text: TextStore::default(),
             tally: Tally::default(),
+            disturbed: false,
             clock_error: None,
         }
     }

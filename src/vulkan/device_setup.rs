@@ -30,7 +30,7 @@ pub unsafe extern "system" fn create(
     created: *mut vk::Device,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let (mut info, found) = unsafe {
+    let (info, found) = unsafe {
         let link = loader::take_link::<DeviceLink>((*info).p_next);
         (*info, Instance::of(physical).zip(link))
     };
@@ -44,7 +44,41 @@ pub unsafe extern "system" fn create(
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
 
+    // SAFETY: the program's arguments, but for additions that the card supports.
+    let forward = |info: &vk::DeviceCreateInfo| unsafe {
+        cast::<vk::PFN_vkCreateDevice>(next)(physical, info, allocator, created)
+    };
     // SAFETY: valid usage.
+    let attempt = |hardware_counters| unsafe {
+        loader::rewind(info.p_next, link);
+        create_with(
+            (instance, physical, link),
+            info,
+            hardware_counters,
+            forward,
+            created,
+        )
+    };
+    // A driver may fail to set up its counters, which the program has not asked for.
+    match attempt(true) {
+        Err((_, true)) => attempt(false),
+        outcome => outcome,
+    }
+    .map_or_else(|(result, _)| result, |()| vk::Result::SUCCESS)
+}
+
+/// An error comes with whether hardware counters were among our additions.
+///
+/// # Safety
+/// The arguments are those of a valid `vkCreateDevice`, and `forward` passes it on.
+unsafe fn create_with(
+    (instance, physical, link): (&Instance, vk::PhysicalDevice, DeviceLink),
+    mut info: vk::DeviceCreateInfo,
+    hardware_counters: bool,
+    forward: impl Fn(&vk::DeviceCreateInfo) -> vk::Result,
+    created: *mut vk::Device,
+) -> Result<(), (vk::Result, bool)> {
+    // SAFETY: the caller's promise.
     let mut plan = unsafe { Plan::new(instance, physical, &info) };
     let mut host_reset = vk::PhysicalDeviceHostQueryResetFeatures::default().host_query_reset(true);
     match &mut plan.host_reset {
@@ -63,29 +97,31 @@ pub unsafe extern "system" fn create(
             &plan.card,
             &mut info,
             &mut plan.extensions,
+            hardware_counters,
         )
     };
     plan.display.prepend_features(&mut info.p_next);
     info.enabled_extension_count = plan.extensions.names.len() as u32;
     info.pp_enabled_extension_names = plan.extensions.names.as_ptr();
 
-    // SAFETY: the program's arguments, but for additions that the card supports.
-    let result =
-        unsafe { cast::<vk::PFN_vkCreateDevice>(next)(physical, &info, allocator, created) };
-    if result == vk::Result::SUCCESS {
-        // SAFETY: the device has just been created from this plan and chain.
-        let (key, device) = unsafe {
-            let device = plan.finish(instance, link, &info, *created, counters);
-            (loader::dispatch_key(*created), Arc::new(device))
-        };
-        DEVICES.insert(key, Arc::new(device.clone()));
-        contain(|| {
-            producer::advertise_counters(device.counters.on_offer());
-            readback::adopt(device);
-            producer::wait_for_session();
-        });
-    }
-    result
+    let failure = |result| (result, counters.enable_hardware());
+    forward(&info).result().map_err(failure)?;
+    // SAFETY: the device has just been created from this plan and chain.
+    let (key, device) = unsafe {
+        let device = plan.finish(instance, link, &info, *created, counters);
+        (loader::dispatch_key(*created), Arc::new(device))
+    };
+    DEVICES.insert(key, Arc::new(device.clone()));
+    contain(|| {
+        producer::advertise_counters(device.counters.on_offer());
+        readback::adopt(device.clone());
+        producer::wait_for_session();
+        // Planning passes takes a while, and is better done here than amid a frame.
+        if producer::demand().counters {
+            device.counters.instruments(&device);
+        }
+    });
+    Ok(())
 }
 
 pub unsafe extern "system" fn destroy<const NEXT: usize>(

@@ -276,6 +276,7 @@ impl Reader {
         let counts = submission.collection.as_ref().map(|collection| Counts {
             collection,
             family: self.family,
+            runs_shaders: device.families[self.family as usize].copies_results,
             words: &self.words,
         });
         let life = Lifetime {

@@ -74,6 +74,8 @@ hooks! {
     vkDestroyCommandPool => lifecycle::destroy_pool,
     vkAllocateCommandBuffers => lifecycle::allocate,
     vkFreeCommandBuffers => lifecycle::free,
+    vkResetCommandPool => lifecycle::reset_pool,
+    vkResetCommandBuffer => lifecycle::reset,
     vkBeginCommandBuffer => lifecycle::begin,
     vkEndCommandBuffer => lifecycle::end,
     vkCmdExecuteCommands => secondaries::execute,

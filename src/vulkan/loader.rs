@@ -141,6 +141,19 @@ pub unsafe fn take_link<L: Link>(head: *const c_void) -> Option<L> {
     }
 }
 
+/// Lets the layers below be called again, after they have advanced the link in their turn.
+///
+/// # Safety
+/// `link` is what [`take_link`] took from `head`.
+pub unsafe fn rewind<L: Link>(head: *const c_void, link: L) {
+    // SAFETY: as in `take_link`.
+    unsafe {
+        if let Some(payload) = payload::<L>(head, 0) {
+            (*payload).link = link.next();
+        }
+    }
+}
+
 /// # Safety
 /// `head` is the chain that the loader passed to `vkCreateDevice`.
 pub unsafe fn set_loader_data(head: *const c_void) -> Option<SetLoaderData> {

@@ -42,6 +42,8 @@ pub struct Card {
     pub copies_counters: bool,
     /// Whether someone else holds the profiling lock for good.
     pub profiling_lock_is_taken: bool,
+    /// Whether a device with `VK_KHR_performance_query` cannot be created.
+    pub fails_with_counters: bool,
 }
 
 impl Card {
@@ -80,6 +82,7 @@ impl Card {
             mixes_counter_pools: true,
             copies_counters: false,
             profiling_lock_is_taken: false,
+            fails_with_counters: false,
         }
     }
 

@@ -179,3 +179,17 @@ fn a_program_with_performance_queries_keeps_them_to_itself() {
         "left out Busy cycles: the program uses performance queries",
     );
 }
+
+#[test]
+fn a_driver_that_cannot_set_up_its_counters_still_gives_the_program_its_device() {
+    let card = Card {
+        fails_with_counters: true,
+        ..Card::discrete()
+    };
+    for validation in [false, true] {
+        let lab = Lab::simulated([card.clone()]).with_validation(validation);
+        let (_, counted) = record(&lab, &[BUSY, "compute_invocations"], "pass", "plain");
+        assert_eq!(counted.of("compute_invocations"), "k=32 k=32 k=8 k=16");
+        assert_eq!(counted.of(BUSY), "");
+    }
+}

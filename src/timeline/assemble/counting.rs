@@ -17,6 +17,7 @@ use crate::timeline::{Batch, Boundary, Cause, Count, Kind, Mark, Script, Text};
 pub struct Counts<'a> {
     pub collection: &'a Arc<Collection>,
     pub family: u32,
+    pub runs_shaders: bool,
     /// In the places of the submission's values.
     pub words: &'a [u64],
 }
@@ -199,6 +200,10 @@ impl<'a> Counting<'a> {
     fn spoil(&mut self, cause: Cause) {
         for back_end in BackEnd::ALL {
             self.miss(back_end, Gap::Untimed(cause));
+        }
+        // Unseen work may be such as a frame's value would have to include.
+        if self.counts.runs_shaders && self.boundary == Boundary::Frame {
+            self.miss(BackEnd::Hardware, Gap::NotOnQueue);
         }
     }
 

@@ -152,6 +152,7 @@ impl<'a> Playback<'a> {
     fn entries<R: Recorded>(&mut self, recording: &R, mut run: Run) {
         let script = recording.script();
         self.batch.tally.miss(Cause::BeforeSession, script.omitted);
+        self.batch.disturbed |= script.counted.is_some_and(|it| it.disturbs_timing);
         if script.overflowed {
             self.skip_labels(script.labels, Cause::BufferTooLong, false);
             // A dynamic pass may end in there, and is then in the census.

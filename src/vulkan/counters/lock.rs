@@ -13,7 +13,7 @@ use crate::host::{self, lock};
 
 const RETRY_PERIOD: Duration = Duration::from_millis(500);
 
-/// Kept by a command buffer until it is begun again or freed.
+/// Kept by a command buffer until it is reset, begun again or freed.
 pub type Lease = Arc<()>;
 
 pub struct ProfilingLock {
@@ -38,6 +38,11 @@ impl ProfilingLock {
             held: AtomicBool::new(false),
             state: Mutex::default(),
         }
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.held.load(Relaxed)
     }
 
     /// It does not wait for another holder.

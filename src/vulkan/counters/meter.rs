@@ -25,6 +25,7 @@ const OF_MESH_DRAWS: Flags =
 
 pub struct Meter {
     layout: u64,
+    disturbs_timing: bool,
     boundary: Boundary,
     splits_at_labels: bool,
     statistics: Gauge,
@@ -85,6 +86,7 @@ impl Meter {
         }
         Some(Box::new(Self {
             layout: collection.layout,
+            disturbs_timing: collection.disturbs_timing(),
             boundary: collection.request.boundary,
             splits_at_labels: collection.request.splits_at_labels,
             flags: match statistics.bank().map(|bank| &bank.format) {
@@ -139,12 +141,13 @@ impl Meter {
             self.hardware.open(site);
         }
         let generated = kind == Kind::Other && command.starts_with("ExecuteGenerated");
-        if !(generated || matches!(kind, Kind::Draw | Kind::Dispatch)) {
-            return;
-        }
-        if self.lacks_counters {
+        let has_statistics = generated || matches!(kind, Kind::Draw | Kind::Dispatch);
+        if self.lacks_counters && (has_statistics || kind == Kind::RayTracing) {
             site.script
                 .count_once(Count::Gap(BackEnd::Hardware, Gap::NotOnQueue));
+        }
+        if !has_statistics {
+            return;
         }
         let draws = kind == Kind::Draw || (generated && site.views.is_some());
         let may_be_mesh = self.has_mesh_shaders && (generated || command.starts_with("DrawMesh"));
@@ -210,6 +213,10 @@ impl Meter {
         if self.hardware.close(site) && self.spans_buffer {
             self.hardware.miss(site, Gap::SecondaryBuffer);
         }
+        // A label in the secondary may start a new sum, which has heard of no gap yet.
+        if self.splits_at_labels {
+            self.next_stage();
+        }
     }
 
     pub fn follow_program_query(&mut self, site: &mut Site, begins: bool) {
@@ -246,6 +253,7 @@ impl Meter {
         let gauges = [&mut self.statistics, &mut self.hardware];
         Counted {
             layout: self.layout,
+            disturbs_timing: self.disturbs_timing,
             firsts: gauges.map(|it| it.take_loan().map_or(0, |loan| queries.add_loan(loan))),
         }
     }

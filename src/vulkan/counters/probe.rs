@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, FromBytesUntilNulError};
 
 use ash::vk;
+use rustc_hash::FxHashMap;
 
 use crate::counters::{BackEnd, Counter, DeviceCounters, Scope, Unit, ValueType, statistics};
 use crate::timeline::clean_name;
@@ -22,8 +23,8 @@ pub struct Probe {
     pub catalogue: DeviceCounters,
     physical: vk::PhysicalDevice,
     count_passes: Option<vk::PFN_vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR>,
-    /// For each queue family, the id of each of its hardware counters in the driver's order.
-    ids: Vec<Vec<Option<u32>>>,
+    /// For each queue family, the driver's index of each of its hardware counters, by id.
+    ids: Vec<FxHashMap<u32, u32>>,
 }
 
 impl Probe {
@@ -120,15 +121,17 @@ impl Probe {
                     counter.id
                 }));
             }
-            self.ids.push(ids);
+            let places = (0..)
+                .zip(ids)
+                .filter_map(|(index, id): (u32, Option<u32>)| Some((id?, index)));
+            self.ids.push(places.collect());
         }
     }
 
     /// The driver's indices for those of the counters with these ids that `family` has.
     pub(crate) fn indices(&self, family: u32, ids: &[u32]) -> Vec<u32> {
-        let listed = self.ids.get(family as usize).map_or(&[][..], |ids| ids);
-        let index = |&id| listed.iter().position(|&it| it == Some(id));
-        ids.iter().filter_map(index).map(|it| it as u32).collect()
+        let index = |id| self.ids.get(family as usize)?.get(id).copied();
+        ids.iter().filter_map(index).collect()
     }
 
     /// How many passes the driver needs for the counters with these ids, on the queue family that

@@ -53,6 +53,7 @@ impl Additions {
         card: &Card,
         info: &mut vk::DeviceCreateInfo,
         extensions: &mut ExtensionList,
+        with_hardware: bool,
     ) -> Self {
         let wanted = producer::settings().counter_features;
         // SAFETY: the caller's promise.
@@ -98,7 +99,9 @@ impl Additions {
             // SAFETY: the caller's promise.
             additions.abilities.statistics = unsafe { additions.enable_statistics(info) };
         }
-        if has_hardware && !is_the_programs {
+        if !with_hardware {
+            additions.abilities.hardware = Err("the driver would not create the device with them");
+        } else if has_hardware && !is_the_programs {
             *additions.hardware = HardwareFeatures::default()
                 .performance_counter_query_pools(true)
                 .performance_counter_multiple_query_pools(card.mixes_performance_pools);
@@ -108,6 +111,10 @@ impl Additions {
             additions.abilities.hardware = Ok(());
         }
         additions
+    }
+
+    pub fn enable_hardware(&self) -> bool {
+        self.abilities.hardware.is_ok()
     }
 
     /// # Safety

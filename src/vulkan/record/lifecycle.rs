@@ -1,4 +1,4 @@
-//! Hooks for the life of pools and buffers. Resets need none: the next begin does their work.
+//! Hooks for the life of pools and buffers. A reset leaves most of its work to the next begin.
 
 use std::sync::Arc;
 
@@ -54,6 +54,7 @@ pub unsafe extern "system" fn destroy_pool<const NEXT: usize>(
             contain(|| pool.forget_buffers());
         }
         next(handle, pool, allocator);
+        release_after_session(device);
     }
 }
 
@@ -97,7 +98,7 @@ pub unsafe extern "system" fn free<const NEXT: usize>(
 ) {
     // SAFETY: valid usage, by which this thread has the pool and the buffers.
     unsafe {
-        let next = Device::hooked::<vk::PFN_vkFreeCommandBuffers>(handle, NEXT).1;
+        let (device, next) = Device::hooked::<vk::PFN_vkFreeCommandBuffers>(handle, NEXT);
         let ours = array(buffers, count).iter();
         contain(|| {
             for buffer in ours.filter_map(|buffer| BUFFERS.remove(buffer.as_raw())) {
@@ -109,6 +110,57 @@ pub unsafe extern "system" fn free<const NEXT: usize>(
             }
         });
         next(handle, pool, count, buffers);
+        release_after_session(device);
+    }
+}
+
+pub unsafe extern "system" fn reset_pool<const NEXT: usize>(
+    handle: vk::Device,
+    pool: vk::CommandPool,
+    flags: vk::CommandPoolResetFlags,
+) -> vk::Result {
+    // SAFETY: valid usage, by which this thread has the pool and its buffers.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkResetCommandPool>(handle, NEXT);
+        let result = next(handle, pool, flags);
+        if result == vk::Result::SUCCESS
+            && device.counters.lock.is_held()
+            && let Some(pool) = with_pools(device, |pools| pools.get(&pool).cloned())
+        {
+            let buffers = pool.state().buffers.iter();
+            for buffer in buffers.filter_map(|&it| CommandBuffer::of(it)) {
+                buffer.recorder().meter = None;
+            }
+            release_after_session(device);
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn reset<const NEXT: usize>(
+    handle: vk::CommandBuffer,
+    flags: vk::CommandBufferResetFlags,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe {
+        let (recorder, next) = super::hooked::<vk::PFN_vkResetCommandBuffer>(handle, NEXT);
+        let result = next(handle, flags);
+        if let Some(recorder) = recorder.filter(|_| result == vk::Result::SUCCESS) {
+            recorder.meter = None;
+            release_after_session(&recorder.device);
+        }
+        result
+    }
+}
+
+/// While counters are wanted, the next buffer would only take the profiling lock again.
+///
+/// # Safety
+/// The device is live.
+unsafe fn release_after_session(device: &Device) {
+    if !producer::demand().counters {
+        // SAFETY: the caller's promise.
+        unsafe { device.counters.lock.release_if_unused() };
     }
 }
 

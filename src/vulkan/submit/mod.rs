@@ -47,6 +47,7 @@ pub struct Submitter {
     pub queue_labels: LabelDepth,
     pub supplies: Supplies,
     pub order: Order,
+    calls: u64,
     steps: Vec<plan::Step>,
     rewritten: Rewritten,
 }
@@ -311,6 +312,7 @@ impl Call<'_> {
         if let Some(cause) = self.dropped {
             producer::count(epoch, cause, census);
         }
+        self.submitter.calls += 1;
         let mut resync = Default::default();
         let mut submission = submission;
         match submission
@@ -319,6 +321,7 @@ impl Call<'_> {
         {
             Some(call) => {
                 (call.time, call.thread, call.epoch) = (time, host::thread_id(), epoch);
+                call.serial = self.submitter.calls;
                 resync = self
                     .submitter
                     .report_labels(labels, LabelBalance::default());

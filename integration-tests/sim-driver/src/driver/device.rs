@@ -171,6 +171,12 @@ pub unsafe extern "system" fn create(
             )
         };
         check_queue_requests(physical.gpu, &enabled, requests)?;
+        let counts = chain
+            .get::<vk::PhysicalDevicePerformanceQueryFeaturesKHR>()
+            .is_some();
+        if counts && physical.gpu.card.fails_with_counters {
+            return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
+        }
         let group = chain.get::<vk::DeviceGroupDeviceCreateInfo>();
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
         let device: &Device = Box::leak(Box::new(Device {

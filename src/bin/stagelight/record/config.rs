@@ -64,6 +64,15 @@ impl Config {
         Some(config.encode_to_vec())
     }
 
+    /// Whether the program may come to be asked for counters.
+    pub fn may_count(&self) -> bool {
+        let Self::Embedded(config) = self else {
+            return true;
+        };
+        let mut sources = config.data_sources.iter().flat_map(|it| &it.config);
+        sources.any(|it| Source::named(it.name()) == Some(Source::Counters))
+    }
+
     pub fn duration(&self) -> Option<Duration> {
         let Self::Embedded(config) = self else {
             return None;

@@ -163,6 +163,9 @@ impl Recording<'_> {
         };
 
         let mut command = arguments.program.command();
+        if !self.config.may_count() {
+            command.env("STAGELIGHT_COUNTER_FEATURES", "false");
+        }
         self.layer.enable(&mut command, &arguments.options);
         command.env(stagelight::link::SOCKET_VARIABLE, gatherer.socket());
         command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
