@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use super::accounts::Accounts;
 use super::counter_labels::LabelSums;
 use super::counter_tracks::{CounterTracks, Sample};
+use super::sdk::Tracer;
 use super::sequence::PacketSink;
 use super::track_packets::TrackPackets;
 use crate::counters::Counter;
@@ -172,7 +173,7 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
 }
 
 /// For a session that gets none of the counters, but whose timings they disturb.
-pub fn announce_disturbance(packets: &mut TrackPackets<impl PacketSink>) {
+pub fn announce_disturbance(packets: &mut TrackPackets<Tracer>) {
     if packets.item.is_first_use(u64::MAX) {
         let arguments = smallvec![("disturbs_timing", "true".into())];
         write_instant(packets, "Counters", arguments);
