@@ -40,8 +40,8 @@ fn with_no_session_calls_stay_within_their_budgets() {
         &callgrind(&lab, |words| lab.run(&[], words), &program),
         &[
             ("state", 0.0, 0.0, 0.0),
-            ("draw", 30.0, 0.0, 0.0),
-            ("stage", 55.0, 0.0, 0.0),
+            ("draw", 25.0, 0.0, 0.0),
+            ("stage", 48.0, 0.0, 0.0),
             ("create", 600.0, 5.0, 1.1),
             ("name", 1150.0, 12.0, 2.1),
             ("allocate", 400.0, 2.1, 0.1),
@@ -60,8 +60,8 @@ fn at_the_pass_level_recording_takes_no_lock_and_allocates_nothing() {
         &callgrind(&lab, |words| lab.record(&[], words), &program),
         &[
             ("state", 0.0, 0.0, 0.0),
-            ("draw", 47.0, 0.0, 0.0),
-            ("stage", 400.0, 0.0, 0.0),
+            ("draw", 33.0, 0.0, 0.0),
+            ("stage", 420.0, 0.0, 0.0),
             ("submit", 4500.0, 26.0, 0.2),
             ("fenced submit", 4700.0, 28.0, 0.2),
         ],

@@ -4,7 +4,7 @@ use integration_tests::harness::{Counts, Finished, built, callgrind};
 
 use crate::contender::Contender::{Floor, Idle, NoLayer, Peer};
 use crate::contender::{ALL, PASS, simulated};
-use crate::sample::{Sample, Turns, heading, row};
+use crate::sample::{Turns, heading, row};
 
 const SECTIONS: [(&str, &str); 9] = [
     ("state", "state or bind command"),
@@ -18,16 +18,16 @@ const SECTIONS: [(&str, &str); 9] = [
     ("fenced submit", "submit with a fence"),
 ];
 
-/// For one call, in the section's median round.
+/// For one call, in the round that other programs have disturbed least. The first fill caches.
 fn nanoseconds(run: &Finished, section: &str) -> f64 {
     let rounds = run.facts::<(String, f64, f64)>("section").into_iter();
     let rounds = rounds.filter(|(name, ..)| name == section);
-    Sample(rounds.map(|(_, calls, taken)| taken / calls).collect()).median()
+    (rounds.map(|(_, calls, taken)| taken / calls)).fold(f64::MAX, f64::min)
 }
 
 pub fn times() {
-    let (lab, program) = (simulated(), [&built("cost"), "calls", "31"]);
-    let turns = Turns::take(9, &ALL, |it| it.run(&lab, &program));
+    let (lab, program) = (simulated(), [&built("cost"), "calls", "25"]);
+    let turns = Turns::take(25, &ALL, |it| it.run(&lab, &program));
     let time = |who, section| turns.of(who, |run| nanoseconds(run, section));
     let added = |who, section| time(who, section).minus(&time(NoLayer, section));
 
@@ -45,10 +45,19 @@ pub fn times() {
         row(title, ALL.map(|who| cell(who).show(decimals)));
     }
 
-    heading(
-        "What we add",
-        ["over what the peer adds", "beyond the floor, in ns"],
-    );
+    // On a shared machine whole runs are slow or fast, which hides differences this small.
+    let best = |who, section| time(who, section).0.into_iter().fold(f64::MAX, f64::min);
+    heading("The same, between each one's best run", names);
+    for (section, title) in SECTIONS {
+        let cell = |who| match who {
+            NoLayer => best(who, section),
+            _ => best(who, section) - best(NoLayer, section),
+        };
+        row(title, ALL.map(|who| format!("{:.1}", cell(who))));
+    }
+
+    let columns = ["over what the peer adds", "beyond the floor, in ns"];
+    heading("What we add, between best runs", columns);
     for (title, who, section) in [
         ("draw, idle", Idle, "draw"),
         ("draw, pass", PASS, "draw"),
@@ -56,13 +65,12 @@ pub fn times() {
         ("submit, pass", PASS, "submit"),
         ("submit with a fence, pass", PASS, "fenced submit"),
     ] {
-        let (ours, theirs) = (added(who, section), added(Peer, section));
-        let share = match theirs.0.iter().all(|&it| it > 0.0) {
-            true => ours.over(&theirs).show(2),
-            false => "the peer's is lost in noise".into(),
-        };
-        let beyond = time(who, section).minus(&time(Floor, section));
-        row(title, [share, beyond.show(1)]);
+        let [ours, theirs, floor, none] = [who, Peer, Floor, NoLayer].map(|it| best(it, section));
+        let share = (ours - none) / (theirs - none);
+        row(
+            title,
+            [format!("{share:.2}"), format!("{:.1}", ours - floor)],
+        );
     }
 }
 

@@ -65,9 +65,13 @@ pub fn programs() {
         "Time for a frame or a token, over that with no layer",
         all.iter().map(|it| it.name()),
     );
-    let compare = |title: &str, lab: &Lab, program: &[&str], ms: fn(&Finished, f64) -> f64| {
+    let compare = |title: &str,
+                   all: &[Contender],
+                   lab: &Lab,
+                   program: &[&str],
+                   ms: fn(&Finished, f64) -> f64| {
         let display = Display::start(lab);
-        let turns = Turns::take(7, &all, |who| {
+        let turns = Turns::take(7, all, |who| {
             let mut command = on_chosen_driver(who.command(lab, program));
             command.envs([
                 ("DISPLAY", display.name.as_str()),
@@ -78,15 +82,18 @@ pub fn programs() {
             let start = Instant::now();
             ms(&succeed(command), start.elapsed().as_secs_f64() * 1e3)
         });
-        ratios(title, &turns, &all, NoLayer);
+        ratios(title, &turns, all, NoLayer);
     };
 
     let (name, lab) = real(Driver::Lavapipe, "Debian's lavapipe");
     let cube = ["vkcube", "--c", "500"];
-    compare(&format!("vkcube, {name}"), &lab, &cube, |_, ms| ms / 500.0);
-    let glmark2 = ["glmark2", "--benchmark", "ideas:duration=1.5"];
+    compare(&format!("vkcube, {name}"), &all, &lab, &cube, |_, ms| {
+        ms / 500.0
+    });
+    let glmark2 = ["glmark2", "--benchmark", "ideas:duration=1"];
     compare(
         &format!("glmark2 on Zink, {name}"),
+        &all,
         &lab,
         &glmark2,
         |run, _| number_after(run, "FrameTime:"),
@@ -96,9 +103,15 @@ pub fn programs() {
         ["llama/bin/llama-bench", "tiny.gguf"].map(|it| tool(it).display().to_string());
     let options = "-ngl 99 -p 0 -n 64 -r 3 -t 1 -o json".split(' ');
     let llama: Vec<_> = [&llama, "-m", &model].into_iter().chain(options).collect();
-    compare(&format!("llama.cpp, {name}"), &lab, &llama, |run, _| {
-        1e3 / number_after(run, r#""avg_ts":"#)
-    });
+    // Under Debian's build of the peer, it cannot create its device.
+    let (_peer, others) = all.split_last().unwrap();
+    compare(
+        &format!("llama.cpp, {name}"),
+        others,
+        &lab,
+        &llama,
+        |run, _| 1e3 / number_after(run, r#""avg_ts":"#),
+    );
 }
 
 pub fn start_up() {

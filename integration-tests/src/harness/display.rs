@@ -10,6 +10,8 @@ pub struct Display {
 
 impl Display {
     pub fn start(lab: &Lab) -> Self {
+        // That of an earlier server.
+        _ = std::fs::remove_file(lab.path("display"));
         let script =
             "exec Xvfb -displayfd 3 -screen 0 1024x768x24 -nolisten tcp -noreset 3>display";
         let server = Some(Running::start(lab.bare(&["sh", "-c", script])));

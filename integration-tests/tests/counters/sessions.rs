@@ -149,7 +149,7 @@ fn overlapping_sessions_share_what_is_alike_and_else_take_turns() {
             "1 recorded before the session"
         ]
     );
-    assert!(other.notices.contains(&"Counters: counters=".into()));
+    assert_has(&other.notices, "Counters: disturbs_timing=true");
     assert_has(&other.log, "an earlier session collects other counters");
 }
 

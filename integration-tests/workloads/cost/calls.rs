@@ -174,12 +174,12 @@ fn two_threads() {
         let start = Instant::now();
         std::thread::scope(|scope| {
             for scene in &mut scenes[..threads] {
-                scope.spawn(|| (0..200).for_each(|_| scene.record(|_, _, body| body())));
+                scope.spawn(|| (0..20).for_each(|_| scene.record(|_, _, body| body())));
             }
         });
         start.elapsed().as_secs_f64()
     };
-    let rounds: Vec<_> = (0..7).map(|_| [seconds(1), seconds(2)]).collect();
+    let rounds: Vec<_> = (0..25).map(|_| [seconds(1), seconds(2)]).collect();
     let best = |index: usize| rounds.iter().map(|it| it[index]).fold(f64::MAX, f64::min);
     fact("speed-up", 2.0 * best(0) / best(1));
 }
