@@ -92,6 +92,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Gives `None` in the child of a fork, where a thread that is gone may hold the lock for ever.
+#[inline]
+pub fn lock_unless_forked<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    (!exit::is_forked()).then(|| lock(mutex))
+}
+
 /// Polls until `done` or until `limit` has passed. It takes no lock, so it is safe at exit.
 pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     let start = Instant::now();

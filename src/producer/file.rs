@@ -10,14 +10,14 @@ use perfetto_sdk::protos::common::trace_attributes::{
 use perfetto_sdk_protos_gpu::protos::trace::gpu::gpu_render_stage_event::InternedGraphicsContextApi as Api;
 
 use super::identity::Identity;
-use super::sequence::{PacketSink, Sequence};
-use super::stage_packets::{BatchPackets, extra};
-use super::track_packets::{Opening, TrackPackets, Unit};
-use super::wire::Encoder;
-use super::wire::fields::{Packet, Track as TrackField};
+use super::packets::sequence::{PacketSink, Sequence};
+use super::packets::stages::{BatchPackets, extra};
+use super::packets::tracks::{Opening, TrackPackets, Unit};
+use super::packets::wire::Encoder;
+use super::packets::wire::fields::{Packet, Track as TrackField};
 use crate::counter_names;
 use crate::settings::Settings;
-use crate::timeline::{Argument, Batch, Detail, Kind, Lane, QueueInfo, Stage};
+use crate::timeline::{Argument, Batch, Detail, Kind, QueueInfo, Stage};
 
 /// The fields `Trace.packet` and `TracePacket.trace_attributes`, which the SDK does not name.
 const PACKET: u32 = 1;
@@ -118,17 +118,10 @@ impl<W: Write> TraceFile<W> {
     pub fn stage(&mut self, foreign: ForeignStage) -> io::Result<()> {
         let mut batch = Batch::new(foreign.queue, 0);
         let stage = Stage {
-            id: foreign.id,
-            start: foreign.start,
-            end: foreign.end,
-            kind: foreign.kind,
-            lane: Lane::Work,
             name: batch.text.add(foreign.name),
             detail: foreign.detail,
-            command_buffer: 0,
-            render_pass: 0,
             submission: foreign.submission,
-            epoch: 0,
+            ..Stage::blank(foreign.id, foreign.kind, foreign.start..foreign.end, 0)
         };
         let packets = BatchPackets {
             batch: &batch,

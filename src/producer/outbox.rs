@@ -14,7 +14,7 @@ use crate::host::{self, lock};
 use crate::limits;
 use crate::link::Source;
 use crate::settings::Settings;
-use crate::timeline::{Batch, Cause, Census, Epoch, Event, Kind, Tally, Topic};
+use crate::timeline::{Batch, Cause, Census, Epoch, Event, Kind, Tally, Topic, Topics};
 
 pub enum Message {
     Batch(Batch),
@@ -23,7 +23,7 @@ pub enum Message {
     LostEvents(Epoch, Topic, u64),
     Statement(Instance, Statement),
     Trigger(&'static str),
-    Start(Instance, Source, Epoch, Box<Settings>),
+    Start(Instance, Source, Epoch, Topics, Box<Settings>),
     /// What the instance's session asks of counters.
     Counters(Instance, Arc<Request>),
     Advertise(Vec<Counter>),

@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::demand::{self, Listener};
 use super::identity::Identity;
 use super::recorder_link::Greeting;
+use super::registry::{self, Listener};
 use super::sdk::{self, Backend};
 use super::writer::Writer;
-use super::{Source, delivery};
+use super::{BatchSource, delivery};
 use crate::settings::Settings;
 use crate::timeline::Severity;
 use crate::{host, limits, link};
@@ -35,22 +35,19 @@ pub fn settings() -> &'static Settings {
 }
 
 /// To be called once. It does not wait for the SDK, which starts on the writer thread.
-pub fn start(source: &'static dyn Source) {
+pub fn start(source: &'static dyn BatchSource) {
     static GREETED: AtomicBool = AtomicBool::new(false);
     // Already now, so that the log keeps what is wrong with the settings.
     EXPECTED_UNTIL.store(after(limits::PERFETTO_WAIT), Ordering::Release);
     host::descriptors::copy_warnings_to(|text| {
         super::log(Severity::Warning, "stagelight", || text.into());
     });
-    demand::set_standing(settings());
+    registry::set_standing(settings());
     let recorder = std::env::var_os(link::SOCKET_VARIABLE);
     let traced_is_likely = traced_socket_exists();
     expect_session(limits::PERFETTO_WAIT);
 
-    let spawned = host::spawn("stagelight-out", move || {
-        // SAFETY: the thread is new and never calls a driver, and no other thread of ours calls
-        // the SDK.
-        unsafe { host::descriptors::leave_the_programs_table() };
+    let spawned = sdk::spawn_writer(move || {
         let greeting = recorder.and_then(|path| {
             let greeting = Greeting::send(Path::new(&path));
             greeting.inspect_err(warn_unrecorded).ok()

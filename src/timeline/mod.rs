@@ -7,20 +7,25 @@
 #![forbid(unsafe_code)]
 
 mod assemble;
+mod batch;
 mod clock;
+mod entry;
 mod event;
 mod frame_sums;
 mod frames;
 mod gpu_id;
 mod label_depth;
+mod level;
 mod script;
 mod signals;
 mod stage;
 mod tally;
 mod text;
 
-pub use assemble::{Assembler, Counts, Execution, Recorded, Span, StuckStage};
+pub use assemble::{Assembler, Counts, Execution, Recorded, Span, StuckStage, UNNAMED_BUFFER};
+pub use batch::{Batch, Note, QueueInfo, SubmitCall};
 pub use clock::{Calibration, GpuClock, Lifetime, QueueClock};
+pub use entry::{Count, Mark, Subject};
 pub use event::{
     Allocation, Argument, Arguments, Call, Event, LogLine, MemoryChange, Moment, Resource,
     Severity, StageIds, Thread, Topic, Topics,
@@ -29,11 +34,9 @@ pub use frame_sums::FrameSums;
 pub use frames::{FrameBook, FrameEnd};
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};
-pub use script::{Count, Counted, Mark, Script, Subject};
+pub use level::{Boundary, Kind, Level};
+pub use script::{Counted, Script};
 pub use signals::{Signaller, Signals, Wait, Work};
-pub use stage::{
-    Batch, Boundary, Detail, Epoch, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall,
-    reserve_stage_ids,
-};
+pub use stage::{Detail, Epoch, Lane, Stage, reserve_stage_ids};
 pub use tally::{Cause, Census, Tally};
 pub use text::{Text, TextStore, clean_name, clean_text};

@@ -1,18 +1,21 @@
 //! Our state for a logical device.
 
 use std::ffi::CStr;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use ash::vk::{self, Handle};
 
 use super::calibration::Calibrator;
 use super::commands::UnknownCommands;
-use super::compiles::Compiles;
 use super::counters::Counters;
 use super::display::Display;
+use super::events::compiles::Compiles;
+use super::events::frames::Frames;
+use super::events::signals::DeviceSignals;
+use super::events::swapchain::Swapchains;
 use super::family::Family;
-use super::frames::Frames;
 use super::handle_map::HandleMap;
 use super::hang::Trail;
 use super::hooks;
@@ -22,10 +25,8 @@ use super::objects::Objects;
 use super::queue::Queue;
 use super::quirks::Quirks;
 use super::record::Pools;
-use super::signals::DeviceSignals;
 use super::storage::{HostReads, Storage};
-use super::swapchain::Swapchains;
-use crate::timeline::{Cause, GpuClock, QueueInfo};
+use crate::timeline::{Calibration, Cause, GpuClock, QueueInfo};
 
 pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
 
@@ -53,11 +54,7 @@ pub struct Device {
     pub families: Vec<Family>,
     /// Once set, command buffers are timed from outside only, for this reason.
     pub outside_only: OnceLock<Cause>,
-    pub lost: AtomicBool,
-    pub loss_is_delivered: AtomicBool,
-    pub loss_is_reported: AtomicBool,
-    /// When a fence first signalled although its submission had left no results.
-    pub doubted_since: OnceLock<std::time::Instant>,
+    pub loss: Loss,
 
     pub objects: Objects,
     pub pools: Mutex<Pools>,
@@ -72,6 +69,27 @@ pub struct Device {
     pub display: Display,
     pub calibrator: Option<Calibrator>,
     pub clock: Mutex<GpuClock>,
+}
+
+/// How far the news of a device's loss has come.
+#[derive(Default)]
+pub struct Loss {
+    known: AtomicBool,
+    pub reported: AtomicBool,
+    /// Whether the report is outside the process.
+    pub delivered: AtomicBool,
+    /// When a fence first signalled although its submission had left no results.
+    pub suspected_since: OnceLock<Instant>,
+}
+
+impl Loss {
+    pub fn is_known(&self) -> bool {
+        self.known.load(Ordering::Relaxed)
+    }
+
+    pub fn learn(&self) {
+        self.known.store(true, Ordering::Relaxed);
+    }
 }
 
 impl Device {
@@ -120,6 +138,15 @@ impl Device {
     /// Whether the host may look at the queries of work that has not finished.
     pub fn reads_pending_queries(&self) -> bool {
         self.reset_on_host.is_some() && !self.quirks.blocking_query_reads
+    }
+
+    /// Reads the GPU's clock and the host's together, if the driver can.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn sample_clocks(&self) -> Option<Calibration> {
+        // SAFETY: the caller's promise.
+        unsafe { self.calibrator.as_ref()?.sample() }
     }
 
     /// # Safety

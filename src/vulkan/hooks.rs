@@ -8,13 +8,14 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::commands::{self, binding, labels, passes};
-use super::counters::hooks as counters;
+use super::commands::{self, binding, labels, passes, queries};
 use super::display::timing;
+use super::events::{memory, pipelines, signals, swapchain, waits};
 use super::loader::Address;
-use super::objects::{self, shaders};
+use super::objects::{hooks as objects, shaders};
 use super::record::{lifecycle, secondaries};
-use super::{compiles, device_setup, memory, queue, signals, sparse, submit, swapchain, waits};
+use super::submit::{self, sparse};
+use super::{counters, device_setup, queue};
 
 macro_rules! hooks {
     ($($($name:ident)|+ => $module:ident :: $hook:ident,)*) => {
@@ -97,11 +98,11 @@ hooks! {
     vkCmdEndRendering2EXT | vkCmdEndRendering2KHR => passes::end2,
     vkCmdBeginPerTileExecutionQCOM => passes::begin_per_tile,
     vkCmdEndPerTileExecutionQCOM => passes::end_per_tile,
-    vkCmdBeginQuery => counters::begin_query,
-    vkCmdBeginQueryIndexedEXT => counters::begin_indexed_query,
-    vkCmdEndQuery => counters::end_query,
-    vkCmdEndQueryIndexedEXT => counters::end_indexed_query,
-    vkCmdBeginVideoCodingKHR => counters::begin_video_coding,
+    vkCmdBeginQuery => queries::begin_query,
+    vkCmdBeginQueryIndexedEXT => queries::begin_indexed_query,
+    vkCmdEndQuery => queries::end_query,
+    vkCmdEndQueryIndexedEXT => queries::end_indexed_query,
+    vkCmdBeginVideoCodingKHR => queries::begin_video_coding,
 
     vkSetDebugUtilsObjectNameEXT => objects::set_name,
     vkDebugMarkerSetObjectNameEXT => objects::set_marker_name,
@@ -114,13 +115,13 @@ hooks! {
     vkCreateRenderPass => objects::create_render_pass,
     vkCreateRenderPass2 | vkCreateRenderPass2KHR => objects::create_render_pass2,
     vkDestroyRenderPass => objects::destroy_render_pass,
-    vkAcquireProfilingLockKHR => objects::acquire_profiling_lock,
+    vkAcquireProfilingLockKHR => counters::acquire_for_program,
     vkCreateShaderModule => shaders::create_module,
     vkDestroyShaderModule => objects::destroy_shader_module,
     vkCreateComputePipelines => shaders::create_compute_pipelines,
-    vkCreateGraphicsPipelines => compiles::graphics,
-    vkCreateRayTracingPipelinesKHR => compiles::ray_tracing,
-    vkCreateRayTracingPipelinesNV => compiles::ray_tracing_nv,
+    vkCreateGraphicsPipelines => pipelines::graphics,
+    vkCreateRayTracingPipelinesKHR => pipelines::ray_tracing,
+    vkCreateRayTracingPipelinesNV => pipelines::ray_tracing_nv,
     vkDestroyPipeline => objects::destroy_pipeline,
     vkCreateShadersEXT => shaders::create_shaders,
     vkDestroyShaderEXT => objects::destroy_shader,

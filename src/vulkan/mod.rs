@@ -11,36 +11,29 @@
 //! Each forwards its call exactly once, whatever happens to our own part.
 
 mod calibration;
-mod calls;
 mod chain;
 mod commands;
-mod compiles;
 pub mod counters;
 mod device;
 mod device_setup;
 mod display;
+mod events;
 mod extensions;
 mod family;
 mod flight;
-mod frames;
 mod handle_map;
 mod hang;
 mod hooks;
 mod instance;
 mod loader;
-mod memory;
 mod messages;
 mod objects;
 mod queue;
 mod quirks;
 mod readback;
 mod record;
-mod signals;
-mod sparse;
 mod storage;
 mod submit;
-mod swapchain;
-mod waits;
 
 use std::borrow::Cow;
 use std::ffi::c_char;
@@ -71,4 +64,12 @@ unsafe fn given_name<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
         std::slice::from_raw_parts(text.cast(), length)
     };
     (!bytes.is_empty()).then(|| crate::timeline::clean_name(bytes))
+}
+
+/// # Safety
+/// `text` is null or terminated.
+#[inline]
+unsafe fn label_name<'a>(text: *const c_char) -> Cow<'a, str> {
+    // SAFETY: the caller's promise.
+    unsafe { given_name(text) }.unwrap_or("Label".into())
 }

@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 
-use super::commands::labels::UNNAMED;
 use super::device::Device;
 use super::family::Family;
-use super::flight::{Flight, Item, Reader};
+use super::flight::{Flight, Item};
 use super::handle_map::HandleMap;
 use super::hang::Watch;
+use super::label_name;
+use super::readback::{self, Reader};
 use super::submit::Submitter;
-use super::{given_name, readback};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
 use crate::timeline::{Cause, Census, LabelBalance, Level, QueueInfo, Severity, reserve_stage_ids};
@@ -158,18 +158,9 @@ pub unsafe extern "system" fn begin_label<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (queue, next) = Queue::hooked::<vk::PFN_vkQueueBeginDebugUtilsLabelEXT>(handle, NEXT);
-        let name = || {
-            given_name((*label).p_label_name)
-                .unwrap_or(UNNAMED.into())
-                .into()
-        };
-        contain(|| {
-            queue.map(|queue| {
-                queue.label(LabelBalance::OPEN, || {
-                    Item::OpenLabel(reserve_stage_ids(1), name())
-                })
-            })
-        });
+        let name = || label_name((*label).p_label_name).into();
+        let item = || Item::OpenLabel(reserve_stage_ids(1), name());
+        contain(|| queue.map(|queue| queue.label(LabelBalance::OPEN, item)));
         next(handle, label);
     }
 }
@@ -190,11 +181,7 @@ pub unsafe extern "system" fn insert_label<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let next = Queue::hooked::<vk::PFN_vkQueueInsertDebugUtilsLabelEXT>(handle, NEXT).1;
-        let name = || {
-            given_name((*label).p_label_name)
-                .unwrap_or(UNNAMED.into())
-                .into()
-        };
+        let name = || label_name((*label).p_label_name).into();
         contain(|| producer::log(Severity::Verbose, "queue label", name));
         next(handle, label);
     }

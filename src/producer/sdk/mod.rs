@@ -8,12 +8,17 @@ mod embedded;
 mod log;
 mod tracer;
 
+use std::io;
+use std::thread::Thread;
+
 use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
 
 pub use data_source::{Instance, Listener, Pending, describe_counters};
 pub use embedded::EmbeddedSession;
 pub use log::print_log;
 pub use tracer::{Sink, Tracer, wait_for_commits};
+
+use crate::host;
 
 /// Room for about 30,000 stages while the service is not looking.
 const SHARED_MEMORY_KB: u32 = 2048;
@@ -29,6 +34,16 @@ pub enum Backend {
 /// Tells the service at once, and no later one.
 pub fn activate_trigger(name: &str) {
     _ = Producer::activate_trigger(name, std::time::Duration::ZERO);
+}
+
+/// Starts the one thread that calls the SDK, with a table of descriptors of its own.
+pub fn spawn_writer(body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    host::spawn("stagelight-out", || {
+        // SAFETY: the thread is new, and the producer opens all its descriptors on it, and knows
+        // no driver.
+        unsafe { host::descriptors::leave_the_programs_table() };
+        body();
+    })
 }
 
 /// To be called once.

@@ -9,7 +9,7 @@ use perfetto_sdk_sys as sys;
 
 use super::Instance;
 use crate::host::Peer;
-use crate::producer::sequence::PacketSink;
+use crate::producer::packets::sequence::PacketSink;
 
 static SERVICE: Peer = Peer::new();
 static COMMITS_SENT: AtomicUsize = AtomicUsize::new(0);
@@ -81,8 +81,23 @@ impl Tracer<'_> {
         }
     }
 
+    /// Hands the packets so far to the service, without waiting.
+    pub fn commit(&mut self) {
+        extern "C" fn acknowledge(number: *mut c_void) {
+            SERVICE.note_move();
+            COMMITS_ACKNOWLEDGED.fetch_max(number.addr(), Ordering::Release);
+        }
+        let number = COMMITS_SENT.fetch_add(1, Ordering::Relaxed) + 1;
+        let number = std::ptr::without_provenance_mut(number);
+        // SAFETY: the tracer is live and between packets.
+        unsafe { sys::PerfettoDsTracerImplFlush(self.iteration.tracer, Some(acknowledge), number) };
+    }
+}
+
+impl PacketSink for Tracer<'_> {
+    /// It may stall for half a minute before it drops a packet.
     #[inline]
-    fn write_packet(&mut self, packet: &[u8]) -> bool {
+    fn write(&mut self, packet: &[u8]) -> bool {
         let tracer = self.iteration.tracer;
         let mut writer = MaybeUninit::zeroed();
         // SAFETY: the tracer is live, `Begin` initialises the writer, and the copy stays within
@@ -104,26 +119,6 @@ impl Tracer<'_> {
             self.sink.scratch = chunk;
         }
         chunk != self.sink.scratch
-    }
-
-    /// Hands the packets so far to the service, without waiting.
-    pub fn commit(&mut self) {
-        extern "C" fn acknowledge(number: *mut c_void) {
-            SERVICE.note_move();
-            COMMITS_ACKNOWLEDGED.fetch_max(number.addr(), Ordering::Release);
-        }
-        let number = COMMITS_SENT.fetch_add(1, Ordering::Relaxed) + 1;
-        let number = std::ptr::without_provenance_mut(number);
-        // SAFETY: the tracer is live and between packets.
-        unsafe { sys::PerfettoDsTracerImplFlush(self.iteration.tracer, Some(acknowledge), number) };
-    }
-}
-
-impl PacketSink for Tracer<'_> {
-    /// It may stall for half a minute before it drops a packet.
-    #[inline]
-    fn write(&mut self, packet: &[u8]) -> bool {
-        self.write_packet(packet)
     }
 }
 

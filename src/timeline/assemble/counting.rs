@@ -10,7 +10,7 @@ use super::labels::LabelStack;
 use crate::counters::readings::{Amount, Gap, Measured, Number, Readings, UNAVAILABLE, add_all};
 use crate::counters::request::Collection;
 use crate::counters::{BackEnd, Counter, statistics};
-use crate::timeline::script::Entry;
+use crate::timeline::entry::Entry;
 use crate::timeline::{Batch, Boundary, Cause, Count, Kind, Mark, Script, Text};
 
 /// A submission's results, and what they were collected for.
@@ -31,13 +31,13 @@ pub struct Place<'a> {
 }
 
 /// Where each back end's words begin for a buffer, or why it has none.
-pub type Firsts = Result<[u32; 2], Cause>;
+pub type Firsts = Result<[u32; BackEnd::ALL.len()], Cause>;
 
 pub struct Counting<'a> {
     counts: Counts<'a>,
     boundary: Boundary,
     /// By back end.
-    columns: [Vec<usize>; 2],
+    columns: [Vec<usize>; BackEnd::ALL.len()],
     /// Of the buffer that is playing.
     firsts: Firsts,
     sum: Vec<Amount>,
@@ -59,7 +59,7 @@ impl<'a> Counting<'a> {
         Self {
             boundary: collection.request.boundary,
             columns: BackEnd::ALL.map(|it| collection.columns(it, counts.family)),
-            firsts: Ok([0; 2]),
+            firsts: Ok(Default::default()),
             sum: vec![Amount::NotDue; collection.counters.len()],
             parts: Vec::new(),
             awaits_work: false,

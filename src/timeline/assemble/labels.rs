@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use super::Time;
 use crate::limits;
 use crate::timeline::{
-    Batch, Cause, Detail, Epoch, Kind, Lane, Level, Resync, Stage, SubmitCall, Tally, Text,
+    Batch, Cause, Census, Detail, Epoch, Kind, LabelBalance, Lane, Level, Resync, Stage,
+    SubmitCall, Tally,
 };
 
 #[derive(Clone, Debug)]
@@ -37,17 +38,8 @@ impl SpanningLabel {
 impl OpenLabel {
     pub fn on_queue(id: u64, name: &str, epoch: Epoch) -> Self {
         let stage = Stage {
-            id,
-            start: 0,
-            end: 0,
-            kind: Kind::Label,
             lane: Lane::Labels,
-            name: Text::Fixed(""),
-            detail: Detail::None,
-            command_buffer: 0,
-            render_pass: 0,
-            submission: 0,
-            epoch,
+            ..Stage::blank(id, Kind::Label, 0..0, epoch)
         };
         let name = name.into();
         Self::Waiting(SpanningLabel { stage, name })
@@ -96,11 +88,6 @@ impl LabelStack {
         self.open.iter()
     }
 
-    /// Innermost first.
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut OpenLabel> {
-        self.open.iter_mut().rev()
-    }
-
     pub fn push(&mut self, label: OpenLabel, tally: &mut Tally) {
         if self.open.len() == limits::OPEN_LABELS {
             self.forgotten += 1;
@@ -119,6 +106,33 @@ impl LabelStack {
             self.forgotten = self.forgotten.saturating_sub(1);
         }
         label
+    }
+
+    /// Follows the labels of a buffer whose entries are not known. Returns those that it closed.
+    pub fn skip(&mut self, balance: LabelBalance, cause: Cause, tally: &mut Tally) -> Census {
+        let mut closed = Census::default();
+        for _ in 0..balance.closes {
+            closed.count_many(Level::Pass, self.pop().is_some().into());
+        }
+        for _ in 0..balance.opens {
+            self.push(OpenLabel::Untimed(cause), tally);
+        }
+        closed
+    }
+
+    /// Lets the labels that `batch` leaves open outlive it.
+    pub fn carry_beyond(&mut self, batch: &Batch) {
+        for label in self.open.iter_mut().rev() {
+            match *label {
+                OpenLabel::InBatch(index) => {
+                    let stage = batch.stages[index];
+                    let name = batch.text.get(stage.name).into();
+                    *label = OpenLabel::Carried(SpanningLabel { stage, name });
+                }
+                OpenLabel::Carried(_) => break,
+                OpenLabel::Waiting(_) | OpenLabel::Untimed(_) => {}
+            }
+        }
     }
 
     pub fn resync(&mut self, Resync { kept, depth }: Resync, tally: &mut Tally) {

@@ -19,6 +19,8 @@ use labels::{LabelStack, OpenLabel, SpanningLabels};
 use playback::Playback;
 pub use stuck::StuckStage;
 
+pub const UNNAMED_BUFFER: &str = "CommandBuffer";
+
 /// A recorded command buffer with the secondaries that it executes.
 pub trait Recorded {
     fn script(&self) -> &Script;

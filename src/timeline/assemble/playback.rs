@@ -2,11 +2,10 @@
 
 use super::counting::{Counting, Place};
 use super::labels::{LabelStack, OpenLabel, SpanningLabel};
-use super::{Execution, Recorded, Span, Time};
-use crate::timeline::script::{Entry, Secondary, Unseen};
+use super::{Execution, Recorded, Span, Time, UNNAMED_BUFFER};
+use crate::timeline::entry::{Entry, Secondary, Unseen};
 use crate::timeline::{
-    Batch, Cause, Count, Detail, Kind, LabelBalance, Lane, Level, Mark, Stage, Subject, SubmitCall,
-    Text,
+    Batch, Cause, Count, Detail, Kind, Lane, Level, Mark, Stage, Subject, SubmitCall, Text,
 };
 
 /// The `end` of a stage that is open. One that still has it when playback ends is removed.
@@ -70,7 +69,7 @@ impl<'a> Playback<'a> {
             whole = Some(whole.map_or([start, end], |[first, last]| [first, end.or(last)]));
         }
         self.give_up_pass();
-        self.carry_open_labels();
+        self.labels.carry_beyond(self.batch);
         self.batch.readings = self.counting.map(|it| it.readings.into());
         self.batch.stages.retain(|stage| stage.end != NO_END);
         // Room for stages that turned out untimed would count against the backlog.
@@ -90,7 +89,7 @@ impl<'a> Playback<'a> {
             kind: Kind::CommandBuffer,
             name: match &execution.name {
                 Some(name) => self.batch.text.add(name),
-                None => Text::Fixed("CommandBuffer"),
+                None => Text::Fixed(UNNAMED_BUFFER),
             },
             detail: match execution.instrumented {
                 true => Detail::None,
@@ -154,7 +153,9 @@ impl<'a> Playback<'a> {
         self.batch.tally.miss(Cause::BeforeSession, script.omitted);
         self.batch.disturbed |= script.counted.is_some_and(|it| it.disturbs_timing);
         if script.overflowed {
-            self.skip_labels(script.labels, Cause::BufferTooLong, false);
+            // The labels that it closes are in its census.
+            self.labels
+                .skip(script.labels, Cause::BufferTooLong, &mut self.batch.tally);
             // A dynamic pass may end in there, and is then in the census.
             self.pass.take_if(|(_, handle)| *handle == 0);
             return self.batch.tally.miss(Cause::BufferTooLong, script.census());
@@ -307,7 +308,9 @@ impl<'a> Playback<'a> {
     }
 
     fn pass_over(&mut self, unseen: Unseen) {
-        self.skip_labels(unseen.labels, Cause::BeforeSession, true);
+        let (tally, cause) = (&mut self.batch.tally, Cause::BeforeSession);
+        let closed = self.labels.skip(unseen.labels, cause, tally);
+        tally.miss(cause, closed);
         // The next end of a pass that we see may be that of another.
         if let Some((index, _)) = self.pass.as_mut().filter(|_| unseen.resumes) {
             *index = index.and(Err(Cause::BeforeSession));
@@ -319,33 +322,6 @@ impl<'a> Playback<'a> {
         if let Some((index, _)) = self.pass.take() {
             let index = self.close(index, Level::Pass, Err(Cause::BeforeSession));
             self.count(|it, place| it.end_pass(place, index));
-        }
-    }
-
-    /// Follows the labels of a buffer whose entries are not known.
-    fn skip_labels(&mut self, balance: LabelBalance, cause: Cause, count_closed: bool) {
-        for _ in 0..balance.closes {
-            if self.labels.pop().is_some() && count_closed {
-                self.batch.tally.miss_one(cause, Level::Pass);
-            }
-        }
-        for _ in 0..balance.opens {
-            let label = OpenLabel::Untimed(cause);
-            self.labels.push(label, &mut self.batch.tally);
-        }
-    }
-
-    fn carry_open_labels(&mut self) {
-        for label in self.labels.iter_mut() {
-            match *label {
-                OpenLabel::InBatch(index) => {
-                    let stage = self.batch.stages[index];
-                    let name = self.batch.text.get(stage.name).into();
-                    *label = OpenLabel::Carried(SpanningLabel { stage, name });
-                }
-                OpenLabel::Carried(_) => break,
-                OpenLabel::Waiting(_) | OpenLabel::Untimed(_) => {}
-            }
         }
     }
 

@@ -72,12 +72,7 @@ pub fn bytes(_: &mut Recorder, size: u64) -> Detail {
 pub unsafe fn copy_buffer(_: &mut Recorder, count: u32, regions: Ptr) -> Detail {
     // SAFETY: valid usage.
     let regions = unsafe { array(regions.cast::<vk::BufferCopy>(), count) };
-    Detail::Bytes(
-        regions
-            .iter()
-            .map(|it| it.size)
-            .fold(0, u64::saturating_add),
-    )
+    total_bytes(regions.iter().map(|it| it.size))
 }
 
 pub unsafe fn copy_buffer2(_: &mut Recorder, info: Ptr) -> Detail {
@@ -86,12 +81,11 @@ pub unsafe fn copy_buffer2(_: &mut Recorder, info: Ptr) -> Detail {
         let info = &*info.cast::<vk::CopyBufferInfo2>();
         array(info.p_regions, info.region_count)
     };
-    Detail::Bytes(
-        regions
-            .iter()
-            .map(|it| it.size)
-            .fold(0, u64::saturating_add),
-    )
+    total_bytes(regions.iter().map(|it| it.size))
+}
+
+fn total_bytes(sizes: impl Iterator<Item = u64>) -> Detail {
+    Detail::Bytes(sizes.fold(0, u64::saturating_add))
 }
 
 /// Defines a describer of an image copy, whose regions are arguments or in an info structure.

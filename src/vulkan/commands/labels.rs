@@ -7,10 +7,8 @@ use ash::vk;
 use crate::host::panic::contain;
 use crate::producer;
 use crate::timeline::{LabelBalance, Mark, Severity, Topic};
-use crate::vulkan::given_name;
+use crate::vulkan::label_name;
 use crate::vulkan::record::{self, Recorder};
-
-pub const UNNAMED: &str = "Label";
 
 pub unsafe extern "system" fn begin_label<const NEXT: usize>(
     buffer: vk::CommandBuffer,
@@ -41,11 +39,9 @@ pub unsafe extern "system" fn begin_marker<const NEXT: usize>(
 unsafe fn open(recorder: Option<&mut Recorder>, name: *const c_char) {
     follow(recorder, LabelBalance::OPEN, |recorder| {
         // SAFETY: the caller's promise.
-        let name = unsafe { given_name(name) };
+        let name = unsafe { label_name(name) };
         let at = mark(recorder);
-        recorder
-            .script()
-            .open_label(name.as_deref().unwrap_or(UNNAMED), at);
+        recorder.script().open_label(&name, at);
     });
 }
 
@@ -94,7 +90,7 @@ unsafe fn insert(recorder: Option<&mut Recorder>, name: *const c_char) {
     if producer::demand().topics.has(Topic::Log) {
         contain(|| {
             // SAFETY: the caller's promise.
-            let name = unsafe { given_name(name) }.unwrap_or(UNNAMED.into());
+            let name = unsafe { label_name(name) };
             match recorder.filter(|it| it.level.is_some()) {
                 Some(recorder) => recorder.timed(|script, stamper| {
                     let at = script.pin(|| stamper.write());

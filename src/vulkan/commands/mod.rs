@@ -7,6 +7,7 @@ pub mod binding;
 mod details;
 pub mod labels;
 pub mod passes;
+pub mod queries;
 mod unknown;
 
 use std::ffi::c_void;
@@ -92,7 +93,7 @@ include!("../generated/commands.rs");
 
 /// Runs `step` if the buffer is instrumented.
 #[inline(always)]
-pub fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Recorder)) {
+fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Recorder)) {
     if let Some(recorder) = recorder.filter(|recorder| recorder.level.is_some()) {
         contain(|| step(recorder));
     }

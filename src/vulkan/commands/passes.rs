@@ -41,7 +41,7 @@ pub unsafe extern "system" fn begin2<const NEXT: usize>(
 }
 
 fn open_object(recorder: &mut Recorder, info: &vk::RenderPassBeginInfo, contents: SubpassContents) {
-    let pass = render_pass(recorder, info.render_pass);
+    let pass = recorder.render_pass(info.render_pass);
     let described = pass.as_ref().filter(|_| recorder.details);
     let (object, script) = recorder.object(info.render_pass);
     let name = object.name.as_deref().map(|name| script.text.add(name));
@@ -89,24 +89,6 @@ fn open(
     script.open_pass(subject, pass.as_raw(), start);
 }
 
-pub fn render_pass(recorder: &mut Recorder, handle: vk::RenderPass) -> Option<Arc<RenderPass>> {
-    match &recorder.object(handle).0.facts {
-        Facts::RenderPass(pass) => Some(pass.clone()),
-        _ => None,
-    }
-}
-
-/// Without its view mask, we would not know how many slots a timestamp takes.
-pub fn subpass_scope(pass: Option<&RenderPass>, subpass: u32, secondaries_only: bool) -> Scope {
-    Scope {
-        view_mask: Some(pass.map_or(0, |pass| pass.view_mask(subpass))),
-        barred: match pass {
-            Some(_) => secondaries_only.then_some(Cause::SecondaryContents),
-            None => Some(Cause::InternalError),
-        },
-    }
-}
-
 fn enter_subpass(
     recorder: &mut Recorder,
     subpass: Option<(Arc<RenderPass>, u32)>,
@@ -117,7 +99,7 @@ fn enter_subpass(
         .map(|(pass, index)| (&**pass, *index))
         .unzip();
     let secondaries_only = contents == SubpassContents::SECONDARY_COMMAND_BUFFERS;
-    recorder.scope = subpass_scope(pass, index.unwrap_or(0), secondaries_only);
+    recorder.scope = Scope::of_subpass(pass, index.unwrap_or(0), secondaries_only);
     recorder.subpass = subpass;
 }
 

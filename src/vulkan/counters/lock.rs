@@ -10,6 +10,8 @@ use ash::khr::performance_query::DeviceFn;
 use ash::vk;
 
 use crate::host::{self, lock};
+use crate::timeline::Cause;
+use crate::vulkan::device::Device;
 
 const RETRY_PERIOD: Duration = Duration::from_millis(500);
 
@@ -81,5 +83,19 @@ impl ProfilingLock {
             // SAFETY: the caller's promise, and we hold the lock.
             unsafe { (functions.release_profiling_lock_khr)(self.device) };
         }
+    }
+}
+
+/// A performance query may have to be the first and the last command of its buffer. Its pool may
+/// be created after that buffer has begun, but the lock has to be taken before.
+pub unsafe extern "system" fn acquire_for_program<const NEXT: usize>(
+    handle: vk::Device,
+    info: *const vk::AcquireProfilingLockInfoKHR,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe {
+        let (device, next) = Device::hooked::<vk::PFN_vkAcquireProfilingLockKHR>(handle, NEXT);
+        _ = device.outside_only.set(Cause::PerformanceQuery);
+        next(handle, info)
     }
 }

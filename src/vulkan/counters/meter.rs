@@ -14,8 +14,7 @@ use super::lock::Lease;
 use super::{Counters, Instruments};
 use crate::counters::readings::Gap;
 use crate::counters::{BackEnd, Counter, Scope};
-use crate::settings::Boundary;
-use crate::timeline::{Cause, Count, Counted, Kind, Level, Mark};
+use crate::timeline::{Boundary, Cause, Count, Counted, Kind, Level, Mark};
 use crate::vulkan::device::Device;
 use crate::vulkan::storage::{Format, Queries};
 
@@ -61,7 +60,7 @@ impl Meter {
         let instruments = device.counters.instruments(device)?;
         let Instruments { collection, banks } = &*instruments;
         // The request may be newer than the level.
-        if level < Some(collection.request.boundary.level().max(Level::Pass)) {
+        if level < Some(collection.request.boundary.level_to_record()) {
             return None;
         }
         let [statistics, mut hardware] =

@@ -5,7 +5,6 @@
 //! they have run. Where a piece cannot be had, the script notes a gap, and the stage has no value.
 
 mod gauge;
-pub mod hooks;
 mod lock;
 mod meter;
 mod probe;
@@ -17,6 +16,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 
 pub use gauge::Site;
+pub use lock::acquire_for_program;
 pub use meter::Meter;
 pub use probe::{Probe, QUERIES};
 pub use setup::Additions;
@@ -46,7 +46,7 @@ type Supply = Option<Result<Arc<Bank>, Gap>>;
 pub struct Instruments {
     pub collection: Arc<Collection>,
     /// By queue family, and then by back end.
-    banks: Vec<[Supply; 2]>,
+    banks: Vec<[Supply; BackEnd::ALL.len()]>,
 }
 
 impl Counters {

@@ -113,7 +113,7 @@ impl Additions {
         additions
     }
 
-    pub fn enable_hardware(&self) -> bool {
+    pub fn enables_hardware(&self) -> bool {
         self.abilities.hardware.is_ok()
     }
 

@@ -21,7 +21,7 @@ use ash::vk::{self, SwapchainKHR};
 pub use abi::{Wait2, Wait2Info};
 pub use setup::{Plan, SURFACE_QUERY, extend_instance};
 
-use crate::host::{self, lock};
+use crate::host::{lock, lock_unless_forked};
 use abi::{SurfaceId2, SurfaceTiming, SurfaceWait2, Tagged};
 use timing::ResultQueue;
 use track::Track;
@@ -131,9 +131,8 @@ impl Display {
         self.busy.store(busy, Ordering::Relaxed);
     }
 
-    /// In the child of a fork, a thread that is gone may have held the lock.
     fn screens_if(&self, needed: bool) -> Option<MutexGuard<'_, Vec<Screen>>> {
-        let screens = (needed && !host::exit::is_forked()).then(|| lock(&self.screens));
+        let screens = needed.then(|| lock_unless_forked(&self.screens))?;
         screens.filter(|screens| !screens.is_empty())
     }
 
@@ -209,7 +208,7 @@ impl Display {
             track: Track::new(track_number, source.is_approximate()),
             source,
         };
-        (!host::exit::is_forked()).then(|| lock(&self.screens).push(screen))
+        lock_unless_forked(&self.screens).map(|mut screens| screens.push(screen))
     }
 
     /// Takes the last times that there are, and ends our waits.

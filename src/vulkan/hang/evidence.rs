@@ -1,15 +1,14 @@
 //! How far the GPU has come in an unfinished submission.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::atomic::Ordering;
 
 use ash::vk::{self, Handle};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::Suspect;
 use super::trail::{Trail, checkpoint};
 use crate::host::{self, lock};
 use crate::timeline::StuckStage;
+use crate::vulkan::flight::Suspect;
 use crate::vulkan::queue::Queue;
 use crate::vulkan::storage::{self, Run, Source};
 
@@ -56,7 +55,7 @@ impl Evidence {
                 evidence.proof = last.map(|last| (places[last] + 1, values, name));
             }
         };
-        let lost = device.lost.load(Ordering::Relaxed);
+        let lost = device.loss.is_known();
         match device.trail {
             _ if !queue.family.copies_results => {}
             Trail::Markers(_) => {
@@ -116,10 +115,7 @@ fn hash(seen: &impl Hash) -> u64 {
 unsafe fn are_fresh(queue: &Queue, suspect: &Suspect, ticks: &[u64]) -> Vec<bool> {
     let device = &queue.device;
     // SAFETY: the caller's promise.
-    let sample = device
-        .calibrator
-        .as_ref()
-        .and_then(|it| unsafe { it.sample() });
+    let sample = unsafe { device.sample_clocks() };
     let (reader, mut clock) = (lock(&queue.reader), lock(&device.clock));
     if let Some(sample) = sample {
         clock.calibrate(sample);

@@ -6,7 +6,6 @@ mod evidence;
 mod trail;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use ash::vk::{self, Handle};
@@ -15,31 +14,17 @@ use smallvec::smallvec;
 pub use trail::Trail;
 
 use super::device::Device;
+use super::flight::Suspect;
 use super::queue::Queue;
-use super::readback;
-use super::record::Recording;
-use super::storage::Source;
 use crate::host::{self, lock};
 use crate::link::triggers;
 use crate::producer;
 use crate::timeline::{
-    Arguments, Event, Execution, Moment, Resync, Severity, Signaller, StuckStage, SubmitCall,
-    Topic, Wait, Work,
+    Arguments, Event, Moment, Severity, Signaller, StuckStage, SubmitCall, Topic, Wait, Work,
 };
 use evidence::Evidence;
 
 const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(500);
-
-/// A copy of what a queue's oldest unfinished submission tells, to be examined without its lock.
-pub struct Suspect {
-    pub call: SubmitCall,
-    pub resync: [Resync; 2],
-    pub executions: Vec<Execution<Recording>>,
-    pub sources: Vec<Source>,
-    pub waits: Vec<Wait>,
-    /// Whether another execution of one of its buffers may be pending.
-    pub overlaps: bool,
-}
 
 /// What the worker remembers of one queue's oldest unfinished submission.
 #[derive(Default)]
@@ -124,16 +109,6 @@ pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
         let name = &device.name;
         let text = format!("{name} was lost while no traced submission ran; the stage is unknown");
         announce(Topic::DeviceLoss, arguments, &text);
-    }
-}
-
-/// For when the program has been told of the loss. Most then abort, so the report must be out first.
-pub fn program_lost(device: &Device) {
-    let is_out = &device.loss_is_delivered;
-    if producer::demand().topics.has(Topic::DeviceLoss) && !is_out.load(Ordering::Acquire) {
-        device.lost.store(true, Ordering::Relaxed);
-        readback::deliver_finished();
-        is_out.store(true, Ordering::Release);
     }
 }
 

@@ -9,9 +9,10 @@ use super::spirv::Module;
 use super::{Facts, Objects, key};
 use crate::host::panic::contain;
 use crate::timeline::{Topic, clean_name};
-use crate::vulkan::calls::{COMPILE, Stopwatch};
 use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain, compiles, given_name};
+use crate::vulkan::events::calls::{COMPILE, Stopwatch};
+use crate::vulkan::events::pipelines;
+use crate::vulkan::{array, chain, given_name};
 
 pub unsafe extern "system" fn create_module<const NEXT: usize>(
     handle: vk::Device,
@@ -58,7 +59,7 @@ pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
                 }
             }
         };
-        compiles::pipelines(
+        pipelines::create(
             (device, NEXT),
             (infos, count, created),
             false,

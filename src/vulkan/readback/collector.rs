@@ -9,7 +9,7 @@ use ash::vk;
 
 use crate::host::{self, lock};
 use crate::limits;
-use crate::producer::{self, Outstanding, Source};
+use crate::producer::{self, BatchSource, Outstanding};
 use crate::timeline::{Batch, Cause, Epoch, Event, LogLine, Severity, Topic};
 use crate::vulkan::device::Device;
 use crate::vulkan::flight::{Completion, Item, Pending};
@@ -93,7 +93,7 @@ impl Collector {
     }
 }
 
-impl Source for Collector {
+impl BatchSource for Collector {
     fn collect(&self) {
         super::worker::pass(|| self.exiting.load(Ordering::Acquire));
     }
@@ -129,7 +129,7 @@ fn open_labels(queue: &Queue, epoch: Epoch) -> Batch {
 unsafe fn collect_device(device: &Device) -> bool {
     let queues = queues(device);
     // Only if it is known beforehand has each queue been read with the loss in mind.
-    let lost = device.lost.load(Ordering::Relaxed);
+    let lost = device.loss.is_known();
     // SAFETY: the caller's promise.
     unsafe {
         for queue in &queues {
@@ -141,10 +141,10 @@ unsafe fn collect_device(device: &Device) -> bool {
                 host::panic::contain(|| hang::watch(queue));
             }
         }
-        if !lost && device.lost.load(Ordering::Relaxed) {
+        if !lost && device.loss.is_known() {
             return collect_device(device);
         }
-        if lost && !device.loss_is_reported.swap(true, Ordering::Relaxed) {
+        if lost && !device.loss.reported.swap(true, Ordering::Relaxed) {
             host::panic::contain(|| hang::report_loss(device, &queues));
         }
     }
@@ -182,16 +182,21 @@ unsafe fn has_finished(queue: &Queue, index: usize, fence: vk::Fence) -> bool {
     unsafe {
         let status = device.vk.get_fence_status(fence);
         if status == Err(vk::Result::ERROR_DEVICE_LOST) {
-            device.lost.store(true, Ordering::Relaxed);
+            device.loss.learn();
         }
-        let (lost, signalled) = (device.lost.load(Ordering::Relaxed), status == Ok(true));
+        let (lost, signalled) = (device.loss.is_known(), status == Ok(true));
         if !lost && !signalled {
             return false;
         }
         match lock(&queue.flight).has_results(index) {
             // A lost device may signal its fences. The program will soon hear of it, and tell us.
             Some(false) if !lost => {
-                device.doubted_since.get_or_init(Instant::now).elapsed() > DOUBT
+                device
+                    .loss
+                    .suspected_since
+                    .get_or_init(Instant::now)
+                    .elapsed()
+                    > DOUBT
             }
             by_results => by_results.unwrap_or(signalled),
         }
@@ -205,7 +210,7 @@ unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
     let (mut reader, mut clock) = (lock(&queue.reader), lock(&device.clock));
     if finished.iter().any(|pending| pending.census().total() > 0)
         // SAFETY: the caller's promise.
-        && let Some(sample) = device.calibrator.as_ref().and_then(|it| unsafe { it.sample() })
+        && let Some(sample) = unsafe { device.sample_clocks() }
     {
         clock.calibrate(sample);
     }
@@ -233,7 +238,7 @@ unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
             submission.clear(device, true);
             // SAFETY: the fence has signalled, and nothing else uses it.
             let reset = || unsafe { device.vk.reset_fences(&[submission.fence]) };
-            let lost = device.lost.load(Ordering::Relaxed);
+            let lost = device.loss.is_known();
             if !lost && (submission.completion != Completion::Fence || reset().is_ok()) {
                 lock(&queue.flight).spare.push(submission);
             }

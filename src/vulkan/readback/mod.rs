@@ -4,16 +4,20 @@
 //! another queue, a stopping session or an exit.
 
 mod collector;
+mod reader;
 mod worker;
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
+pub use reader::Reader;
 pub use worker::wake;
 
 use super::device::Device;
 use crate::host::{self, exit};
 use crate::limits;
-use crate::producer::{self, Extent, Source};
+use crate::producer::{self, BatchSource, Extent};
+use crate::timeline::Topic;
 use collector::COLLECTOR;
 
 /// Starts our threads, the first time that the program creates an instance.
@@ -48,10 +52,15 @@ pub fn adopt(device: Arc<Device>) {
     exit::watch_thread();
 }
 
-/// Waits, within a limit, until all that is known so far is outside the process.
-pub fn deliver_finished() {
-    COLLECTOR.collect();
-    producer::deliver(Extent::Published);
+/// For when the program has been told of the loss. Most then abort, so the report must be out first.
+pub fn deliver_loss(device: &Device) {
+    let is_out = &device.loss.delivered;
+    if producer::demand().topics.has(Topic::DeviceLoss) && !is_out.load(Ordering::Acquire) {
+        device.loss.learn();
+        COLLECTOR.collect();
+        producer::deliver(Extent::Published);
+        is_out.store(true, Ordering::Release);
+    }
 }
 
 /// Reads back the last of a device's work. Returns false if the GPU has still not finished it.

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use ash::vk::{self, Handle};
 
 use super::{BUFFERS, CommandBuffer, Pool, Recorder, Scope};
-use crate::host::{self, lock, panic::contain};
+use crate::host::{lock_unless_forked, panic::contain};
 use crate::producer;
 use crate::vulkan::counters::Meter;
 use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain, commands};
+use crate::vulkan::{array, chain};
 
-/// In the child of a fork the lock may be held for ever, and nothing is traced anyway.
 fn with_pools<T>(device: &Device, body: impl FnOnce(&mut super::Pools) -> Option<T>) -> Option<T> {
-    (!host::exit::is_forked()).then(|| contain(|| body(&mut lock(&device.pools))))??
+    let mut pools = lock_unless_forked(&device.pools)?;
+    contain(|| body(&mut pools))?
 }
 
 pub unsafe extern "system" fn create_pool<const NEXT: usize>(
@@ -221,8 +221,8 @@ unsafe fn inherited_scope(
     info: &vk::CommandBufferInheritanceInfo,
 ) -> Scope {
     if !info.render_pass.is_null() {
-        let pass = commands::passes::render_pass(recorder, info.render_pass);
-        return commands::passes::subpass_scope(pass.as_deref(), info.subpass, false);
+        let pass = recorder.render_pass(info.render_pass);
+        return Scope::of_subpass(pass.as_deref(), info.subpass, false);
     }
     // SAFETY: the caller's promise.
     let rendering =

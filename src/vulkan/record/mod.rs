@@ -4,6 +4,7 @@
 
 pub mod lifecycle;
 mod recorder;
+mod scope;
 pub mod secondaries;
 mod stamper;
 
@@ -13,7 +14,8 @@ use std::sync::{Arc, Mutex};
 use ash::vk::{self, Handle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use recorder::{BindPoint, Bound, Outline, Recorder, Scope};
+pub use recorder::{BindPoint, Bound, Outline, Recorder};
+pub use scope::Scope;
 
 use super::device::Device;
 use super::family::Family;

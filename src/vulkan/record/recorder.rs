@@ -5,14 +5,14 @@ use std::sync::Arc;
 use ash::vk::{self, CommandBufferUsageFlags as Usage, Handle};
 
 use super::stamper::Stamper;
-use super::{Pool, Recording};
+use super::{Pool, Recording, Scope};
 use crate::host::panic::test_site;
 use crate::producer::Demand;
 use crate::timeline::{Cause, Kind, LabelBalance, Level, Mark, Script};
 use crate::vulkan::counters::{Meter, Site};
 use crate::vulkan::device::Device;
 use crate::vulkan::family::Reset;
-use crate::vulkan::objects::{Key, Object, Program, RenderPass};
+use crate::vulkan::objects::{Facts, Key, Object, Program, RenderPass};
 use crate::vulkan::storage::Queries;
 
 /// What submitting or executing a buffer needs to know. All but `recording` is kept even with
@@ -29,23 +29,6 @@ pub struct Outline {
     pub suspends: bool,
     /// Whether it may run again before our buffers have collected its timestamps.
     pub repeats: bool,
-}
-
-/// Where in a buffer the next command goes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Scope {
-    /// `None` outside a render pass.
-    pub view_mask: Option<u32>,
-    /// Why no timestamp may go here, if so.
-    pub barred: Option<Cause>,
-}
-
-impl Scope {
-    /// How many slots a query takes here. `None` outside a render pass.
-    #[inline(always)]
-    pub fn views(&self) -> Option<u32> {
-        self.view_mask.map(|mask| mask.count_ones().max(1))
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -313,6 +296,13 @@ impl Recorder {
         let cache = &mut unsafe { self.pool.state() }.objects;
         let text = (self.serial, &mut self.draft.script.text);
         cache.program(&self.device.objects, key, text)
+    }
+
+    pub fn render_pass(&mut self, handle: vk::RenderPass) -> Option<Arc<RenderPass>> {
+        match &self.object(handle).0.facts {
+            Facts::RenderPass(pass) => Some(pass.clone()),
+            _ => None,
+        }
     }
 
     /// What is known of an object, and the script to note it in.

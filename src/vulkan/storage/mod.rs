@@ -5,7 +5,9 @@ mod host_reads;
 mod markers;
 mod queries;
 mod results;
+mod run;
 mod slots;
+mod source;
 
 use std::sync::{Arc, Mutex};
 
@@ -13,9 +15,11 @@ use ash::vk;
 
 pub use banks::{Bank, Format, Loan};
 pub use host_reads::{HostReads, Ticket, fetch};
-pub use queries::{Queries, Run, Source};
+pub use queries::Queries;
 pub use results::Region;
+pub use run::Run;
 pub use slots::Block;
+pub use source::Source;
 
 use crate::host::lock;
 
@@ -38,6 +42,8 @@ impl Storage {
         vk: ash::Device,
         memory_types: vk::PhysicalDeviceMemoryProperties,
         lends_resets: bool,
+        reset_on_host: Option<vk::PFN_vkResetQueryPool>,
+        has_markers: bool,
     ) -> Self {
         Self {
             vk,
@@ -45,14 +51,10 @@ impl Storage {
             lends_resets,
             slots: Mutex::default(),
             results: Mutex::default(),
-            reset_on_host: None,
-            markers: None,
+            reset_on_host,
+            markers: has_markers.then(Mutex::default),
             banks: Mutex::default(),
         }
-    }
-
-    pub fn prepare_for_hangs(&mut self, reset: Option<vk::PFN_vkResetQueryPool>, markers: bool) {
-        (self.reset_on_host, self.markers) = (reset, markers.then(Mutex::default));
     }
 
     pub fn heap_of(&self, memory_type: u32) -> u32 {

@@ -3,54 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ash::vk::{self, AccessFlags, PipelineStageFlags};
+use ash::vk;
 
-use super::{Block, Format, Loan, Region, Storage};
+use super::{Block, Format, Loan, Region, Run, Source, Storage};
 use crate::timeline::{Cause, Mark};
-
-/// Consecutive slots of one pool.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Run {
-    pub pool: vk::QueryPool,
-    pub first: u32,
-    pub count: u32,
-    /// Has a word for each of the pool's slots, unless it is null.
-    pub markers: vk::Buffer,
-}
-
-impl Run {
-    pub fn slots(self) -> std::ops::Range<u32> {
-        self.first..self.first + self.count
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        self.pool == other.pool
-            && self.first < other.first + other.count
-            && other.first < self.first + self.count
-    }
-
-    pub(super) fn absorb(&mut self, next: Self) -> bool {
-        let adjacent = self.pool == next.pool && self.first + self.count == next.first;
-        self.count += if adjacent { next.count } else { 0 };
-        adjacent
-    }
-}
-
-/// Where some consecutive values are once the GPU has run.
-#[derive(Clone, Copy, Debug)]
-pub enum Source {
-    Slots(Run),
-    /// With how many values each query gives.
-    Statistics(Run, u32),
-    /// Likewise. Few drivers can copy these, so the host reads them.
-    Hardware(Run, u32),
-    /// Set aside within the buffer, because their slots may be used again before it ends.
-    Saved {
-        buffer: vk::Buffer,
-        offset: u64,
-        count: u32,
-    },
-}
 
 pub struct Queries {
     storage: Arc<Storage>,
@@ -147,10 +103,11 @@ impl Queries {
                 false => self.storage.take_block()?,
             });
         }
+        let block = self.blocks[index].run();
         let slot = Run {
-            first: self.blocks[index].first + self.next_slot % Block::SLOTS,
+            first: block.first + self.next_slot % Block::SLOTS,
             count: 1,
-            ..self.blocks[index].run()
+            ..block
         };
         self.next_slot += views;
         self.add_reset(Run {
@@ -265,114 +222,5 @@ impl Queries {
 impl Drop for Queries {
     fn drop(&mut self) {
         self.clear(false);
-    }
-}
-
-impl Run {
-    /// # Safety
-    /// `buffer` is recording outside any pass, for a family that can reset queries.
-    pub unsafe fn record_resets(vk: &ash::Device, buffer: vk::CommandBuffer, runs: &[Self]) {
-        for run in runs {
-            // SAFETY: the caller's promise.
-            unsafe { vk.cmd_reset_query_pool(buffer, run.pool, run.first, run.count) };
-        }
-    }
-
-    /// Bottom of pipe: the timestamp is taken once all earlier work is done, which is what lets
-    /// the end of one stage serve as the start of the next.
-    ///
-    /// # Safety
-    /// `buffer` is recording where a timestamp is allowed, and the slot will have been reset.
-    #[inline]
-    pub unsafe fn record_timestamp(self, vk: &ash::Device, buffer: vk::CommandBuffer) {
-        let stage = PipelineStageFlags::BOTTOM_OF_PIPE;
-        // SAFETY: the caller's promise.
-        unsafe { vk.cmd_write_timestamp(buffer, stage, self.pool, self.first) };
-    }
-}
-
-impl Source {
-    pub fn count(self) -> u32 {
-        match self {
-            Self::Slots(Run { count, .. }) | Self::Saved { count, .. } => count,
-            Self::Statistics(run, width) | Self::Hardware(run, width) => run.count * width,
-        }
-    }
-
-    /// Copies the values into `region`, from its `first` on.
-    ///
-    /// # Safety
-    /// `buffer` is recording outside any pass, for a family that can copy results. Every source
-    /// is written before this point: the GPU would wait for ever for one that is not.
-    pub unsafe fn record_copies(
-        vk: &ash::Device,
-        buffer: vk::CommandBuffer,
-        sources: &[Self],
-        region: &Region,
-        first: u32,
-    ) {
-        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
-        let transfers = AccessFlags::TRANSFER_READ | AccessFlags::TRANSFER_WRITE;
-        let mut to = region.offset + u64::from(first) * 8;
-        // Saved values are read after they are written, and before the next execution rewrites them.
-        let any_saved = sources.iter().any(|it| matches!(it, Self::Saved { .. }));
-        // SAFETY: the caller's promise.
-        unsafe {
-            let order =
-                || Self::record_barrier(vk, buffer, PipelineStageFlags::TRANSFER, transfers);
-            any_saved.then(order);
-            for &source in sources {
-                let size = u64::from(source.count()) * 8;
-                match source {
-                    Self::Hardware(..) => {}
-                    Self::Slots(run) | Self::Statistics(run, _) => {
-                        let Run {
-                            pool, first, count, ..
-                        } = run;
-                        vk.cmd_copy_query_pool_results(
-                            buffer,
-                            pool,
-                            first,
-                            count,
-                            region.buffer,
-                            to,
-                            size / u64::from(count),
-                            flags,
-                        );
-                    }
-                    Self::Saved {
-                        buffer: from,
-                        offset,
-                        ..
-                    } => {
-                        let copy = vk::BufferCopy::default()
-                            .src_offset(offset)
-                            .dst_offset(to)
-                            .size(size);
-                        vk.cmd_copy_buffer(buffer, from, region.buffer, &[copy]);
-                    }
-                }
-                to += size;
-            }
-            any_saved.then(order);
-        }
-    }
-
-    /// Orders our copies before a later access.
-    ///
-    /// # Safety
-    /// `buffer` is recording outside any pass.
-    pub unsafe fn record_barrier(
-        vk: &ash::Device,
-        buffer: vk::CommandBuffer,
-        stage: PipelineStageFlags,
-        access: AccessFlags,
-    ) {
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(AccessFlags::TRANSFER_WRITE)
-            .dst_access_mask(access);
-        let (from, flags) = (PipelineStageFlags::TRANSFER, vk::DependencyFlags::empty());
-        // SAFETY: the caller's promise.
-        unsafe { vk.cmd_pipeline_barrier(buffer, from, stage, flags, &[barrier], &[], &[]) };
     }
 }

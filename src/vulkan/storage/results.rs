@@ -18,7 +18,7 @@ pub struct Region {
     pub buffer: vk::Buffer,
     /// In bytes.
     pub offset: u64,
-    pub capacity: u32,
+    capacity: u32,
     values: *mut u64,
 }
 

@@ -14,8 +14,8 @@ const CLEAN_STOCK: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
-    pub pool: vk::QueryPool,
-    pub first: u32,
+    pool: vk::QueryPool,
+    first: u32,
     markers: vk::Buffer,
 }
 

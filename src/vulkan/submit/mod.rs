@@ -3,42 +3,27 @@
 //! They must go inside: only there do the program's fence and semaphores cover them.
 
 mod batch;
+mod interception;
 mod order;
 mod plan;
 mod rewrite;
+pub mod sparse;
 mod standby;
 mod supplies;
 
-use std::sync::MutexGuard;
-
 use ash::vk::{self, Handle};
 
-use super::calls::{SUBMIT, Stopwatch};
-use super::flight::{Completion, Item, Submission};
+use super::events::calls::{SUBMIT, Stopwatch};
+use super::flight::{Completion, Submission};
 use super::queue::Queue;
-use super::readback;
-use super::record::CommandBuffer;
-use crate::host::{self, lock, panic::contain};
-use crate::producer::{self, Demand};
-use crate::timeline::{
-    Cause, Census, LabelBalance, LabelDepth, Level, Resync, SubmitCall, Topic, reserve_stage_ids,
-};
+use crate::host::{self, panic::contain};
+use crate::producer;
+use crate::timeline::{LabelBalance, LabelDepth, Resync, Topic, reserve_stage_ids};
 use batch::SubmitBatch;
+use interception::{Interception, Survey};
 use order::Order;
-use plan::Planner;
 use rewrite::Rewritten;
-pub use standby::Lease;
 use supplies::Supplies;
-
-/// How much we add to a call. Each is the fallback for the one before.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Effort {
-    Timing,
-    /// Only what keeps the timestamps in the program's buffers valid.
-    Resets,
-    /// The same, without a new buffer or fence.
-    Standby,
-}
 
 /// One queue's state on the submitting side.
 #[derive(Default)]
@@ -114,13 +99,7 @@ unsafe fn intercept<B: SubmitBatch>(
     }
 
     let watch = Stopwatch::start(Topic::Calls);
-    let mut call = Call {
-        queue,
-        submitter: lock(&queue.submitter),
-        demand,
-        survey,
-        dropped: None,
-    };
+    let mut call = Interception::new(queue, demand, survey);
     // SAFETY: the caller's promise.
     let mut submission = contain(|| unsafe { call.prepare(batches) }).flatten();
     let mut timed = submission.as_deref_mut().filter(|it| it.call.is_some());
@@ -156,7 +135,7 @@ unsafe fn intercept<B: SubmitBatch>(
         }
     };
     contain(|| call.finish(submission, result, time));
-    watch.finish(&queue.device, (place, SUBMIT), result, |call| {
+    watch.finish(&queue.device, (place, SUBMIT), result, |slice| {
         if result == vk::Result::SUCCESS {
             let numbers = [
                 ("submission_id", id.map(u64::from)),
@@ -165,8 +144,8 @@ unsafe fn intercept<B: SubmitBatch>(
             let known = numbers
                 .into_iter()
                 .filter_map(|(name, it)| Some((name, it?.into())));
-            call.arguments.extend(known);
-            call.submitted = submitted.unwrap_or_default();
+            slice.arguments.extend(known);
+            slice.submitted = submitted.unwrap_or_default();
         }
     })
 }
@@ -182,167 +161,4 @@ fn assign_ids(submission: &mut Submission) -> u32 {
     let id = producer::next_submission_id();
     submission.call.get_or_insert_default().id = id;
     id
-}
-
-/// What a call's buffers amount to.
-#[derive(Clone, Copy, Default)]
-struct Survey {
-    census: Census,
-    labels: LabelBalance,
-    needs_resets: bool,
-}
-
-impl Survey {
-    /// # Safety
-    /// The batches are valid.
-    #[inline]
-    unsafe fn of<B: SubmitBatch>(batches: &[B]) -> Self {
-        let mut survey = Self::default();
-        // SAFETY: the caller's promise, by which the buffers are live and not being recorded.
-        unsafe {
-            for entry in batches.iter().flat_map(|batch| batch.entries()) {
-                survey.census.count(Level::Submit);
-                if let Some(outline) = CommandBuffer::of(B::buffer(entry)).map(|it| it.outline()) {
-                    survey.labels.then(outline.labels);
-                    if let Some(recording) = &outline.recording {
-                        survey.census += recording.script.census();
-                        // Secondaries that the buffer resets by itself still need to be kept alive.
-                        survey.needs_resets |= recording.holds_slots();
-                    }
-                }
-            }
-        }
-        survey
-    }
-}
-
-/// One intercepted submit call.
-struct Call<'a> {
-    queue: &'a Queue,
-    submitter: MutexGuard<'a, Submitter>,
-    demand: Demand,
-    survey: Survey,
-    /// Why the sessions will not get its stages, if so.
-    dropped: Option<Cause>,
-}
-
-impl Call<'_> {
-    /// Makes what we add to the call: everything if possible, else the resets alone.
-    ///
-    /// # Safety
-    /// The batches are valid.
-    unsafe fn prepare<B: SubmitBatch>(&mut self, batches: &[B]) -> Option<Box<Submission>> {
-        host::exit::watch_thread();
-        let (spare, full) = {
-            let mut flight = lock(&self.queue.flight);
-            (flight.spare.pop(), flight.is_full(self.survey.census))
-        };
-        let mut submission = spare.unwrap_or_else(|| Supplies::new_submission(self.queue));
-        if self.demand.level.is_some() {
-            // SAFETY: the caller's promise.
-            let attempt = || unsafe { self.build(&mut submission, batches, Effort::Timing) };
-            let outcome = match full {
-                true => Err(Cause::TooManyInFlight),
-                false => contain(attempt).unwrap_or(Err(Cause::InternalError)),
-            };
-            self.dropped = outcome.err();
-            if outcome.is_ok() {
-                return Some(submission);
-            }
-            submission.clear(&self.queue.device, false);
-        }
-        if self.survey.needs_resets {
-            // Standby buffers put nothing more in flight.
-            let efforts = match full {
-                true => [Effort::Standby, Effort::Resets],
-                false => [Effort::Resets, Effort::Standby],
-            };
-            for effort in efforts {
-                // SAFETY: the caller's promise.
-                if unsafe { self.build(&mut submission, batches, effort) }.is_ok() {
-                    return Some(submission);
-                }
-                submission.clear(&self.queue.device, false);
-            }
-        }
-        self.shelve(submission);
-        None
-    }
-
-    /// # Safety
-    /// The batches are valid.
-    unsafe fn build<B: SubmitBatch>(
-        &mut self,
-        submission: &mut Submission,
-        batches: &[B],
-        effort: Effort,
-    ) -> Result<(), Cause> {
-        host::panic::test_site("submit");
-        let Submitter {
-            supplies,
-            steps,
-            rewritten,
-            ..
-        } = &mut *self.submitter;
-        let timed = effort == Effort::Timing;
-        submission.call = timed.then(SubmitCall::default);
-        submission.census = self.survey.census;
-        if timed && self.demand.counters {
-            let device = &self.queue.device;
-            let instruments = device.counters.instruments(device);
-            submission.collection = instruments.map(|it| it.collection.clone());
-        }
-        // SAFETY: the caller's promise.
-        unsafe {
-            Planner::new(self.queue, submission, steps, timed).plan(batches);
-            rewrite::rewrite(
-                self.queue, supplies, submission, effort, steps, batches, rewritten,
-            )
-        }
-    }
-
-    fn finish(mut self, submission: Option<Box<Submission>>, result: vk::Result, time: u64) {
-        if result != vk::Result::SUCCESS {
-            return submission
-                .into_iter()
-                .for_each(|submission| self.shelve(submission));
-        }
-        let Survey { census, labels, .. } = self.survey;
-        let epoch = self.demand.epoch;
-        if let Some(cause) = self.dropped {
-            producer::count(epoch, cause, census);
-        }
-        self.submitter.calls += 1;
-        let mut resync = Default::default();
-        let mut submission = submission;
-        match submission
-            .as_mut()
-            .and_then(|submission| submission.call.as_mut())
-        {
-            Some(call) => {
-                (call.time, call.thread, call.epoch) = (time, host::thread_id(), epoch);
-                call.serial = self.submitter.calls;
-                resync = self
-                    .submitter
-                    .report_labels(labels, LabelBalance::default());
-            }
-            None => self.submitter.buffer_labels.skip(labels),
-        }
-        let Some(mut submission) = submission else {
-            return;
-        };
-        match submission.completion {
-            Completion::Unwatched => return self.shelve(submission),
-            Completion::Fence => submission.lease = self.submitter.supplies.standby.take_lease(),
-            Completion::Immediate | Completion::LaterFence => {}
-        }
-        lock(&self.queue.flight).push(epoch, resync, Item::Submission(submission));
-        readback::wake();
-    }
-
-    /// Keeps for later a submission that has nothing of its own on the GPU.
-    fn shelve(&self, mut submission: Box<Submission>) {
-        submission.clear(&self.queue.device, false);
-        lock(&self.queue.flight).spare.push(submission);
-    }
 }

@@ -8,8 +8,8 @@ use super::batch::{SubmitBatch, with_values};
 use crate::producer;
 use crate::timeline::{Epoch, Execution, Note, Signaller, Signals, Wait, Work};
 use crate::vulkan::chain;
+use crate::vulkan::events::frames::Ending;
 use crate::vulkan::flight::Submission;
-use crate::vulkan::frames::Ending;
 use crate::vulkan::queue::Queue;
 use crate::vulkan::record::Recording;
 

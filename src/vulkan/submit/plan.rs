@@ -11,7 +11,7 @@ use ash::vk::{self, Handle};
 
 use super::batch::SubmitBatch;
 use crate::host::lock;
-use crate::timeline::{Cause, Execution, Mark, Script, Span};
+use crate::timeline::{Cause, Execution, Mark, Script, Span, UNNAMED_BUFFER};
 use crate::vulkan::flight::Submission;
 use crate::vulkan::queue::Queue;
 use crate::vulkan::record::{CommandBuffer, Outline};
@@ -186,7 +186,7 @@ impl<'a> Planner<'a> {
             leader.span = Span::Outside([start, end]);
             if let more @ 1.. = range.len() - 1 {
                 // The slice covers the whole chain, and must not pass for one buffer's time.
-                let name = leader.name.as_deref().unwrap_or("CommandBuffer");
+                let name = leader.name.as_deref().unwrap_or(UNNAMED_BUFFER);
                 leader.name = Some(format!("{name} + {more} more").into());
             }
         }

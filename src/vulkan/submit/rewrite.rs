@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use ash::vk::{self, Handle};
 
-use super::Effort;
 use super::batch::SubmitBatch;
 use super::plan::Step;
 use super::supplies::Supplies;
@@ -14,6 +13,16 @@ use crate::vulkan::family::Reset;
 use crate::vulkan::flight::{Completion, Submission};
 use crate::vulkan::queue::Queue;
 use crate::vulkan::storage::{Run, Source};
+
+/// How much we add to a call. Each is the fallback for the one before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    Timing,
+    /// Only what keeps the timestamps in the program's buffers valid.
+    Resets,
+    /// The same, without a new buffer or fence.
+    Standby,
+}
 
 /// The memory of the rewritten batches, which is valid for one call and reused by the next.
 #[derive(Default)]

@@ -8,10 +8,8 @@ use std::sync::{Arc, Weak};
 
 use ash::vk;
 
+use crate::vulkan::flight::Lease;
 use crate::vulkan::storage::Run;
-
-/// Dropped once the standby buffers submitted before it was taken have finished.
-pub type Lease = Arc<()>;
 
 #[derive(Default)]
 pub struct Standby {

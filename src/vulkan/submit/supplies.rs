@@ -5,10 +5,8 @@ use ash::vk::{self, Handle};
 use super::standby::Standby;
 use crate::limits;
 use crate::vulkan::device::Device;
-use crate::vulkan::family::Reset;
-use crate::vulkan::flight::{Completion, Submission};
 use crate::vulkan::queue::Queue;
-use crate::vulkan::storage::{Queries, Run};
+use crate::vulkan::storage::Run;
 
 #[derive(Default)]
 pub struct Supplies {
@@ -18,29 +16,6 @@ pub struct Supplies {
 }
 
 impl Supplies {
-    /// It gets its Vulkan objects when it first needs them, and keeps them.
-    pub fn new_submission(queue: &Queue) -> Box<Submission> {
-        let borrowed = queue.family.reset == Reset::Borrowed;
-        Box::new(Submission {
-            call: None,
-            census: Default::default(),
-            executions: Vec::new(),
-            ids_end: 0,
-            notes: Vec::new(),
-            waits: Vec::new(),
-            overlaps: false,
-            queries: Queries::new(queue.device.storage.clone(), borrowed),
-            results: None,
-            ticket: None,
-            collection: None,
-            cleaning: Vec::new(),
-            buffers: Vec::new(),
-            fence: vk::Fence::null(),
-            completion: Completion::Immediate,
-            lease: None,
-        })
-    }
-
     /// Puts standby buffers by, as far as they are missing and can be had.
     ///
     /// # Safety

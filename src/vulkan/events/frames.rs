@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::device::Device;
 use crate::counters::readings::Gap;
 use crate::counters::request::Collection;
 use crate::host::{self, lock};
@@ -11,6 +10,7 @@ use crate::producer;
 use crate::timeline::{
     Batch, Boundary, Epoch, FrameBook, FrameEnd, FrameSums, QueueInfo, Signaller, Topic, Work,
 };
+use crate::vulkan::device::Device;
 
 #[derive(Default)]
 pub struct Frames {

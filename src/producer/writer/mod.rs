@@ -1,18 +1,21 @@
 //! The thread that writes every packet.
 
+mod closing;
+mod warnings;
+
 use std::time::{Duration, Instant};
 
-use super::counter_descriptor::Advertisement;
-use super::delivery::{self, Delivery, Extent};
 use super::identity::Identity;
 use super::outbox::{self, Message};
+use super::packets::counter_descriptor::Advertisement;
 use super::recorder_link::RecorderLink;
 use super::sdk::{self, Instance};
 use super::session::{Session, State};
-use super::{Outstanding, Source, demand, ledger};
-use crate::link::{self, triggers};
-use crate::timeline::{Batch, Cause, Tally, Topic};
+use super::{BatchSource, delivery, ledger, registry};
+use crate::link::{Source, triggers};
+use crate::timeline::{Batch, Cause, Topic};
 use crate::{host, limits};
+use warnings::LossWarnings;
 
 /// A killed program loses what was written in this time.
 const COMMIT_PERIOD: Duration = Duration::from_millis(50);
@@ -23,22 +26,25 @@ const REFRESH_PERIOD: Duration = Duration::from_secs(1);
 const STAGES_AT_A_TIME: usize = 1024;
 
 pub struct Writer {
-    source: &'static dyn Source,
+    source: &'static dyn BatchSource,
     process: Identity,
     link: Option<RecorderLink>,
     sessions: Vec<Session>,
     advertisement: Advertisement,
     last_commit: Instant,
     last_refresh: Instant,
-    warned_of: Vec<Cause>,
-    warned_of_events: bool,
+    warnings: LossWarnings,
     is_exiting: bool,
     /// To be fired after the next commit.
     triggers: Vec<&'static str>,
 }
 
 impl Writer {
-    pub fn new(source: &'static dyn Source, process: Identity, link: Option<RecorderLink>) -> Self {
+    pub fn new(
+        source: &'static dyn BatchSource,
+        process: Identity,
+        link: Option<RecorderLink>,
+    ) -> Self {
         delivery::set_awaited(link.is_some());
         Self {
             source,
@@ -48,8 +54,7 @@ impl Writer {
             advertisement: Advertisement::default(),
             last_commit: Instant::now(),
             last_refresh: Instant::now(),
-            warned_of: Vec::new(),
-            warned_of_events: false,
+            warnings: LossWarnings::default(),
             is_exiting: false,
             triggers: Vec::new(),
         }
@@ -80,40 +85,16 @@ impl Writer {
         }
     }
 
-    fn find(&mut self, instance: Instance) -> Option<&mut Session> {
-        let mut sessions = self.sessions.iter_mut();
-        sessions.find(|session| session.instance() == instance)
-    }
-
     fn handle(&mut self, message: Message) {
         match message {
             Message::Batch(batch) => {
                 outbox::release(batch.bytes());
-                for index in 0..self.sessions.len() {
-                    let session = &self.sessions[index];
-                    if session.source == link::Source::Stages && batch.epoch >= session.epochs.start
-                    {
-                        self.write(index, &batch);
-                    } else if session.source == link::Source::Counters
-                        && session.epochs.contains(&batch.epoch)
-                    {
-                        self.write_counters(index, &batch);
-                        if let Some(frames) = self.sessions[index].label_frames(&batch) {
-                            self.write_counters(index, &frames);
-                        }
-                    }
-                }
+                (0..self.sessions.len()).for_each(|index| self.offer(index, &batch));
             }
             Message::Count(epoch, tally) => {
                 let sessions = self.sessions.iter_mut();
                 for session in sessions.filter(|session| session.epochs.contains(&epoch)) {
-                    match session.source {
-                        link::Source::Stages => {
-                            session.accounts.add(&tally, session.settings.level)
-                        }
-                        link::Source::Counters => session.accounts.count_gaps_of(&tally),
-                        link::Source::Log | link::Source::Memory => {}
-                    }
+                    session.count(&tally);
                 }
             }
             Message::Event(epoch, topic, event) => {
@@ -128,28 +109,28 @@ impl Writer {
                 }
             }
             Message::Statement(instance, statement) => {
-                let mut sessions = self.sessions.iter_mut();
-                if let Some(session) = sessions.find(|it| it.instance() == instance) {
+                if let Some(session) = find(&mut self.sessions, instance) {
                     session.write_statement(&self.process, &statement);
                 }
             }
             Message::Trigger(name) => self.triggers.push(name),
-            Message::Start(instance, source, epoch, settings) => match self.find(instance) {
-                Some(session) => session.widen(&settings),
-                None => {
-                    let session = Session::new(instance, source, epoch, *settings);
-                    if session.topics.has(Topic::Memory) {
-                        // Or else an allocation could fall between the statement and the events.
-                        demand::wait_for_announcement();
-                        ledger::state(instance, epoch);
+            Message::Start(instance, source, epoch, topics, settings) => {
+                match find(&mut self.sessions, instance) {
+                    Some(session) => session.widen(topics, &settings),
+                    None => {
+                        let session = Session::new(instance, source, epoch, topics, *settings);
+                        if session.topics.has(Topic::Memory) {
+                            // Or else an allocation could fall between the statement and the events.
+                            registry::wait_for_announcement();
+                            ledger::state(instance, epoch);
+                        }
+                        self.sessions.push(session);
+                        delivery::set_awaited(true);
                     }
-                    self.sessions.push(session);
-                    delivery::set_awaited(true);
                 }
-            },
+            }
             Message::Counters(instance, request) => {
-                let mut sessions = self.sessions.iter_mut();
-                if let Some(session) = sessions.find(|it| it.instance() == instance) {
+                if let Some(session) = find(&mut self.sessions, instance) {
                     session.ask_for_counters(&self.process, request);
                 }
             }
@@ -160,18 +141,18 @@ impl Writer {
             }
             Message::Flush(instance, pending) => {
                 self.source.collect();
-                if let Some(session) = self.find(instance) {
+                if let Some(session) = find(&mut self.sessions, instance) {
                     restate_memory(session);
                 }
                 outbox::send(Message::Commit(instance, pending));
             }
             Message::Commit(instance, _pending) => {
-                if self.find(instance).is_some() {
+                if find(&mut self.sessions, instance).is_some() {
                     self.commit();
                 }
             }
             Message::Stop(instance, epoch, pending) => {
-                if let Some(session) = self.find(instance) {
+                if let Some(session) = find(&mut self.sessions, instance) {
                     session.epochs.end = epoch;
                     session.stop = Some(pending);
                     if session.state == State::Running {
@@ -184,7 +165,24 @@ impl Writer {
         }
     }
 
-    fn write(&mut self, index: usize, batch: &Batch) {
+    /// Writes what the session at `index` wants of a batch.
+    fn offer(&mut self, index: usize, batch: &Batch) {
+        let session = &self.sessions[index];
+        match session.source {
+            Source::Stages if batch.epoch >= session.epochs.start => {
+                self.write_stages(index, batch)
+            }
+            Source::Counters if session.epochs.contains(&batch.epoch) => {
+                self.write_counters(index, batch);
+                if let Some(frames) = self.sessions[index].label_frames(batch) {
+                    self.write_counters(index, &frames);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn write_stages(&mut self, index: usize, batch: &Batch) {
         host::panic::test_site("writer");
         let session = &mut self.sessions[index];
         // Of work submitted after its stop, a session takes only the labels that it saw begin.
@@ -247,7 +245,7 @@ impl Writer {
                 self.triggers.push(triggers::SLOW_FRAME);
             }
         }
-        self.warn_of_losses();
+        self.warnings.tell_of(&self.sessions);
         self.fire_triggers();
         if let Some(link) = &mut self.link {
             link.exchange(any);
@@ -263,108 +261,10 @@ impl Writer {
             }
         }
     }
+}
 
-    fn warn_of_losses(&mut self) {
-        let events_lost = self.sessions.iter().any(|it| it.accounts.events_lost > 0);
-        if events_lost && !std::mem::replace(&mut self.warned_of_events, true) {
-            host::warn("events other than stages were lost; the trace has the count");
-        }
-        for cause in self.sessions.iter().flat_map(|it| it.accounts.losses()) {
-            if cause != Cause::InternalError && !self.warned_of.contains(&cause) {
-                self.warned_of.push(cause);
-                let cause = cause.describe();
-                host::warn(format_args!(
-                    "stages were lost ({cause}); the trace has the count"
-                ));
-            }
-        }
-    }
-
-    fn close_settled_sessions(&mut self) {
-        for index in 0..self.sessions.len() {
-            if let State::Stopping(deadline) = self.sessions[index].state {
-                self.source.collect();
-                self.try_to_close(index, Instant::now() >= deadline);
-            }
-        }
-    }
-
-    /// The closing message queues behind every batch that `outstanding` does not count.
-    fn try_to_close(&mut self, index: usize, overdue: bool) {
-        let session = &mut self.sessions[index];
-        let (instance, level) = (session.instance(), session.settings.level);
-        self.source
-            .outstanding(session.epochs.clone(), &mut |mut outstanding| {
-                // The log too waits for the GPU, which passes inserted labels.
-                if overdue || outstanding.in_flight.shown_at(level) == 0 {
-                    if session.source == link::Source::Counters {
-                        if session.topics.has(Topic::Frames) {
-                            session.accounts.events_lost += outstanding.frames;
-                        }
-                        let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
-                        session.accounts.count_gaps_of(&unfinished);
-                    }
-                    if session.source != link::Source::Stages {
-                        outstanding = Outstanding::default();
-                    }
-                    restate_memory(session);
-                    session.state = State::Closing;
-                    outbox::send(Message::Close(instance, outstanding));
-                }
-            });
-    }
-
-    fn close(&mut self, instance: Instance, outstanding: Outstanding) {
-        let mut sessions = self.sessions.iter();
-        let Some(index) = sessions.position(|session| session.instance() == instance) else {
-            return;
-        };
-        for batch in &outstanding.open_labels {
-            host::panic::contain(|| self.write(index, batch));
-        }
-        let session = &mut self.sessions[index];
-        if session.topics.has(Topic::Frames) {
-            session.accounts.events_lost += outstanding.frames;
-        }
-        let unfinished = Tally::of(Cause::Unfinished, outstanding.in_flight);
-        session.accounts.add(&unfinished, session.settings.level);
-        session.write_accounts(&self.process, true);
-        if self.is_exiting && self.sessions.len() == 1 {
-            self.triggers.push(triggers::EXIT);
-        }
-        self.commit();
-
-        let closed = self.sessions.remove(index);
-        if self.sessions.is_empty() {
-            self.sign_off();
-        }
-        drop(closed);
-    }
-
-    fn sign_off(&mut self) {
-        if let Some(link) = self.link.take() {
-            link.complete();
-        }
-        sdk::wait_for_commits();
-        delivery::set_awaited(false);
-    }
-
-    fn deliver(&mut self, delivery: Delivery) {
-        if delivery.extent == Extent::Final && !self.sessions.is_empty() {
-            self.is_exiting = true;
-            for index in 0..self.sessions.len() {
-                if self.sessions[index].state != State::Closing {
-                    self.try_to_close(index, true);
-                }
-            }
-            return outbox::send(Message::Deliver(delivery));
-        }
-        self.commit();
-        match delivery.extent {
-            Extent::Published => sdk::wait_for_commits(),
-            Extent::Final => self.sign_off(),
-        }
-    }
+fn find(sessions: &mut [Session], instance: Instance) -> Option<&mut Session> {
+    sessions.iter_mut().find(|it| it.instance() == instance)
 }
 
 fn restate_memory(session: &Session) {

@@ -6,7 +6,7 @@ use perfetto_sdk_protos_gpu::protos::trace::gpu::vulkan_memory_event::{
 };
 
 use super::sequence::PacketSink;
-use super::track_packets::{TrackPackets, Unit};
+use super::tracks::{TrackPackets, Unit};
 use super::wire::fields::{GpuPacket, Log, Memory};
 use crate::timeline::{Event, LogLine, MemoryChange, Resource, Severity};
 

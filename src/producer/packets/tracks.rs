@@ -10,13 +10,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use perfetto_sdk::protos::trace::track_event::counter_descriptor::CounterDescriptorUnit as Unit;
 
-use super::identity::Identity;
 use super::sequence::{Interned, Item, PacketSink};
 use super::wire::Encoder;
 use super::wire::fields::{
     Annotation, Correlation, Counter, EventName, Extension, Field, GpuTrackEvent, Packet, Process,
     SharedInterned, Thread as ThreadField, Track, TrackEvent,
 };
+use crate::producer::identity::Identity;
 use crate::timeline::{Argument, Call, Moment};
 
 pub struct TrackPackets<'a, S> {
@@ -115,7 +115,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         });
     }
 
-    pub fn process_track(&mut self, time: u64) -> u64 {
+    fn process_track(&mut self, time: u64) -> u64 {
         let (process, uuid) = (self.process, self.process.uuid);
         self.item.describe(uuid, time, |packet| {
             packet.message(Packet::TrackDescriptor, |track| {

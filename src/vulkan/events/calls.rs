@@ -2,11 +2,11 @@
 
 use ash::vk;
 
-use super::device::Device;
-use super::{hang, hooks};
 use crate::host::{self, panic::contain};
 use crate::producer;
 use crate::timeline::{Call, Epoch, Event, Topic};
+use crate::vulkan::device::Device;
+use crate::vulkan::{hooks, readback};
 
 pub const SUBMIT: &str = "vulkan.submit";
 pub const PRESENT: &str = "vulkan.present";
@@ -85,7 +85,7 @@ impl Stopwatch {
 #[inline]
 pub fn heed_loss(device: &Device, result: vk::Result) -> vk::Result {
     if result == vk::Result::ERROR_DEVICE_LOST {
-        contain(|| hang::program_lost(device));
+        contain(|| readback::deliver_loss(device));
     }
     result
 }

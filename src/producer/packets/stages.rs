@@ -8,7 +8,6 @@ use perfetto_sdk_protos_gpu::protos::trace::gpu::gpu_render_stage_event::{
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::identity::Identity;
 use super::sequence::Interned;
 use super::wire::Encoder;
 use super::wire::fields::{
@@ -16,6 +15,7 @@ use super::wire::fields::{
     Kernel, Launch, Packet, Specification, Submit,
 };
 use crate::counters::readings::Readings;
+use crate::producer::identity::Identity;
 use crate::settings::Settings;
 use crate::timeline::{Batch, Detail, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall};
 
@@ -62,7 +62,9 @@ impl BatchPackets<'_> {
     ) {
         let queue = &self.batch.queue;
         let name = self.batch.text.get(stage.name);
-        let track_id = self.process.track_id(queue.number * 3 + stage.lane as u64);
+        let track_id = self
+            .process
+            .track_id(queue.number * Lane::COUNT + stage.lane as u64);
         let unused_id = (interned.stages.len() as u64 + 1) * 2;
         let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64);
         let stage_id = *interned.stages.entry(key).or_insert(unused_id);

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::sequence::PacketSink;
-use super::track_packets::{TrackPackets, Unit};
 use crate::counters::readings::Gap;
 use crate::link::Source;
+use crate::producer::packets::sequence::PacketSink;
+use crate::producer::packets::tracks::{TrackPackets, Unit};
 use crate::timeline::{Cause, Level, Tally};
 use crate::{counter_names, host};
 

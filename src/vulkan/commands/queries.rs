@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ash::vk;
 
-use crate::vulkan::commands::instrumented;
+use super::instrumented;
 use crate::vulkan::objects::Facts;
 use crate::vulkan::record::{self, Recorder};
 

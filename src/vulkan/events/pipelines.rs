@@ -1,96 +1,18 @@
-//! The creation of pipelines and shaders, as slices on the calling thread.
-//!
-//! Programs name an object only once they have it, so each slice is held back for a moment.
+//! Hooks that create pipelines: each is a compile, with the driver's word on its cache.
 
 use std::ffi::c_void;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::{self, Handle, PipelineCreationFeedbackFlags as Feedback};
 
 use super::calls::{COMPILE, Stopwatch};
-use super::device::Device;
-use super::objects::{Key, key};
-use super::{array, chain, readback};
-use crate::host::{self, lock, panic::contain};
-use crate::timeline::{Call, Epoch, Event, Topic};
-use crate::{limits, producer};
+use super::compiles::MOST_NAMES;
+use crate::host::panic::contain;
+use crate::timeline::Topic;
+use crate::vulkan::device::Device;
+use crate::vulkan::{array, chain};
 
-const NAMING_NS: u64 = 100_000_000;
-/// Of the objects that one call creates.
-const MOST_NAMES: usize = 8;
 /// No real pipeline has more, so a higher count is one that drivers are to ignore.
 const MOST_STAGES: u32 = 1 << 16;
-
-struct Held {
-    epoch: Epoch,
-    call: Call,
-    objects: Vec<(Key, Option<String>)>,
-}
-
-#[derive(Default)]
-pub struct Compiles {
-    held: Mutex<Vec<Held>>,
-    any: AtomicBool,
-}
-
-impl Compiles {
-    /// `name` gives what the object at an index is called, unless the program says otherwise.
-    pub fn hold<H: Handle + Copy>(
-        &self,
-        (epoch, mut call): (Epoch, Call),
-        created: &[H],
-        name: impl Fn(usize) -> Option<String>,
-    ) {
-        call.arguments
-            .push(("count", (created.len() as u64).into()));
-        let named = created.iter().enumerate().take(MOST_NAMES);
-        let objects = named.map(|(index, &it)| (key(it), name(index))).collect();
-        let mut held = lock(&self.held);
-        if held.len() == limits::UNNAMED_COMPILES {
-            held.drain(..limits::UNNAMED_COMPILES / 2).for_each(publish);
-        }
-        held.push(Held {
-            epoch,
-            call,
-            objects,
-        });
-        self.any.store(true, Ordering::Relaxed);
-        drop(held);
-        readback::wake();
-    }
-
-    #[inline]
-    pub fn rename(&self, object: Key, name: &str) {
-        if self.any.load(Ordering::Relaxed) {
-            let mut held = lock(&self.held);
-            // A handle may have been reused, so the latest is meant.
-            let mut objects = held.iter_mut().rev().flat_map(|it| &mut it.objects);
-            if let Some((_, known)) = objects.find(|it| it.0 == object) {
-                *known = Some(name.into());
-            }
-        }
-    }
-
-    /// Publishes those that have waited long enough, or `all`. Returns whether none is left.
-    pub fn release(&self, all: bool) -> bool {
-        if self.any.load(Ordering::Relaxed) {
-            let (mut held, now) = (lock(&self.held), host::boot_time());
-            let due = held.extract_if(.., |it| all || it.call.end + NAMING_NS < now);
-            due.for_each(publish);
-            self.any.store(!held.is_empty(), Ordering::Relaxed);
-        }
-        !self.any.load(Ordering::Relaxed)
-    }
-}
-
-fn publish(mut held: Held) {
-    let names: Vec<_> = held.objects.into_iter().filter_map(|it| it.1).collect();
-    if !names.is_empty() {
-        held.call.arguments.push(("name", names.join(", ").into()));
-    }
-    producer::publish_event(held.epoch, Topic::Compiles, Event::Call(held.call));
-}
 
 /// What the creation infos of all kinds of pipeline have in common.
 pub trait PipelineInfo: Copy {
@@ -236,7 +158,7 @@ impl<I: PipelineInfo> Questionnaire<I> {
 ///
 /// # Safety
 /// The hook at `place` has been called with these arguments, and `forward` takes such infos.
-pub unsafe fn pipelines<I: PipelineInfo>(
+pub unsafe fn create<I: PipelineInfo>(
     (device, place): (&Device, usize),
     (infos, count, created): (*const I, u32, *mut vk::Pipeline),
     deferred: bool,
@@ -302,7 +224,7 @@ macro_rules! pipeline_hooks {
                 let (device, next) = Device::hooked::<vk::$Next>(handle, NEXT);
                 let forward = |infos| next(handle, $($operation,)? cache, count, infos, allocator, created);
                 let deferred = [$(!$operation.is_null())?].contains(&true);
-                pipelines((device, NEXT), (infos, count, created), deferred, forward, || ())
+                create((device, NEXT), (infos, count, created), deferred, forward, || ())
             }
         }
     )*};

@@ -2,12 +2,12 @@
 
 use ash::vk;
 
-use super::array;
-use super::calls::{SUBMIT, Stopwatch};
-use super::queue::Queue;
 use crate::host::{lock, panic::contain};
 use crate::producer;
 use crate::timeline::{Cause, Census, Level, Topic};
+use crate::vulkan::array;
+use crate::vulkan::events::calls::{SUBMIT, Stopwatch};
+use crate::vulkan::queue::Queue;
 
 /// Counts each batch that binds something as an untimed stage.
 pub unsafe extern "system" fn bind<const NEXT: usize>(

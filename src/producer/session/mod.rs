@@ -1,25 +1,32 @@
 //! One tracing session's use of one data source, as the writer thread sees it.
 
+mod accounts;
+mod counter_labels;
+mod counter_tracks;
+mod counters;
+mod label_frames;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::accounts::Accounts;
-use super::counter_session::{CounterSession, announce_disturbance};
-use super::demand::topics_of;
-use super::identity::Identity;
-use super::label_frames::LabelFrames;
-use super::ledger::Statement;
-use super::sdk::{Instance, Pending, Sink, Tracer};
-use super::sequence::Sequence;
-use super::stage_packets::BatchPackets;
-use super::track_packets::TrackPackets;
 use crate::counters::request::Request;
 use crate::link::Source;
+use crate::producer::Outstanding;
+use crate::producer::identity::Identity;
+use crate::producer::ledger::Statement;
+use crate::producer::packets::sequence::Sequence;
+use crate::producer::packets::stages::BatchPackets;
+use crate::producer::packets::tracks::TrackPackets;
+use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
 use crate::settings::Settings;
 use crate::timeline::{
-    Batch, Cause, Detail, Epoch, Event, Kind, MemoryChange, Note, Stage, SubmitCall, Topic, Topics,
+    Batch, Cause, Detail, Epoch, Event, Kind, MemoryChange, Note, Stage, SubmitCall, Tally, Topic,
+    Topics,
 };
+use accounts::Accounts;
+use counters::{CounterSession, announce_disturbance};
+use label_frames::LabelFrames;
 
 pub struct Session {
     sink: Sink,
@@ -52,11 +59,17 @@ pub enum State {
 }
 
 impl Session {
-    pub fn new(instance: Instance, source: Source, first: Epoch, settings: Settings) -> Self {
+    pub fn new(
+        instance: Instance,
+        source: Source,
+        first: Epoch,
+        topics: Topics,
+        settings: Settings,
+    ) -> Self {
         Self {
             sink: Sink::new(instance),
             source,
-            topics: topics_of(source, &settings),
+            topics,
             settings,
             epochs: first..Epoch::MAX,
             state: State::Running,
@@ -80,7 +93,7 @@ impl Session {
     }
 
     /// A config that has both names of a data source gets the more that either asks for.
-    pub fn widen(&mut self, other: &Settings) {
+    pub fn widen(&mut self, topics: Topics, other: &Settings) {
         let ours = &mut self.settings;
         ours.level = ours.level.max(other.level);
         ours.details |= other.details;
@@ -92,7 +105,7 @@ impl Session {
         if ours.slow_frame.is_zero() {
             ours.slow_frame = other.slow_frame;
         }
-        self.topics |= topics_of(self.source, other);
+        self.topics |= topics;
     }
 
     pub fn wants(&self, epoch: Epoch, topic: Topic) -> bool {
@@ -101,6 +114,23 @@ impl Session {
 
     pub fn start_afresh(&mut self) {
         self.sequence.start_afresh();
+    }
+
+    /// Counts stages that have no batch.
+    pub fn count(&mut self, tally: &Tally) {
+        match self.source {
+            Source::Stages => self.accounts.add(tally, self.settings.level),
+            Source::Counters => self.accounts.count_gaps_of(tally),
+            Source::Log | Source::Memory => {}
+        }
+    }
+
+    /// Counts what the session ends without.
+    pub fn count_outstanding(&mut self, outstanding: &Outstanding) {
+        if self.topics.has(Topic::Frames) {
+            self.accounts.events_lost += outstanding.frames;
+        }
+        self.count(&Tally::of(Cause::Unfinished, outstanding.in_flight));
     }
 
     /// Tells of the counters of another session, even an ended one, if they have slowed the batch.
@@ -147,24 +177,23 @@ impl Session {
                 let write = |packet: &mut _| packets.submit_call(packet, call);
                 accounts.events_lost += u64::from(!sequence.write(tracer, call.time, write));
             }
+            let mut write = |stage: &Stage| {
+                sequence.write_interned(tracer, stage.start, |packet, names| {
+                    packets.stage(packet, names, stage)
+                })
+            };
             let level = self.settings.level;
             for stage in stages.iter().filter(|stage| stage.kind.level() <= level) {
                 if stage.kind == Kind::Frame {
                     if self.settings.frames && self.epochs.contains(&stage.epoch) {
-                        let written =
-                            sequence.write_interned(tracer, stage.start, |packet, names| {
-                                packets.stage(packet, names, stage);
-                            });
-                        accounts.events_lost += u64::from(!written);
+                        accounts.events_lost += u64::from(!write(stage));
                         self.saw_slow_frame |= is_slow(batch, stage, &self.settings);
                     }
                 // A label may have begun before this session, or after it.
                 } else if stage.epoch < self.epochs.start {
                     accounts.miss(Cause::BeforeSession, 1);
                 } else if stage.epoch < self.epochs.end {
-                    let written = sequence.write_interned(tracer, stage.start, |packet, names| {
-                        packets.stage(packet, names, stage);
-                    });
+                    let written = write(stage);
                     accounts.stages_written += u64::from(written);
                     accounts.miss(Cause::SharedMemoryFull, u64::from(!written));
                 }

@@ -11,16 +11,16 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::counter_descriptor::describe;
-use super::identity::reserve_counter_ids;
-use super::sequence::PacketSink;
-use super::stage_packets::track_name;
-use super::track_packets::TrackPackets;
-use super::wire::Encoder;
-use super::wire::fields::{CounterEvent, CounterSample, GpuPacket};
 use crate::counters::readings::{Amount, Number};
 use crate::counters::request::Collection;
 use crate::limits;
+use crate::producer::identity::reserve_counter_ids;
+use crate::producer::packets::counter_descriptor::describe;
+use crate::producer::packets::sequence::PacketSink;
+use crate::producer::packets::stages::track_name;
+use crate::producer::packets::tracks::TrackPackets;
+use crate::producer::packets::wire::Encoder;
+use crate::producer::packets::wire::fields::{CounterEvent, CounterSample, GpuPacket};
 use crate::timeline::{Lane, QueueInfo};
 
 /// A fresh start repeats a declaration only after one of these, since it may be long.

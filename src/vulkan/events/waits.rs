@@ -2,12 +2,12 @@
 
 use ash::vk::{self, Handle};
 
-use super::array;
 use super::calls::{Stopwatch, WAIT, heed_loss};
-use super::device::Device;
-use super::queue::Queue;
 use crate::host::lock;
 use crate::timeline::{Call, Topic};
+use crate::vulkan::array;
+use crate::vulkan::device::Device;
+use crate::vulkan::queue::Queue;
 
 fn add_arrows(call: &mut Call, stages: impl IntoIterator<Item = u64>) {
     call.awaited.extend(stages);

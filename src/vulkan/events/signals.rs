@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::{self, Handle};
 
-use super::chain;
-use super::device::Device;
-use crate::host::{self, lock, panic::contain};
+use crate::host::{lock_unless_forked, panic::contain};
 use crate::producer;
 use crate::timeline::{Signaller, Signals};
+use crate::vulkan::chain;
+use crate::vulkan::device::Device;
 
 #[derive(Default)]
 pub struct DeviceSignals {
@@ -20,12 +20,9 @@ pub struct DeviceSignals {
 
 impl DeviceSignals {
     fn with<T>(&self, body: impl FnOnce(&mut Signals) -> T) -> Option<T> {
-        // The lock may have been held by a thread that the fork left behind.
-        if host::exit::is_forked() {
-            return None;
-        }
+        let mut signals = lock_unless_forked(&self.signals)?;
         self.used.store(true, Ordering::Relaxed);
-        contain(|| body(lock(&self.signals).followed_since(producer::tracing_since())))
+        contain(|| body(signals.followed_since(producer::tracing_since())))
     }
 
     /// Runs `body` if a session wants to know what waits for what.

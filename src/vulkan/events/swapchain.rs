@@ -7,20 +7,20 @@ use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
 
 use super::calls::{PRESENT, Stopwatch};
-use super::device::Device;
-use super::display::{Wait2, Wait2Info};
 use super::frames::Ending;
-use super::queue::Queue;
-use super::{array, chain};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
-use crate::timeline::{QueueInfo, Signaller, Topic};
+use crate::timeline::{Epoch, QueueInfo, Signaller, Topic};
+use crate::vulkan::device::Device;
+use crate::vulkan::display::{Wait2, Wait2Info};
+use crate::vulkan::queue::Queue;
+use crate::vulkan::{array, chain};
 
 /// The tracks of a swapchain and of those that replace it, as when a window is resized.
 #[derive(Clone)]
-pub struct Lineage {
+struct Lineage {
     /// Counts from 0 in the process.
-    pub number: u64,
+    number: u64,
     surface: vk::SurfaceKHR,
     frames: Arc<QueueInfo>,
 }
@@ -45,7 +45,7 @@ impl Lineage {
     }
 
     /// Shared swapchains are first seen here.
-    pub fn of(device: &Device, swapchain: vk::SwapchainKHR) -> Self {
+    fn of(device: &Device, swapchain: vk::SwapchainKHR) -> Self {
         let new = || Self::new(device, vk::SurfaceKHR::null());
         let live = &mut lock(&device.swapchains).live;
         live.entry(swapchain).or_insert_with(new).clone()
@@ -53,9 +53,8 @@ impl Lineage {
 }
 
 fn with_swapchains(device: &Device, body: impl FnOnce(&mut Swapchains)) {
-    // The lock may have been held by a thread that the fork left behind.
-    if !host::exit::is_forked() {
-        contain(|| body(&mut lock(&device.swapchains)));
+    if let Some(mut all) = host::lock_unless_forked(&device.swapchains) {
+        contain(|| body(&mut all));
     }
 }
 
@@ -191,7 +190,7 @@ pub unsafe extern "system" fn present<const NEXT: usize>(
 
 /// # Safety
 /// `info` is valid.
-unsafe fn end_frame(queue: &Queue, info: &vk::PresentInfoKHR, number: u64, epoch: u32) {
+unsafe fn end_frame(queue: &Queue, info: &vk::PresentInfoKHR, number: u64, epoch: Epoch) {
     // SAFETY: the caller's promise.
     let (semaphores, swapchains, boundary) = unsafe {
         (

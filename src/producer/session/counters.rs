@@ -7,13 +7,13 @@ use smallvec::smallvec;
 use super::accounts::Accounts;
 use super::counter_labels::LabelSums;
 use super::counter_tracks::{CounterTracks, Sample};
-use super::sdk::Tracer;
-use super::sequence::PacketSink;
-use super::track_packets::TrackPackets;
 use crate::counters::Counter;
 use crate::counters::readings::{Gap, Readings};
 use crate::counters::request::{Collection, Request};
 use crate::host;
+use crate::producer::packets::sequence::PacketSink;
+use crate::producer::packets::tracks::TrackPackets;
+use crate::producer::sdk::Tracer;
 use crate::timeline::{Arguments, Batch, Boundary, Event, Kind, Lane, LogLine, Moment, Severity};
 
 const TRACK: &str = "GPU counters";

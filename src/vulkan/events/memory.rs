@@ -2,11 +2,11 @@
 
 use ash::vk::{self, Handle};
 
-use super::device::Device;
-use super::{array, chain};
 use crate::host::{self, panic::contain};
 use crate::producer::{self, ledger};
 use crate::timeline::{Allocation, Resource, Topic};
+use crate::vulkan::device::Device;
+use crate::vulkan::{array, chain};
 
 /// Gives `body` the id of the device, unless memory is not tracked.
 #[inline]

@@ -1,0 +1,78 @@
+//! Enables the `hostQueryReset` feature, wherever the program's chain has its flag.
+
+use std::ffi::{CStr, c_void};
+
+use ash::vk;
+
+use crate::vulkan::chain::{self, ChainCopy};
+use crate::vulkan::extensions::ExtensionList;
+use crate::vulkan::instance::Card;
+
+type Core<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
+type Single<'a> = vk::PhysicalDeviceHostQueryResetFeatures<'a>;
+
+pub struct HostReset {
+    /// The name under which the device will have the command.
+    pub command: &'static CStr,
+    enabling: Enabling,
+}
+
+/// How the feature gets into the chain.
+enum Enabling {
+    Already,
+    Prepended(Box<Single<'static>>),
+    Changed(ChainCopy),
+}
+
+impl HostReset {
+    /// # Safety
+    /// `head` is the chain of a valid `vkCreateDevice`.
+    pub unsafe fn plan(
+        card: &Card,
+        head: *const c_void,
+        extensions: &mut ExtensionList,
+    ) -> Option<Self> {
+        if !card.resets_on_host {
+            return None;
+        }
+        // SAFETY: the caller's promise.
+        let enabling = unsafe {
+            let in_core = chain::find::<Core>(head).map(|it| it.host_query_reset);
+            let in_single = chain::find::<Single>(head).map(|it| it.host_query_reset);
+            match (in_core, in_single) {
+                (None, None) => {
+                    Enabling::Prepended(Single::default().host_query_reset(true).into())
+                }
+                (Some(vk::FALSE), _) => {
+                    Enabling::Changed(ChainCopy::changing(head, |it: &mut Core| {
+                        it.host_query_reset = vk::TRUE;
+                    })?)
+                }
+                (None, Some(vk::FALSE)) => {
+                    Enabling::Changed(ChainCopy::changing(head, |it: &mut Single| {
+                        it.host_query_reset = vk::TRUE;
+                    })?)
+                }
+                _ => Enabling::Already,
+            }
+        };
+        let mut command = c"vkResetQueryPool";
+        if card.api_version < vk::API_VERSION_1_2 {
+            command = c"vkResetQueryPoolEXT";
+            extensions.add(ash::ext::host_query_reset::NAME, &[command]);
+        }
+        Some(Self { command, enabling })
+    }
+
+    /// Changes the chain that was planned for, which is then valid while `self` lives.
+    pub fn enable(&mut self, head: &mut *const c_void) {
+        match &mut self.enabling {
+            Enabling::Already => {}
+            Enabling::Prepended(link) => {
+                link.p_next = head.cast_mut();
+                *head = (&raw const **link).cast();
+            }
+            Enabling::Changed(copy) => *head = copy.head(),
+        }
+    }
+}

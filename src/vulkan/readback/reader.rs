@@ -1,0 +1,112 @@
+//! Turns a queue's finished items into batches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+
+use crate::timeline::{Assembler, Batch, Counts, GpuClock, Lifetime, QueueClock, QueueInfo};
+use crate::vulkan::device::Device;
+use crate::vulkan::family::Family;
+use crate::vulkan::flight::{Item, Pending};
+
+pub struct Reader {
+    pub assembler: Assembler,
+    pub clock: QueueClock,
+    /// Of the last timestamp that the queue has finished.
+    pub last_slot: Option<(vk::QueryPool, u32)>,
+    family: u32,
+    values: Vec<u64>,
+    /// The same as they came from the GPU, if any are counts.
+    words: Vec<u64>,
+}
+
+impl Reader {
+    pub fn new(info: Arc<QueueInfo>, family: &Family) -> Self {
+        Self {
+            assembler: Assembler::new(info),
+            last_slot: None,
+            clock: QueueClock::new(family.valid_bits),
+            family: family.index,
+            words: Vec::new(),
+            values: Vec::new(),
+        }
+    }
+
+    /// `finished` is when the item was seen to have finished.
+    ///
+    /// # Safety
+    /// The device is live, and the item has finished.
+    pub unsafe fn read(
+        &mut self,
+        device: &Device,
+        clock: &mut GpuClock,
+        pending: &mut Pending,
+        finished: u64,
+    ) -> Option<Batch> {
+        let (epoch, resync) = (pending.epoch, pending.resync);
+        let submission = match &mut pending.item {
+            Item::OpenLabel(id, name) => {
+                return Some(self.assembler.open_queue_label(epoch, resync, (*id, name)));
+            }
+            Item::CloseLabel => return Some(self.assembler.close_queue_label(epoch, resync)),
+            Item::Submission(submission) => submission,
+        };
+        self.last_slot = submission.queries.last_slot().or(self.last_slot);
+        let call = submission.call?;
+        self.values.clear();
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(region) = &mut submission.results {
+                region.take_values(submission.queries.values, &mut self.values);
+            }
+            if let Some(ticket) = submission.ticket.take() {
+                self.values.resize(submission.queries.values as usize, 0);
+                device
+                    .host_reads
+                    .redeem(&device.vk, ticket, &mut self.values);
+            }
+        }
+        let counted = self.set_counts_apart(&submission.queries.counts);
+        let counts = submission.collection.as_ref().map(|collection| Counts {
+            collection,
+            family: self.family,
+            runs_shaders: device.families[self.family as usize].copies_results,
+            words: &self.words,
+        });
+        let life = Lifetime {
+            submitted: call.time,
+            finished,
+        };
+        let clock_error = clock.convert(&mut self.values, life, &mut self.clock);
+        let mut batch =
+            self.assembler
+                .submission(call, resync, &submission.executions, &self.values, counts);
+        batch.tally.timestamps_written -= counted;
+        batch.clock_error = clock_error;
+        // By now even a signal that was submitted after the wait is known.
+        let waits = submission.waits.iter();
+        let waits = waits.filter_map(|(stage, wait)| Some((*stage, wait.signaller().note()?)));
+        batch.notes = submission.notes.drain(..).chain(waits).collect();
+        batch.notes.sort_by_key(|&(stage, _)| stage);
+        Some(batch)
+    }
+
+    /// Leaves only timestamps among the values. Returns how many were not.
+    fn set_counts_apart(&mut self, counts: &[Range<u32>]) -> u64 {
+        self.words.clear();
+        if !counts.is_empty() {
+            self.words.extend(&self.values);
+        }
+        let mut moved = 0;
+        for range in counts {
+            let counts = self
+                .values
+                .get_mut(range.start as usize..range.end as usize);
+            let counts = counts.unwrap_or_default();
+            counts.fill(0);
+            moved += counts.len() as u64;
+        }
+        moved
+    }
+}

@@ -1,0 +1,107 @@
+//! Where values are once the GPU has run, and the commands that copy them out.
+
+use ash::vk::{self, AccessFlags, PipelineStageFlags};
+
+use super::{Region, Run};
+
+/// Some consecutive values.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Slots(Run),
+    /// With how many values each query gives.
+    Statistics(Run, u32),
+    /// Likewise. Few drivers can copy these, so the host reads them.
+    Hardware(Run, u32),
+    /// Set aside within the buffer, because their slots may be used again before it ends.
+    Saved {
+        buffer: vk::Buffer,
+        offset: u64,
+        count: u32,
+    },
+}
+
+impl Source {
+    pub fn count(self) -> u32 {
+        match self {
+            Self::Slots(Run { count, .. }) | Self::Saved { count, .. } => count,
+            Self::Statistics(run, width) | Self::Hardware(run, width) => run.count * width,
+        }
+    }
+
+    /// Copies the values into `region`, from its `first` on.
+    ///
+    /// # Safety
+    /// `buffer` is recording outside any pass, for a family that can copy results. Every source
+    /// is written before this point: the GPU would wait for ever for one that is not.
+    pub unsafe fn record_copies(
+        vk: &ash::Device,
+        buffer: vk::CommandBuffer,
+        sources: &[Self],
+        region: &Region,
+        first: u32,
+    ) {
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+        let transfers = AccessFlags::TRANSFER_READ | AccessFlags::TRANSFER_WRITE;
+        let mut to = region.offset + u64::from(first) * 8;
+        // Saved values are read after they are written, and before the next execution rewrites them.
+        let any_saved = sources.iter().any(|it| matches!(it, Self::Saved { .. }));
+        // SAFETY: the caller's promise.
+        unsafe {
+            let order =
+                || Self::record_barrier(vk, buffer, PipelineStageFlags::TRANSFER, transfers);
+            any_saved.then(order);
+            for &source in sources {
+                let size = u64::from(source.count()) * 8;
+                match source {
+                    Self::Hardware(..) => {}
+                    Self::Slots(run) | Self::Statistics(run, _) => {
+                        let Run {
+                            pool, first, count, ..
+                        } = run;
+                        vk.cmd_copy_query_pool_results(
+                            buffer,
+                            pool,
+                            first,
+                            count,
+                            region.buffer,
+                            to,
+                            size / u64::from(count),
+                            flags,
+                        );
+                    }
+                    Self::Saved {
+                        buffer: from,
+                        offset,
+                        ..
+                    } => {
+                        let copy = vk::BufferCopy::default()
+                            .src_offset(offset)
+                            .dst_offset(to)
+                            .size(size);
+                        vk.cmd_copy_buffer(buffer, from, region.buffer, &[copy]);
+                    }
+                }
+                to += size;
+            }
+            any_saved.then(order);
+        }
+    }
+
+    /// Orders our copies before a later access.
+    ///
+    /// # Safety
+    /// `buffer` is recording outside any pass.
+    pub unsafe fn record_barrier(
+        vk: &ash::Device,
+        buffer: vk::CommandBuffer,
+        stage: PipelineStageFlags,
+        access: AccessFlags,
+    ) {
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(AccessFlags::TRANSFER_WRITE)
+            .dst_access_mask(access);
+        let (from, flags) = (PipelineStageFlags::TRANSFER, vk::DependencyFlags::empty());
+        // SAFETY: the caller's promise.
+        unsafe { vk.cmd_pipeline_barrier(buffer, from, stage, flags, &[barrier], &[], &[]) };
+    }
+}
