@@ -167,7 +167,7 @@ pub struct PciAddress {
 }
 
 impl PciAddress {
-    pub fn on_bus(bus: u32) -> Self {
+    fn on_bus(bus: u32) -> Self {
         Self {
             domain: 0,
             bus,

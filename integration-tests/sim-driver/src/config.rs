@@ -48,11 +48,6 @@ impl Config {
         self
     }
 
-    pub fn with_fault(mut self, fault: Fault) -> Self {
-        self.faults.push(fault);
-        self
-    }
-
     pub fn recording_to(mut self, path: impl Into<PathBuf>) -> Self {
         self.record = Some(path.into());
         self

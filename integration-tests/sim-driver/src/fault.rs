@@ -51,15 +51,10 @@ pub enum Fault {
     JumpCounter { ns: i64 },
     /// The counter, and all work with it, stands still for this long.
     PauseCounter { ns: u64 },
-    /// The counter jumps forward, so that it wraps this long from now. All families of fewer than
-    /// 64 valid bits wrap together; 64-bit ones wrap only on a card that has no others.
-    WrapIn { ns: u64 },
-    /// As [`Fault::WrapIn`], but the jump comes as the next batch with commands starts, so that
-    /// earlier calibrations no longer hold.
+    /// As the next batch with commands starts, the counter jumps forward so that it wraps this long
+    /// after. All families of fewer than 64 valid bits wrap together; 64-bit ones wrap only on a
+    /// card that has no others.
     WrapAfterNextBatchStarts { ns: u64 },
-    /// The next batch with commands starts `lead_ns` before the wrap that a [`Fault::WrapIn`] set
-    /// up, if that moment is still ahead. This puts a wrap inside a batch with no jump near it.
-    DelayNextBatchUntilWrap { lead_ns: u64 },
 
     /// Calibrated timestamps read this far ahead of what queries read.
     CalibrationOffset { ns: i64 },

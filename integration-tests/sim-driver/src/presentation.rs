@@ -17,9 +17,7 @@ pub const ERROR_QUEUE_FULL: vk::Result = vk::Result::from_raw(-1_000_208_000);
 pub const STAGE_LOCAL: vk::TimeDomainKHR = vk::TimeDomainKHR::from_raw(1_000_208_000);
 
 pub const QUEUE_OPERATIONS_END: u32 = 1;
-pub const REQUEST_DEQUEUED: u32 = 2;
 pub const FIRST_PIXEL_OUT: u32 = 4;
-pub const FIRST_PIXEL_VISIBLE: u32 = 8;
 
 macro_rules! structures {
     ($($name:ident = $tag:literal { $($field:ident: $type:ty),* $(,)? })*) => {$(

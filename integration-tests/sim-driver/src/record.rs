@@ -122,7 +122,6 @@ pub struct Present {
     pub id: u64,
     /// The raw `sType` of each structure in the `pNext` chain.
     pub chain: Vec<i32>,
-    pub present_ns: u64,
     /// When its semaphores, and the work before it on its queue, were done.
     pub ready_ns: Option<u64>,
     /// When it reached the screen, unless it was replaced or its swapchain went first.

@@ -37,9 +37,7 @@ pub struct Faults {
     pub calibration_offset_ns: i64,
     pub deviation_factor: u32,
     pub released_at: u64,
-    wraps_at: u64,
     wrap_after_start_ns: Option<u64>,
-    start_before_wrap_ns: Option<u64>,
     timestamps_written: u64,
     /// Which timestamps are wrong: so many ticks early, or else 0.
     bad_timestamps: Vec<(u64, Option<u64>)>,
@@ -111,11 +109,7 @@ impl GpuState {
                 clock.set_counter(now, value.wrapping_add_signed(clock.ticks_in(ns)));
             }
             Fault::PauseCounter { ns } => clock.pause(now_ns, ns),
-            Fault::WrapIn { ns } => self.wrap_after(now, ns),
             Fault::WrapAfterNextBatchStarts { ns } => faults.wrap_after_start_ns = Some(ns),
-            Fault::DelayNextBatchUntilWrap { lead_ns } => {
-                faults.start_before_wrap_ns = Some(lead_ns);
-            }
             Fault::CalibrationOffset { ns } => faults.calibration_offset_ns = ns,
             Fault::CalibrationDeviation { factor } => faults.deviation_factor = factor,
             Fault::ZeroTimestamp { nth } => faults.bad_timestamps.push((written + nth, None)),
@@ -132,20 +126,12 @@ impl GpuState {
         let unaltered = self.clock.counter_at(elapsed).wrapping_add(lead);
         let wrap = (unaltered | self.wrap_mask).wrapping_add(1);
         self.clock.set_counter(elapsed, wrap.wrapping_sub(lead));
-        self.faults.wraps_at = elapsed + lead;
     }
 
     /// When a batch that is `ready` at that tick starts, faults considered.
     pub fn start_batch(&mut self, ready: u64, has_commands: bool) -> u64 {
-        let mut start = ready.max(self.faults.released_at);
-        if !has_commands {
-            return start;
-        }
-        if let Some(ns) = self.faults.start_before_wrap_ns.take() {
-            let lead = self.clock.ticks_in(ns as i64) as u64;
-            start = start.max(self.faults.wraps_at.saturating_sub(lead));
-        }
-        if let Some(ns) = self.faults.wrap_after_start_ns.take() {
+        let start = ready.max(self.faults.released_at);
+        if let Some(ns) = self.faults.wrap_after_start_ns.take_if(|_| has_commands) {
             self.wrap_after(start, ns);
         }
         start

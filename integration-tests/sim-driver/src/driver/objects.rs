@@ -21,7 +21,7 @@ pub fn creation_mark() -> u64 {
 }
 
 /// `QueryPool` for `vk::QueryPool`.
-pub fn kind_of<H>() -> &'static str {
+fn kind_of<H>() -> &'static str {
     type_name::<H>().rsplit(':').next().unwrap_or_default()
 }
 

@@ -5,7 +5,6 @@ use ash::vk;
 use super::timing::Request;
 use super::{Frame, surface};
 use crate::Extension;
-use crate::driver::clock::now_ns;
 use crate::driver::device::{Device, Queue};
 use crate::driver::features::Feature;
 use crate::driver::ffi::{self, Chain};
@@ -110,7 +109,6 @@ pub unsafe extern "system" fn present(queue: &Queue, info: &vk::PresentInfoKHR) 
                     frame: number,
                     id: request.id,
                     chain: kinds.clone(),
-                    present_ns: now_ns(),
                     ready_ns: None,
                     shown_ns: None,
                 },
