@@ -176,7 +176,7 @@ impl Queries {
     /// # Safety
     /// As for [`Source::record_copies`].
     pub unsafe fn save(&mut self, buffer: vk::CommandBuffer, other: &Self) -> Result<Mark, Cause> {
-        let region = self.storage.take_region(other.values)?;
+        let region = self.storage.take_scratch_region(other.values)?;
         // SAFETY: the caller's promise, and the region has room.
         unsafe { Source::record_copies(&self.storage.vk, buffer, &other.sources, &region, 0) };
         let first = self.make_room_for(other);

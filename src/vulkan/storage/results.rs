@@ -20,6 +20,8 @@ pub struct Region {
     pub offset: u64,
     capacity: u32,
     values: *mut u64,
+    /// Whether it may hold values, which its next owner would take for its own.
+    is_spent: bool,
 }
 
 // SAFETY: the pointer is to mapped memory that only this region covers.
@@ -75,6 +77,7 @@ impl Results {
 }
 
 impl Storage {
+    /// It holds zeros.
     pub fn take_region(&self, values: u32) -> Result<Region, Cause> {
         let capacity = values.max(SMALLEST_REGION).checked_next_power_of_two();
         let capacity = capacity.ok_or(Cause::OutOfMemory)?;
@@ -88,9 +91,24 @@ impl Storage {
                 offset: u64::from(first) * 8,
                 capacity,
                 values: chunk.values.wrapping_add(first as usize),
+                is_spent: false,
             }));
         }
-        free.pop().ok_or(Cause::OutOfMemory)
+        let mut region = free.pop().ok_or(Cause::OutOfMemory)?;
+        if std::mem::take(&mut region.is_spent) {
+            // SAFETY: storage is only asked during the program's calls on its device, and the GPU has
+            // finished with a free region.
+            unsafe { region.values.write_bytes(0, capacity as usize) };
+        }
+        Ok(region)
+    }
+
+    /// For values that only the GPU reads, so that [`Region::take_values`] never clears them.
+    pub(super) fn take_scratch_region(&self, values: u32) -> Result<Region, Cause> {
+        Ok(Region {
+            is_spent: true,
+            ..self.take_region(values)?
+        })
     }
 
     /// A region that has a buffer to itself, and is never returned.
@@ -116,6 +134,7 @@ impl Storage {
             offset: 0,
             capacity,
             values,
+            is_spent: false,
         })
     }
 
