@@ -9,6 +9,7 @@ pub const UNTIMED: &str = "stagelight untimed: ";
 pub const NO_COUNTERS: &str = "stagelight no counters: ";
 pub const CLOCK_ERROR: &str = "stagelight clock error";
 pub const EVENTS_LOST: &str = "stagelight events lost";
+pub const VSYNCS_UNKNOWN: &str = "stagelight vsync times unknown";
 /// The bytes of all live allocations. Each heap's track has a name that starts with it.
 pub const MEMORY: &str = "vulkan memory";
 

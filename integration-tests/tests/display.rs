@@ -39,6 +39,7 @@ struct Outcome {
     run: Finished,
     vsyncs: Vec<Vsync>,
     lost: u64,
+    unknown: u64,
     truth: Record,
 }
 
@@ -50,31 +51,39 @@ fn record(card: Card, flags: &[&str], workload: &[&str]) -> Outcome {
     Outcome::read(run, &lab.path("trace.pftrace"), lab.truth())
 }
 
-/// The instants, and how many events were lost. The trace must have no error.
-fn read_trace(trace: &Path) -> (Vec<Vsync>, u64) {
+/// The instants, how many events were lost, and how many times are unknown. The trace must have no
+/// error.
+fn read_trace(trace: &Path) -> (Vec<Vsync>, [u64; 2]) {
+    let total = |name| {
+        format!(
+            "select cast(ifnull(max(value), 0) as int) as total from counter c
+             join track t on t.id = c.track_id where t.name = 'stagelight {name}'"
+        )
+    };
     let queries = [
         "select t.name as track, extract_arg(s.arg_set_id, 'debug.frame') as frame, s.ts as time
          from slice s join process_track t on t.id = s.track_id
          where s.name = 'VSync' and s.category = 'vulkan.display' and s.dur = 0 order by frame",
-        "select cast(ifnull(max(value), 0) as int) as lost from counter c
-         join track t on t.id = c.track_id where t.name = 'stagelight events lost'",
+        &total("events lost from gpu.renderstages"),
+        &total("vsync times unknown"),
         "select name from stats where value > 0 and severity != 'info'",
     ];
-    let [vsyncs, lost, errors] = sql(trace, &queries).try_into().unwrap();
+    let [vsyncs, lost, unknown, errors] = sql(trace, &queries).try_into().unwrap();
     assert!(errors.is_empty(), "{errors:?}");
     (
         serde_json::from_value(vsyncs.into()).unwrap(),
-        lost[0]["lost"].as_u64().unwrap(),
+        [lost, unknown].map(|rows| rows[0]["total"].as_u64().unwrap()),
     )
 }
 
 impl Outcome {
     fn read(run: Finished, trace: &Path, truth: Record) -> Self {
-        let (vsyncs, lost) = read_trace(trace);
+        let (vsyncs, [lost, unknown]) = read_trace(trace);
         Self {
             run,
             vsyncs,
             lost,
+            unknown,
             truth,
         }
     }
@@ -187,6 +196,7 @@ fn swapchains_may_go_out_of_date_and_be_destroyed_with_frames_queued() {
         };
         assert_eq!(on_track(0), [1, 2, 3, 4, 10, 11, 12, 13]);
         assert_eq!(on_track(1)[..3], [5, 6, 7]);
+        assert_eq!(outcome.vsyncs.len() as u64 + outcome.unknown, 13);
         let shown = outcome.shown();
         assert!(outcome.frames().iter().all(|it| shown.contains_key(it)));
     }
@@ -285,6 +295,8 @@ fn presents_are_left_alone_outside_a_session() {
     assert_eq!(Vec::from_iter(changed.map(|it| it.frame)), [6, 7, 8, 9, 10]);
     // A time is read in a later present, so the last frames' come too late for the session.
     assert_eq!(outcome.frames().first(), Some(&6));
+    assert!(outcome.unknown > 0 && outcome.lost == 0);
+    assert_eq!(outcome.vsyncs.len() as u64 + outcome.unknown, 5);
     outcome.assert_times("VSync 0");
 }
 
@@ -331,7 +343,7 @@ fn software_drivers_present_under_validation_with_no_track() {
         let lab = Lab::on(driver);
         let program = [&built("display"), "frames", "5", FIFO];
         Running::start(lab.record(&[], &program)).finish_cleanly();
-        let (vsyncs, lost) = read_trace(&lab.path("trace.pftrace"));
-        assert!(vsyncs.is_empty() && lost == 0, "{vsyncs:?}");
+        let (vsyncs, missing) = read_trace(&lab.path("trace.pftrace"));
+        assert!(vsyncs.is_empty() && missing == [0; 2], "{vsyncs:?}");
     }
 }

@@ -20,5 +20,7 @@ pub trait BatchSource: Sync {
 pub struct Outstanding {
     pub in_flight: Census,
     pub frames: u64,
+    /// Frames that have been presented, and whose time on the screen is not known yet.
+    pub vsyncs: u64,
     pub open_labels: Vec<Batch>,
 }

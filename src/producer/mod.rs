@@ -28,7 +28,9 @@ pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use file::{ForeignApi, ForeignStage, Slice, TraceFile, Track};
 pub use identity::next_submission_id;
 pub use log::log;
-pub use outbox::{advertise_counters, count, count_lost_events, fire, publish, publish_event};
+pub use outbox::{
+    advertise_counters, count, count_lost_events, count_unknown_vsync, fire, publish, publish_event,
+};
 pub use packets::counter_descriptor::descriptor_of;
 pub use packets::tracks::Opening;
 pub use startup::{give_up, settings, start, wait_for_session};

@@ -1,5 +1,6 @@
 //! The bounded queue in front of the writer thread. Its lock is never held while writing.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -21,6 +22,7 @@ pub enum Message {
     Count(Epoch, Tally),
     Event(Epoch, Topic, Event),
     LostEvents(Epoch, Topic, u64),
+    UnknownVsyncs(Epoch, u64),
     Statement(Instance, Statement),
     Trigger(&'static str),
     Start(Instance, Source, Epoch, Topics, Box<Settings>),
@@ -41,12 +43,14 @@ struct Mail {
     /// Stages that never became a batch. Merged by epoch, so that they take no room.
     counts: Vec<(Epoch, Tally)>,
     lost_events: Vec<(Epoch, Topic, u64)>,
+    unknown_vsyncs: BTreeMap<Epoch, u64>,
 }
 
 static MAIL: Mutex<Mail> = Mutex::new(Mail {
     messages: Vec::new(),
     counts: Vec::new(),
     lost_events: Vec::new(),
+    unknown_vsyncs: BTreeMap::new(),
 });
 static ARRIVED: Condvar = Condvar::new();
 static BACKLOG_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -73,6 +77,9 @@ impl Mail {
         (self.messages).extend(counts.map(|(epoch, tally)| Message::Count(epoch, tally)));
         for (epoch, topic, count) in self.lost_events.drain(..) {
             self.messages.push(Message::LostEvents(epoch, topic, count));
+        }
+        while let Some((epoch, count)) = self.unknown_vsyncs.pop_first() {
+            self.messages.push(Message::UnknownVsyncs(epoch, count));
         }
     }
 }
@@ -122,6 +129,11 @@ pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
 
 pub fn count_lost_events(epoch: Epoch, topic: Topic, count: u64) {
     lock(&MAIL).lose_events(epoch, topic, count);
+}
+
+/// Counts a frame of which we will never learn whether it was shown.
+pub fn count_unknown_vsync(epoch: Epoch) {
+    *lock(&MAIL).unknown_vsyncs.entry(epoch).or_default() += 1;
 }
 
 /// Adds a new device's counters to those that the data source offers.

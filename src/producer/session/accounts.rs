@@ -13,6 +13,8 @@ use crate::{counter_names, host};
 pub struct Accounts {
     pub stages_written: u64,
     pub events_lost: u64,
+    /// No loss: such a frame may not have been shown at all.
+    pub vsyncs_unknown: u64,
     timestamps_requested: u64,
     timestamps_written: u64,
     missing: BTreeMap<Cause, u64>,
@@ -74,6 +76,13 @@ impl Accounts {
         if self.events_lost > 0 {
             let name = format!("{} from {}", counter_names::EVENTS_LOST, source.names()[0]);
             counter(&name, Unit::UnitCount, self.events_lost);
+        }
+        if self.vsyncs_unknown > 0 {
+            counter(
+                counter_names::VSYNCS_UNKNOWN,
+                Unit::UnitCount,
+                self.vsyncs_unknown,
+            );
         }
         for (gap, &stages) in &self.gaps {
             let name = [counter_names::NO_COUNTERS, gap.describe()].concat();

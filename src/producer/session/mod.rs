@@ -130,6 +130,9 @@ impl Session {
         if self.topics.has(Topic::Frames) {
             self.accounts.events_lost += outstanding.frames;
         }
+        if self.topics.has(Topic::Vsync) {
+            self.accounts.vsyncs_unknown += outstanding.vsyncs;
+        }
         self.count(&Tally::of(Cause::Unfinished, outstanding.in_flight));
     }
 

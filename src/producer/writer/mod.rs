@@ -108,6 +108,12 @@ impl Writer {
                     session.accounts.events_lost += count;
                 }
             }
+            Message::UnknownVsyncs(epoch, count) => {
+                let sessions = self.sessions.iter_mut();
+                for session in sessions.filter(|it| it.wants(epoch, Topic::Vsync)) {
+                    session.accounts.vsyncs_unknown += count;
+                }
+            }
             Message::Statement(instance, statement) => {
                 if let Some(session) = find(&mut self.sessions, instance) {
                     session.write_statement(&self.process, &statement);

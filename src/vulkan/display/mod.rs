@@ -13,6 +13,7 @@ pub mod timing;
 mod track;
 mod wait;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
@@ -22,6 +23,8 @@ pub use abi::{Wait2, Wait2Info};
 pub use setup::{Plan, SURFACE_QUERY, extend_instance};
 
 use crate::host::{lock, lock_unless_forked};
+use crate::producer;
+use crate::timeline::Epoch;
 use abi::{SurfaceId2, SurfaceTiming, SurfaceWait2, Tagged};
 use timing::ResultQueue;
 use track::Track;
@@ -236,8 +239,18 @@ impl Display {
         // SAFETY: the caller's promise.
         unsafe { self.retire(handle) };
         if let Some(mut screens) = self.screens_if(true) {
-            screens.retain(|screen| screen.handle != handle);
+            for screen in screens.extract_if(.., |screen| screen.handle == handle) {
+                (screen.track.outstanding()).for_each(producer::count_unknown_vsync);
+            }
         }
+    }
+
+    /// How many frames that were presented in `epochs` still await their times.
+    pub fn outstanding(&self, epochs: &Range<Epoch>) -> u64 {
+        self.screens_if(self.is_busy()).map_or(0, |screens| {
+            let all = screens.iter().flat_map(|screen| screen.track.outstanding());
+            all.filter(|epoch| epochs.contains(epoch)).count() as u64
+        })
     }
 }
 

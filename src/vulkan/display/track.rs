@@ -56,6 +56,13 @@ impl Track {
         self.awaited.is_empty() && self.reported.is_empty()
     }
 
+    /// The epoch of each frame that is due an instant and has none yet.
+    pub fn outstanding(&self) -> impl Iterator<Item = Epoch> {
+        let due = self.awaited.iter().filter(|frame| !frame.replaceable);
+        let shown = self.reported.iter().map(|(frame, ..)| frame);
+        due.chain(shown).map(|frame| frame.epoch)
+    }
+
     pub fn expect(&mut self, frame: Frame) {
         if self.awaited.len() >= limits::FRAMES_AWAITING_DISPLAY
             && let Some(oldest) = self.awaited.pop_front()

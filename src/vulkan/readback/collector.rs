@@ -102,6 +102,10 @@ impl BatchSource for Collector {
         let devices = lock(&self.devices);
         let mut outstanding = Outstanding {
             frames: devices.iter().map(|it| it.frames.unfinished(&epochs)).sum(),
+            vsyncs: devices
+                .iter()
+                .map(|it| it.display.outstanding(&epochs))
+                .sum(),
             ..Outstanding::default()
         };
         for queue in devices.iter().flat_map(|device| queues(device)) {
