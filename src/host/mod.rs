@@ -4,17 +4,18 @@ pub mod descriptors;
 pub mod exit;
 pub mod panic;
 mod peer;
+pub mod threads;
 
 use std::cell::Cell;
-use std::io;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::timeline;
 pub use descriptors::warn;
 pub use peer::Peer;
+pub use threads::spawn;
 
 /// Nanoseconds on the trace's clock.
 pub fn boot_time() -> u64 {
@@ -64,15 +65,16 @@ pub fn current_thread(now: u64) -> timeline::Thread {
 
 /// Of this process, in clock ticks since boot.
 pub fn start_time() -> Option<u64> {
+    process_status(22)?.parse().ok()
+}
+
+/// A field of `/proc/self/stat` from the third on, counted from 1.
+fn process_status(field: usize) -> Option<String> {
     let status = std::fs::read("/proc/self/stat").ok()?;
-    // It is the 22nd field. The second is the name, in parentheses, and may hold anything.
+    // The second is the name, in parentheses, and may hold anything.
     let from_third = status.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(from_third)
-        .ok()?
-        .split_whitespace()
-        .nth(19)?
-        .parse()
-        .ok()
+    let mut fields = str::from_utf8(from_third).ok()?.split_whitespace();
+    fields.nth(field - 3).map(String::from)
 }
 
 pub fn process_name() -> String {
@@ -108,23 +110,4 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
         thread::sleep(Duration::from_micros(200));
     }
     true
-}
-
-/// Starts a thread that receives none of the program's signals. Threads that it starts inherit that.
-pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        // Faults go to the thread that caused them, and drivers and crash reporters need them.
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-            libc::sigdelset(all.as_mut_ptr(), fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let builder = thread::Builder::new().name(name.into());
-    let handle = builder.spawn(|| _ = panic::contain(body));
-    // SAFETY: `before` was initialised above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    handle.map(|handle| handle.thread().clone())
 }

@@ -1,6 +1,6 @@
 //! Unloading, exiting, forking and being killed.
 
-use integration_tests::harness::{Lab, Running, Traced};
+use integration_tests::harness::{Lab, Running, Traced, built};
 
 use crate::soak::assert_flat;
 use crate::{
@@ -48,6 +48,23 @@ fn a_process_that_ends_before_its_session_starts_has_not_ended_abruptly() {
     let (run, trace) = simulated().recorded(&[], &["sh", "-c", script, &workload()]);
     assert_eq!(trace.outline(), frames(0..1));
     assert_eq!(run.messages().len(), 1, "{run}");
+}
+
+#[test]
+fn a_process_ends_with_the_programs_last_thread_and_not_before() {
+    let lab = simulated();
+    let _traced = Traced::start(&lab);
+    for name in ["main_starts_vulkan", "main_never_uses_vulkan"] {
+        let program = [&built("last_thread"), name];
+        for flags in SERVICES {
+            let run = Running::start(lab.record(flags, &program)).finish_cleanly();
+            assert!(run.fact::<bool>("exit handler"));
+            assert_eq!(lab.trace().outline(), "first(step) | last(step)");
+        }
+    }
+    let alone = simulated();
+    let program = [&built("last_thread"), "main_starts_vulkan"];
+    Running::start(alone.run(&[], &program)).finish_cleanly();
 }
 
 #[test]

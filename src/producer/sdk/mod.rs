@@ -56,5 +56,7 @@ pub fn start<L: Listener>(backend: Backend) {
             Backend::System => Backends::SYSTEM,
         });
     Producer::init(arguments.build());
+    // The SDK runs all its tasks, an embedded service included, on one thread.
+    host::threads::adopt_one();
     data_source::register::<L>();
 }

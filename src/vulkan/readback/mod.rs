@@ -33,6 +33,7 @@ pub fn start_once() {
             first: worker::before_exit,
             last: worker::at_exit,
         });
+        host::threads::end_with_the_programs();
         host::descriptors::start_printer();
         match worker::start() {
             Ok(()) => producer::start(&COLLECTOR),
