@@ -159,6 +159,15 @@ fn display_timing_is_never_read_while_the_program_waits_for_an_image() {
 }
 
 #[test]
+fn an_acquire_may_leave_the_waiting_to_its_semaphore() {
+    let mut card = card(&[PRESENT_TIMING]);
+    card.display.acquire_blocks = false;
+    let outcome = record(card, &[], &["frames", "10", FIFO]);
+    outcome.assert_whole("VSync 0");
+    assert_eq!(outcome.vsyncs.len(), 20);
+}
+
+#[test]
 fn frames_that_a_mailbox_replaced_have_no_instant() {
     for source in [PRESENT_TIMING, DISPLAY_TIMING] {
         let mut card = card(&[source]);

@@ -10,6 +10,9 @@ use crate::HostClock;
 #[serde(default, deny_unknown_fields)]
 pub struct Display {
     pub refresh_ns: u64,
+    /// Whether acquiring waits for a free image. If not, a FIFO swapchain hands out the image that
+    /// will be free next, and the semaphore and the fence do the waiting.
+    pub acquire_blocks: bool,
     /// Whether surfaces support present timing, present id 2 and present wait 2, where the card has
     /// those extensions.
     pub surfaces_are_timed: bool,
@@ -21,6 +24,7 @@ impl Default for Display {
     fn default() -> Self {
         Self {
             refresh_ns: 16_666_667,
+            acquire_blocks: true,
             surfaces_are_timed: true,
             host_clock: None,
         }

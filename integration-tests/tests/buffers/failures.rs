@@ -44,3 +44,10 @@ fn a_failed_submit_gives_its_error_and_leaves_no_trace() {
 fn work_whose_fence_could_not_be_submitted_is_read_with_the_next() {
     Case::new("failed_fence_submits", "work(k) work(k) work(k)").simulated(one_queue());
 }
+
+#[test]
+fn old_timestamps_do_not_pass_for_the_results_of_work_on_a_lost_device() {
+    Case::new("lost_after_secondaries", "done(shared(k))")
+        .missing(&[("lost: device lost", 2)])
+        .simulated(one_queue());
+}

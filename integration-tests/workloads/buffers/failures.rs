@@ -1,4 +1,4 @@
-//! A simulated driver that runs out of memory for a while.
+//! A simulated driver that runs out of memory for a while, or loses its device.
 
 use ash::vk;
 use integration_tests::gpu::Gpu;
@@ -12,7 +12,8 @@ workloads![
     no_query_pools,
     short_of,
     failed_submits,
-    failed_fence_submits
+    failed_fence_submits,
+    lost_after_secondaries
 ];
 
 fn no_query_pools() {
@@ -81,4 +82,30 @@ fn failed_fence_submits() {
         gpu.submit_to(gpu.queue, &[buffer], fence);
         gpu.wait(fence);
     }
+}
+
+/// The memory in which a primary set its secondary's timestamps aside is free again by the time
+/// that a submission, which never runs, needs some for its results.
+fn lost_after_secondaries() {
+    let gpu = Gpu::default();
+    let (kernel, fence) = (gpu.kernel("k"), gpu.fence());
+    let pool = vulkan!(gpu.device.create_command_pool(&Default::default(), None)).unwrap();
+    let lane = Lane {
+        gpu: &gpu,
+        queue: gpu.queue,
+        pool,
+    };
+    let shared = lane.secondary("shared", SIMULTANEOUS, |commands| {
+        step(commands, &kernel, 3)
+    });
+    lane.run(&[lane.primary("done", AGAIN, |commands| commands.execute(&[shared]))]);
+    // The layer holds on to the buffers until it has read their results.
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    vulkan!(gpu.device.destroy_command_pool(pool, None));
+    let held = gpu.record("held", |commands| step(commands, &kernel, 3));
+    Fault::Hold.inject();
+    gpu.submit_to(gpu.queue, &[held], fence);
+    Fault::LoseDevice.inject();
+    let waited = vulkan!(gpu.device.wait_for_fences(&[fence], true, u64::MAX));
+    assert_eq!(waited, Err(vk::Result::ERROR_DEVICE_LOST));
 }

@@ -116,10 +116,12 @@ pub extern "system" fn get_images(
 }
 
 impl Swapchain {
-    fn take_image(&mut self) -> Option<usize> {
+    fn take_image(&mut self, blocks: bool) -> Option<usize> {
         let mut returned = self.returned.iter();
         let free = returned.position(|&image| self.images[image].uses == 0);
-        self.returned.remove(free?)
+        // The image that was presented last stays on the screen.
+        let promised = !blocks && self.mode == Mode::FIFO && self.returned.len() > 1;
+        self.returned.remove(free.or(promised.then_some(0))?)
     }
 }
 
@@ -147,7 +149,7 @@ pub extern "system" fn acquire(
             violation!("{ACQUIRE}: waits for ever, with too many images acquired");
             return Err(ffi::REJECTED);
         }
-        let Some(index) = swapchain.take_image() else {
+        let Some(index) = swapchain.take_image(device.gpu.card.display.acquire_blocks) else {
             return Ok(false);
         };
         out.write(index as u32);
