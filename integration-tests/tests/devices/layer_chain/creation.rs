@@ -19,7 +19,8 @@ fn features_added(card: Card, minor_version: &str, chain: &[&str]) -> Vec<String
     let lab = Lab::simulated([card.clone()]);
     let workload = ["features", minor_version, &chain.join(" ")];
     run_without_layer(&lab, &workload);
-    let (_, trace) = lab.recorded(&[], &[&[&*built("devices")], &workload[..]].concat());
+    let flags = ["--counter-features"];
+    let (_, trace) = lab.recorded(&flags, &[&[&*built("devices")], &workload[..]].concat());
     let families = card.families.iter();
     let copies = families
         .filter(|it| it.flags.contains(vk::QueueFlags::TRANSFER))
