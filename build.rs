@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -9,6 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     compile_protos(&out_dir)?;
     // Our threads and the SDK's never end, so the loader must not unmap their code.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    link_cpp_library_statically(&out_dir)?;
     embed_layer(&out_dir)
 }
 
@@ -26,6 +28,32 @@ fn compile_protos(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     let descriptors = compiler.encode_file_descriptor_set();
     fs::write(out_dir.join("descriptors.bin"), descriptors)?;
     prost_build::Config::new().compile_fds(compiler.file_descriptor_set())?;
+    Ok(())
+}
+
+/// Game runtimes bring a `libstdc++` that is older than the one we are built with. The SDK's crate
+/// asks for `-lstdc++`, so the linker is given a directory to search first that has only the archive.
+fn link_cpp_library_statically(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+    const ARCHIVE: &str = "libstdc++.a";
+    let linker = env::var_os("RUSTC_LINKER").unwrap_or("cc".into());
+    let found = Command::new(linker)
+        .arg(format!("-print-file-name={ARCHIVE}"))
+        .output();
+    let found = found.map_or(Vec::new(), |it| it.stdout);
+    let archive = Path::new(str::from_utf8(&found)?.trim_end());
+    if !archive.is_absolute() {
+        println!(
+            "cargo::warning=there is no {ARCHIVE}, so the layer needs this system's libstdc++"
+        );
+        return Ok(());
+    }
+    // A compiler's upgrade moves it.
+    println!("cargo::rerun-if-changed={}", archive.display());
+    let directory = out_dir.join("static");
+    fs::create_dir_all(&directory)?;
+    _ = fs::remove_file(directory.join(ARCHIVE));
+    std::os::unix::fs::symlink(archive, directory.join(ARCHIVE))?;
+    println!("cargo::rustc-link-arg=-L{}", directory.display());
     Ok(())
 }
 

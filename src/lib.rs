@@ -18,6 +18,8 @@ pub mod protos;
 pub mod settings;
 #[doc(hidden)]
 pub mod text_file;
+#[doc(hidden)]
+pub mod xdg;
 
 mod host;
 mod limits;
@@ -25,3 +27,6 @@ mod near;
 mod producer;
 mod timeline;
 mod vulkan;
+
+#[doc(hidden)]
+pub use vulkan::inspect;

@@ -13,7 +13,6 @@ pub mod statistics;
 use serde::{Deserialize, Serialize};
 
 pub use crate::producer::descriptor_of;
-pub use crate::vulkan::counters::Probe;
 pub use catalogue::{Catalogue, CatalogueError, Device, PlannedIds};
 pub use plan::{Plan, plan};
 pub use selection::{Resolved, Selection, Unknown};

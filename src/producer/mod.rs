@@ -33,4 +33,4 @@ pub use outbox::{
 };
 pub use packets::counter_descriptor::descriptor_of;
 pub use packets::tracks::Opening;
-pub use startup::{give_up, settings, start, wait_for_session};
+pub use startup::{configure, give_up, settings, start, wait_for_session};

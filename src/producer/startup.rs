@@ -1,8 +1,8 @@
 //! Starts the producer, and holds the program back until a session that is on its way has begun.
 
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use super::identity::Identity;
@@ -18,15 +18,31 @@ use crate::{host, limits, link};
 /// A running `traced` starts a data source about 1.5 ms after it is registered.
 const TRACED_RESPONSE: Duration = Duration::from_millis(4);
 
+/// What the program gave to its first `vkCreateInstance`.
+static PROGRAMS_SETTINGS: OnceLock<Vec<(String, String)>> = OnceLock::new();
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 /// The boot time until which a session is expected.
 static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
 static EXPECTATION_MET: AtomicBool = AtomicBool::new(false);
 
+/// Takes the keys and values that the program gives for an instance, before [`start`].
+pub fn configure(pairs: &[(String, String)]) {
+    static WARNING: Once = Once::new();
+    let first = PROGRAMS_SETTINGS.get_or_init(|| pairs.to_vec());
+    if !pairs.is_empty() && pairs != first {
+        let text = "only the layer settings of a process's first instance count";
+        WARNING.call_once(|| host::warn(text));
+    }
+}
+
 /// The process's own settings, which a session's config may override.
 pub fn settings() -> &'static Settings {
     SETTINGS.get_or_init(|| {
-        let (settings, errors) = Settings::from_environment();
+        let mut settings = Settings::default();
+        let given = PROGRAMS_SETTINGS.get().into_iter().flatten();
+        let mut errors =
+            Vec::from_iter(given.filter_map(|(key, value)| settings.apply(key, value).err()));
+        errors.extend(settings.apply_environment());
         for error in errors {
             host::warn(format_args!("{error}; using the default"));
         }

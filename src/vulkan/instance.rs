@@ -9,8 +9,9 @@ use super::extensions::ExtensionList;
 use super::handle_map::HandleMap;
 use super::loader::{self, InstanceLink};
 use super::messages::{self, Messenger};
-use super::{calibration, counters, display, readback};
+use super::{calibration, counters, display, layer_settings, readback};
 use crate::host::panic::contain;
+use crate::producer;
 use crate::timeline::{GpuIdentity, PciAddress};
 
 static INSTANCES: HandleMap<Instance, 16> = HandleMap::new();
@@ -242,7 +243,11 @@ pub unsafe extern "system" fn create(
         };
         (*info, link, cast::<vk::PFN_vkCreateInstance>(next))
     };
-    contain(readback::start_once);
+    contain(|| {
+        // SAFETY: valid usage.
+        producer::configure(&unsafe { layer_settings::given(info.p_next) });
+        readback::start_once();
+    });
 
     // SAFETY: valid usage.
     let (application, mut extensions) = unsafe {

@@ -21,7 +21,7 @@ pub struct Negotiation {
     get_physical_device_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
 
-/// The library's only export.
+/// The loader's way into the library.
 ///
 /// # Safety
 /// `interface` points to the loader's `VkNegotiateLayerInterface`.

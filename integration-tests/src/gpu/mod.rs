@@ -43,6 +43,8 @@ pub struct Setup<'a> {
     pub card: usize,
     /// Beside debug utils.
     pub instance_extensions: &'a [&'a CStr],
+    /// The instance's `pNext` chain.
+    pub instance_chain: *const std::ffi::c_void,
     pub extensions: &'a [&'a CStr],
     /// The device's whole `pNext` chain.
     pub features: Option<*const std::ffi::c_void>,
@@ -54,6 +56,7 @@ impl Default for Setup<'_> {
             api_version: vk::API_VERSION_1_3,
             card: 0,
             instance_extensions: &[],
+            instance_chain: std::ptr::null(),
             extensions: &[],
             features: None,
         }
@@ -72,9 +75,10 @@ impl Gpu {
         let application = vk::ApplicationInfo::default().api_version(setup.api_version);
         let extensions = setup.instance_extensions.iter().chain([&debug_utils::NAME]);
         let extensions: Vec<_> = extensions.map(|it| it.as_ptr()).collect();
-        let info = vk::InstanceCreateInfo::default()
+        let mut info = vk::InstanceCreateInfo::default()
             .application_info(&application)
             .enabled_extension_names(&extensions);
+        info.p_next = setup.instance_chain;
         let instance = vulkan!(entry.create_instance(&info, None)).unwrap();
         if std::env::var_os(EXPECT_VALIDATION).is_some() {
             let loaded = std::fs::read_to_string("/proc/self/maps").unwrap();

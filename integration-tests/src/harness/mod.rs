@@ -113,6 +113,8 @@ impl Lab {
             .current_dir(self.directory.path())
             .env("PATH", path.join(":".as_ref()))
             .env("XDG_CACHE_HOME", self.path("cache"))
+            .env("XDG_CONFIG_HOME", self.path("config"))
+            .env("XDG_DATA_HOME", self.path("data"))
             .env("XDG_RUNTIME_DIR", self.directory.path())
             .env("MESA_SHADER_CACHE_DIR", tool("").join("shader-cache"))
             .env("PERFETTO_PRODUCER_SOCK_NAME", self.path("producer"))

@@ -11,7 +11,7 @@ use crate::{exits, lab, workload};
 /// Where a copy of the command that stands alone puts the layer.
 fn unpacked_by_a_lone_copy(lab: &Lab) -> PathBuf {
     exits(0, lab.bare(&["cp", &built("stagelight"), "."]));
-    let script = r#""$0" five_dispatches >/dev/null && echo "${XDG_DATA_DIRS%%:*}""#;
+    let script = r#""$0" five_dispatches >/dev/null && echo "${XDG_CONFIG_DIRS%%:*}""#;
     let record = [
         "./stagelight",
         "record",

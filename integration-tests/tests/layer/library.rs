@@ -5,7 +5,7 @@ use integration_tests::harness::{Lab, Running, built};
 use crate::workload;
 
 #[test]
-fn only_the_loaders_entry_point_is_exported() {
+fn only_the_loaders_entry_points_are_exported() {
     let symbols = [
         "nm",
         "--dynamic",
@@ -14,7 +14,10 @@ fn only_the_loaders_entry_point_is_exported() {
         &built("libstagelight.so"),
     ];
     let symbols = Running::start(Lab::default().bare(&symbols)).finish_cleanly();
-    assert_eq!(symbols.stdout, "vkNegotiateLoaderLayerInterfaceVersion\n");
+    assert_eq!(
+        symbols.stdout,
+        "stagelight_list_instance_extensions\nvkNegotiateLoaderLayerInterfaceVersion\n"
+    );
 }
 
 #[test]

@@ -4,10 +4,12 @@ mod check;
 mod convert;
 mod counters;
 mod diff;
+mod doctor;
+mod install;
+mod internal;
 mod layer;
 mod open;
 mod options;
-mod probe;
 mod program;
 mod record;
 mod report;
@@ -22,7 +24,12 @@ use clap::{Parser, Subcommand};
 
 /// Puts any Vulkan program's GPU work on a Perfetto timeline.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Example:
+  stagelight record -o cube.pftrace -- vkcube --c 300
+  stagelight report cube.pftrace"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -38,16 +45,25 @@ enum Command {
     Open(open::Arguments),
     Convert(convert::Arguments),
     Counters(counters::Arguments),
-    /// Says why the layer would not load. `record` runs this in the program's environment.
-    #[command(hide = true)]
-    Probe(probe::Arguments),
-    /// Asks the drivers for their counters, on behalf of `counters` and `record`.
-    #[command(hide = true)]
-    Survey,
+    Install(install::Install),
+    Uninstall(install::Uninstall),
+    Doctor(doctor::Arguments),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    let outcome = match arguments.peek().is_some_and(|it| it == internal::NAME) {
+        true => internal::serve(internal::Request::parse_from(arguments)),
+        false => execute(Cli::parse().command),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        say(format_args!("error: {error:#}"));
+        2
+    }))
+}
+
+fn execute(command: Command) -> anyhow::Result<u8> {
+    match command {
         Command::Record(arguments) => block_on(record::record(arguments)),
         Command::Run(arguments) => block_on(run::run(arguments)),
         Command::Report(arguments) => report::report(arguments),
@@ -56,13 +72,10 @@ fn main() -> ExitCode {
         Command::Open(arguments) => block_on(open::open(arguments)),
         Command::Convert(arguments) => block_on(convert::convert(arguments)),
         Command::Counters(arguments) => counters::counters(arguments),
-        Command::Survey => counters::survey::answer(),
-        Command::Probe(arguments) => Ok(probe::probe(&arguments)),
-    };
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        say(format_args!("error: {error:#}"));
-        2
-    }))
+        Command::Install(arguments) => install::install(arguments),
+        Command::Uninstall(arguments) => install::uninstall(arguments),
+        Command::Doctor(arguments) => doctor::doctor(arguments),
+    }
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {

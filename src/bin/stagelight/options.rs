@@ -13,7 +13,7 @@ impl LayerOptions {
         (self.0.iter()).map(|(option, value)| (option.variable(), value.as_str()))
     }
 
-    /// As the layer will see them. A bad variable is an error here, where it can still be mended.
+    /// As the layer will see them. A bad setting is an error here, where it can still be mended.
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let (mut settings, errors) = Settings::from_environment();
         if let Some(error) = errors.into_iter().next() {
@@ -43,9 +43,17 @@ impl Args for LayerOptions {
                 let checked = option.apply(&mut Settings::default(), option.key, value);
                 checked.map(|()| value.to_owned())
             };
+            let default = match option.default {
+                "" => String::new(),
+                value => format!(" [default: {value}]"),
+            };
             let flag = Arg::new(option.key)
                 .long(option.flag())
-                .help(format!("{} [env: {}]", option.help, option.variable()))
+                .help(format!(
+                    "{}{default} [env: {}]",
+                    option.help,
+                    option.variable()
+                ))
                 .help_heading("Layer options")
                 .value_parser(check);
             match option.values {

@@ -1,8 +1,9 @@
-//! Fires a Perfetto trigger at `traced`.
+//! Greets `traced`, and fires a Perfetto trigger at it.
 //!
 //! The SDK cannot tell when a trigger has arrived, and we exit right after one. So this speaks
 //! the three requests of the producer socket's stable protocol itself.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -23,14 +24,19 @@ pub struct Traced {
 }
 
 impl Traced {
-    /// At the socket that the layer would use.
+    /// The socket that the layer would use.
+    pub fn socket_name() -> OsString {
+        std::env::var_os("PERFETTO_PRODUCER_SOCK_NAME").unwrap_or_else(|| match rustix::fs::access(
+            "/run/perfetto/",
+            Access::EXEC_OK,
+        ) {
+            Ok(()) => "/run/perfetto/traced-producer.sock".into(),
+            Err(_) => "/tmp/perfetto-producer".into(),
+        })
+    }
+
     pub fn connect() -> Result<Self> {
-        let name = std::env::var_os("PERFETTO_PRODUCER_SOCK_NAME").unwrap_or_else(|| {
-            match rustix::fs::access("/run/perfetto/", Access::EXEC_OK) {
-                Ok(()) => "/run/perfetto/traced-producer.sock".into(),
-                Err(_) => "/tmp/perfetto-producer".into(),
-            }
-        });
+        let name = Self::socket_name();
         let connect = || {
             let socket = UnixStream::connect_addr(&match name.as_encoded_bytes() {
                 [b'@', rest @ ..] => SocketAddr::from_abstract_name(rest)?,
@@ -49,6 +55,13 @@ impl Traced {
 
     /// Returns once `traced` has acted on it.
     pub fn fire(mut self, trigger: &str) -> Result<()> {
+        let port = self.introduce()?;
+        let names = vec![trigger.into()];
+        self.call(&port, "ActivateTriggers", Triggers { names })
+    }
+
+    /// Becomes a producer, of no data.
+    pub fn introduce(&mut self) -> Result<Bound> {
         let service = Some("ProducerPort".into());
         let answer = self.ask(Frame {
             bind: Some(Bind { service }),
@@ -61,8 +74,7 @@ impl Traced {
             "InitializeConnection",
             Introduction { producer_name },
         )?;
-        let names = vec![trigger.into()];
-        self.call(&port, "ActivateTriggers", Triggers { names })
+        Ok(port)
     }
 
     fn call(&mut self, port: &Bound, name: &str, arguments: impl Message) -> Result<()> {

@@ -144,6 +144,19 @@ impl Plan {
         }
     }
 
+    /// The extension that a swapchain would try first.
+    pub fn best_source(&self) -> Option<&'static str> {
+        let sources = [
+            (self.present_timing, "VK_EXT_present_timing"),
+            (self.display_timing, "VK_GOOGLE_display_timing"),
+            (self.wait, "VK_KHR_present_wait"),
+            (self.wait2, "VK_KHR_present_wait2"),
+        ];
+        sources
+            .into_iter()
+            .find_map(|(has, name)| has.then_some(name))
+    }
+
     /// Puts our features at the front of the chain, which is valid while the plan lives.
     pub fn prepend_features(&mut self, head: &mut *const c_void) {
         for feature in &mut self.features {

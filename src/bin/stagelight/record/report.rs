@@ -8,7 +8,7 @@ use stagelight::link;
 use super::gather::Process;
 use super::output::Output;
 use crate::layer::Layer;
-use crate::{probe, say};
+use crate::{doctor, say};
 
 pub struct Outcome {
     pub processes: Vec<Process>,
@@ -63,8 +63,8 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
 }
 
 fn explain_silence(layer: &Layer) {
-    say(match probe::obstacle(layer) {
-        Some(reason) => format!("the layer did not load: {reason}"),
+    say(match doctor::obstacle(layer) {
+        Some(it) => format!("the layer did not load: {} ({})", it.cause, it.remedy),
         None => "no process used Vulkan. The layer does load here, so if one did, it is 32-bit, \
                  runs in a sandbox or was started with a clean environment"
             .into(),

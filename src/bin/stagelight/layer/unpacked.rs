@@ -1,53 +1,40 @@
-//! The layer that this command carries: unpacks it, and makes the Vulkan loader use it.
+//! The layer for `record` and `run`: unpacked into the user's cache, and shown to one program.
 
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rustix::fs::{StatVfsMountFlags, statvfs};
+use stagelight::xdg;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::{
+    ENABLE_VARIABLE, LIBRARY_FILE, MANIFEST_DIRECTORY, MANIFEST_FILE, library_bytes, manifest,
+    replace,
+};
 use crate::options::LayerOptions;
 
-const MANIFEST: &str = include_str!("manifest.json");
-const LIBRARY_FILE: &str = "libstagelight.so";
-/// As an implicit layer we stand above validation and the other layers that the user enables.
-const MANIFEST_DIRECTORY: &str = "vulkan/implicit_layer.d";
-
-// Defined by the assembly file that `build.rs` gives the linker.
-unsafe extern "C" {
-    static STAGELIGHT_LAYER_BYTES: [u8; 0];
-    static STAGELIGHT_LAYER_LENGTH: usize;
-}
-
-fn library_bytes() -> &'static [u8] {
-    // SAFETY: the first symbol starts that many read-only bytes.
-    unsafe {
-        std::slice::from_raw_parts(
-            (&raw const STAGELIGHT_LAYER_BYTES).cast(),
-            STAGELIGHT_LAYER_LENGTH,
-        )
-    }
-}
-
 pub struct Layer {
-    /// Holds the library, and is laid out like a data directory for the loader.
+    /// Holds the library, and is laid out as the loader expects of a directory that it searches.
     directory: PathBuf,
 }
 
 impl Layer {
     /// Each build has a directory of its own, so an upgrade never touches a library in use.
     pub fn unpack() -> Result<Self> {
-        let build = xxh3_64_with_seed(library_bytes(), xxh3_64(MANIFEST.as_bytes()));
+        let manifest = manifest::text(
+            &format!("../../{LIBRARY_FILE}"),
+            manifest::Activation::Always,
+        );
+        let build = xxh3_64_with_seed(library_bytes(), xxh3_64(manifest.as_bytes()));
         let mut problems = Vec::new();
         for root in roots() {
             let directory = root.join(format!("layer-{build:016x}"));
-            match unpack_into(&root, &directory) {
+            match unpack_into(&root, &directory, &manifest) {
                 Ok(()) => return Ok(Self { directory }),
                 Err(error) => problems.push(format!("{}: {error:#}", root.display())),
             }
@@ -64,29 +51,27 @@ impl Layer {
 
     pub fn enable(&self, command: &mut Command, options: &LayerOptions) {
         let before = |ours: &Path, theirs: OsString| [ours.as_os_str(), &theirs].join(":".as_ref());
-        let set = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let data = set("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".into());
-        command.env("XDG_DATA_DIRS", before(&self.directory, data));
+        // An installed layer stays off. Some loaders look at only the first manifest of a name, and
+        // they search these directories before those that an installation is in.
+        command.env_remove(ENABLE_VARIABLE);
+        command.env(
+            "XDG_CONFIG_DIRS",
+            before(&self.directory, xdg::config_dirs()),
+        );
         // Where this is set, the loader looks nowhere else.
-        if let Some(only) = set("VK_IMPLICIT_LAYER_PATH") {
+        if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH").filter(|it| !it.is_empty()) {
             let ours = self.directory.join(MANIFEST_DIRECTORY);
             command.env("VK_IMPLICIT_LAYER_PATH", before(&ours, only));
         }
-        command
-            .env("STAGELIGHT_ENABLE", "1")
-            .envs(options.variables());
+        command.envs(options.variables());
     }
 }
 
 /// Where to unpack, best first.
 fn roots() -> impl Iterator<Item = PathBuf> {
-    let set = |name| {
-        env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
-    let cache = set("XDG_CACHE_HOME").or_else(|| Some(set("HOME")?.join(".cache")));
-    let own = cache.into_iter().chain(set("XDG_RUNTIME_DIR"));
+    let own = xdg::cache_home()
+        .into_iter()
+        .chain(xdg::directory("XDG_RUNTIME_DIR"));
     let shared = env::temp_dir().join(format!(
         "stagelight-{}",
         rustix::process::geteuid().as_raw()
@@ -94,7 +79,7 @@ fn roots() -> impl Iterator<Item = PathBuf> {
     own.map(|path| path.join("stagelight")).chain([shared])
 }
 
-fn unpack_into(root: &Path, directory: &Path) -> Result<()> {
+fn unpack_into(root: &Path, directory: &Path, manifest: &str) -> Result<()> {
     let colon = root.as_os_str().as_encoded_bytes().contains(&b':');
     ensure!(!colon, "the loader cannot search a path with a colon");
     let manifests = directory.join(MANIFEST_DIRECTORY);
@@ -108,8 +93,11 @@ fn unpack_into(root: &Path, directory: &Path) -> Result<()> {
         .f_flag
         .contains(StatVfsMountFlags::NOEXEC);
     ensure!(executable, "it is mounted noexec");
-    write_unless_present(&directory.join(LIBRARY_FILE), library_bytes())?;
-    write_unless_present(&manifests.join("stagelight.json"), MANIFEST.as_bytes())
+    replace(&directory.join(LIBRARY_FILE), library_bytes())?;
+    Ok(replace(
+        &manifests.join(MANIFEST_FILE),
+        manifest.as_bytes(),
+    )?)
 }
 
 /// Whoever could write here, or move it aside, could run code in the traced program.
@@ -130,15 +118,5 @@ fn ensure_private(directory: &Path) -> Result<()> {
             parent.display()
         );
     }
-    Ok(())
-}
-
-fn write_unless_present(path: &Path, contents: &[u8]) -> Result<()> {
-    if fs::read(path).is_ok_and(|present| present == contents) {
-        return Ok(());
-    }
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().context("no directory")?)?;
-    file.write_all(contents)?;
-    file.persist(path)?;
     Ok(())
 }

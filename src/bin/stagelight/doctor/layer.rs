@@ -1,0 +1,141 @@
+//! Whether the layer loads and records, found out by trying.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use stagelight::analysis::Summary;
+use stagelight::settings::Settings;
+
+use super::devices::can_be_timed;
+use super::{Diagnosis, Trouble};
+use crate::internal::{self, Answer, Child, Output};
+use crate::layer::{DISABLE_VARIABLE, ENABLE_VARIABLE, Layer, installed};
+use crate::options::LayerOptions;
+
+/// The exercise's command buffer and its transfer.
+const STAGES: u64 = 2;
+
+/// The layer that `record` and `run` use.
+pub fn examine(diagnosis: &mut Diagnosis) {
+    let (_, errors) = Settings::from_environment();
+    for error in &errors {
+        diagnosis.fault(
+            "settings",
+            Trouble::new(error, "correct or remove that setting"),
+        );
+    }
+    let unpacked = Layer::unpack().map_err(|error| {
+        let remedy = "point XDG_CACHE_HOME at a directory of your own from which programs may run";
+        Trouble::new(format!("{error:#}"), remedy)
+    });
+    match unpacked.and_then(|layer| obstacle(&layer).map_or(Ok(layer), Err)) {
+        Ok(layer) => diagnosis.ok("layer", format!("loads from {}", layer.library().display())),
+        Err(trouble) => return diagnosis.fault("layer", trouble),
+    }
+    // `record` would refuse to start.
+    if !errors.is_empty() {
+        return;
+    }
+    for device in 0..diagnosis.devices.len() {
+        match can_be_timed(&diagnosis.devices[device]).then(|| record(device)) {
+            Some(Ok(())) => diagnosis.ok("layer", format!("records on device {device}")),
+            Some(Err(error)) => {
+                let cause = format!("does not record on device {device}: {error:#}");
+                let remedy = "if other programs run on this device, report this output as a bug";
+                diagnosis.fault("layer", Trouble::new(cause, remedy));
+            }
+            None => {}
+        }
+    }
+}
+
+fn record(device: usize) -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let trace = directory.path().join("doctor.pftrace");
+    let mut child = Child::new(&[&"record", &"--level=pass", &"--duration=30s", &"-o", &trace])?;
+    child.command.arg("--").arg(std::env::current_exe()?);
+    (child.command).args([internal::NAME, "exercise", &device.to_string()]);
+    let Output { status, text } = child.run()?;
+    let said = text.trim_end();
+    match status {
+        Some(status) => ensure!(status.success(), "the test ended with {status}\n{said}"),
+        None => bail!("the test hung\n{said}"),
+    }
+    let summary = std::fs::File::open(&trace).map(Summary::read);
+    let stages = summary.map_or(Ok(0), |it| it.map(|it| it.stages))?;
+    ensure!(
+        stages == STAGES,
+        "the trace has {stages} of {STAGES} stages\n{said}"
+    );
+    Ok(())
+}
+
+/// The layer that `STAGELIGHT_ENABLE=1` gives.
+pub fn examine_installation(diagnosis: &mut Diagnosis) {
+    let all = installed();
+    let Some(found) = all.first() else {
+        let cause =
+            format!("no; `record` and `run` work without, and {ENABLE_VARIABLE}=1 does not");
+        return diagnosis.note("installed", Trouble::new(cause, "run `stagelight install`"));
+    };
+    let manifest = found.manifest.display();
+    let enable = |child: &mut Child| _ = child.command.env(ENABLE_VARIABLE, "1");
+    match why_not_loaded(&found.library, enable) {
+        Some(Trouble { cause, remedy }) => {
+            let trouble = Trouble::new(format!("{manifest} does not load: {cause}"), remedy);
+            diagnosis.fault("installed", trouble);
+        }
+        None if found.is_this_build() => {
+            diagnosis.ok(
+                "installed",
+                format!("{manifest} loads with {ENABLE_VARIABLE}=1"),
+            );
+        }
+        None => {
+            let cause = format!("{manifest} loads, but is of another build than this command");
+            diagnosis.note(
+                "installed",
+                Trouble::new(cause, "install again to bring it up to date"),
+            );
+        }
+    }
+    if !all.iter().any(|it| it.suits_the_loader()) {
+        let cause = "VK_INSTANCE_LAYERS needs a second manifest under loaders 1.3.234 to 1.3.246, \
+                     and under no other";
+        let remedy = "`stagelight install` adds or removes it";
+        diagnosis.note("installed", Trouble::new(cause, remedy));
+    }
+    for hidden in all[1..]
+        .iter()
+        .filter(|it| !it.is_this_build() || !found.is_this_build())
+    {
+        let cause = format!("{} is hidden by the one above", hidden.manifest.display());
+        diagnosis.note("installed", Trouble::new(cause, "uninstall one of them"));
+    }
+}
+
+/// Why a program would not load this layer, if so.
+pub fn obstacle(layer: &Layer) -> Option<Trouble> {
+    let enable = |child: &mut Child| layer.enable(&mut child.command, &LayerOptions::default());
+    why_not_loaded(&layer.library(), enable)
+}
+
+fn why_not_loaded(library: &Path, enable: impl FnOnce(&mut Child)) -> Option<Trouble> {
+    let ask = || -> Result<Answer<Result<bool, String>>> {
+        let mut child = Child::new(&[&internal::NAME, &"loads", &library])?;
+        enable(&mut child);
+        child.ask()
+    };
+    let debug = "VK_LOADER_DEBUG=layer shows what the loader does";
+    let mut switches = [DISABLE_VARIABLE, "VK_LOADER_LAYERS_DISABLE"].into_iter();
+    Some(match ask() {
+        Ok(Ok(Ok(true))) => return None,
+        Ok(Ok(Ok(false))) => match switches.find(|name| std::env::var_os(name).is_some()) {
+            Some(name) => Trouble::new(format!("{name} is set, and turns it off"), "unset it"),
+            None => Trouble::new("the Vulkan loader passes it over", debug),
+        },
+        Ok(Ok(Err(cause))) => Trouble::new(cause, "install it again, from a build for this system"),
+        Ok(Err(cause)) => Trouble::new(&cause, cause.remedy()),
+        Err(error) => Trouble::new(format!("{error:#}"), debug),
+    })
+}

@@ -1,0 +1,135 @@
+//! `stagelight doctor`.
+
+mod devices;
+mod layer;
+mod traced;
+
+use anyhow::Result;
+use serde::Serialize;
+use stagelight::analysis::format::printable;
+use stagelight::inspect::Abilities;
+
+pub use layer::obstacle;
+
+/// Check the loader, the devices, the layer and traced, and say how to mend each fault
+///
+/// It records a little work on each device. It exits with 1 if it finds a fault.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  stagelight doctor")]
+pub struct Arguments {
+    /// How to print the findings
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    /// Something is missing that not everyone needs.
+    Note,
+    Fault,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    status: Status,
+    subject: String,
+    text: String,
+    remedy: Option<String>,
+}
+
+/// Something that is wrong, and what to do about it.
+pub struct Trouble {
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Trouble {
+    fn new(cause: impl ToString, remedy: impl ToString) -> Self {
+        let (cause, remedy) = (cause.to_string(), remedy.to_string());
+        Self { cause, remedy }
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Diagnosis {
+    faults: usize,
+    findings: Vec<Finding>,
+    devices: Vec<Abilities>,
+}
+
+impl Diagnosis {
+    fn ok(&mut self, subject: &str, text: impl ToString) {
+        self.findings.push(Finding {
+            status: Status::Ok,
+            subject: subject.into(),
+            text: text.to_string(),
+            remedy: None,
+        });
+    }
+
+    fn note(&mut self, subject: &str, trouble: Trouble) {
+        self.add(Status::Note, subject, trouble);
+    }
+
+    fn fault(&mut self, subject: &str, trouble: Trouble) {
+        self.faults += 1;
+        self.add(Status::Fault, subject, trouble);
+    }
+
+    fn add(&mut self, status: Status, subject: &str, trouble: Trouble) {
+        self.findings.push(Finding {
+            status,
+            subject: subject.into(),
+            text: trouble.cause,
+            remedy: Some(trouble.remedy),
+        });
+    }
+
+    fn text(&self) -> String {
+        let mut text = String::new();
+        for finding in &self.findings {
+            let status = match finding.status {
+                Status::Ok => "ok",
+                Status::Note => "note",
+                Status::Fault => "FAULT",
+            };
+            let remedy = finding.remedy.iter().map(|it| format!("→ {it}"));
+            let mut margin = format!("{status:6} {:10}", finding.subject);
+            for line in finding
+                .text
+                .lines()
+                .map(printable)
+                .chain(remedy.map(|it| printable(&it)))
+            {
+                text += &format!("{:17} {line}\n", std::mem::take(&mut margin));
+            }
+        }
+        text
+    }
+}
+
+pub fn doctor(arguments: Arguments) -> Result<u8> {
+    let mut diagnosis = Diagnosis::default();
+    let version = stagelight::link::VERSION;
+    diagnosis.ok("command", format!("Stagelight {version}"));
+    devices::examine(&mut diagnosis);
+    if !diagnosis.devices.is_empty() {
+        layer::examine(&mut diagnosis);
+        layer::examine_installation(&mut diagnosis);
+    }
+    traced::examine(&mut diagnosis);
+    let output = match arguments.format {
+        Format::Text => diagnosis.text(),
+        Format::Json => crate::traces::json("doctor", &diagnosis)?,
+    };
+    crate::traces::print(&output)?;
+    Ok((diagnosis.faults > 0).into())
+}

@@ -1,0 +1,90 @@
+//! Drivers can crash or hang, so the command lets a child call them.
+
+use std::ffi::OsStr;
+use std::io::{Read, Seek};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::layer::DISABLE_VARIABLE;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Starts the line of the answer, because drivers print too.
+const ANSWER: &str = "stagelight-answer ";
+
+pub struct Child {
+    pub command: Command,
+}
+
+pub struct Output {
+    /// `None` if it had to be killed.
+    pub status: Option<ExitStatus>,
+    /// Both streams.
+    pub text: String,
+}
+
+impl Child {
+    /// This command, with these arguments.
+    pub fn new(arguments: &[&dyn AsRef<OsStr>]) -> Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(arguments).stdin(Stdio::null());
+        command.env_remove(stagelight::link::SOCKET_VARIABLE);
+        Ok(Self { command })
+    }
+
+    pub fn without_layer(mut self) -> Self {
+        self.command.env(DISABLE_VARIABLE, "1");
+        self
+    }
+
+    pub fn with_input(mut self, input: &impl Serialize) -> Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        serde_json::to_writer(&file, input)?;
+        file.rewind()?;
+        self.command.stdin(file);
+        Ok(self)
+    }
+
+    pub fn run(mut self) -> Result<Output> {
+        let mut file = tempfile::tempfile()?;
+        let command = self.command.stdout(file.try_clone()?);
+        let mut child = command.stderr(file.try_clone()?).spawn()?;
+        let start = Instant::now();
+        let mut status = None;
+        while status.is_none() && start.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(2));
+            status = child.try_wait()?;
+        }
+        if status.is_none() {
+            child.kill()?;
+        }
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Output { status, text })
+    }
+
+    /// What the child passes to [`answer`].
+    pub fn ask<T: DeserializeOwned>(self) -> Result<T> {
+        let Output { status, text } = self.run()?;
+        if let Some(answer) = text.lines().find_map(|it| it.strip_prefix(ANSWER)) {
+            return Ok(serde_json::from_str(answer)?);
+        }
+        let last_line = text.lines().rfind(|it| !it.trim().is_empty());
+        let last_words =
+            last_line.map_or_else(String::new, |it| format!(", after it printed: {it}"));
+        match status {
+            Some(status) => bail!("a Vulkan driver crashed ({status}){last_words}"),
+            None => bail!("a Vulkan driver hung for {PATIENCE:?}{last_words}"),
+        }
+    }
+}
+
+pub fn answer(answer: impl Serialize) -> Result<()> {
+    println!("\n{ANSWER}{}", serde_json::to_string(&answer)?);
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! `stagelight internal`: what the command and the package script ask of another process of ours.
+//! It is in no help, man page or completion, and may change at any time.
+
+mod child;
+mod manual;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use stagelight::counters::{Catalogue, Device, PlannedIds, Selection, plan};
+use stagelight::inspect::{self, Unavailable, Vulkan};
+
+pub use child::{Child, Output};
+
+pub const NAME: &str = "internal";
+
+#[derive(Parser)]
+pub enum Request {
+    /// Answers with the abilities of each device.
+    Devices,
+    /// Reads a selection, and answers with a catalogue that has the drivers' plans for it.
+    Counters,
+    /// Creates an instance, and answers whether that has loaded the library.
+    Loads { library: PathBuf },
+    /// Runs a little work on the nth device.
+    Exercise { device: usize },
+    /// Writes man pages and completions into a `share` directory.
+    Manual { share: PathBuf },
+}
+
+pub type Answer<T> = Result<T, Unavailable>;
+
+pub fn serve(request: Request) -> Result<u8> {
+    match request {
+        Request::Devices => child::answer(Vulkan::open().map(|vulkan| vulkan.abilities()))?,
+        Request::Counters => {
+            let selection = serde_json::from_reader(std::io::stdin().lock())?;
+            child::answer(Vulkan::open().map(|vulkan| catalogue(&vulkan, &selection)))?;
+        }
+        Request::Loads { library } => {
+            child::answer(Vulkan::open().map(|_| inspect::has_loaded(&library)))?;
+        }
+        Request::Exercise { device } => {
+            let exercised = Vulkan::open()?.exercise(device);
+            exercised.context("the device cannot run a transfer")?;
+        }
+        Request::Manual { share } => manual::write(&share)?,
+    }
+    Ok(0)
+}
+
+fn catalogue(vulkan: &Vulkan, selection: &Selection) -> Catalogue {
+    Catalogue::new(vulkan.counters(|listing, passes| {
+        let selected = selection.resolve(&listing.counters).counters;
+        Device {
+            plan: PlannedIds::of(&plan(&selected, |ids| passes(ids) == 1), true),
+            listing: listing.clone(),
+        }
+    }))
+}
