@@ -3,6 +3,7 @@
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -11,6 +12,10 @@ use rustix::process::{Pid, Signal};
 use super::config::Encoded;
 use super::output::Output;
 use crate::program::Children;
+use crate::say;
+
+/// `perfetto` would wait for ever for a data source that its producer cannot create.
+const START_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct SystemSession {
     pid: Pid,
@@ -18,7 +23,7 @@ pub struct SystemSession {
 }
 
 impl SystemSession {
-    /// Returns once the data sources have started.
+    /// Returns once the data sources have started, or have had their time.
     pub fn start(config: &Encoded, output: &Output, children: &mut Children) -> Result<Self> {
         let help = Command::new("perfetto").arg("--help").output();
         let help = help.context("--system needs Perfetto's `perfetto` command on the PATH")?;
@@ -56,10 +61,23 @@ impl SystemSession {
 
         let (pid, child) = children.start(&mut command)?;
         let mut session = Self { pid, log };
-        let mut status = [0];
-        let silent = notifies && child.stdout.context("no pipe")?.read(&mut status)? == 0;
-        if silent || status != [0] {
-            return Err(session.failure("the session did not start"));
+        if !notifies {
+            return Ok(session);
+        }
+        let mut pipe = child.stdout.context("no pipe")?;
+        let (sender, started) = mpsc::channel();
+        // It keeps the pipe open for an answer that comes late.
+        std::thread::Builder::new().spawn(move || {
+            let mut status = [0];
+            _ = sender.send(pipe.read_exact(&mut status).is_ok() && status == [0]);
+        })?;
+        match started.recv_timeout(START_PATIENCE) {
+            Ok(true) => {}
+            Ok(false) => return Err(session.failure("the session did not start")),
+            Err(_) => say(format_args!(
+                "warning: a data source has not started after {START_PATIENCE:?}, so the trace may \
+                 lack it; linux.ftrace needs a traced_probes with access to tracefs"
+            )),
         }
         Ok(session)
     }
