@@ -92,10 +92,15 @@ impl Running {
         self.send(b"\n");
     }
 
+    /// `None` while it runs.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
     /// Waits for the end, and leaves the input open meanwhile: a paused workload stays paused.
     #[track_caller]
     pub fn finish_paused(mut self) -> Finished {
-        let status = eventually("the program to end", || self.child.try_wait().unwrap());
+        let status = eventually("the program to end", || self.status());
         self.kill_group();
         while let Ok(line) = self.lines.recv_timeout(PATIENCE) {
             self.stdout += &format!("{line}\n");

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Lab, Running, Trace, eventually};
 
+const OUR_SOURCE: &str = "gpu.renderstages.stagelight";
+
 /// A config that enables `gpu.renderstages`, with these lines inside the data source's config.
 pub fn config(source: &str) -> String {
     format!(
@@ -32,10 +34,22 @@ impl<'a> Traced<'a> {
         finished.status.success().then_some(finished.stdout)
     }
 
-    /// Waits until some program has registered our data sources.
+    fn has_source(&self, name: &str) -> bool {
+        self.query().is_some_and(|state| state.contains(name))
+    }
+
+    /// Waits until some producer has registered this data source.
+    pub fn wait_for_source(&self, name: &str) {
+        eventually(name, || self.has_source(name).then_some(()));
+    }
+
+    /// Whether some program has registered our data sources.
+    pub fn has_producer(&self) -> bool {
+        self.has_source(OUR_SOURCE)
+    }
+
     pub fn wait_for_producer(&self) {
-        let registered = |state: &String| state.contains("gpu.renderstages.stagelight");
-        eventually("the layer to register", || self.query().filter(registered));
+        self.wait_for_source(OUR_SOURCE);
     }
 
     /// Returns once the data sources that are registered have started.
