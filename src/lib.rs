@@ -21,6 +21,7 @@ pub mod text_file;
 #[doc(hidden)]
 pub mod xdg;
 
+mod glob;
 mod host;
 mod limits;
 mod near;

@@ -4,16 +4,12 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use globset::{GlobBuilder, GlobSet};
-
 use super::{FrameTrack, KINDS, Process, Queue, Stage, StageName, Trace};
+use crate::glob::Glob;
 
 /// A glob with `*`, `?`, `[a-z]` and `{a,b}`. It also matches its own text, brackets and all.
 #[derive(Clone, Debug)]
-pub struct Pattern {
-    text: String,
-    glob: GlobSet,
-}
+pub struct Pattern(Glob);
 
 impl Pattern {
     /// Matches this name alone.
@@ -27,12 +23,12 @@ impl Pattern {
 
     /// Whether the whole of `name` fits.
     pub fn matches(&self, name: &str) -> bool {
-        self.text == name || self.glob.is_match(name)
+        self.0.matches(name)
     }
 
     /// As it was written.
     pub fn as_str(&self) -> &str {
-        &self.text
+        self.0.text()
     }
 }
 
@@ -40,47 +36,12 @@ impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.len() > 1024 {
-            return Err("a pattern may have at most 1024 bytes".into());
+        let glob = Glob::new(text);
+        match glob.fault() {
+            None => Ok(Self(glob)),
+            Some(fault) => Err(format!("{text:?} is not a valid pattern: {fault}")),
         }
-        // Names are not paths, so `**` is nothing special, and the braces keep the library from
-        // taking short cuts by file name and extension.
-        let mut plain = format!("{{{text}}}");
-        while plain.contains("**") && !plain.contains("\\*") {
-            plain = plain.replace("**", "*");
-        }
-        let plain = escape_top_level_commas(&plain);
-        let glob = GlobBuilder::new(&plain)
-            .backslash_escape(true)
-            .empty_alternates(true)
-            .build();
-        let glob = glob.and_then(|glob| GlobSet::builder().add(glob).build());
-        Ok(Self {
-            text: text.to_owned(),
-            glob: glob
-                .map_err(|error| format!("{text:?} is not a valid pattern: {}", error.kind()))?,
-        })
     }
-}
-
-/// Commas directly inside the outermost braces are the user's own text.
-fn escape_top_level_commas(pattern: &str) -> String {
-    let (mut escaped, mut depth, mut after_backslash, mut in_class) =
-        (String::new(), 0, false, false);
-    for c in pattern.chars() {
-        match c {
-            _ if after_backslash => {}
-            '[' | ']' => in_class = c == '[',
-            _ if in_class => {}
-            '{' => depth += 1,
-            '}' => depth -= 1,
-            ',' if depth == 1 => escaped.push('\\'),
-            _ => {}
-        }
-        after_backslash = c == '\\' && !after_backslash;
-        escaped.push(c);
-    }
-    escaped
 }
 
 /// Which stages to look at. What is left out lets everything through.
@@ -237,25 +198,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn patterns_treat_names_as_plain_text() {
-        for (pattern, name, expected) in [
-            ("shadow*", "shadow/cascade 1\n", true),
-            ("shadow*", "soft shadow", false),
-            ("*.blur", "post/x.blur/..", false),
-            ("**/x", "x", false),
-            ("pass[0-9]", "pass7", true),
-            ("matmul [f16]", "matmul [f16]", true),
-            ("{bloom,blur}*", "blur 2", true),
-            ("copy a,b*", "copy a,b 2", true),
-            ("copy a,b*", "b", false),
-            ("", "", true),
-        ] {
-            assert_eq!(
-                pattern.parse::<Pattern>().unwrap().matches(name),
-                expected,
-                "{pattern} on {name}"
-            );
-        }
+    fn an_exact_pattern_matches_its_name_alone() {
         let odd = r"a*b?[c]{d,e}\**";
         let exact = Pattern::exactly(odd).unwrap();
         assert!(exact.matches(odd) && !exact.matches(r"axb?[c]{d,e}\**"));

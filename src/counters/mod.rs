@@ -2,7 +2,6 @@
 //! and the command.
 
 mod catalogue;
-mod glob;
 mod plan;
 pub(crate) mod readings;
 pub(crate) mod request;

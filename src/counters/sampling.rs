@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::glob::Glob;
+use crate::glob::Glob;
 use crate::protos::perfetto::gpu_counter_config;
 
 #[derive(Debug, Default)]

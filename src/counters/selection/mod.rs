@@ -8,7 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Counter;
-use super::glob::Glob;
+use crate::glob::Glob;
 use crate::near::nearest;
 use crate::protos::perfetto::GpuCounterConfig;
 
