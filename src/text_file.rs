@@ -1,20 +1,24 @@
 //! Reads the small files that people write, however their editor saved them.
+#![forbid(unsafe_code)]
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-const LARGEST: u64 = 1 << 20;
-
 /// Refuses a file of more than 1 MiB without reading it all.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(LARGEST + 1)
-        .read_to_end(&mut bytes)?;
-    match bytes.len() as u64 {
-        ..=LARGEST => Ok(bytes),
-        _ => Err(io::Error::other("it may have at most 1 MiB")),
+    read_at_most(1, path)
+}
+
+/// The same with another limit.
+pub fn read_at_most(mebibytes: u64, path: &Path) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?.take((mebibytes << 20) + 1), Vec::new());
+    file.read_to_end(&mut bytes)?;
+    match file.limit() {
+        0 => Err(io::Error::other(format!(
+            "it may have at most {mebibytes} MiB"
+        ))),
+        _ => Ok(bytes),
     }
 }
 
@@ -36,8 +40,13 @@ pub fn decode(bytes: &[u8]) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// As [`decode`], or `None` for a binary file. The start of a file will do.
+pub fn as_text(bytes: &[u8]) -> Option<String> {
+    Some(decode(bytes)).filter(|text| is_text(text))
+}
+
 /// Whether what [`decode`] gave was text, and not a binary file.
-pub fn is_text(decoded: &str) -> bool {
+pub(crate) fn is_text(decoded: &str) -> bool {
     decoded
         .chars()
         .all(|c| !c.is_ascii_control() || c.is_whitespace())

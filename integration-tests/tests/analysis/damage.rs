@@ -53,6 +53,7 @@ fn a_file_of_another_kind_is_named_as_such() {
         (&b""[..], "it is empty"),
         (br#"{"traceEvents": []}"#, "it looks like JSON"),
         (b"\n\nbuffers { size_kb: 1024 }\n", "it looks like text"),
+        (b"\xff\xfe{\0}\0", "it looks like JSON"),
         (b"PK\x03\x04\0\0", "it is a zip archive"),
         (
             &gzip(b"just some words"),

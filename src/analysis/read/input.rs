@@ -6,6 +6,10 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
+use crate::text_file;
+
+const GZIP: &[u8] = &[0x1f, 0x8b];
+const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 /// Real traces compress about tenfold.
 const MOST_EXPANSION: u64 = 200;
 const FREE_EXPANSION: u64 = 64 << 20;
@@ -28,10 +32,12 @@ impl Allowance {
         let mut head = Vec::new();
         (&mut file).take(64).read_to_end(&mut head)?;
         let whole = io::Cursor::new(head.clone()).chain(file);
-        let stream: Box<dyn Read> = match head[..] {
-            [0x1f, 0x8b, ..] => self.limit(MultiGzDecoder::new(BufReader::new(whole))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => self.zstd(BufReader::new(whole)),
-            _ => Box::new(whole),
+        let stream: Box<dyn Read> = if head.starts_with(GZIP) {
+            self.limit(MultiGzDecoder::new(BufReader::new(whole)))
+        } else if head.starts_with(ZSTD) {
+            self.zstd(BufReader::new(whole))
+        } else {
+            Box::new(whole)
         };
         Ok((stream, head))
     }
@@ -101,16 +107,15 @@ impl<R: BufRead> Read for Zstd<R> {
 
 /// What a file that is no trace seems to be, from its first bytes.
 pub fn describe(head: &[u8]) -> &'static str {
-    let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
-    match head.trim_ascii_start() {
-        _ if head.is_empty() => "it is empty",
-        [b'{' | b'[', ..] if head.iter().all(is_text) => "it looks like JSON",
-        [b'P', b'K', 3, 4, ..] => "it is a zip archive; unpack it first",
-        [0x7f, b'E', b'L', b'F', ..] => "it is a program or a library",
-        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+    match (head, text_file::as_text(head)) {
+        ([], _) => "it is empty",
+        ([b'P', b'K', 3, 4, ..], _) => "it is a zip archive; unpack it first",
+        ([0x7f, b'E', b'L', b'F', ..], _) => "it is a program or a library",
+        _ if head.starts_with(GZIP) || head.starts_with(ZSTD) => {
             "it is compressed, and holds something else"
         }
-        _ if head.iter().all(is_text) => "it looks like text",
-        _ => "it does not begin with a whole packet",
+        (_, Some(text)) if text.trim_start().starts_with(['{', '[']) => "it looks like JSON",
+        (_, Some(_)) => "it looks like text",
+        (_, None) => "it does not begin with a whole packet",
     }
 }

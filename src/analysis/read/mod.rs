@@ -20,8 +20,8 @@ pub use packets::Packets;
 
 use super::{Frame, FrameTrack, Integrity, Queue, Trace};
 use crate::protos::perfetto::TracePacket;
-pub(super) use catalogue::Numbered;
-use catalogue::{Catalogue, TrackKey};
+use crate::text_file;
+use catalogue::{Catalogue, Numbered, TrackKey};
 use input::Allowance;
 use parser::Parser;
 
@@ -193,10 +193,7 @@ fn parse(
     }
     // A text file that starts with a line break can look like one short packet.
     let empty = reader.parser.tracks.is_empty();
-    if empty
-        && reader.parser.integrity.cut_off
-        && input::describe(&head).starts_with("it looks like")
-    {
+    if empty && reader.parser.integrity.cut_off && text_file::as_text(&head).is_some() {
         return Err(ReadError::NotATrace(input::describe(&head)));
     }
     reader.parser.finish();

@@ -154,8 +154,7 @@ fn load_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Option<Baseline>> {
 fn is_json(path: &Path) -> bool {
     let mut head = Vec::new();
     _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
-    let text = text_file::decode(&head);
-    text.trim_start().starts_with('{') && text_file::is_text(&text)
+    text_file::as_text(&head).is_some_and(|text| text.trim_start().starts_with('{'))
 }
 
 /// A baseline has to be as whole as what is checked against it.

@@ -23,8 +23,7 @@ pub fn read(arguments: &[String]) -> Result<Option<Selection>> {
 }
 
 fn read_file(path: &Path) -> Result<Vec<String>> {
-    let text = text_file::decode(&text_file::read(path)?);
-    ensure!(text_file::is_text(&text), "it is not a text file");
+    let text = text_file::as_text(&text_file::read(path)?).context("it is not a text file")?;
     let items = text.lines().map(item_on).filter(|it| !it.is_empty());
     let items: Vec<_> = items.map(String::from).collect();
     ensure!(!items.is_empty(), "it names no counter; * selects all");

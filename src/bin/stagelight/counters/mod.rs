@@ -3,8 +3,6 @@
 pub mod choice;
 pub mod survey;
 
-use std::fs::File;
-use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -17,13 +15,13 @@ use stagelight::text_file;
 use crate::say;
 use crate::table::table;
 
-const LARGEST_CATALOGUE: u64 = 32 << 20;
+const LARGEST_CATALOGUE_MIB: u64 = 32;
 
 /// List the GPU counters of each device, and plan their passes
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stagelight counters --format json > card.json
-  stagelight counters --catalogue card.json --plan 'memory,*_invocations'")]
+  stagelight counters --catalogue card.json --plan 'input_*,*_invocations'")]
 pub struct Arguments {
     /// Only these: names, globs, groups or ids with commas between, or @FILE with one on each line
     #[arg(value_name = "LIST")]
@@ -90,10 +88,7 @@ pub fn counters(arguments: Arguments) -> Result<u8> {
 }
 
 fn read_catalogue(path: &Path) -> Result<Catalogue> {
-    let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(LARGEST_CATALOGUE + 1);
-    file.read_to_end(&mut bytes)?;
-    ensure!(file.limit() > 0, "a catalogue may have at most 32 MiB");
+    let bytes = text_file::read_at_most(LARGEST_CATALOGUE_MIB, path)?;
     Ok(Catalogue::parse(&text_file::decode(&bytes))?)
 }
 

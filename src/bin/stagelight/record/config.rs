@@ -138,10 +138,9 @@ fn for_embedded(config: TraceConfig) -> TraceConfig {
 
 fn read(path: &Path) -> Result<Encoded> {
     let bytes = text_file::read(path)?;
-    let text = text_file::decode(&bytes);
-    Ok(match text_file::is_text(&text) {
-        true => Encoded::Text(text + "\n"),
-        false => Encoded::Binary(bytes),
+    Ok(match text_file::as_text(&bytes) {
+        Some(text) => Encoded::Text(text + "\n"),
+        None => Encoded::Binary(bytes),
     })
 }
 
