@@ -14,13 +14,11 @@ use super::notes::{self, Found, Recovered};
 use super::session::{Api, Call, Marker, Names, Packet, Session, Times, Title, Work};
 use super::{Error, Loaded, syntax};
 use crate::analysis::{ReadError, Summary};
+use crate::protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
 use crate::protos::events::{self, Event, Interned, Stage};
+use crate::protos::sequence_flags::STATE_CLEARED;
 use crate::timeline::Argument;
 
-const STATE_CLEARED: u32 = 1;
-const SLICE_BEGIN: u32 = 1;
-const SLICE_END: u32 = 2;
-const INSTANT: u32 = 3;
 const VULKAN_CONTEXT: u32 = 2;
 
 impl Session {

@@ -5,6 +5,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use crate::analysis::format;
+use crate::protos::LATEST_TIME;
+
 /// Text that is likely to repeat.
 pub type Name = Rc<str>;
 
@@ -55,7 +58,7 @@ impl Session {
         let transfers = work().filter(|work| work.is_transfer()).count();
         let markers = (self.threads.values().flat_map(|thread| &thread.markers))
             .filter(|marker| matches!(marker, Marker::Begin { .. }));
-        let count = |count: usize, thing| crate::analysis::format::count(count as u64, thing);
+        let count = |count: usize, thing| format::count(count as u64, thing);
         format!(
             "{}, {}, {} and {}",
             count(calls().count(), "call"),
@@ -67,9 +70,6 @@ impl Session {
 }
 
 pub const ENVIRONMENT_KEY: &str = "EnvVar";
-
-/// Perfetto's times are signed.
-pub const LATEST_TIME: u64 = i64::MAX as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Api {

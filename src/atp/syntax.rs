@@ -95,7 +95,7 @@ pub fn arguments(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// What `[x]` points to, or else `text` itself.
-pub fn pointee(text: &str) -> &str {
+fn pointee(text: &str) -> &str {
     let inner = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
     inner.unwrap_or(text)
 }

@@ -10,12 +10,9 @@ use crate::analysis::counters::Counters;
 use crate::analysis::frames::{Activity, Call, CallKind, Submit, Thread};
 use crate::analysis::{Compile, Hang, Memory, Process, Trace};
 use crate::counter_names::MEMORY;
+use crate::protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
 use crate::protos::perfetto::packet_extras::Event;
 use crate::protos::perfetto::{PacketExtras, TracePacket, TrackDescriptor};
-
-const SLICE_BEGIN: u32 = 1;
-const SLICE_END: u32 = 2;
-const INSTANT: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub enum Category {

@@ -2,11 +2,14 @@
 
 use std::io::{self, ErrorKind, Read};
 
-/// Each packet is field 1 of the file's one message.
-const PACKET_KEY: u8 = 1 << 3 | 2;
+use prost::encoding::WireType;
+
+use crate::protos::PACKET_FIELD;
+
+const PACKET_KEY: u8 = (PACKET_FIELD as u8) << 3 | WireType::LengthDelimited as u8;
 const LONGEST_HEADER: usize = 11;
 const READ_SIZE: usize = 256 << 10;
-pub const LARGEST_PACKET: usize = 32 << 20;
+const LARGEST_PACKET: usize = 32 << 20;
 
 /// Reads one packet at a time, so that a trace of any size takes little memory.
 #[derive(Debug)]

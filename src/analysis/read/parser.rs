@@ -11,11 +11,9 @@ use super::sequence::{Sequence, Slice};
 use crate::analysis::counters::Counted;
 use crate::analysis::frames::{Buffer, Frame};
 use crate::analysis::{Integrity, Stage};
+use crate::protos::LATEST_TIME;
 use crate::protos::perfetto::{RenderStage, TracePacket};
-
-const NEEDS_STATE: u32 = 2;
-/// Perfetto's times are signed, so larger ones are no times.
-const LAST_TIME: u64 = i64::MAX as u64;
+use crate::protos::sequence_flags::NEEDS_STATE;
 
 /// What is kept of each track.
 #[derive(Default)]
@@ -79,7 +77,7 @@ impl Parser {
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
         let Some(event) = stage else {
-            if let (true, Ok(time @ ..=LAST_TIME)) = (self.keeps_stages, time) {
+            if let (true, Ok(time @ ..=LATEST_TIME)) = (self.keeps_stages, time) {
                 (self.events).add(packet, bytes, time, sequence, &mut self.catalogue);
             }
             return self.note_context(packet);
@@ -245,5 +243,5 @@ impl Parser {
 }
 
 fn fits(start: u64, duration: u64) -> bool {
-    start.saturating_add(duration) <= LAST_TIME
+    start.saturating_add(duration) <= LATEST_TIME
 }

@@ -6,8 +6,7 @@ use super::catalogue::{Catalogue, FRAME, KindNumber, Name, TrackKey, kind_of};
 use super::events::{Category, OpenCall};
 use crate::protos::perfetto::packet_extras::Event;
 use crate::protos::perfetto::{InternedData, RenderStage, TracePacket, TrackEvent};
-
-const STATE_CLEARED: u32 = 1;
+use crate::protos::sequence_flags::STATE_CLEARED;
 
 #[derive(Default)]
 pub struct Sequence {

@@ -10,8 +10,9 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::notes::{self, Notes};
-use super::session::{Api, Call, LATEST_TIME, Marker, Session, Thread, Times};
+use super::session::{Api, Call, Marker, Session, Thread, Times};
 use crate::producer::{Opening, Slice, TraceFile, Track};
+use crate::protos::LATEST_TIME;
 use lanes::Span;
 use markers::Pair;
 use stages::Queues;

@@ -1,7 +1,8 @@
 //! Takes a line apart field by field, and words what is wrong with it.
 
-use crate::atp::session::{LATEST_TIME, Times};
+use crate::atp::session::Times;
 use crate::atp::syntax;
+use crate::protos::LATEST_TIME;
 
 /// The error is the cause, which the caller gives a file and a line.
 pub type Parsed<T> = Result<T, String>;

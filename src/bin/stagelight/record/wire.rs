@@ -5,10 +5,11 @@ use std::io::{self, BufWriter, Write};
 use prost::Message;
 use prost::encoding::{DecodeContext, WireType, bytes, decode_key, decode_varint};
 use prost::encoding::{encode_key, encode_varint, skip_field};
-use stagelight::protos::rewrite::track_event::Type;
+use stagelight::protos::PACKET_FIELD;
+use stagelight::protos::event_type::COUNTER;
 use stagelight::protos::rewrite::{Packet, TrackEvent};
+use stagelight::protos::sequence_flags::STATE_CLEARED;
 
-pub const STATE_CLEARED: u32 = 1;
 /// The sequence of a service's own packets.
 pub const SERVICE_SEQUENCE: u32 = 1;
 /// The sequence of the packets that `record` writes. No service gets that far.
@@ -24,7 +25,7 @@ pub const ANNOTATIONS: u32 = 4;
 
 /// Adds a packet, made of these parts, to the contents of a trace file.
 pub fn frame(parts: &[&[u8]], trace: &mut Vec<u8>) {
-    encode_key(1, WireType::LengthDelimited, trace);
+    encode_key(PACKET_FIELD, WireType::LengthDelimited, trace);
     encode_varint(parts.iter().map(|it| it.len() as u64).sum(), trace);
     parts.iter().for_each(|it| trace.extend_from_slice(it));
 }
@@ -119,7 +120,7 @@ impl<W: Write> Writer<W> {
         categories: Vec<String>,
     ) -> io::Result<()> {
         let event = TrackEvent {
-            r#type: Some(Type::Counter.into()),
+            r#type: Some(COUNTER),
             track_uuid: Some(track),
             counter_value: Some(value),
             categories,

@@ -5,7 +5,7 @@ use std::io;
 
 use prost::Message;
 use stagelight::analysis::Packets;
-use stagelight::protos::rewrite::track_event::Type;
+use stagelight::protos::event_type::COUNTER;
 use stagelight::protos::rewrite::{CounterDescriptor, CounterEvent, Packet, Track};
 
 use super::ring::Piece;
@@ -50,7 +50,7 @@ impl Past {
                     self.tracks.insert(declared.track.uuid(), declared);
                 }
             }
-            if let Some(event) = packet.track_event.filter(|it| it.r#type() == Type::Counter) {
+            if let Some(event) = packet.track_event.filter(|it| it.r#type() == COUNTER) {
                 let value = (time, event.counter_value());
                 self.values.insert(event.track_uuid(), value);
             }

@@ -8,13 +8,14 @@ use std::io::{self, Write};
 
 use prost::Message;
 use stagelight::analysis::Packets;
+use stagelight::protos::event_type::{COUNTER, SLICE_BEGIN, SLICE_END};
 use stagelight::protos::rewrite::Packet;
-use stagelight::protos::rewrite::track_event::Type;
+use stagelight::protos::sequence_flags::STATE_CLEARED;
 
 use super::past::Past;
 use super::snapshot::Snapshot;
 use crate::record::merge::process_of;
-use crate::record::wire::{self, SERVICE_SEQUENCE, STATE_CLEARED};
+use crate::record::wire::{self, SERVICE_SEQUENCE};
 
 /// The layer starts afresh long before. This bounds a sequence that never does.
 const LONGEST_PIECE: usize = 1 << 20;
@@ -153,9 +154,9 @@ impl Ring {
             }
         }
         match packet.track_event.as_ref().map(|it| it.r#type()) {
-            Some(Type::SliceBegin) => growing.open_slices += 1,
-            Some(Type::SliceEnd) => growing.open_slices = growing.open_slices.saturating_sub(1),
-            Some(Type::Counter) => _ = piece.first_value.get_or_insert(packet.timestamp()),
+            Some(SLICE_BEGIN) => growing.open_slices += 1,
+            Some(SLICE_END) => growing.open_slices = growing.open_slices.saturating_sub(1),
+            Some(COUNTER) => _ = piece.first_value.get_or_insert(packet.timestamp()),
             _ => {}
         }
         let before = piece.packets.len();

@@ -11,11 +11,11 @@ use stagelight::analysis::{Packets, Summary};
 use stagelight::counter_names::NO_COUNTERS;
 use stagelight::counters::statistics;
 use stagelight::protos::rewrite::{self, CounterDescriptor, Extra, Packet};
+use stagelight::protos::sequence_flags::STATE_CLEARED;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::notice::Notice;
 use crate::record::merge::process_of;
-use crate::record::wire::STATE_CLEARED;
 
 pub const VALUE_PREFIX: &str = "counter.";
 /// These follow from the work alone, so they tell apart stages that look alike.

@@ -6,7 +6,8 @@ use std::io;
 
 use prost::Message;
 use stagelight::analysis::Packets;
-use stagelight::protos::rewrite::track_event::{Annotation, Type};
+use stagelight::protos::event_type::INSTANT;
+use stagelight::protos::rewrite::track_event::Annotation;
 use stagelight::protos::rewrite::{Packet, TrackEvent};
 
 /// How the layer's reason begins for the counters of other passes.
@@ -45,7 +46,7 @@ impl Notice {
             annotation("reason", self.reason.as_deref().unwrap_or_default()),
         ];
         TrackEvent {
-            r#type: Some(Type::Instant.into()),
+            r#type: Some(INSTANT),
             track_uuid: Some(track),
             name: Some("Counters left out".into()),
             categories: vec!["vulkan.counters".into()],
