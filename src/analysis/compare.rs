@@ -59,16 +59,7 @@ impl Profile {
     }
 
     pub(super) fn add_stages(&mut self, trace: &Trace, stages: &[(&Queue, Stage)]) {
-        let mut by_name = vec![Vec::new(); trace.names().len()];
-        for (_, stage) in stages {
-            by_name[stage.name as usize].push(stage.duration());
-        }
-        for (name, durations) in trace
-            .names()
-            .iter()
-            .zip(by_name)
-            .filter(|it| !it.1.is_empty())
-        {
+        for (name, durations) in trace.durations_by_name(stages.iter().map(|it| it.1)) {
             self.stages
                 .entry(name.clone())
                 .or_default()

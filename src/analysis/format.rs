@@ -100,9 +100,14 @@ pub fn change(share: f64) -> String {
     format!("{:+.1}%", share * 100.0)
 }
 
-/// Such as `1 stage` or `2 stages`.
+/// Such as `1 stage`, `2 stages` or `2 passes`.
 pub fn count(count: u64, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+    let ending = match count {
+        1 => "",
+        _ if thing.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{count} {thing}{ending}")
 }
 
 /// False for whatever could move a terminal's cursor or reorder its text.

@@ -19,7 +19,6 @@
 //! # }
 //! ```
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
 
 mod compare;
 mod counters;
@@ -34,6 +33,7 @@ mod read;
 mod report;
 mod rules;
 mod select;
+mod stretch;
 mod sweep;
 mod trace;
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::select::Selection;
+use super::stretch::shared;
 use super::sweep::Sweep;
 use super::{
     CompileReport, CounterNotes, CounterSummary, Distribution, Filter, FrameReport, Hang,
@@ -132,7 +133,7 @@ fn report_on(
     let mut passes = selection.sieve();
     let (mut sweep, mut busy) = (Sweep::default(), 0);
     let mut credit = |rows: &mut [Row], time: Range<u64>, row: Option<usize>| {
-        busy += (time.end.min(span.end)).saturating_sub(time.start.max(span.start));
+        busy += shared(&time, span);
         if let Some(row) = row {
             rows[row].self_time += time.end - time.start;
         }

@@ -216,6 +216,18 @@ impl Trace {
         &self.names
     }
 
+    /// The durations of some of this trace's stages, for each name that they have.
+    pub(super) fn durations_by_name(
+        &self,
+        stages: impl Iterator<Item = Stage>,
+    ) -> impl Iterator<Item = (&StageName, Vec<u64>)> {
+        let mut durations = vec![Vec::new(); self.names.len()];
+        for stage in stages {
+            durations[stage.name as usize].push(stage.duration());
+        }
+        (self.names.iter().zip(durations)).filter(|it| !it.1.is_empty())
+    }
+
     /// What the trace lacks.
     pub fn integrity(&self) -> &Integrity {
         &self.integrity

@@ -140,10 +140,6 @@ impl PlannedIds {
 
     /// The counters that only passes outside `collected`, counted from 0, have.
     pub fn left_out(&self, collected: std::ops::Range<usize>) -> Vec<u32> {
-        let passes = || self.passes.iter().enumerate();
-        let inside = passes().filter(|it| collected.contains(&it.0));
-        let mut seen: HashSet<_> = inside.flat_map(|it| it.1).collect();
-        let all = passes().flat_map(|it| it.1);
-        all.filter(|id| seen.insert(id)).copied().collect()
+        plan::left_out(&self.passes, collected, |id| id)
     }
 }

@@ -2,12 +2,12 @@
 
 use super::{BackEnd, Counter, Scope, Unit, ValueType};
 
-pub const GROUP: &str = "statistics";
+const GROUP: &str = "statistics";
 
 pub struct Statistic {
     pub name: &'static str,
-    pub unit: Unit,
-    pub description: &'static str,
+    unit: Unit,
+    description: &'static str,
 }
 
 /// In the order of Vulkan's flag bits. A statistic's id is its place here, from 1.
@@ -28,6 +28,11 @@ pub const ALL: [Statistic; 11] = [
 
 /// The id of the only statistic that needs no graphics queue.
 pub const COMPUTE_INVOCATIONS: u32 = 11;
+
+/// Statistics count work, and so do not vary with the machine's load.
+pub fn is_statistic(name: &str) -> bool {
+    ALL.iter().any(|it| it.name == name)
+}
 
 const fn statistic(name: &'static str, unit: Unit, description: &'static str) -> Statistic {
     Statistic {

@@ -42,6 +42,12 @@ fn counted(cull: impl Fn(u64) -> Option<u64>) -> Script {
     script
 }
 
+fn without_size() -> Script {
+    let mut script = steady(32);
+    script.counters_note("Counters left out", &[("counters", "Größe")]);
+    script
+}
+
 fn steady(invocations: u64) -> Script {
     counted(|_| Some(invocations))
 }
@@ -209,6 +215,7 @@ fn limits_hold_for_each_value_the_mean_or_the_total_and_no_gap_passes_in_silence
         (steady(32), "stage = 'cull'; counters.'Shader busy'.total = { max = 1e9 }".into(), Failed, "has no total"),
         (steady(32), "kind = 'frame'; counters.'Shader busy'.max = 100".into(), Failed, "cannot be added up over a frame"),
         (steady(32), "stage = 'cull'; counters.'Cache misses'.max = 1".into(), Failed, "it was left out"),
+        (without_size(), "stage = 'cull'; counters.'GRÖßE'.max = 1".into(), Failed, "it was left out"),
         (steady(32), "stage = 'cull'; counters.invocations_compute.max = 1".into(), Failed, "nearest counter names: "),
     ];
     for (mut script, rule, status, message) in cases {

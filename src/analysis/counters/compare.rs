@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Gaps, Tally, Values, is_statistic};
+use super::{Gaps, Tally, Values};
 use crate::analysis::compare::{on_both_sides, on_either_side};
 use crate::analysis::frames::FRAME;
 use crate::analysis::noise::{Method, Sample, mean};
 use crate::analysis::{Estimate, Frame, Queue, Stage, StageName, Trace};
+use crate::counters::statistics::is_statistic;
 
 /// The largest value is scaled to this, to be compared as a time.
 const SCALE: f64 = 1e12;

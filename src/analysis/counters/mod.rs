@@ -18,7 +18,8 @@ pub(super) use summary::{
 
 use super::format::count;
 use super::{Filter, Frame, Queue, Stage, Trace};
-use crate::counters::statistics;
+use crate::counters::statistics::is_statistic;
+use crate::timeline::Boundary;
 
 /// A counter that a trace was recorded with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -73,9 +74,28 @@ impl CounterNotes {
 
     /// The index of a collected counter, in any letter case.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let name = name.to_lowercase();
-        (self.collected.iter()).position(|it| it.name.to_lowercase() == name)
+        (self.collected.iter()).position(|it| is_named(&it.name, name))
     }
+
+    /// Whether the values were read around whole frames.
+    pub(super) fn are_of_frames(&self) -> bool {
+        self.boundary.as_deref() == Some(Boundary::Frame.name())
+    }
+
+    /// The kinds of stage that the values were read around.
+    #[doc(hidden)]
+    pub fn counted_kinds(&self) -> &'static [&'static str] {
+        match self.boundary.as_deref() {
+            Some(it) if it == Boundary::Pass.name() => &["render_pass", "dispatch"],
+            Some(it) if it == Boundary::Draw.name() => &["draw", "dispatch"],
+            _ => &[],
+        }
+    }
+}
+
+/// Counters' names are the same in any letter case.
+pub(super) fn is_named(counter: &str, name: &str) -> bool {
+    counter.to_lowercase() == name.to_lowercase()
 }
 
 /// Packed, because a trace may have a dozen for each stage. Whole numbers are exact up to 2⁵³.
@@ -205,11 +225,6 @@ impl Counters {
     fn values(&self, place: &Range<u32>) -> Values<'_> {
         Values(&self.values[place.start as usize..place.end as usize])
     }
-}
-
-/// Pipeline statistics count work, and so do not vary with the machine's load.
-pub(super) fn is_statistic(name: &str) -> bool {
-    statistics::ALL.iter().any(|it| it.name == name)
 }
 
 impl Trace {

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use super::{Value, Values, is_statistic};
+use super::{Value, Values};
 use crate::analysis::{Frame, FrameTrack, Queue, Stage, Trace};
+use crate::counters::statistics::is_statistic;
 
 const BUFFER: &str = "command_buffer";
 
@@ -93,12 +94,7 @@ impl<'a> Gaps<'a> {
             (expected.entry(kind).or_default()).extend(values.map(|it| it.0));
         }
         let notes = trace.counter_notes();
-        let kinds: &[_] = match notes.boundary.as_deref() {
-            Some("pass") => &["render_pass", "dispatch"],
-            Some("draw") => &["draw", "dispatch"],
-            _ => &[],
-        };
-        for &kind in kinds {
+        for &kind in notes.counted_kinds() {
             let due = (notes.collected.iter().enumerate()).filter(|it| concerns(&it.1.name, kind));
             (expected.entry(kind).or_default()).extend(due.map(|it| it.0));
         }
@@ -162,7 +158,7 @@ pub fn count_unplaced(trace: &mut Trace) {
     let notes = trace.counter_notes();
     let counted = notes.missing.values().copied().fold(0, u64::saturating_add);
     // There, a frame with such work has no value itself.
-    if counted == 0 || notes.boundary.as_deref() == Some("frame") {
+    if counted == 0 || notes.are_of_frames() {
         return;
     }
     let visible = trace.queues().iter().map(|queue| {
@@ -217,7 +213,7 @@ impl Trace {
     /// those that sum.
     pub(in crate::analysis) fn counters_of_frames(&self) -> impl Iterator<Item = (usize, &str)> {
         let notes = self.counter_notes();
-        let has_all = notes.boundary.as_deref() == Some("frame");
+        let has_all = notes.are_of_frames();
         let counters = notes.collected.iter().enumerate();
         (counters.filter(move |it| it.1.sums || has_all)).map(|(index, it)| (index, &*it.name))
     }
@@ -226,7 +222,7 @@ impl Trace {
 /// Gives each frame that has no values of its own the sums over its stages.
 pub fn sum_over_frames(trace: &mut Trace) {
     let notes = trace.counter_notes();
-    if notes.collected.is_empty() || notes.boundary.as_deref() == Some("frame") {
+    if notes.collected.is_empty() || notes.are_of_frames() {
         return;
     }
     for track in 0..trace.frame_tracks.len() {

@@ -240,8 +240,3 @@ fn overlapping<'a, T>(
     let items = &items[items.partition_point(|it| time_of(it).end <= time.start)..];
     &items[..items.partition_point(|it| time_of(it).start < time.end)]
 }
-
-/// How much time two stretches share.
-pub fn shared(a: &Range<u64>, b: &Range<u64>) -> u64 {
-    a.end.min(b.end).saturating_sub(a.start.max(b.start))
-}

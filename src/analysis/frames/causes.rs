@@ -6,8 +6,9 @@
 
 use std::ops::Range;
 
-use super::activity::{Buffer, Call, CallKind, Evidence, Thread, shared};
+use super::activity::{Buffer, Call, CallKind, Evidence, Thread};
 use super::{Breakdown, Cause, Frame};
+use crate::analysis::stretch::{length, shared};
 
 /// A submission takes up to this long to start on an idle GPU, whatever other queues do.
 const LAUNCH: u64 = 1_000_000;
@@ -182,8 +183,4 @@ impl Account<'_> {
             self.longest_queue = self.longest_queue.max(Some((time, queue as u32)));
         }
     }
-}
-
-fn length(time: &Range<u64>) -> u64 {
-    time.end.saturating_sub(time.start)
 }

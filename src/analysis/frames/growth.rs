@@ -6,9 +6,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::activity::shared;
 use super::pace::median;
 use super::{Frame, FrameTrack};
+use crate::analysis::stretch::shared;
 use crate::analysis::sweep::Sweep;
 use crate::analysis::{Queue, StageName, Trace};
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{About, Rules, RulesError};
+use super::rule::About;
+use super::{Rules, RulesError};
 use crate::analysis::counters::{CounterKey, CounterSample};
 use crate::analysis::frames::FRAME;
 use crate::analysis::noise::Sample;

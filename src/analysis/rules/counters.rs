@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::values::{Bounds, Ends, Growth, Number, Share};
 use super::{Finding, Rule, Status};
-use crate::analysis::counters::{Gaps, Tally, concerns};
+use crate::analysis::counters::{Gaps, Tally, concerns, is_named};
 use crate::analysis::{Frame, Trace, format};
 use crate::near::nearest;
 
@@ -126,11 +126,7 @@ fn failure(message: String) -> Finding {
 fn not_collected(name: &str, trace: &Trace) -> String {
     let notes = trace.counter_notes();
     let names = BTreeSet::from_iter(notes.collected.iter().map(|it| &*it.name));
-    let hint = if notes
-        .left_out
-        .iter()
-        .any(|it| it.eq_ignore_ascii_case(name))
-    {
+    let hint = if notes.left_out.iter().any(|it| is_named(it, name)) {
         "it was left out, because it needs another run".into()
     } else if names.is_empty() {
         "record with --counters".into()
@@ -233,14 +229,11 @@ fn why_no_values(trace: &Trace, name: &str, none_should_have: bool) -> Option<St
         let causes = Vec::from_iter(notes.missing.keys().map(String::as_str)).join(", ");
         return (!causes.is_empty()).then(|| format!("; the trace's causes of gaps: {causes}"));
     }
-    let graphics = match notes.boundary.as_deref()? {
-        "frame" => return Some("; values are on frames: select them with kind = \"frame\"".into()),
-        "draw" => "draw",
-        _ => "render_pass",
-    };
-    let kinds = [graphics, "dispatch"]
-        .into_iter()
-        .filter(|kind| concerns(name, kind));
+    if notes.are_of_frames() {
+        return Some("; values are on frames: select them with kind = \"frame\"".into());
+    }
+    notes.boundary.as_ref()?;
+    let kinds = (notes.counted_kinds().iter().copied()).filter(|kind| concerns(name, kind));
     let kinds = Vec::from_iter(kinds).join(" or ");
     Some(format!(
         "; its values are on stages of kind {kinds}, and `within` selects a label's"

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use toml::Value;
 
+use super::hints::near;
 use super::values::{Bounds, Share, Time, Warmup};
 use super::{Finding, Rule, Status, counters, limits};
 use crate::analysis::frames::FEWEST_FRAMES;
@@ -145,8 +146,8 @@ impl FrameRule {
         }
         let processes = tracks().filter_map(|it| it.process.name.as_deref());
         let hints = [
-            limits::near("track", &self.track, tracks().map(|it| &*it.name).collect()),
-            limits::near("process", &rule.filter.process, processes.collect()),
+            near("track", &self.track, tracks().map(|it| &*it.name).collect()),
+            near("process", &rule.filter.process, processes.collect()),
         ];
         let hints = hints.into_iter().flatten().map(|hint| format!("; {hint}"));
         format!(

@@ -21,16 +21,8 @@ const PREAMBLE: &str = "\
 pub fn suggest(runs: &[Trace]) -> Option<String> {
     let mut stages: BTreeMap<&StageName, Vec<Distribution>> = BTreeMap::new();
     for trace in runs {
-        let mut durations = vec![Vec::new(); trace.names().len()];
-        for stage in trace.queues().iter().flat_map(|queue| queue.stages()) {
-            durations[stage.name as usize].push(stage.duration());
-        }
-        for (name, mut durations) in trace
-            .names()
-            .iter()
-            .zip(durations)
-            .filter(|it| !it.1.is_empty())
-        {
+        let all = trace.queues().iter().flat_map(|queue| queue.stages());
+        for (name, mut durations) in trace.durations_by_name(all) {
             stages
                 .entry(name)
                 .or_default()

@@ -3,25 +3,25 @@
 mod baseline;
 mod counters;
 mod frames;
+mod hints;
 mod init;
 mod limits;
 mod parse;
 mod processes;
 mod regression;
 mod relations;
+mod rule;
 mod values;
 mod verdict;
 
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
-
 pub use baseline::Baseline;
 pub use verdict::{Finding, RuleOutcome, Status, Verdict};
 
-use super::{Comparison, Filter, FrameFigure, Profile, Queue, Stage, Trace, Values, format};
+use super::{Comparison, Trace};
 use crate::text_file;
-use values::{Bounds, Share, Time, Warmup};
+use rule::Rule;
 
 /// A mistake in a rules file or a baseline.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,153 +56,6 @@ pub struct Rules {
     pub allow_loss: bool,
     /// Whether a trace may end early.
     pub allow_cut_off: bool,
-}
-
-#[derive(Debug)]
-struct Rule {
-    line: usize,
-    title: Option<String>,
-    about: About,
-    filter: Filter,
-    warmup: Option<Warmup>,
-    count: Option<Bounds<u64>>,
-    times: Vec<(limits::Statistic, Bounds<Time>)>,
-    regression: Option<Regression>,
-    counters: Vec<(String, counters::Limits)>,
-    before: Option<Filter>,
-    overlap: Option<(Filter, Bounds<Share>)>,
-    utilisation: Option<Bounds<Share>>,
-}
-
-/// What a rule looks at. Of its filter, frames and processes heed only the process.
-#[derive(Debug)]
-enum About {
-    Stages,
-    Frames(frames::FrameRule),
-    Processes(processes::ProcessRule),
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Regression {
-    most: Share,
-    of: FrameFigure,
-    line: usize,
-}
-
-type Matches<'a> = Vec<(&'a Queue, Stage)>;
-
-impl Rule {
-    /// Whether each stage, in order of time, comes after the warm-up.
-    fn after_warmup(&self, trace: &Trace) -> impl FnMut(Stage) -> bool {
-        let (warmup, start) = (self.warmup, trace.span().start);
-        let mut seen = FxHashMap::default();
-        move |stage| match warmup {
-            None => true,
-            Some(Warmup::Time(Time(time))) => stage.start() - start >= time,
-            Some(Warmup::Count(count)) => {
-                *seen
-                    .entry(stage.name)
-                    .and_modify(|it| *it += 1)
-                    .or_insert(1)
-                    > count
-            }
-        }
-    }
-
-    fn matches<'a>(&self, trace: &'a Trace) -> Matches<'a> {
-        let (mut matches, mut after_warmup) =
-            (in_time_order(&self.filter, trace), self.after_warmup(trace));
-        matches.retain(|&(_, stage)| after_warmup(stage));
-        matches
-    }
-
-    fn matches_with_values<'a>(&self, trace: &'a Trace) -> Vec<(&'a Queue, Stage, Values<'a>)> {
-        let mut matches = self.filter.stages_with_values(trace);
-        matches.sort_by_key(|it| it.1.start());
-        let mut after_warmup = self.after_warmup(trace);
-        matches.retain(|it| after_warmup(it.1));
-        matches
-    }
-
-    fn profile(&self, runs: &[Trace]) -> Profile {
-        let mut profile = Profile::default();
-        for trace in runs {
-            if let About::Frames(frames) = &self.about {
-                profile.add_stages(trace, &[]);
-                profile.add_frames(trace, &frames.select(self, trace));
-                continue;
-            }
-            profile.add_stages(trace, &self.matches(trace));
-            if !trace.counter_notes().collected.is_empty() {
-                profile.add_counters(trace, &self.matches_with_values(trace));
-            }
-        }
-        profile
-    }
-
-    /// What the rule looks at. A baseline knows it by this.
-    fn subject(&self) -> String {
-        let process = self.filter.process.iter();
-        let process =
-            String::from_iter(process.map(|it| format!(" in process \"{}\"", it.as_str())));
-        let subject = match &self.about {
-            About::Stages => self.filter.to_string(),
-            About::Frames(frames) => format!("{frames}{process}"),
-            About::Processes(limits) => format!("{limits}{process}"),
-        };
-        match self.warmup {
-            Some(Warmup::Count(frames)) if !matches!(self.about, About::Stages) => {
-                format!("{subject} after {}", format::count(frames, "frame"))
-            }
-            Some(warmup) => format!("{subject} after {warmup}"),
-            None => subject,
-        }
-    }
-
-    fn judges_time(&self) -> bool {
-        let stutters = matches!(&self.about, About::Frames(it) if it.stutters.is_some());
-        let shares = self.overlap.is_some() || self.utilisation.is_some();
-        !self.times.is_empty() || self.regression.is_some() || shares || stutters
-    }
-
-    fn check_run(&self, trace: &Trace) -> Vec<Finding> {
-        match &self.about {
-            About::Stages => self.check_stages(trace),
-            About::Frames(frames) => frames.check(self, trace),
-            About::Processes(limits) => limits.check(self, trace),
-        }
-    }
-
-    fn check_stages(&self, trace: &Trace) -> Vec<Finding> {
-        let matches = self.matches(trace);
-        if matches.is_empty() {
-            return vec![limits::nothing_matched(self, trace)];
-        }
-        let mut findings = limits::check_stages(self, trace, &matches);
-        findings.extend(counters::check_stages(self, trace));
-        findings.extend(
-            self.before
-                .as_ref()
-                .map(|later| relations::order(self, later, trace)),
-        );
-        findings.extend(
-            self.overlap
-                .as_ref()
-                .map(|(with, bounds)| relations::overlap(&matches, with, bounds, trace)),
-        );
-        findings.extend(
-            self.utilisation
-                .iter()
-                .flat_map(|bounds| relations::utilisation(self, &matches, bounds, trace)),
-        );
-        findings
-    }
-}
-
-fn in_time_order<'a>(filter: &Filter, trace: &'a Trace) -> Matches<'a> {
-    let mut matches = filter.stages(trace);
-    matches.sort_by_key(|(_, stage)| stage.start());
-    matches
 }
 
 impl Rules {
@@ -270,34 +123,46 @@ impl Rules {
         }
         let judges_time = self.rules.iter().any(Rule::judges_time);
         for_each_run(runs, |trace| {
-            let integrity = trace.integrity();
-            let fault = |allowed, key, text| match allowed {
-                true => Finding::new(Status::Warning, text),
-                false => Finding::new(
-                    Status::Failed,
-                    format!("{text} ({key} = true accepts this)"),
-                ),
-            };
-            let losses = integrity
-                .losses()
-                .into_iter()
-                .map(|it| fault(self.allow_loss, "allow_loss", it));
-            let end = integrity
-                .early_end()
-                .map(|it| fault(self.allow_cut_off, "allow_cut_off", it));
-            let empty = trace
-                .queues()
-                .is_empty()
-                .then(|| Finding::new(Status::Failed, "it holds no GPU stage"));
-            let notes = integrity
-                .notes()
-                .into_iter()
+            let faults = self.faults(trace).map(|fault| match fault.waiver {
+                Some((_, true)) => Finding::new(Status::Warning, fault.text),
+                Some((key, false)) => {
+                    let text = format!("{} ({key} = true accepts this)", fault.text);
+                    Finding::new(Status::Failed, text)
+                }
+                None => Finding::new(Status::Failed, fault.text),
+            });
+            let notes = (trace.integrity().notes().into_iter())
                 .chain((trace.counter_notes().disturbance()).filter(|_| judges_time))
                 .chain(trace.hangs().iter().map(ToString::to_string))
                 .map(|note| Finding::new(Status::Warning, note));
-            losses.chain(end).chain(empty).chain(notes).collect()
+            faults.chain(notes).collect()
         })
     }
+
+    /// Why these rules do not accept the trace as whole, if they do not.
+    #[doc(hidden)]
+    pub fn objection_to(&self, trace: &Trace) -> Option<String> {
+        let is_waived = |fault: &Fault| matches!(fault.waiver, Some((_, true)));
+        Some(self.faults(trace).find(|it| !is_waived(it))?.text)
+    }
+
+    fn faults(&self, trace: &Trace) -> impl Iterator<Item = Fault> {
+        let fault = |waiver| move |text| Fault { text, waiver };
+        let (losses, early_end) = (trace.integrity().losses(), trace.integrity().early_end());
+        let empty = (trace.queues().is_empty()).then(|| "it holds no GPU stage".to_owned());
+        (losses
+            .into_iter()
+            .map(fault(Some(("allow_loss", self.allow_loss)))))
+        .chain(early_end.map(fault(Some(("allow_cut_off", self.allow_cut_off)))))
+        .chain(empty.map(fault(None)))
+    }
+}
+
+/// A way in which a trace is not whole.
+struct Fault {
+    text: String,
+    /// The key that accepts it, and whether that is set.
+    waiver: Option<(&'static str, bool)>,
 }
 
 /// Of several runs, only the first shows what passed.

@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::Deserialize;
 
+use super::hints::near;
 use super::values::{Bounds, Bytes, Time, Warmup};
-use super::{Finding, Rule, Status, limits};
+use super::{Finding, Rule, Status};
 use crate::analysis::{Compile, Memory, Process, Trace, format};
 
 /// It has at least one of the two.
@@ -80,7 +81,7 @@ fn absent<'a>(
     all: impl Iterator<Item = &'a Process>,
 ) -> Vec<Finding> {
     let names = all.filter_map(|it| it.name.as_deref()).collect();
-    let hint = limits::near("process", &rule.filter.process, names).unwrap_or(hint.into());
+    let hint = near("process", &rule.filter.process, names).unwrap_or(hint.into());
     let message = format!("no {what} is in the trace; {hint}");
     vec![Finding::new(Status::Failed, message)]
 }

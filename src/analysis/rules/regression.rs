@@ -2,6 +2,7 @@
 
 use super::values::Share;
 use super::{Baseline, Finding, Rule, RulesError, Status};
+use crate::analysis::counters::is_named;
 use crate::analysis::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, Profile, Trace, format,
 };
@@ -38,10 +39,6 @@ pub fn sides(
         profile
     };
     Ok(Some((narrow(old.clone()), narrow(rule.profile(runs)))))
-}
-
-fn is_named(counter: &str, name: &str) -> bool {
-    counter.to_lowercase() == name.to_lowercase()
 }
 
 pub fn check(rule: &Rule, comparison: &Comparison) -> Vec<Finding> {

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::limits::no_match;
+use super::hints::no_match;
+use super::rule::{Matches, in_time_order};
 use super::values::{Bounds, Breach, Share, Warmup};
-use super::{Finding, Matches, Rule, Status, in_time_order};
+use super::{Finding, Rule, Status};
+use crate::analysis::stretch::{length, split};
 use crate::analysis::{Filter, Queue, Stage, Trace, format};
 
 /// The nth execution of one side belongs with the nth of the other. Where one side runs a whole
@@ -81,17 +83,8 @@ pub fn overlap(matches: &Matches, with: &Filter, bounds: &Bounds<Share>, trace: 
             split(stretch, &theirs, &mut together, &mut alone);
         }
     }
-    let share = length(&together) / (length(&together) + length(&alone)).max(1.0);
-    let (breach, words) = bounds.judge(Share(share));
-    let worst = match breach {
-        Some(Breach::Above) => longest("stretch together", &together, trace),
-        Some(Breach::Below) => longest("stretch alone", &alone, trace),
-        None => String::new(),
-    };
-    Finding::passing_if(
-        breach.is_none(),
-        format!("overlap with {with} is {words}{worst}"),
-    )
+    let parts = [("stretch together", together), ("stretch alone", alone)];
+    judge_share(&format!("overlap with {with}"), parts, bounds, trace)
 }
 
 /// For each queue, the share of the trace after the warm-up during which the stages run.
@@ -131,18 +124,9 @@ pub fn utilisation(
             &mut busy,
             &mut idle,
         );
-        let (breach, words) = bounds.judge(Share(
-            length(&busy) / (length(&busy) + length(&idle)).max(1.0),
-        ));
-        let worst = match breach {
-            Some(Breach::Above) => longest("busy stretch", &busy, trace),
-            Some(Breach::Below) => longest("pause", &idle, trace),
-            None => String::new(),
-        };
-        Some(Finding::passing_if(
-            breach.is_none(),
-            format!("utilisation of {} is {words}{worst}", queue.name),
-        ))
+        let parts = [("busy stretch", busy), ("pause", idle)];
+        let what = format!("utilisation of {}", queue.name);
+        Some(judge_share(&what, parts, bounds, trace))
     };
     trace.queues().iter().filter_map(judge).collect()
 }
@@ -159,39 +143,24 @@ fn covered(matches: &Matches, on: impl Fn(&Queue) -> bool) -> Vec<Range<u64>> {
     stretches
 }
 
-/// Sorts the parts of `whole` into those inside `stretches` and those outside.
-fn split(
-    whole: Range<u64>,
-    stretches: &[Range<u64>],
-    inside: &mut Vec<Range<u64>>,
-    outside: &mut Vec<Range<u64>>,
-) {
-    let first = stretches.partition_point(|it| it.end <= whole.start);
-    let mut at = whole.start;
-    for stretch in stretches[first..]
-        .iter()
-        .take_while(|it| it.start < whole.end)
-    {
-        let part = stretch.start.max(at)..stretch.end.min(whole.end);
-        outside.push(at..part.start);
-        at = part.end;
-        inside.push(part);
-    }
-    outside.push(at..whole.end);
-}
-
-fn length(stretches: &[Range<u64>]) -> f64 {
-    stretches.iter().map(|it| (it.end - it.start) as f64).sum()
-}
-
-fn longest(what: &str, stretches: &[Range<u64>], trace: &Trace) -> String {
-    let longest = stretches.iter().rev().max_by_key(|it| it.end - it.start);
-    let words = |it: &Range<u64>| {
-        format!(
-            "; the longest {what} was {}, {}",
-            format::time(it.end - it.start),
-            trace.moment(it.start)
-        )
-    };
-    longest.map(words).unwrap_or_default()
+/// Judges the first part's share of both. Each part has a name for one of its stretches.
+fn judge_share(
+    what: &str,
+    parts: [(&str, Vec<Range<u64>>); 2],
+    bounds: &Bounds<Share>,
+    trace: &Trace,
+) -> Finding {
+    let total = |stretches: &[_]| stretches.iter().map(|it| length(it) as f64).sum::<f64>();
+    let [first, second] = parts.each_ref().map(|it| total(&it.1));
+    let (breach, mut words) = bounds.judge(Share(first / (first + second).max(1.0)));
+    let too_large = breach.map(|breach| match breach {
+        Breach::Above => &parts[0],
+        Breach::Below => &parts[1],
+    });
+    words.extend(too_large.and_then(|(name, stretches)| {
+        let longest = stretches.iter().rev().max_by_key(|it| length(it))?;
+        let (time, moment) = (format::time(length(longest)), trace.moment(longest.start));
+        Some(format!("; the longest {name} was {time}, {moment}"))
+    }));
+    Finding::passing_if(breach.is_none(), format!("{what} is {words}"))
 }

@@ -4,6 +4,9 @@ mod packing;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+use std::ops::Range;
+
 use super::{BackEnd, Counter};
 
 #[derive(Debug, PartialEq)]
@@ -43,12 +46,16 @@ pub fn plan<'a>(
 impl<'a> Plan<'a> {
     /// The counters of other passes that the pass at `index`, from 0, does not have.
     pub fn left_out_of(&self, index: usize) -> Vec<&'a Counter> {
-        let others = self.passes.iter().enumerate().filter(|it| it.0 != index);
-        let collected = self.passes.get(index).map_or(&[][..], |pass| pass);
-        let mut left_out: Vec<_> = others.flat_map(|it| it.1.iter().copied()).collect();
-        left_out.retain(|it| !collected.iter().any(|other| other.id == it.id));
-        left_out.sort_by_key(|it| it.id);
-        left_out.dedup_by_key(|it| it.id);
-        left_out
+        let mut counters = left_out(&self.passes, index..index + 1, |it| it.id);
+        counters.sort_by_key(|it| it.id);
+        counters
     }
+}
+
+/// The counters that only passes outside `collected`, counted from 0, have.
+pub fn left_out<T: Copy>(passes: &[Vec<T>], collected: Range<usize>, id: fn(T) -> u32) -> Vec<T> {
+    let inside = passes.iter().take(collected.end).skip(collected.start);
+    let mut seen: HashSet<_> = inside.flatten().copied().map(id).collect();
+    let all = passes.iter().flatten().copied();
+    all.filter(|&it| seen.insert(id(it))).collect()
 }

@@ -161,20 +161,7 @@ fn is_json(path: &Path) -> bool {
 fn measure_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Baseline> {
     let runs = read_all(paths)?;
     for (path, trace) in paths.iter().zip(&runs) {
-        let loss = trace
-            .integrity()
-            .losses()
-            .into_iter()
-            .find(|_| !rules.allow_loss);
-        let early_end = trace
-            .integrity()
-            .early_end()
-            .filter(|_| !rules.allow_cut_off);
-        let empty = trace
-            .queues()
-            .is_empty()
-            .then(|| "it holds no GPU stage".to_owned());
-        if let Some(fault) = loss.or(early_end).or(empty) {
+        if let Some(fault) = rules.objection_to(trace) {
             bail!("{} cannot be a baseline: {fault}", path.display());
         }
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use stagelight::analysis::Pattern;
-use stagelight::analysis::format::printable;
+use stagelight::analysis::format::{count, printable};
 use stagelight::counters::{Catalogue, Counter, Device, Selection};
 use stagelight::text_file;
 
@@ -145,7 +145,7 @@ fn plan(device: &Device, most: usize) -> String {
     let mut text = format!(
         "{}: {bound}{}\n",
         heading(device),
-        passes(plan.passes.len())
+        count(plan.passes.len() as u64, "pass")
     );
     let mut line = |label: &str, ids: &[u32]| {
         if !ids.is_empty() {
@@ -168,7 +168,7 @@ fn shortfall(device: &Device, most: usize) -> Option<String> {
     let (name, plan) = (&device.listing.device, &device.plan);
     if plan.passes.len() > most {
         let needs = if plan.exact { "needs" } else { "may need" };
-        let needed = passes(plan.passes.len());
+        let needed = count(plan.passes.len() as u64, "pass");
         return Some(format!(
             "{name} {needs} {needed}, and --max-passes is {most}"
         ));
@@ -181,8 +181,4 @@ pub fn impossible(device: &Device) -> Option<String> {
     let (name, ids) = (&device.listing.device, &device.plan.impossible);
     let names = choice::names(device, ids);
     (!ids.is_empty()).then(|| format!("{name} cannot collect in one pass, even alone: {names}"))
-}
-
-pub fn passes(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "pass" } else { "passes" })
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
+use stagelight::analysis::format::count;
 use stagelight::counters::Device;
 use stagelight::link;
 
@@ -73,7 +74,7 @@ impl Passes {
             first < needed,
             "there is no pass {}: these counters take {}",
             first + 1,
-            counters::passes(needed)
+            count(needed as u64, "pass")
         );
         // A config would override the variable by which each run is told its pass.
         let pinned = source.legacy_config().to_lowercase().replace('-', "_");

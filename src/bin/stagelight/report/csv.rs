@@ -108,11 +108,11 @@ pub fn each_draw(trace: &Trace, filter: &Filter) -> Result<u64> {
         "gpu gpu_id queue process pid frame stage kind start_ns duration_ns",
         trace.counter_notes().collected.iter().map(column),
     )?;
-    let has_passes = trace.counter_notes().boundary.as_deref() == Some("pass");
+    let counted_kinds = trace.counter_notes().counted_kinds();
     for (queue, stage, values) in filter.stages_with_values(trace) {
         let name = trace.name_of(stage);
         // A pass that lacks its values gets a row too, so that the gap shows.
-        let is_counted = !values.is_empty() || (has_passes && name.kind == "render_pass");
+        let is_counted = !values.is_empty() || counted_kinds.contains(&name.kind);
         if matches!(name.kind, "draw" | "dispatch") || is_counted {
             let process = inert(queue.process.as_deref().unwrap_or_default());
             sheet.add((

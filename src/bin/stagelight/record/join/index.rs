@@ -9,7 +9,7 @@ use anyhow::Result;
 use prost::Message;
 use stagelight::analysis::{Packets, Summary};
 use stagelight::counter_names::NO_COUNTERS;
-use stagelight::counters::statistics;
+use stagelight::counters::statistics::is_statistic;
 use stagelight::protos::rewrite::{self, CounterDescriptor, Extra, Packet};
 use stagelight::protos::sequence_flags::STATE_CLEARED;
 use xxhash_rust::xxh3::Xxh3Default;
@@ -164,7 +164,7 @@ impl Process {
                 None if INCIDENTAL.contains(&extra.name()) => {}
                 None => looks.update(&bytes),
                 Some(name) if EXACT_STATISTICS.contains(&name) => looks.update(&bytes),
-                Some(name) if statistics::ALL.iter().any(|it| it.name == name) => {}
+                Some(name) if is_statistic(name) => {}
                 Some(_) => stage.values.extend(keeps_values.then_some(bytes)),
             }
         }
