@@ -1,10 +1,12 @@
 //! Stagelight puts the GPU work of any Vulkan program on a Perfetto timeline.
 //!
-//! Built as a shared library, this crate is the Vulkan layer. As a Rust library it holds what
-//! the `stagelight` command shares with the layer. Data flows one way:
-//! `vulkan` (hooks, submission, readback) → `timeline` → `producer` → trace → [`analysis`].
+//! Built as a shared library, this crate is the Vulkan layer. As a Rust library, it offers
+//! [`analysis`]: the reports, comparisons and rules of the `stagelight` command, for use in tests.
+#![warn(missing_docs)]
 
 pub mod analysis;
+
+// What the command shares with the layer. It may change in any version.
 #[doc(hidden)]
 pub mod atp;
 #[doc(hidden)]
@@ -15,11 +17,14 @@ pub mod counters;
 pub mod link;
 #[doc(hidden)]
 pub mod protos;
+#[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod text_file;
 #[doc(hidden)]
 pub mod xdg;
+#[doc(hidden)]
+pub use {host::boot_time, producer::descriptor_of};
 
 mod glob;
 mod host;

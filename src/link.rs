@@ -4,6 +4,7 @@
 //! service inside itself, and passes on what that service has gathered several times a second.
 //! So the trace is outside the program when the program dies. Messages are those of
 //! `protos/stagelight/link.proto`, each after its length as four little-endian bytes.
+#![forbid(unsafe_code)]
 
 use prost::Message;
 
@@ -34,9 +35,6 @@ pub enum Source {
     #[default]
     Stages,
 }
-
-/// The names of [`Source::Stages`].
-pub const DATA_SOURCES: [&str; 2] = Source::Stages.names();
 
 impl Source {
     /// In the order of registration, which is the order in which a running `traced` starts them.

@@ -1,4 +1,5 @@
 //! Guesses what a misspelt name was meant to be.
+#![forbid(unsafe_code)]
 
 use std::collections::BTreeSet;
 

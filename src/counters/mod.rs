@@ -1,5 +1,6 @@
 //! What a GPU can count, and which of that a trace asks for. Plain safe Rust, shared by the layer
 //! and the command.
+#![forbid(unsafe_code)]
 
 mod catalogue;
 mod plan;
@@ -11,10 +12,9 @@ pub mod statistics;
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::producer::descriptor_of;
 pub use catalogue::{Catalogue, CatalogueError, Device, PlannedIds};
 pub use plan::{Plan, plan};
-pub use selection::{Resolved, Selection, Unknown};
+pub use selection::{Selection, Unknown};
 
 /// The counters of one physical device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -31,6 +31,7 @@ impl Default for Slowness {
 
 impl Slowness {
     /// Refuses a factor that would make a stutter of every frame or of none.
+    #[doc(hidden)]
     pub fn check_factor(factor: f64) -> Result<f64, String> {
         match factor > 1.0 && factor.is_finite() {
             true => Ok(factor),

@@ -1,14 +1,15 @@
 //! `stagelight convert`.
+#![forbid(unsafe_code)]
 
 use std::fs::File;
-use std::ops::ControlFlow::{self, Break, Continue};
-use std::path::{Path, PathBuf};
+use std::ops::ControlFlow::{Break, Continue};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use stagelight::atp::{self, Session};
 
-use crate::program::{Children, Event};
-use crate::record::output::Output;
+use crate::output::{Output, ensure_no_input};
+use crate::program::Children;
 use crate::say;
 use crate::traces::{self, Input};
 
@@ -31,15 +32,12 @@ pub struct Arguments {
 pub async fn convert(arguments: Arguments) -> Result<u8> {
     let name = arguments.output.clone();
     let inputs = [&arguments.file, &atp::marker_file(&arguments.file)];
-    ensure!(
-        !inputs.iter().any(|input| is_same_file(input, &name)),
-        "{} is an input, and will not be overwritten",
-        name.display()
-    );
+    ensure_no_input(&name, inputs)?;
     let mut children = Children::new()?;
     let output = Output::create(&name)?;
     let file = output.file()?;
-    let contents = match until_signal(&mut children, move || transcribe(&arguments, file)).await? {
+    let transcribe = move || transcribe(&arguments, file);
+    let contents = match children.until_signal(transcribe).await? {
         Continue(contents) => contents,
         Break(code) => return Ok(code),
     };
@@ -77,26 +75,4 @@ fn transcribe(arguments: &Arguments, output: File) -> Result<String> {
     };
     written.with_context(|| format!("cannot write {}", name.display()))?;
     Ok(session.contents())
-}
-
-/// Runs `work` on another thread. On a signal it gives the exit code at once, so that the caller
-/// can remove a half-written file.
-pub async fn until_signal<T: Send + 'static>(
-    children: &mut Children,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<ControlFlow<u8, T>> {
-    let (sender, mut outcome) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(move || _ = sender.send(work()))?;
-    loop {
-        tokio::select! {
-            outcome = &mut outcome => return outcome?.map(Continue),
-            event = children.event() => if let Event::Signal(signal) = event {
-                return Ok(Break(128 + signal.as_raw() as u8));
-            },
-        }
-    }
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }

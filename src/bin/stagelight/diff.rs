@@ -1,4 +1,5 @@
 //! `stagelight diff`.
+#![forbid(unsafe_code)]
 
 use std::path::PathBuf;
 
@@ -9,8 +10,9 @@ use stagelight::analysis::{
     StageChange,
 };
 
+use crate::filters::Filters;
 use crate::table::table;
-use crate::traces::{self, Filters};
+use crate::{say, stdout, traces};
 
 /// Show what changed between two builds, and whether it is more than noise
 #[derive(clap::Args)]
@@ -50,13 +52,13 @@ pub fn diff(arguments: Arguments) -> Result<u8> {
     };
     let noise = arguments.noise.unwrap_or(Comparison::DEFAULT_NOISE);
     let comparison = Comparison::new(&profile(old, &filter)?, &profile(new, &filter)?, noise);
-    traces::print(&match arguments.format {
+    stdout::print(&match arguments.format {
         Format::Table => {
             as_table(&comparison)
                 + &frames_table(&comparison.frames)
                 + &counters_table(&comparison.counters)
         }
-        Format::Json => traces::json("diff", &comparison)?,
+        Format::Json => stdout::json("diff", &comparison)?,
     })?;
     Ok(0)
 }
@@ -73,7 +75,7 @@ fn profile(paths: &[PathBuf], filter: &Filter) -> Result<Profile> {
         traces::warn_of_faults(path, &trace);
         for note in trace.counter_notes().sentences() {
             let note = format!("note: {}: {note}", path.display());
-            crate::say(format::printable(&note));
+            say(format::printable(&note));
         }
         profile.add_run(&trace, filter);
     }

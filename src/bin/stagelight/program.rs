@@ -1,7 +1,9 @@
 //! The user's program: starts it, passes signals on to it, and learns how it ended.
+#![forbid(unsafe_code)]
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::process::Command;
 use std::time::Duration;
 
@@ -40,6 +42,8 @@ pub struct Children {
     requests: [unix::Signal; 4],
 }
 
+/// A shell adds the signal's number to this.
+const KILLED: i32 = 128;
 const REQUESTS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
 
 impl Children {
@@ -78,6 +82,24 @@ impl Children {
         }
     }
 
+    /// Runs `work` on another thread. On a signal it gives the exit code at once, so that the
+    /// caller can remove a half-written file.
+    pub async fn until_signal<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<ControlFlow<u8, T>> {
+        let (sender, mut outcome) = tokio::sync::oneshot::channel();
+        std::thread::Builder::new().spawn(move || _ = sender.send(work()))?;
+        loop {
+            tokio::select! {
+                outcome = &mut outcome => return outcome?.map(Continue),
+                event = self.event() => if let Event::Signal(signal) = event {
+                    return Ok(Break(killed_by(signal)));
+                },
+            }
+        }
+    }
+
     /// Also reaps the orphans that `record` adopts.
     fn reap(&mut self) {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
@@ -90,12 +112,13 @@ impl Children {
     /// As a shell reports it: 128 plus the signal for one that was killed.
     pub fn exit_code(&self, pid: Pid) -> Option<u8> {
         let status = (*self.started.get(&pid)?)?;
-        let killed = || status.terminating_signal().map(|signal| 128 + signal);
+        let killed = || Some(KILLED + self.fatal_signal(pid)?);
         Some(status.exit_status().or_else(killed)? as u8)
     }
 
-    pub fn was_killed(&self, pid: Pid) -> bool {
-        matches!(self.started.get(&pid), Some(Some(status)) if status.signaled())
+    /// The number of the signal that ended it.
+    pub fn fatal_signal(&self, pid: Pid) -> Option<i32> {
+        (*self.started.get(&pid)?)?.terminating_signal()
     }
 
     pub fn signal(&self, pid: Pid, signal: Signal) {
@@ -119,6 +142,11 @@ impl Children {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         process::waitid(WaitId::Pgid(None), options).is_ok()
     }
+}
+
+/// The exit code of a process that this signal ends.
+pub fn killed_by(signal: Signal) -> u8 {
+    (KILLED + signal.as_raw()) as u8
 }
 
 /// Whether the terminal has most likely sent this signal to the program as well.

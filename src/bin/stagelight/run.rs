@@ -1,4 +1,5 @@
 //! `stagelight run`.
+#![forbid(unsafe_code)]
 
 use anyhow::Result;
 use stagelight::link::{self, triggers};
@@ -45,7 +46,7 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
             Event::Ended => {
                 if let Some(code) = children.exit_code(pid) {
                     // Without a traced, nobody is waiting to hear of it.
-                    if children.was_killed(pid)
+                    if children.fatal_signal(pid).is_some()
                         && let traced @ Ok(_) = Traced::connect()
                     {
                         fire_signal(traced);

@@ -1,4 +1,5 @@
 //! Aligned columns for a terminal.
+#![forbid(unsafe_code)]
 
 use stagelight::analysis::format::printable;
 use unicode_width::UnicodeWidthStr;

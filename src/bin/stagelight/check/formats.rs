@@ -1,13 +1,23 @@
 //! A verdict for CI systems and pull requests. Names stay text in each.
 
+use serde_json::json;
 use stagelight::analysis::format::printable;
 use stagelight::analysis::{RuleOutcome, Status, Verdict};
 
+use crate::stdout;
+
 pub fn json(verdict: &Verdict) -> anyhow::Result<String> {
-    let outcome = |it: &RuleOutcome| serde_json::json!({ "title": it.title, "line": it.line, "status": it.status(), "findings": it.findings });
+    let outcome = |it: &RuleOutcome| {
+        json!({
+            "title": it.title,
+            "line": it.line,
+            "status": it.status(),
+            "findings": it.findings,
+        })
+    };
     let outcomes: Vec<_> = verdict.outcomes.iter().map(outcome).collect();
-    let body = serde_json::json!({ "passed": verdict.passed(), "file": verdict.file, "outcomes": outcomes });
-    crate::traces::json("check", &body)
+    let body = json!({ "passed": verdict.passed(), "file": verdict.file, "outcomes": outcomes });
+    stdout::json("check", &body)
 }
 
 pub fn junit(verdict: &Verdict) -> String {

@@ -1,4 +1,5 @@
 //! `stagelight check`.
+#![forbid(unsafe_code)]
 
 mod formats;
 
@@ -6,11 +7,12 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use stagelight::analysis::{Baseline, Rules, Trace};
 use stagelight::text_file;
 
-use crate::{say, traces};
+use crate::output::ensure_no_input;
+use crate::{say, stdout, traces};
 
 /// Check rules on a trace: exit 0 if all hold, and 1 if one fails
 #[derive(clap::Args)]
@@ -71,22 +73,9 @@ pub fn check(arguments: Arguments) -> Result<u8> {
         &arguments.junit,
         &arguments.markdown,
     ];
-    for output in outputs
-        .into_iter()
-        .flatten()
-        .filter_map(|path| path.canonicalize().ok())
-    {
-        let mut inputs = arguments
-            .runs
-            .iter()
-            .chain(&arguments.baseline)
-            .chain(&arguments.rules);
-        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == output));
-        ensure!(
-            !is_input,
-            "{} is an input, and will not be overwritten",
-            output.display()
-        );
+    for output in outputs.into_iter().flatten() {
+        let traces = arguments.runs.iter().chain(&arguments.baseline);
+        ensure_no_input(output, traces.chain(&arguments.rules))?;
     }
     if let Some(path) = &arguments.save_baseline {
         write(path, &measure_baseline(&rules, &arguments.runs)?.to_json())?;
@@ -96,7 +85,7 @@ pub fn check(arguments: Arguments) -> Result<u8> {
 
     let baseline = load_baseline(&rules, &arguments.baseline)?;
     let verdict = rules.check(&read_all(&arguments.runs)?, baseline.as_ref())?;
-    traces::print(&match arguments.format {
+    stdout::print(&match arguments.format {
         Format::Text => verdict.to_string(),
         Format::Json => formats::json(&verdict)?,
         Format::Junit => formats::junit(&verdict),
@@ -128,7 +117,7 @@ fn init(paths: &[PathBuf], output: Option<&Path>) -> Result<()> {
     let text = Rules::suggest(&runs)
         .context("no GPU stage is in every trace, so there is nothing to write rules for")?;
     let Some(output) = output else {
-        return traces::print(&text);
+        return stdout::print(&text);
     };
     let written = File::create_new(output).and_then(|mut file| file.write_all(text.as_bytes()));
     written.with_context(|| format!("cannot write {}", output.display()))?;

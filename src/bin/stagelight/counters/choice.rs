@@ -1,4 +1,5 @@
 //! Reads the user's choice of counters, and checks it.
+#![forbid(unsafe_code)]
 
 use std::path::Path;
 

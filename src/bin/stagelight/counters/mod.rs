@@ -12,8 +12,8 @@ use stagelight::analysis::format::{count, printable};
 use stagelight::counters::{Catalogue, Counter, Device, Selection};
 use stagelight::text_file;
 
-use crate::say;
 use crate::table::table;
+use crate::{say, stdout};
 
 const LARGEST_CATALOGUE_MIB: u64 = 32;
 
@@ -79,7 +79,7 @@ pub fn counters(arguments: Arguments) -> Result<u8> {
         Format::Table if shows_plan => Vec::from_iter(devices.map(|it| plan(it, most))).join("\n"),
         Format::Table => Vec::from_iter(devices.map(listing)).join("\n"),
     };
-    crate::traces::print(&text)?;
+    stdout::print(&text)?;
     let faults = arguments.max_passes.iter().flat_map(|most| {
         let devices = catalogue.devices.iter();
         devices.filter_map(|it| shortfall(it, most.get()))

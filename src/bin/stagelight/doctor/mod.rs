@@ -128,8 +128,8 @@ pub fn doctor(arguments: Arguments) -> Result<u8> {
     traced::examine(&mut diagnosis);
     let output = match arguments.format {
         Format::Text => diagnosis.text(),
-        Format::Json => crate::traces::json("doctor", &diagnosis)?,
+        Format::Json => crate::stdout::json("doctor", &diagnosis)?,
     };
-    crate::traces::print(&output)?;
+    crate::stdout::print(&output)?;
     Ok((diagnosis.faults > 0).into())
 }

@@ -181,7 +181,7 @@ fn check_sources(encoded: &Encoded, parsed: Option<&TraceConfig>) -> Result<()> 
         (None, Encoded::Text(text)) => quoted_names(text).collect(),
         (None, Encoded::Binary(_)) => return Ok(()),
     };
-    let [ours, _] = link::DATA_SOURCES;
+    let [ours, _] = Source::Stages.names();
     if let Some(foreign) = names.iter().find(|name| Source::named(name).is_none()) {
         let all = Source::ALL.map(|it| it.names()[0]).join(", ");
         bail!(

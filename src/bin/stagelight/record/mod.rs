@@ -1,4 +1,5 @@
 //! `stagelight record`.
+#![deny(unsafe_code)]
 
 mod config;
 mod counter_source;
@@ -6,8 +7,8 @@ mod flight;
 mod gather;
 mod join;
 mod merge;
-pub mod output;
 mod passes;
+mod recording;
 mod report;
 mod rerun;
 mod store;
@@ -17,27 +18,16 @@ mod wire;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal};
-use tokio::time::{Instant, sleep_until};
+use anyhow::{Result, ensure};
 
 use crate::layer::Layer;
 use crate::options::LayerOptions;
-use crate::program::{self, Children, CommandLine, Event};
-use crate::say;
+use crate::output::Output;
+use crate::program::{Children, CommandLine};
 use config::Config;
-use flight::FlightRecorder;
-use gather::{Gatherer, Process};
-use output::Output;
 use passes::Passes;
+use recording::Recording;
 use rerun::Reruns;
-use store::Store;
-use system::SystemSession;
-
-/// How long a process that the program left behind may take to start using Vulkan.
-const STRAGGLER_PATIENCE: Duration = Duration::from_secs(3);
-/// How long a program gets to end by itself, at each step of asking it to.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Run a program and write one trace of all its processes' GPU work
 #[derive(clap::Args)]
@@ -77,34 +67,6 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("expected a time above zero with a unit, such as 500ms or 10s")
 }
 
-/// Why a recording ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
-    ProgramEnded,
-    TimeUp,
-    Signal(Signal),
-    /// The trace can no longer be written.
-    Failure,
-}
-
-/// What all runs of the program share.
-struct Recording<'a> {
-    arguments: &'a Arguments,
-    config: Config,
-    layer: Layer,
-    children: Children,
-}
-
-/// How one run of the program went.
-struct Run {
-    ending: Ending,
-    /// The status to exit with.
-    code: u8,
-    processes: Vec<Process>,
-    /// Whether its trace was written to the end.
-    written: Result<()>,
-}
-
 pub async fn record(arguments: Arguments) -> Result<u8> {
     ensure!(
         !arguments.system || arguments.flight.keep_last.is_none(),
@@ -142,139 +104,4 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
     }
     Ok(run.code)
-}
-
-impl Run {
-    fn failed(&self) -> bool {
-        self.code != 0 && self.ending == Ending::ProgramEnded || self.written.is_err()
-    }
-}
-
-impl Recording<'_> {
-    /// Runs the program once. `pass` is that of the counters' plan, from 1.
-    async fn run(&mut self, output: &Output, pass: Option<usize>) -> Result<Run> {
-        let (arguments, children) = (self.arguments, &mut self.children);
-        let flight = FlightRecorder::new(&arguments.flight, &arguments.output)?;
-        let store = Store::new(output.file()?, flight);
-        let mut gatherer = Gatherer::listen(store, self.config.embedded())?;
-        let system = match &self.config {
-            Config::System(config) => Some(SystemSession::start(config, output, children)?),
-            Config::Embedded(_) => None,
-        };
-
-        let mut command = arguments.program.command();
-        if !self.config.may_count() {
-            command.env("STAGELIGHT_COUNTER_FEATURES", "false");
-        }
-        self.layer.enable(&mut command, &arguments.options);
-        command.env(stagelight::link::SOCKET_VARIABLE, gatherer.socket());
-        command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
-        // So that we know when the last process of the tree has ended.
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        let (program, _) = children.start(&mut command)?;
-
-        let time_limit = arguments.duration.or(self.config.duration());
-        let service = system.as_ref().map(SystemSession::pid);
-        let ending = follow(program, service, time_limit, children, &mut gatherer).await;
-        let stopped = match system {
-            Some(system) => system.stop(children).await,
-            None => gatherer.stop().await,
-        };
-        let (processes, store) = gatherer.finish();
-        let stored = store.finish(&describe(ending, program, children));
-        Ok(Run {
-            ending,
-            code: end_program(program, ending, children).await,
-            processes,
-            written: stopped.and(stored.context("cannot write the trace")),
-        })
-    }
-}
-
-fn describe(ending: Ending, program: Pid, children: &Children) -> String {
-    let code = children.exit_code(program).unwrap_or(0);
-    match ending {
-        Ending::ProgramEnded if children.was_killed(program) => {
-            format!("the program was killed by signal {}", code - 128)
-        }
-        Ending::ProgramEnded => format!("the program exited with {code}"),
-        Ending::TimeUp => "the time is up".into(),
-        Ending::Signal(signal) => format!("record got signal {}", signal.as_raw()),
-        Ending::Failure => "the recording failed".into(),
-    }
-}
-
-/// Gathers the trace until there is a reason to end it.
-async fn follow(
-    program: Pid,
-    service: Option<Pid>,
-    time_limit: Option<Duration>,
-    children: &mut Children,
-    gatherer: &mut Gatherer,
-) -> Ending {
-    let never = Instant::now() + Duration::from_secs(1 << 30);
-    let deadline = time_limit.and_then(|limit| Instant::now().checked_add(limit));
-    let (mut give_up_at, mut announced) = (never, false);
-    loop {
-        tokio::select! {
-            biased;
-            event = children.event() => if let Event::Signal(signal) = event {
-                return Ending::Signal(signal);
-            },
-            () = sleep_until(deadline.unwrap_or(never)) => return Ending::TimeUp,
-            written = gatherer.step() => if !written {
-                return Ending::Failure;
-            },
-            () = sleep_until(give_up_at) => {
-                say("the program left processes running; they are no longer recorded");
-                return Ending::ProgramEnded;
-            }
-        }
-        match service.and_then(|service| children.exit_code(service)) {
-            Some(0) => return Ending::TimeUp,
-            Some(_) => return Ending::Failure,
-            None if children.exit_code(program).is_none() => continue,
-            None => {}
-        }
-        let (others_left, connected) = (children.any_left(), gatherer.any_connected());
-        if !others_left && !connected {
-            return Ending::ProgramEnded;
-        }
-        if others_left && connected && !std::mem::replace(&mut announced, true) {
-            say(
-                "the program has ended, but not all that it started; recording until they do, or Ctrl-C",
-            );
-        }
-        give_up_at = match connected {
-            true => never,
-            false => give_up_at.min(Instant::now() + STRAGGLER_PATIENCE),
-        };
-    }
-}
-
-/// Returns the status to exit with.
-async fn end_program(program: Pid, ending: Ending, children: &mut Children) -> u8 {
-    let first = match ending {
-        Ending::Signal(signal) if program::came_from_terminal(signal) => None,
-        Ending::Signal(signal) => Some(signal),
-        Ending::ProgramEnded | Ending::TimeUp | Ending::Failure => Some(Signal::TERM),
-    };
-    let was_running = children.wait(program, Duration::ZERO).await.is_none();
-    for signal in [first, Some(Signal::TERM), Some(Signal::KILL)] {
-        if let Some(signal) = signal {
-            children.signal(program, signal);
-        }
-        if let Some(code) = children.wait(program, EXIT_PATIENCE).await {
-            // A program that we ended because its time was up has not failed.
-            let by_us = [Signal::TERM, Signal::KILL]
-                .map(|it| 128 + it.as_raw() as u8)
-                .contains(&code);
-            return if was_running && by_us && ending == Ending::TimeUp {
-                0
-            } else {
-                code
-            };
-        }
-    }
-    128 + Signal::KILL.as_raw() as u8
 }

@@ -6,8 +6,8 @@ use stagelight::analysis::format::count;
 use stagelight::link;
 
 use super::gather::Process;
-use super::output::Output;
 use crate::layer::Layer;
+use crate::output::Output;
 use crate::{doctor, say};
 
 pub struct Outcome {

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 
 use super::join::{Coverage, Join, refusals};
-use super::output::Output;
 use super::passes::Passes;
-use super::{Ending, Recording, Run};
+use super::recording::{Ending, Recording, Run};
+use crate::output::Output;
 use crate::say;
 
 pub struct Reruns<'a, 'b> {

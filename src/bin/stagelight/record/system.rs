@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use rustix::process::{Pid, Signal};
 
 use super::config::Encoded;
-use super::output::Output;
+use crate::output::Output;
 use crate::program::Children;
 use crate::say;
 
@@ -56,8 +56,11 @@ impl SystemSession {
                 Signal::TERM,
             ))?)
         };
+        #[expect(unsafe_code, reason = "only the child can ask for this")]
         // SAFETY: the closure makes one system call, which is safe after a fork.
-        unsafe { command.pre_exec(end_with_parent) };
+        unsafe {
+            command.pre_exec(end_with_parent)
+        };
 
         let (pid, child) = children.start(&mut command)?;
         let mut session = Self { pid, log };

@@ -6,7 +6,7 @@ use stagelight::analysis::format::printable;
 use stagelight::analysis::{Cause, CounterInfo, Filter, Pace, Report, Slowness, Trace, Values};
 
 use super::times;
-use crate::traces;
+use crate::stdout;
 
 /// There may be millions of rows, so they are printed as they come.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -41,7 +41,7 @@ impl Sheet {
 
     fn print(&mut self) -> Result<()> {
         let full = std::mem::replace(&mut self.csv, Self::writer());
-        traces::print(&String::from_utf8(full.into_inner()?)?)
+        stdout::print(&String::from_utf8(full.into_inner()?)?)
     }
 
     /// Returns the number of rows.

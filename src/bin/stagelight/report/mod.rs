@@ -1,4 +1,5 @@
 //! `stagelight report`.
+#![forbid(unsafe_code)]
 
 mod counters;
 mod csv;
@@ -10,8 +11,9 @@ use anyhow::{Result, ensure};
 use stagelight::analysis::format::{self, printable, share, time};
 use stagelight::analysis::{QueueReport, Report, Slowness, StageReport, Trace};
 
+use crate::filters::Filters;
 use crate::table::table;
-use crate::traces::{self, Filters};
+use crate::{say, stdout, traces};
 
 /// Show where the GPU time went, and why frames were slow
 #[derive(clap::Args)]
@@ -75,7 +77,7 @@ pub fn report(arguments: Arguments) -> Result<u8> {
         let hangs = trace.hangs().iter().map(|it| format!("warning: {it}"));
         let notes = trace.counter_notes().sentences().into_iter();
         for line in hangs.chain(notes.map(|it| format!("note: {it}"))) {
-            crate::say(printable(&line));
+            say(printable(&line));
         }
     }
     if let Some(each) = arguments.each {
@@ -84,7 +86,7 @@ pub fn report(arguments: Arguments) -> Result<u8> {
             Each::Frame => (csv::each_frame(&trace, &filter, slowness)?, "no frame"),
         };
         if rows == 0 {
-            crate::say(format_args!(
+            say(format_args!(
                 "{nothing} is in the trace and passes the filters"
             ));
         }
@@ -93,19 +95,17 @@ pub fn report(arguments: Arguments) -> Result<u8> {
 
     let report = Report::with_slowness(&trace, &filter, slowness);
     match format {
-        Format::Table => traces::print(&as_table(&report, &trace, slowness))?,
-        Format::Json => traces::print(&traces::json("report", &report)?)?,
+        Format::Table => stdout::print(&as_table(&report, &trace, slowness))?,
+        Format::Json => stdout::print(&stdout::json("report", &report)?)?,
         Format::Csv => csv::each_stage(&report)?,
     }
     match (trace.queues(), &report.queues[..]) {
-        ([], _) => crate::say("the trace holds no GPU render stages"),
-        (_, []) => crate::say("no stage passes the filters"),
+        ([], _) => say("the trace holds no GPU render stages"),
+        (_, []) => say("no stage passes the filters"),
         _ => {}
     }
     if arguments.slow.is_some() && trace.frame_tracks().is_empty() {
-        crate::say(
-            "the trace holds no frames; a program that presents nothing needs --frame-label",
-        );
+        say("the trace holds no frames; a program that presents nothing needs --frame-label");
     }
     Ok(0)
 }

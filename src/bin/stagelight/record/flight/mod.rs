@@ -12,12 +12,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use rustix::time::{ClockId, clock_gettime};
 use stagelight::analysis::format::{count, time};
+use stagelight::boot_time;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
-use super::output::Output;
+use crate::output::Output;
 use crate::say;
 use ring::{Contents, Ring};
 use saves::{Incident, Place, Saves};
@@ -197,9 +197,4 @@ impl FlightRecorder {
         }
         Ok(())
     }
-}
-
-fn boot_time() -> u64 {
-    let now = clock_gettime(ClockId::Boottime);
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

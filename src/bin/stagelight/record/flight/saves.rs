@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stagelight::link::triggers;
 
-use crate::record::output::unused_sibling;
+use crate::output::unused_sibling;
 
 /// A frame must be this much slower than a saved one to take its file.
 const WORTH_REPLACING: f64 = 1.1;

@@ -7,7 +7,8 @@ use anyhow::Result;
 use prost::Message;
 use stagelight::analysis::Packets;
 use stagelight::counter_names::NO_COUNTERS;
-use stagelight::counters::{self, Device};
+use stagelight::counters::Device;
+use stagelight::descriptor_of;
 use stagelight::protos::rewrite::counter_event::Sample;
 use stagelight::protos::rewrite::track_event::Annotation;
 use stagelight::protos::rewrite::{self, CounterEvent, Extra, Packet};
@@ -186,7 +187,7 @@ fn write_tracks(
             zeros.extend((sampled.replace(end) != Some(start)).then(|| sample(*id, "0")));
             values.push(sample(*id, extra.value()));
         }
-        let descriptor = (!new.is_empty()).then(|| counters::descriptor_of(new));
+        let descriptor = (!new.is_empty()).then(|| descriptor_of(new));
         write(start, descriptor, Vec::new())?;
         write(start, None, zeros)?;
         write(end, None, values)?;

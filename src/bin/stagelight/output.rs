@@ -1,4 +1,5 @@
-//! The trace file. It grows beside its destination, and takes that place only at the end.
+//! A trace file. It grows beside its destination, and takes that place only at the end.
+#![forbid(unsafe_code)]
 
 use std::fs::{self, File};
 use std::io;
@@ -84,6 +85,20 @@ impl Output {
             _ => format!("earlier-{nth}"),
         })
     }
+}
+
+/// For a command that reads `inputs`, and is about to write `output`.
+pub fn ensure_no_input<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let mut inputs = inputs.into_iter().filter_map(|it| it.canonicalize().ok());
+    ensure!(
+        !(output.canonicalize()).is_ok_and(|output| inputs.any(|input| input == output)),
+        "{} is an input, and will not be overwritten",
+        output.display()
+    );
+    Ok(())
 }
 
 /// `path` with a tag before its extension: the first, counted from 1, that names no file.

@@ -1,26 +1,22 @@
 //! `stagelight open`: lets the Perfetto UI, and nobody else, fetch one trace from loopback.
+#![forbid(unsafe_code)]
+
+mod offer;
 
 use std::ops::ControlFlow::Break;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use stagelight::analysis::{ReadError, Summary};
 use tempfile::NamedTempFile;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::convert::until_signal;
-use crate::program::{Children, Event};
+use crate::program::{Children, Event, killed_by};
 use crate::traces::Input;
-use crate::{say, traces};
-
-/// The only one that the UI's content security policy allows in every version.
-const ADDRESS: &str = "127.0.0.1:9001";
-const LONGEST_REQUEST: usize = 16 << 10;
-const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
+use crate::{say, stdout};
+use offer::{ADDRESS, Offer};
 
 /// Show a trace in the Perfetto UI. It stays on this machine
 #[derive(clap::Args)]
@@ -60,7 +56,8 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
     if let Some(input) = input.filter(Input::is_atp) {
         let temporary = NamedTempFile::new().context("cannot create a temporary file")?;
         let (path, trace) = (file.to_owned(), converted.insert(temporary).reopen()?);
-        if let Break(code) = until_signal(children, move || input.convert(&path, trace)).await? {
+        let convert = move || input.convert(&path, trace);
+        if let Break(code) = children.until_signal(convert).await? {
             return Ok(code);
         }
     }
@@ -105,7 +102,7 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
             "open this address in a browser on this machine (or forward port 9001), or press Ctrl-C:"
         }
     });
-    traces::print(&format!("{url}\n"))?;
+    stdout::print(&format!("{url}\n"))?;
 
     let mut connections = JoinSet::new();
     loop {
@@ -115,7 +112,7 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
                 return Ok(0);
             },
             event = children.event() => if let Event::Signal(signal) = event {
-                return Ok(128 + signal.as_raw() as u8);
+                return Ok(killed_by(signal));
             },
         }
     }
@@ -148,75 +145,4 @@ fn launch_browser(url: &str, children: &mut Children) -> bool {
             .stderr(Stdio::null());
         children.start(&mut command).is_ok()
     })
-}
-
-#[derive(Clone)]
-struct Offer {
-    file: PathBuf,
-    path: String,
-    origin: String,
-}
-
-impl Offer {
-    /// Returns whether the trace was sent.
-    async fn answer(self, mut stream: TcpStream) -> Result<bool> {
-        let status =
-            tokio::time::timeout(REQUEST_PATIENCE, self.read_request(&mut stream)).await??;
-        let mut head =
-            format!("HTTP/1.1 {status}\r\nConnection: close\r\nCache-Control: no-store\r\n");
-        if status.starts_with('2') {
-            head += &format!("Access-Control-Allow-Origin: {}\r\n", self.origin);
-            head += "Access-Control-Allow-Private-Network: true\r\n";
-        }
-        let file = match status {
-            "200 OK" => Some(tokio::fs::File::open(&self.file).await?),
-            _ => None,
-        };
-        let length = match &file {
-            Some(file) => file.metadata().await?.len(),
-            None => 0,
-        };
-        stream
-            .write_all(format!("{head}Content-Length: {length}\r\n\r\n").as_bytes())
-            .await?;
-        let Some(file) = file else {
-            return Ok(false);
-        };
-        tokio::io::copy_buf(
-            &mut tokio::io::BufReader::with_capacity(1 << 20, file.take(length)),
-            &mut stream,
-        )
-        .await?;
-        stream.shutdown().await?;
-        Ok(true)
-    }
-
-    /// Returns the status to answer with.
-    async fn read_request(&self, stream: &mut TcpStream) -> Result<&'static str> {
-        let mut bytes = Vec::new();
-        loop {
-            ensure!(
-                bytes.len() < LONGEST_REQUEST && stream.read_buf(&mut bytes).await? > 0,
-                "no request"
-            );
-            let mut headers = [httparse::EMPTY_HEADER; 64];
-            let mut request = httparse::Request::new(&mut headers);
-            if request.parse(&bytes)?.is_partial() {
-                continue;
-            }
-            let has = |name: &str, value: &str| {
-                request
-                    .headers
-                    .iter()
-                    .any(|it| it.name.eq_ignore_ascii_case(name) && it.value == value.as_bytes())
-            };
-            return Ok(match request.method {
-                _ if !has("host", ADDRESS) || !has("origin", &self.origin) => "403 Forbidden",
-                _ if request.path != Some(&self.path) => "404 Not Found",
-                Some("GET") => "200 OK",
-                Some("OPTIONS") => "204 No Content",
-                _ => "405 Method Not Allowed",
-            });
-        }
-    }
 }

@@ -1,0 +1,45 @@
+//! The flags with which `report` and `diff` choose stages.
+#![forbid(unsafe_code)]
+
+use anyhow::{Result, ensure};
+use stagelight::analysis::{Filter, Pattern, format};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filters {
+    /// Only stages whose name fits this glob
+    #[arg(long, value_name = "GLOB")]
+    name: Option<Pattern>,
+    /// Only stages of this kind, such as label or dispatch
+    #[arg(long, value_parser = Filter::parse_kind)]
+    kind: Option<&'static str>,
+    /// Only queues whose name fits this glob
+    #[arg(long, value_name = "GLOB")]
+    queue: Option<Pattern>,
+    /// Only processes whose name or id fits this glob
+    #[arg(long, value_name = "GLOB")]
+    process: Option<Pattern>,
+    /// Only stages inside a label whose name fits this glob
+    #[arg(long, value_name = "GLOB")]
+    within: Option<Pattern>,
+    /// Only stages that start this long after the first, or later
+    #[arg(long, value_name = "TIME", value_parser = format::parse_time)]
+    from: Option<u64>,
+    /// Only stages that start less than this long after the first
+    #[arg(long, value_name = "TIME", value_parser = format::parse_time)]
+    to: Option<u64>,
+}
+
+impl Filters {
+    pub fn filter(self) -> Result<Filter> {
+        ensure!(
+            self.to.is_none_or(|to| self.from.unwrap_or(0) < to),
+            "--to must be later than --from"
+        );
+        let mut filter = Filter::default();
+        (filter.name, filter.kind, filter.within) = (self.name, self.kind, self.within);
+        (filter.queue, filter.process) = (self.queue, self.process);
+        (filter.from, filter.to) = (self.from, self.to);
+        Ok(filter)
+    }
+}
