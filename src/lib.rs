@@ -10,8 +10,6 @@ pub mod analysis;
 #[doc(hidden)]
 pub mod atp;
 #[doc(hidden)]
-pub mod counter_names;
-#[doc(hidden)]
 pub mod counters;
 #[doc(hidden)]
 pub mod link;
@@ -22,9 +20,11 @@ pub mod settings;
 #[doc(hidden)]
 pub mod text_file;
 #[doc(hidden)]
+pub mod trace_names;
+#[doc(hidden)]
 pub mod xdg;
 #[doc(hidden)]
-pub use {host::boot_time, producer::descriptor_of};
+pub use {host::boot_time, producer::descriptor_of, vulkan::inspect};
 
 mod glob;
 mod host;
@@ -33,6 +33,3 @@ mod near;
 mod producer;
 mod timeline;
 mod vulkan;
-
-#[doc(hidden)]
-pub use vulkan::inspect;

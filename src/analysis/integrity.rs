@@ -18,7 +18,7 @@ pub struct Integrity {
     pub events_lost: u64,
     /// Whether packets were dropped or damaged, so that stages may be missing uncounted.
     pub packets_lost: bool,
-    /// Whether the file ends in the middle of a packet.
+    /// Whether the file ends in the middle of a packet, or was made of a cut-off `.atp` file.
     pub cut_off: bool,
     /// Processes whose data ends without their final accounts, as when they are killed.
     pub unfinished_processes: u64,

@@ -11,19 +11,20 @@ use serde::Serialize;
 use super::counters::{Counted, Counters};
 use super::frames::Buffer;
 use super::{Compile, FrameTrack, Hang, Integrity, Memory, ReadError, format};
+use crate::timeline::Kind;
 
 /// What a stage can be. Those of other producers are all `other`.
 pub const KINDS: [&str; 10] = [
-    "command_buffer",
-    "label",
-    "render_pass",
-    "dispatch",
-    "transfer",
-    "ray_tracing",
-    "video",
-    "draw",
-    "barrier",
-    "other",
+    Kind::CommandBuffer.name(),
+    Kind::Label.name(),
+    Kind::RenderPass.name(),
+    Kind::Dispatch.name(),
+    Kind::Transfer.name(),
+    Kind::RayTracing.name(),
+    Kind::Video.name(),
+    Kind::Draw.name(),
+    Kind::Barrier.name(),
+    Kind::Other.name(),
 ];
 
 /// What the executions of one stage have in common.

@@ -7,6 +7,7 @@ use super::sampling::Sampling;
 use super::{BackEnd, Counter, Scope, Selection, plan};
 use crate::protos::perfetto::GpuCounterConfig;
 use crate::settings::{Boundary, Settings};
+use crate::trace_names::notice::{IMPOSSIBLE, OTHER_PASS};
 
 #[derive(Debug)]
 pub struct Request {
@@ -110,14 +111,14 @@ impl Collection {
             }
         }
         let elsewhere = match index < passes {
-            true => format!("this is pass {pass} of {passes}"),
+            true => format!("{OTHER_PASS}{pass} of {passes}"),
             false => format!("there is no pass {pass} in a plan of {passes}"),
         };
         for counter in plan.left_out_of(index) {
             collection.leave_out(counter, &elsewhere);
         }
         for counter in plan.impossible {
-            collection.leave_out(counter, "no single pass has them");
+            collection.leave_out(counter, IMPOSSIBLE);
         }
         let ids = Vec::from_iter(collection.counters.iter().map(|it| it.id));
         let terms = (ids, boundary, collection.request.splits_at_labels);

@@ -15,12 +15,12 @@ use super::packets::stages::{BatchPackets, extra};
 use super::packets::tracks::{Opening, TrackPackets, Unit};
 use super::packets::wire::Encoder;
 use super::packets::wire::fields::{Packet, Track as TrackField};
-use crate::counter_names;
+use crate::protos::PACKET_FIELD;
 use crate::settings::Settings;
 use crate::timeline::{Argument, Batch, Detail, Kind, QueueInfo, Stage};
+use crate::trace_names;
 
-/// The fields `Trace.packet` and `TracePacket.trace_attributes`, which the SDK does not name.
-const PACKET: u32 = 1;
+/// The field `TracePacket.trace_attributes`, which the SDK does not name.
 const TRACE_ATTRIBUTES: u32 = 126;
 /// The service's own packets have 1.
 const SEQUENCE_ID: u32 = 2;
@@ -145,16 +145,16 @@ impl<W: Write> TraceFile<W> {
 
     /// Writes the accounts that the layer would, so that readers know what the trace lacks.
     pub fn finish(mut self, time: u64, untimed: u64, is_whole: bool) -> io::Result<()> {
-        let category = is_whole.then_some(counter_names::FINAL);
+        let category = Some(match is_whole {
+            true => trace_names::FINAL,
+            false => trace_names::CUT_OFF,
+        });
         let written = self.stages_written;
         let mut packets = self.track_packets();
         let mut total =
             |name, value| packets.counter((name, Unit::UnitCount), time, value, category);
-        total(counter_names::STAGES_WRITTEN, written);
-        let name = format!(
-            "{}the profiler has no times for them",
-            counter_names::UNTIMED
-        );
+        total(trace_names::STAGES_WRITTEN, written);
+        let name = format!("{}the profiler has no times for them", trace_names::UNTIMED);
         if untimed > 0 {
             total(&name, untimed);
         }
@@ -204,7 +204,7 @@ impl<W: Write> PacketSink for FileSink<W> {
     /// Adds what the service would.
     fn write(&mut self, packet: &[u8]) -> bool {
         self.framed.clear();
-        self.framed.message(PACKET, |framed| {
+        self.framed.message(PACKET_FIELD, |framed| {
             framed.append(packet);
             framed.uint(Packet::TrustedPacketSequenceId, SEQUENCE_ID);
         });

@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use super::demand;
 use super::outbox::{self, Message};
 use super::sdk::Instance;
-use crate::counter_names::MEMORY;
 use crate::host::{self, lock};
 use crate::timeline::{Allocation, Epoch, Event, MemoryChange, Resource, Topic};
+use crate::trace_names::MEMORY;
 
 static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
 static ANY_BOUND: AtomicBool = AtomicBool::new(false);

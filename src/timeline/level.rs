@@ -89,7 +89,7 @@ pub enum Kind {
 
 impl Kind {
     /// The name in traces.
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::CommandBuffer | Self::SecondaryBuffer => "command_buffer",
             Self::Label => "label",
@@ -101,7 +101,7 @@ impl Kind {
             Self::Draw => "draw",
             Self::Barrier => "barrier",
             Self::Other => "other",
-            Self::Frame => "frame",
+            Self::Frame => crate::trace_names::FRAME_KIND,
         }
     }
 

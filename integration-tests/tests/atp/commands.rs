@@ -85,6 +85,12 @@ fn diff_and_check_take_the_files_and_check_minds_a_cut() {
         "6 calls, 2 kernels",
     );
     folder.run(1, "check cut.pftrace --rules rules.toml");
+    for file in ["cut.atp", "cut.pftrace"] {
+        let report = folder.run(0, &format!("report {file} --format json"));
+        let report: serde_json::Value = serde_json::from_str(&report.stdout).unwrap();
+        assert_eq!(report["integrity"]["cut_off"], true, "{file}");
+        assert_eq!(report["integrity"]["unfinished_processes"], 0, "{file}");
+    }
 }
 
 #[test]

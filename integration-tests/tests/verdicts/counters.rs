@@ -129,6 +129,8 @@ fn a_hardware_counter_is_named_as_left_out_until_a_second_run_joins_it() {
     let notes = "disturbs these timings; record without counters to judge times\n\
                  note: counters left out: L2 hits, all\n";
     assert!(table.contains(notes), "{table}");
+    let left_out = &report(&lab, &[])["counters"]["left_out"];
+    assert_eq!(*left_out, json!(["L2 hits, all"]));
 
     record(
         &lab,

@@ -20,6 +20,7 @@ use super::format::count;
 use super::{Filter, Frame, Queue, Stage, Trace};
 use crate::counters::statistics::is_statistic;
 use crate::timeline::Boundary;
+use crate::trace_names::notice;
 
 /// A counter that a trace was recorded with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -134,12 +135,13 @@ pub(super) struct Counted {
     pub values: Range<u32>,
 }
 
-/// The layer's lists of names, each joined by `, `. It repeats them often.
+/// The layer's lists of names, as it writes them. It repeats them often.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lists {
     pub collected: BTreeSet<String>,
     pub summable: BTreeSet<String>,
     pub left_out: BTreeSet<String>,
+    pub with_commas: BTreeSet<String>,
 }
 
 /// All values of a trace.
@@ -174,23 +176,14 @@ impl Counters {
         start..self.values.len() as u32
     }
 
-    /// A driver's name may hold a comma too, and is then known from its values.
+    /// In an older trace, a name with a comma is known only if it has values.
     fn names_in(&self, lists: &BTreeSet<String>) -> Vec<String> {
-        let odd = self.notes.collected.iter().map(|it| it.name.as_str());
-        let odd = Vec::from_iter(odd.filter(|it| it.contains(", ")));
-        let mut names = Vec::new();
-        for mut rest in lists.iter().map(String::as_str) {
-            while !rest.is_empty() {
-                let known = odd
-                    .iter()
-                    .filter(|it| rest.starts_with(**it))
-                    .map(|it| it.len());
-                let length = known.max().or(rest.find(", ")).unwrap_or(rest.len());
-                names.push(rest[..length].to_owned());
-                rest = rest[length..].trim_start_matches(", ");
-            }
-        }
-        names
+        let with_values = self.notes.collected.iter().map(|it| it.name.as_str());
+        let known = with_values.chain(self.lists.with_commas.iter().flat_map(|it| it.lines()));
+        (lists
+            .iter()
+            .flat_map(|list| notice::split(list, known.clone())))
+        .collect()
     }
 
     /// Numbers the counters anew, in the layer's order and not by which stage ran first.

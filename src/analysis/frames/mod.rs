@@ -20,10 +20,12 @@ pub use pace::{Pace, Slowness};
 pub use report::{FrameReport, SlowFrame};
 
 use super::{Process, Queue, Trace};
+use crate::timeline::Kind;
+use crate::trace_names::track::FRAMES_OF;
 use activity::Evidence;
 
 /// The kind of a frame. It is not among [`KINDS`](super::KINDS), because a frame is no stage.
-pub(super) const FRAME: &str = "frame";
+pub(super) const FRAME: &str = Kind::Frame.name();
 
 /// What a moment of a frame went to. All but the first leave the frame's queue idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -210,7 +212,7 @@ impl FrameTrack {
     /// If a label marks them, its queue. A frame's stages are then those within its time there.
     pub(super) fn queue_of_label(&self) -> Option<u32> {
         let queue = self.frames.first()?.queue;
-        queue.filter(|_| self.name.starts_with("Frames of "))
+        queue.filter(|_| self.name.starts_with(FRAMES_OF))
     }
 }
 

@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::Integrity;
-use crate::counter_names::{EVENTS_LOST, FINAL, LOST, NO_COUNTERS, STAGES_WRITTEN, UNTIMED};
 use crate::protos::perfetto::{TrackDescriptor, TrackEvent};
+use crate::trace_names::{
+    ACCOUNT, CUT_OFF, EVENTS_LOST, FINAL, LOST, NO_COUNTERS, STAGES_WRITTEN, UNTIMED,
+};
 
 #[derive(Default)]
 struct Counter {
     name: String,
     value: u64,
     is_final: bool,
+    is_cut_off: bool,
 }
 
 #[derive(Default)]
@@ -20,7 +23,7 @@ pub struct Accounts(FxHashMap<u64, Counter>);
 
 impl Accounts {
     pub fn declare(&mut self, track: &TrackDescriptor) {
-        if track.name().starts_with(b"stagelight ") {
+        if track.name().starts_with(ACCOUNT.as_bytes()) {
             self.0.entry(track.uuid()).or_default().name =
                 String::from_utf8_lossy(track.name()).into();
         }
@@ -29,7 +32,8 @@ impl Accounts {
     pub fn update(&mut self, event: &TrackEvent) {
         if let Some(counter) = self.0.get_mut(&event.track_uuid()) {
             counter.value = event.counter_value().max(0) as u64;
-            counter.is_final = event.categories.iter().any(|it| it == FINAL.as_bytes());
+            let has = |category: &str| event.categories.iter().any(|it| it == category.as_bytes());
+            (counter.is_final, counter.is_cut_off) = (has(FINAL), has(CUT_OFF));
         }
     }
 
@@ -54,11 +58,13 @@ impl Accounts {
             name,
             value,
             is_final,
+            is_cut_off,
         } in self.0.into_values()
         {
             if name == STAGES_WRITTEN {
                 add(&mut written, value);
-                integrity.unfinished_processes += u64::from(!is_final);
+                integrity.unfinished_processes += u64::from(!is_final && !is_cut_off);
+                integrity.cut_off |= is_cut_off;
             }
             if name.starts_with(EVENTS_LOST) {
                 add(&mut integrity.events_lost, value);

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{FrameTrack, KINDS, Process, Queue, StageName};
 use crate::protos::perfetto::render_stage::{Description, Specifications};
+use crate::trace_names::track;
 
 /// Numbers values in the order in which they first appear.
 pub struct Numbered<T> {
@@ -127,9 +128,8 @@ impl Catalogue {
         let Name::Text(text) = key.name else {
             return None;
         };
-        let (queue, rest) = self.texts.values[text as usize].split_once(" · ")?;
-        let (process, gpu) = rest.split_once(&format!(" {} · ", key.pid?))?;
-        let bare = queue.strip_suffix(" labels");
+        let [queue, process, gpu] = track::parts(self.text_of(text), key.pid?)?;
+        let bare = queue.strip_suffix(track::LABELS);
         Some(OwnTrack {
             queue: bare.unwrap_or(queue),
             holds_labels: bare.is_some(),
@@ -144,7 +144,7 @@ impl Catalogue {
                 .get(usize::try_from(index).ok()?)
                 .copied()
         };
-        let text = |text: u32| self.texts.values[text as usize].clone();
+        let text = |text: u32| self.text_of(text).to_owned();
         let (name, kind) = match name {
             Name::Text(name) => (text(name), kind),
             Name::Inline(index) => match inline(index) {
@@ -175,7 +175,7 @@ impl Catalogue {
     /// The queue that a track belongs to, still without stages.
     pub fn queue(&self, key: TrackKey) -> Queue {
         let own = self.own_track(key);
-        let text = |&text: &u32| self.texts.values[text as usize].clone();
+        let text = |&text: &u32| self.text_of(text).to_owned();
         let name = match (&own, key.name) {
             (Some(own), _) => own.queue.to_owned(),
             (None, Name::Text(name)) => text(&name),

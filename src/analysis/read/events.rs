@@ -9,10 +9,10 @@ use super::sequence::Sequence;
 use crate::analysis::counters::Counters;
 use crate::analysis::frames::{Activity, Call, CallKind, Submit, Thread};
 use crate::analysis::{Compile, Hang, Memory, Process, Trace};
-use crate::counter_names::MEMORY;
 use crate::protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
 use crate::protos::perfetto::packet_extras::Event;
 use crate::protos::perfetto::{PacketExtras, TracePacket, TrackDescriptor};
+use crate::trace_names::{MEMORY, category, hang, notice};
 
 #[derive(Clone, Copy)]
 pub enum Category {
@@ -26,13 +26,13 @@ pub enum Category {
 
 impl Category {
     pub fn named(name: &[u8]) -> Option<Self> {
-        Some(match name.strip_prefix(b"vulkan.")? {
-            b"submit" => Self::Submit,
-            b"present" => Self::Present,
-            b"wait" => Self::Wait,
-            b"compile" => Self::Compile,
-            b"hang" => Self::Hang,
-            b"counters" => Self::Counters,
+        Some(match str::from_utf8(name).ok()? {
+            category::SUBMIT => Self::Submit,
+            category::PRESENT => Self::Present,
+            category::WAIT => Self::Wait,
+            category::COMPILE => Self::Compile,
+            category::HANG => Self::Hang,
+            category::COUNTERS => Self::Counters,
             _ => return None,
         })
     }
@@ -83,7 +83,7 @@ impl Events {
                 heap: heap.map(str::to_owned),
                 levels: Vec::new(),
             });
-        } else if name != "GPU hangs" {
+        } else if name != hang::TRACK {
             return;
         }
         self.parents.insert(uuid, track.parent_uuid());
@@ -183,15 +183,18 @@ impl Events {
 
     fn note_counters(&mut self, name: &str, details: &Event) {
         let lists = &mut self.counters.lists;
-        if name == "Counters left out" {
-            return lists.left_out.extend(annotation(details, "counters"));
+        (lists.with_commas).extend(annotation(details, notice::WITH_COMMAS));
+        if name == notice::LEFT_OUT {
+            return lists.left_out.extend(annotation(details, notice::COUNTERS));
         }
-        lists.collected.extend(annotation(details, "counters"));
-        lists.summable.extend(annotation(details, "summable"));
+        lists
+            .collected
+            .extend(annotation(details, notice::COUNTERS));
+        lists.summable.extend(annotation(details, notice::SUMMABLE));
         let notes = &mut self.counters.notes;
-        notes.boundary = annotation(details, "boundary").or(notes.boundary.take());
+        notes.boundary = annotation(details, notice::BOUNDARY).or(notes.boundary.take());
         notes.disturbs_timing |=
-            annotation(details, "disturbs_timing").is_some_and(|it| it == "true");
+            annotation(details, notice::DISTURBS_TIMING).is_some_and(|it| it == "true");
     }
 
     /// Moves into the trace what it keeps, and returns what only serves to explain its frames.
@@ -240,11 +243,11 @@ fn annotation(event: &Event, name: &str) -> Option<String> {
 fn hang(name: &str, time: u64, details: &Event) -> Hang {
     Hang {
         process: NOBODY,
-        device_lost: name == "Device lost",
+        device_lost: name == hang::DEVICE_LOST,
         time,
         queue: annotation(details, "queue"),
         submission_id: annotation(details, "submission_id").and_then(|it| parse(it.as_bytes())),
-        stage: annotation(details, "stage").filter(|it| it != "unknown"),
+        stage: annotation(details, "stage").filter(|it| it != hang::UNKNOWN),
         labels: annotation(details, "labels"),
         evidence: annotation(details, "evidence"),
     }

@@ -10,8 +10,7 @@ use crate::analysis::counters::Counters;
 use crate::analysis::frames::Buffer;
 use crate::analysis::{Cause, Stage};
 use crate::protos::perfetto::{PacketExtras, packet_extras};
-
-const COUNTER: &[u8] = b"counter.";
+use crate::trace_names::extra::{COUNTER, DISPLAY, FRAME, HOST, QUEUE, WAITS_FOR};
 
 /// False for most packets that have no values of counters, and quick to tell.
 #[inline]
@@ -39,21 +38,21 @@ impl Extras {
 
     /// 0 if there is none: frames count from 1.
     pub fn frame(&self) -> u32 {
-        self.get("frame").and_then(parse).unwrap_or(0)
+        self.get(FRAME).and_then(parse).unwrap_or(0)
     }
 
     /// For an event whose kind is not in the file.
     pub fn are_a_frames(&self) -> bool {
-        self.get("frame").is_some() && self.get("queue").is_some()
+        self.get(FRAME).is_some() && self.get(QUEUE).is_some()
     }
 
     /// Adds the ids that the buffer waited for to `awaited`.
     pub fn buffer(&self, id: u64, stage: Stage, awaited: &mut Vec<u64>) -> Buffer {
         let waits_for = |what: &str| {
-            let mut values = self.all("waits_for");
+            let mut values = self.all(WAITS_FOR);
             values.any(|it| String::from_utf8_lossy(it).contains(what))
         };
-        let outside = [("display", Cause::Display), ("host", Cause::Cpu)];
+        let outside = [(DISPLAY, Cause::Display), (HOST, Cause::Cpu)];
         Buffer {
             time: stage.start()..stage.end(),
             id,
@@ -67,7 +66,7 @@ impl Extras {
     /// Where in `counters` the values went. One that is no finite number is a gap.
     pub fn keep_counters(&self, counters: &mut Counters) -> Range<u32> {
         counters.keep(self.0.extra_data.iter().filter_map(|extra| {
-            let name = extra.name().strip_prefix(COUNTER)?;
+            let name = extra.name().strip_prefix(COUNTER.as_bytes())?;
             let value = parse::<f64>(extra.value()).filter(|it| it.is_finite())?;
             Some((name, value))
         }))

@@ -14,6 +14,7 @@ use crate::analysis::{Integrity, Stage};
 use crate::protos::LATEST_TIME;
 use crate::protos::perfetto::{RenderStage, TracePacket};
 use crate::protos::sequence_flags::NEEDS_STATE;
+use crate::trace_names::extra::{QUEUE, UNFINISHED};
 
 /// What is kept of each track.
 #[derive(Default)]
@@ -122,7 +123,7 @@ impl Parser {
             let extras = Extras::of(bytes);
             let mut frame = Frame::new(extras.frame(), start..start + duration);
             frame.values = extras.keep_counters(&mut self.events.counters);
-            let queue = self.catalogue.text(extras.get("queue").unwrap_or_default());
+            let queue = self.catalogue.text(extras.get(QUEUE).unwrap_or_default());
             self.frames.entry(key).or_default().push((frame, queue));
         }
     }
@@ -152,7 +153,7 @@ impl Parser {
         let track = &mut self.tracks[index];
         match (track.holds_labels, time) {
             (Some(true), _) => {
-                let unfinished = Extras::of(bytes).get("unfinished").is_some();
+                let unfinished = Extras::of(bytes).get(UNFINISHED).is_some();
                 self.integrity.unfinished_labels += u64::from(unfinished);
             }
             (Some(false), Ok(start))

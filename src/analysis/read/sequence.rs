@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::catalogue::{Catalogue, FRAME, KindNumber, Name, TrackKey, kind_of};
 use super::events::{Category, OpenCall};
+use crate::analysis::frames;
 use crate::protos::perfetto::packet_extras::Event;
 use crate::protos::perfetto::{InternedData, RenderStage, TracePacket, TrackEvent};
 use crate::protos::sequence_flags::STATE_CLEARED;
@@ -60,9 +61,9 @@ impl Sequence {
     /// The first meaning of an id stands until the state is cleared.
     fn intern(&mut self, data: &InternedData, catalogue: &mut Catalogue) {
         for it in &data.gpu_specifications {
-            let kind = match it.description() {
-                b"frame" => FRAME,
-                description => kind_of(description),
+            let kind = match it.description() == frames::FRAME.as_bytes() {
+                true => FRAME,
+                false => kind_of(it.description()),
             };
             let meaning = || (catalogue.text(it.name()), kind);
             self.specifications.entry(it.iid()).or_insert_with(meaning);

@@ -9,6 +9,7 @@ use super::hints::near;
 use super::values::{Bounds, Bytes, Time, Warmup};
 use super::{Finding, Rule, Status};
 use crate::analysis::{Compile, Memory, Process, Trace, format};
+use crate::trace_names::track::SEPARATOR;
 
 /// It has at least one of the two.
 #[derive(Debug)]
@@ -131,7 +132,7 @@ impl PeakMemory {
     fn check(&self, rule: &Rule, trace: &Trace) -> Vec<Finding> {
         let wanted = self.heap.map(|index| format!("heap {index}"));
         let is_meant = |it: &&Memory| {
-            let heap = it.heap.as_deref().and_then(|it| it.split(" · ").next());
+            let heap = it.heap.as_deref().and_then(|it| it.split(SEPARATOR).next());
             heap == wanted.as_deref() && rule.filter.takes_process(&it.process)
         };
         let judge = |memory: &Memory| {

@@ -18,6 +18,10 @@ use crate::counters::readings::Readings;
 use crate::producer::identity::Identity;
 use crate::settings::Settings;
 use crate::timeline::{Batch, Detail, Kind, Lane, Level, Note, QueueInfo, Stage, SubmitCall};
+use crate::trace_names::extra::{
+    COUNTER, DISPLAY, FRAME, FRAME_ID, HOST, QUEUE, UNFINISHED, WAITS_FOR,
+};
+use crate::trace_names::track;
 
 /// Writes the contents of one batch.
 pub struct BatchPackets<'a> {
@@ -103,7 +107,7 @@ impl BatchPackets<'_> {
                 self.notes(event, stage.id);
             }
             for (counter, value) in self.readings.iter().flat_map(|it| it.values_of(stage.id)) {
-                extra(event, format_args!("counter.{}", counter.name), value);
+                extra(event, format_args!("{COUNTER}{}", counter.name), value);
             }
         });
     }
@@ -113,9 +117,9 @@ impl BatchPackets<'_> {
         let (mut display, mut host) = (false, false);
         for note in self.batch.notes_on(stage) {
             match *note {
-                Note::Frame(number) if frames => numbers(event, "frame", [number]),
-                Note::FrameId(id) => extra(event, "id", id),
-                Note::Queue(ref queue) => extra(event, "queue", &queue.name),
+                Note::Frame(number) if frames => numbers(event, FRAME, [number]),
+                Note::FrameId(id) => extra(event, FRAME_ID, id),
+                Note::Queue(ref queue) => extra(event, QUEUE, &queue.name),
                 Note::Partial => extra(event, "partial", "true"),
                 Note::After(id) if calls => {
                     event.uint(Event::EventWaitIds, self.process.event_id(id));
@@ -126,9 +130,9 @@ impl BatchPackets<'_> {
             }
         }
         match (display, host) {
-            (true, true) => extra(event, "waits_for", "display, host"),
-            (true, false) => extra(event, "waits_for", "display"),
-            (false, true) => extra(event, "waits_for", "host"),
+            (true, true) => extra(event, WAITS_FOR, format_args!("{DISPLAY}, {HOST}")),
+            (true, false) => extra(event, WAITS_FOR, DISPLAY),
+            (false, true) => extra(event, WAITS_FOR, HOST),
             (false, false) => {}
         }
     }
@@ -149,7 +153,7 @@ impl BatchPackets<'_> {
 
     fn detail(&self, event: &mut Encoder, detail: Detail) {
         match detail {
-            Detail::Unfinished => extra(event, "unfinished", "true"),
+            Detail::Unfinished => extra(event, UNFINISHED, "true"),
             Detail::NotInstrumented if self.settings.level > Level::Submit => {
                 extra(event, "contents", "recorded before the session");
             }
@@ -187,14 +191,11 @@ impl BatchPackets<'_> {
 pub fn track_name(queue: &QueueInfo, lane: Lane, process: &Identity) -> String {
     let (before, after) = match lane {
         Lane::Work => ("", ""),
-        Lane::Labels => ("", " labels"),
-        Lane::Frames => ("Frames of ", ""),
+        Lane::Labels => ("", track::LABELS),
+        Lane::Frames => (track::FRAMES_OF, ""),
     };
-    // The UI cuts names short, so the part that differs most often comes first.
-    format!(
-        "{before}{}{after} · {} {} · {}",
-        queue.name, process.name, process.pid, queue.device_name
-    )
+    let lane = format!("{before}{}{after}", queue.name);
+    track::name(&lane, &process.name, process.pid, &queue.device_name)
 }
 
 /// Older readers take a slice's name from its stage, so each name is a stage of its own.

@@ -7,7 +7,7 @@ use crate::link::Source;
 use crate::producer::packets::sequence::PacketSink;
 use crate::producer::packets::tracks::{TrackPackets, Unit};
 use crate::timeline::{Cause, Level, Tally};
-use crate::{counter_names, host};
+use crate::{host, trace_names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Accounts {
@@ -69,42 +69,39 @@ impl Accounts {
     ) {
         let now = host::boot_time();
         // A process ends with its stages, whatever becomes of its other data sources.
-        let category = (is_final && source == Source::Stages).then_some(counter_names::FINAL);
+        let category = (is_final && source == Source::Stages).then_some(trace_names::FINAL);
         let mut counter = |name: &str, unit: Unit, value: u64| {
             packets.counter((name, unit), now, value, category);
         };
         if self.events_lost > 0 {
-            let name = format!("{} from {}", counter_names::EVENTS_LOST, source.names()[0]);
+            let name = format!("{} from {}", trace_names::EVENTS_LOST, source.names()[0]);
             counter(&name, Unit::UnitCount, self.events_lost);
         }
         if self.vsyncs_unknown > 0 {
             counter(
-                counter_names::VSYNCS_UNKNOWN,
+                trace_names::VSYNCS_UNKNOWN,
                 Unit::UnitCount,
                 self.vsyncs_unknown,
             );
         }
         for (gap, &stages) in &self.gaps {
-            let name = [counter_names::NO_COUNTERS, gap.describe()].concat();
+            let name = [trace_names::NO_COUNTERS, gap.describe()].concat();
             counter(&name, Unit::UnitCount, stages);
         }
         if source != Source::Stages {
             return;
         }
         for (name, total) in [
-            (counter_names::STAGES_WRITTEN, self.stages_written),
-            (
-                counter_names::TIMESTAMPS_REQUESTED,
-                self.timestamps_requested,
-            ),
-            (counter_names::TIMESTAMPS_WRITTEN, self.timestamps_written),
+            (trace_names::STAGES_WRITTEN, self.stages_written),
+            (trace_names::TIMESTAMPS_REQUESTED, self.timestamps_requested),
+            (trace_names::TIMESTAMPS_WRITTEN, self.timestamps_written),
         ] {
             counter(name, Unit::UnitCount, total);
         }
         for (cause, &stages) in &self.missing {
             let prefix = match cause.is_loss() {
-                true => counter_names::LOST,
-                false => counter_names::UNTIMED,
+                true => trace_names::LOST,
+                false => trace_names::UNTIMED,
             };
             counter(
                 &format!("{prefix}{}", cause.describe()),
@@ -113,7 +110,7 @@ impl Accounts {
             );
         }
         if let Some(error) = self.clock_error.take() {
-            counter(counter_names::CLOCK_ERROR, Unit::UnitTimeNs, error);
+            counter(trace_names::CLOCK_ERROR, Unit::UnitTimeNs, error);
         }
     }
 }

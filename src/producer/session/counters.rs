@@ -15,9 +15,9 @@ use crate::producer::packets::sequence::PacketSink;
 use crate::producer::packets::tracks::TrackPackets;
 use crate::producer::sdk::Tracer;
 use crate::timeline::{Arguments, Batch, Boundary, Event, Kind, Lane, LogLine, Moment, Severity};
+use crate::trace_names::{category, notice};
 
 const TRACK: &str = "GPU counters";
-const CATEGORY: &str = "vulkan.counters";
 const HELD_BY_ANOTHER: &str =
     "an earlier session collects other counters, so this one gets none until that has ended";
 
@@ -164,19 +164,17 @@ fn announce(packets: &mut TrackPackets<impl PacketSink>, collection: &Collection
     }
     write_notice(packets, collection, &collection.counters);
     for (reason, names) in &collection.left_out {
-        let left_out = smallvec![
-            ("counters", names.join(", ").into()),
-            ("reason", reason.clone().into()),
-        ];
-        write_instant(packets, "Counters left out", left_out);
+        let mut left_out = name_counters(names);
+        left_out.push((notice::REASON, reason.clone().into()));
+        write_instant(packets, notice::LEFT_OUT, left_out);
     }
 }
 
 /// For a session that gets none of the counters, but whose timings they disturb.
 pub fn announce_disturbance(packets: &mut TrackPackets<Tracer>) {
     if packets.item.is_first_use(u64::MAX) {
-        let arguments = smallvec![("disturbs_timing", "true".into())];
-        write_instant(packets, "Counters", arguments);
+        let arguments = smallvec![(notice::DISTURBS_TIMING, "true".into())];
+        write_instant(packets, notice::COLLECTED, arguments);
     }
 }
 
@@ -188,13 +186,19 @@ fn write_notice(
     let names = Vec::from_iter(given.iter().map(|it| it.name.as_str()));
     let summable = Vec::from_iter(given.iter().filter(|it| it.sums).map(|it| it.name.as_str()));
     let disturbs = collection.disturbs_timing().to_string();
-    let arguments = smallvec![
-        ("counters", names.join(", ").into()),
-        ("summable", summable.join(", ").into()),
-        ("boundary", collection.request.boundary.name().into()),
-        ("disturbs_timing", disturbs.into()),
-    ];
-    write_instant(packets, "Counters", arguments);
+    let mut arguments = name_counters(&names);
+    arguments.extend([
+        (notice::SUMMABLE, notice::list(&summable).into()),
+        (notice::BOUNDARY, collection.request.boundary.name().into()),
+        (notice::DISTURBS_TIMING, disturbs.into()),
+    ]);
+    write_instant(packets, notice::COLLECTED, arguments);
+}
+
+fn name_counters(names: &[impl AsRef<str>]) -> Arguments {
+    let mut arguments: Arguments = smallvec![(notice::COUNTERS, notice::list(names).into())];
+    arguments.extend(notice::with_commas(names).map(|it| (notice::WITH_COMMAS, it.into())));
+    arguments
 }
 
 fn write_instant(
@@ -205,7 +209,7 @@ fn write_instant(
     packets.moment(&Moment {
         track: TRACK.into(),
         name,
-        category: CATEGORY,
+        category: category::COUNTERS,
         time: host::boot_time(),
         arguments,
     });

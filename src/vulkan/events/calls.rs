@@ -8,10 +8,7 @@ use crate::timeline::{Call, Epoch, Event, Topic};
 use crate::vulkan::device::Device;
 use crate::vulkan::{hooks, readback};
 
-pub const SUBMIT: &str = "vulkan.submit";
-pub const PRESENT: &str = "vulkan.present";
-pub const WAIT: &str = "vulkan.wait";
-pub const COMPILE: &str = "vulkan.compile";
+pub use crate::trace_names::category::{COMPILE, PRESENT, SUBMIT, WAIT};
 
 /// Times one hooked call, if a session wants that.
 #[derive(Clone, Copy)]

@@ -22,6 +22,8 @@ use crate::producer;
 use crate::timeline::{
     Arguments, Event, Moment, Severity, Signaller, StuckStage, SubmitCall, Topic, Wait, Work,
 };
+use crate::trace_names::category::HANG;
+use crate::trace_names::hang::{DEVICE_LOST, TRACK, UNKNOWN};
 use evidence::Evidence;
 
 const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(500);
@@ -105,7 +107,7 @@ pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
         }
     }
     if !any {
-        let arguments = smallvec![("queue", "unknown".into()), ("stage", "unknown".into())];
+        let arguments = smallvec![("queue", UNKNOWN.into()), ("stage", UNKNOWN.into())];
         let name = &device.name;
         let text = format!("{name} was lost while no traced submission ran; the stage is unknown");
         announce(Topic::DeviceLoss, arguments, &text);
@@ -175,7 +177,7 @@ fn report(
             place
         }
         None => {
-            arguments.push(("stage", "unknown".into()));
+            arguments.push(("stage", UNKNOWN.into()));
             "the stage is unknown".into()
         }
     };
@@ -186,13 +188,13 @@ fn report(
 
 fn announce(topic: Topic, arguments: Arguments, text: &str) {
     let name = match topic {
-        Topic::DeviceLoss => "Device lost",
+        Topic::DeviceLoss => DEVICE_LOST,
         _ => "Hang",
     };
     let moment = Moment {
-        track: "GPU hangs".into(),
+        track: TRACK.into(),
         name,
-        category: "vulkan.hang",
+        category: HANG,
         time: host::boot_time(),
         arguments,
     };

@@ -11,6 +11,7 @@ use stagelight::analysis::Packets;
 use stagelight::protos::event_type::{COUNTER, SLICE_BEGIN, SLICE_END};
 use stagelight::protos::rewrite::Packet;
 use stagelight::protos::sequence_flags::STATE_CLEARED;
+use stagelight::trace_names::FRAME_KIND;
 
 use super::past::Past;
 use super::snapshot::Snapshot;
@@ -141,7 +142,7 @@ impl Ring {
             growing.frames.clear();
         }
         let interned = packet.interned.iter().flat_map(|it| &it.specifications);
-        let frames = interned.filter(|it| it.description() == "frame");
+        let frames = interned.filter(|it| it.description() == FRAME_KIND);
         growing.frames.extend(frames.map(|it| it.iid()));
 
         let piece = &mut growing.piece;

@@ -8,8 +8,8 @@ use std::io::{self, Write};
 
 use prost::Message;
 use stagelight::analysis::Packets;
-use stagelight::counter_names::{CLOCK_ERROR, FINAL, STAGES_WRITTEN};
 use stagelight::protos::rewrite::{Packet, Trigger};
+use stagelight::trace_names::{ACCOUNT, CLOCK_ERROR, FINAL, STAGES_WRITTEN};
 
 use super::past::{Declared, Past};
 use super::ring::Piece;
@@ -90,7 +90,7 @@ impl<W: Write> Snapshot<W> {
 
     fn takes_as_total(&mut self, process: u32, declared: &Declared, before: i64) -> bool {
         let name = declared.track.name();
-        let is_total = name.starts_with("stagelight ") && name != CLOCK_ERROR;
+        let is_total = name.starts_with(ACCOUNT) && name != CLOCK_ERROR;
         if is_total {
             let counts_stages = name == STAGES_WRITTEN;
             let dropped = self.stages.entry(process).or_default().dropped;

@@ -8,20 +8,20 @@ use std::ops::Range;
 use anyhow::Result;
 use prost::Message;
 use stagelight::analysis::{Packets, Summary};
-use stagelight::counter_names::NO_COUNTERS;
 use stagelight::counters::statistics::is_statistic;
 use stagelight::protos::rewrite::{self, CounterDescriptor, Extra, Packet};
 use stagelight::protos::sequence_flags::STATE_CLEARED;
+use stagelight::trace_names::extra::{COUNTER, FRAME, FRAME_ID, UNFINISHED, WAITS_FOR};
+use stagelight::trace_names::{FRAME_KIND, NO_COUNTERS, track};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::notice::Notice;
 use crate::record::merge::process_of;
 
-pub const VALUE_PREFIX: &str = "counter.";
 /// These follow from the work alone, so they tell apart stages that look alike.
 const EXACT_STATISTICS: [&str; 3] = ["input_vertices", "input_primitives", "compute_invocations"];
 /// Extra data that depends on timing.
-const INCIDENTAL: [&str; 4] = ["frame", "id", "unfinished", "waits_for"];
+const INCIDENTAL: [&str; 4] = [FRAME, FRAME_ID, UNFINISHED, WAITS_FOR];
 
 #[derive(Default)]
 pub struct Index {
@@ -141,7 +141,7 @@ impl Process {
         let track = track.or_insert_with(|| Track {
             name: track_name.clone(),
             gpu_id: event.gpu_id(),
-            holds_frames: kind == "frame",
+            holds_frames: kind == FRAME_KIND,
             stages: Vec::new(),
         });
         let mut stage = Stage {
@@ -157,10 +157,10 @@ impl Process {
         looks.update(format!("{kind} {name}\0").as_bytes());
         for bytes in event.extras {
             let extra = Extra::decode(&bytes[..])?;
-            let counter = extra.name().strip_prefix(VALUE_PREFIX);
+            let counter = extra.name().strip_prefix(COUNTER);
             stage.has_values |= counter.is_some();
             match counter {
-                None if extra.name() == "frame" => stage.frame = extra.value().parse().ok(),
+                None if extra.name() == FRAME => stage.frame = extra.value().parse().ok(),
                 None if INCIDENTAL.contains(&extra.name()) => {}
                 None => looks.update(&bytes),
                 Some(name) if EXACT_STATISTICS.contains(&name) => looks.update(&bytes),
@@ -182,7 +182,7 @@ impl Process {
 
     /// The track's name without the pid, which differs from run to run.
     pub fn stable_name(&self, track: &Track) -> String {
-        let pid = format!(" {} · ", self.pid);
-        track.name.replacen(&pid, " · ", 1)
+        let parts = track::parts(&track.name, self.pid);
+        parts.map_or_else(|| track.name.clone(), |it| it.join(track::SEPARATOR))
     }
 }

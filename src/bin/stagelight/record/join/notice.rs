@@ -9,18 +9,18 @@ use stagelight::analysis::Packets;
 use stagelight::protos::event_type::INSTANT;
 use stagelight::protos::rewrite::track_event::Annotation;
 use stagelight::protos::rewrite::{Packet, TrackEvent};
+use stagelight::trace_names::category;
+use stagelight::trace_names::notice::{
+    self, COUNTERS, IMPOSSIBLE, LEFT_OUT, OTHER_PASS, REASON, WITH_COMMAS,
+};
 
-/// How the layer's reason begins for the counters of other passes.
-pub const OTHER_PASS: &str = "this is pass ";
-const IMPOSSIBLE: &str = "no single pass has them";
 pub const NOT_RUN: &str = "their pass was not run";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Notice {
     /// Why these counters are left out, or `None` if they are collected.
     pub reason: Option<String>,
-    /// Names, with `, ` between them.
-    pub counters: String,
+    pub counters: Vec<String>,
 }
 
 impl Notice {
@@ -29,9 +29,10 @@ impl Notice {
             let annotation = event.annotations.iter().find(|it| it.name() == name);
             annotation.map(|it| it.text().to_owned())
         };
+        let (list, with_commas) = (text(COUNTERS)?, text(WITH_COMMAS).unwrap_or_default());
         Some(Self {
-            counters: text("counters")?,
-            reason: text("reason"),
+            counters: notice::split(&list, with_commas.lines()),
+            reason: text(REASON),
         })
     }
 
@@ -41,16 +42,18 @@ impl Notice {
 
     /// The instant for counters that are left out.
     pub fn to_event(&self, track: u64) -> TrackEvent {
-        let annotations = [
-            annotation("counters", &self.counters),
-            annotation("reason", self.reason.as_deref().unwrap_or_default()),
+        let mut annotations = vec![
+            annotation(COUNTERS, &notice::list(&self.counters)),
+            annotation(REASON, self.reason.as_deref().unwrap_or_default()),
         ];
+        let with_commas = notice::with_commas(&self.counters);
+        annotations.extend(with_commas.map(|it| annotation(WITH_COMMAS, &it)));
         TrackEvent {
             r#type: Some(INSTANT),
             track_uuid: Some(track),
-            name: Some("Counters left out".into()),
-            categories: vec!["vulkan.counters".into()],
-            annotations: annotations.into(),
+            name: Some(LEFT_OUT.into()),
+            categories: vec![category::COUNTERS.into()],
+            annotations,
             counter_value: None,
         }
     }
@@ -65,7 +68,7 @@ pub fn refusals(trace: File) -> io::Result<BTreeSet<String>> {
         if let Some(notice) = notice.filter(|it| !it.is_of_other_passes())
             && let Some(reason) = notice.reason.filter(|it| it != IMPOSSIBLE && it != NOT_RUN)
         {
-            sentences.insert(format!("left out {}: {reason}", notice.counters));
+            sentences.insert(format!("left out {}: {reason}", notice.counters.join(", ")));
         }
     }
     Ok(sentences)
@@ -75,5 +78,19 @@ pub fn annotation(name: &str, text: &str) -> Annotation {
     Annotation {
         name: Some(name.into()),
         text: Some(text.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_a_comma_stays_one_name() {
+        let written = Notice {
+            reason: Some(NOT_RUN.into()),
+            counters: vec!["L2 hits, all".into(), "Busy".into()],
+        };
+        assert!(Notice::of(&written.to_event(1)) == Some(written));
     }
 }

@@ -6,17 +6,19 @@ use std::fs::File;
 use anyhow::Result;
 use prost::Message;
 use stagelight::analysis::Packets;
-use stagelight::counter_names::NO_COUNTERS;
 use stagelight::counters::Device;
 use stagelight::descriptor_of;
 use stagelight::protos::rewrite::counter_event::Sample;
 use stagelight::protos::rewrite::track_event::Annotation;
 use stagelight::protos::rewrite::{self, CounterEvent, Extra, Packet};
+use stagelight::trace_names::NO_COUNTERS;
+use stagelight::trace_names::extra::COUNTER;
+use stagelight::trace_names::notice::{self, COUNTERS, OTHER_PASS, SUMMABLE};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Join;
-use super::index::{Process, Track, VALUE_PREFIX};
-use super::notice::{NOT_RUN, Notice, OTHER_PASS, annotation};
+use super::index::{Process, Track};
+use super::notice::{NOT_RUN, Notice, annotation};
 use crate::record::wire::{self, Writer};
 
 /// What the runs have collected between them, by the counters' names.
@@ -35,7 +37,7 @@ impl Join {
 
         let not_run = (!coverage.left_out.is_empty()).then(|| Notice {
             reason: Some(NOT_RUN.into()),
-            counters: coverage.left_out.join(", "),
+            counters: coverage.left_out.iter().map(|&it| it.into()).collect(),
         });
         if let Some((time, track)) = notice_place {
             for notice in self.notices.iter().chain(&not_run) {
@@ -64,8 +66,8 @@ impl Join {
         let gaining = stages.filter(|it| !it.values.is_empty());
         let values: HashMap<_, _> = gaining.map(|it| (it.event_id, &it.values)).collect();
         let refused = |name: &&str| {
-            let name = format!(", {name}, ");
-            (self.notices.iter()).any(|it| format!(", {}, ", it.counters).contains(&name))
+            let mut refused = self.notices.iter().flat_map(|it| &it.counters);
+            refused.any(|it| it == name)
         };
         let added: Vec<_> = coverage
             .added
@@ -118,12 +120,12 @@ fn with_counters(event: &[u8], added: &[&str], summable: &[&str]) -> Option<Vec<
     let replace = |bytes: &[u8]| {
         let list = Annotation::decode(bytes).ok()?;
         let more = match list.name() {
-            "counters" => added,
-            "summable" => summable,
+            COUNTERS => added,
+            SUMMABLE => summable,
             _ => return Some(bytes.to_vec()),
         };
         let own = Some(list.text()).filter(|it| !it.is_empty());
-        let all = [own.as_slice(), more].concat().join(", ");
+        let all = notice::list(&[own.as_slice(), more].concat());
         Some(annotation(list.name(), &all).encode_to_vec())
     };
     wire::edit(event, wire::ANNOTATIONS, replace).ok()
@@ -175,7 +177,7 @@ fn write_tracks(
         let (mut new, mut zeros, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for bytes in &stage.values {
             let extra = Extra::decode(&bytes[..])?;
-            let name = extra.name().strip_prefix(VALUE_PREFIX);
+            let name = extra.name().strip_prefix(COUNTER);
             let Some(counter) = offered.iter().find(|it| Some(&*it.name) == name) else {
                 continue;
             };
