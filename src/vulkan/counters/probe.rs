@@ -20,6 +20,7 @@ const FIRST_HARDWARE_ID: u32 = 100;
 
 /// A physical device's counters, and the driver's word on which of them go together.
 pub struct Probe {
+    /// The counters that the device offers.
     pub catalogue: DeviceCounters,
     physical: vk::PhysicalDevice,
     count_passes: Option<vk::PFN_vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR>,
