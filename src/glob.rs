@@ -49,7 +49,7 @@ fn translate(text: &str) -> Result<String, &'static str> {
         return Err("a pattern may have at most 1024 bytes");
     }
     let (mut pattern, chars) = (String::new(), Vec::from_iter(text.chars()));
-    let mut rest = &chars[..];
+    let (mut rest, mut depth) = (&chars[..], 0usize);
     while let Some(&c) = rest.split_off_first() {
         match c {
             '\\' => {
@@ -60,6 +60,8 @@ fn translate(text: &str) -> Result<String, &'static str> {
             '*' | '?' | '{' | ',' | '}' => pattern.push(c),
             _ => push_literal(&mut pattern, no_slash(c)),
         }
+        depth += usize::from(c == '{');
+        depth = (depth.checked_sub(usize::from(c == '}'))).ok_or("a } lacks its {")?;
     }
     Ok(pattern)
 }
@@ -137,7 +139,7 @@ mod tests {
 
     #[test]
     fn one_that_is_not_valid_matches_only_its_own_text() {
-        for text in ["[a*", "{a,*", "*[z-a]", "*\\"] {
+        for text in ["[a*", "{a,*", "*}", "*[z-a]", "*\\"] {
             let glob = Glob::new(text);
             assert!(glob.fault().is_some(), "{text}");
             assert!(glob.matches(text) && !glob.matches("a"), "{text}");
