@@ -2,7 +2,6 @@
 //!
 //! Built as a shared library, this crate is the Vulkan layer. As a Rust library, it offers
 //! [`analysis`]: the reports, comparisons and rules of the `stagelight` command, for use in tests.
-#![warn(missing_docs)]
 
 pub mod analysis;
 

@@ -92,13 +92,16 @@ pub fn ensure_no_input<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let mut inputs = inputs.into_iter().filter_map(|it| it.canonicalize().ok());
     ensure!(
-        !(output.canonicalize()).is_ok_and(|output| inputs.any(|input| input == output)),
+        !inputs.into_iter().any(|input| same_file(input, output)),
         "{} is an input, and will not be overwritten",
         output.display()
     );
     Ok(())
+}
+
+pub fn same_file(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
 
 /// `path` with a tag before its extension: the first, counted from 1, that names no file.

@@ -11,6 +11,7 @@ use super::manifest::Activation;
 use super::{
     LIBRARY_FILE, MANIFEST_DIRECTORY, MANIFEST_FILE, holds, library_bytes, manifest, replace,
 };
+use crate::output::same_file;
 
 /// From a manifest to a second one, for the loaders that find only explicit layers by name. Others
 /// warn every program of a layer that stands twice, so they get none.
@@ -189,8 +190,4 @@ fn searched_directories() -> Vec<PathBuf> {
             .chain(usual)
             .collect(),
     }
-}
-
-fn same_file(one: &Path, other: &Path) -> bool {
-    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
