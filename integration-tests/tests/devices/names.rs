@@ -38,6 +38,19 @@ fn a_label_that_is_never_closed_is_marked_unfinished() {
     }
 }
 
+#[test]
+fn a_queue_label_that_is_begun_again_and_never_closed_makes_a_row_of_any_length() {
+    let count = OPEN_LABELS + 3;
+    let (_, trace) = record_whole(&simulated(), &["label_begun_again", &count.to_string()]);
+    let (labels, work) = (trace.named("token"), trace.named("work"));
+    assert_eq!((labels.len(), work.len()), (count, count));
+    for (nth, label) in labels.iter().enumerate() {
+        let end = work.get(nth + 1).map_or(work[nth].end, |next| next.start);
+        assert_eq!((label.start, label.end), (work[nth].start, end));
+        assert_eq!(label.details["unfinished"], "true");
+    }
+}
+
 /// Only simulated: Mesa corrupts its heap.
 #[test]
 fn a_label_closed_once_too_often_does_not_disturb_later_ones() {

@@ -65,9 +65,9 @@ fn assert_graphs_agree(log: &str, trace: &Trace) {
     let labels = trace.named("ggml_backend_vk_graph_compute");
     assert_eq!(totals.clone().count(), labels.len());
     for (index, (label, theirs)) in labels.iter().zip(totals).enumerate() {
-        // It opens a queue label for each graph and closes none.
+        // It opens a queue label for each graph and closes none, so each lasts until the next.
         assert_eq!(label.details["unfinished"], "true");
-        let end = labels.get(index + 1).map_or(label.end, |next| next.start);
+        let end = label.end;
         let in_graph =
             |slice: &&Slice| slice.kind == "dispatch" && (label.start..end).contains(&slice.start);
         let least = microseconds(trace.slices.iter().filter(in_graph));

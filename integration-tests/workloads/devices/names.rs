@@ -14,6 +14,7 @@ use crate::{one_step, step};
 workloads![
     labels_closed_later,
     labels_never_closed,
+    label_begun_again,
     labels_closed_too_often,
     labels_piled_up,
     odd_names,
@@ -60,6 +61,17 @@ fn labels_never_closed() {
     vulkan!(gpu.debug.queue_begin_debug_utils_label(gpu.queue, &label));
     gpu.run(&[opening(&gpu, &kernel, "in buffer")]);
     run_tidy_label(&gpu, &kernel);
+}
+
+/// Begins one queue label before each of as many submissions as the argument says.
+fn label_begun_again() {
+    let gpu = Gpu::default();
+    let work = crate::one_step(&gpu, "work");
+    let label = vk::DebugUtilsLabelEXT::default().label_name(c"token");
+    for _ in 0..argument::<usize>(0).unwrap() {
+        vulkan!(gpu.debug.queue_begin_debug_utils_label(gpu.queue, &label));
+        gpu.run(&[work]);
+    }
 }
 
 /// Not valid, but common, and drivers let it pass.

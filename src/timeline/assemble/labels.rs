@@ -69,6 +69,17 @@ impl OpenLabel {
         Ok(label)
     }
 
+    /// When the label `within` it began, if that has the same name. Unless it is closed after all,
+    /// the program has forgotten to close it, as llama.cpp does for every token. Ending it there
+    /// gives a row of slices in place of a staircase, under which the same work lies.
+    pub fn begun_again_at(&self, within: &Self) -> Option<u64> {
+        let (Self::Carried(outer), Self::Carried(inner)) = (self, within) else {
+            return None;
+        };
+        let again = outer.name == inner.name && outer.stage.start < inner.stage.start;
+        again.then_some(inner.stage.start)
+    }
+
     pub fn starts_with_and_encloses(&self, inner: &Stage) -> bool {
         matches!(self, Self::Carried(SpanningLabel { stage, .. })
             if stage.start == inner.start && stage.id < inner.id)
@@ -97,6 +108,18 @@ impl LabelStack {
             }
         }
         self.open.push_back(label);
+    }
+
+    /// Makes room in a full stack without loss, if its outermost label was begun again.
+    pub fn take_abandoned(&mut self) -> Option<SpanningLabel> {
+        if self.open.len() < limits::OPEN_LABELS {
+            return None;
+        }
+        let end = self.open[0].begun_again_at(&self.open[1])?;
+        let label = self.open[0].cut_off_at(end).ok()?;
+        self.open.pop_front();
+        self.forgotten += 1;
+        Some(label)
     }
 
     /// `None` for a label that was given up, and for one end too many.

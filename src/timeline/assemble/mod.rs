@@ -146,8 +146,13 @@ impl Assembler {
     ) -> Batch {
         let mut batch = self.resynced_batch(epoch, resync);
         let label = OpenLabel::on_queue(id, name, epoch);
+        let abandoned = self.queue_labels.take_abandoned();
         self.queue_labels.push(label, &mut batch.tally);
-        batch
+        let Some(abandoned) = abandoned else {
+            return batch;
+        };
+        self.spanning.close(abandoned);
+        self.release_spanning(batch)
     }
 
     pub fn close_queue_label(&mut self, epoch: Epoch, resync: [Resync; 2]) -> Batch {
@@ -165,8 +170,11 @@ impl Assembler {
     pub fn unfinished_labels(&self, epoch: Epoch) -> Batch {
         let mut batch = Batch::new(self.queue.clone(), epoch);
         let mut all = self.spanning.clone();
-        for label in self.buffer_labels.iter().chain(self.queue_labels.iter()) {
-            match label.cut_off_at(self.last_end) {
+        let buffer_labels = self.buffer_labels.iter().map(|label| (label, None));
+        let within = self.queue_labels.iter().skip(1).map(Some).chain([None]);
+        for (label, within) in buffer_labels.chain(self.queue_labels.iter().zip(within)) {
+            let again = within.and_then(|within| label.begun_again_at(within));
+            match label.cut_off_at(again.unwrap_or(self.last_end)) {
                 Ok(label) => all.close(label),
                 Err(cause) => batch.tally.miss_one(cause, Level::Pass),
             }
