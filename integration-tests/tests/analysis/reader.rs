@@ -5,8 +5,11 @@ use std::path::Path;
 
 use integration_tests::harness::{Lab, Running, Traced, built, config, sql};
 use stagelight::analysis::{Integrity, Trace};
+use stagelight::protos::perfetto::remote_clock_sync::Exchange;
 use stagelight::protos::perfetto::render_stage::{Description, Specifications};
-use stagelight::protos::perfetto::{InternedData, PacketDefaults, RenderStage, TracePacket};
+use stagelight::protos::perfetto::{
+    InternedData, PacketDefaults, RemoteClockSync, RenderStage, TracePacket,
+};
 
 use crate::build::*;
 use crate::lab_with;
@@ -269,6 +272,57 @@ fn our_own_traces_agree_with_perfetto() {
         Vec::from_iter(queues),
         [("Graphics 0", Some("workload")); 2]
     );
+}
+
+#[test]
+fn our_times_follow_a_configs_primary_clock() {
+    let lab = Lab::default();
+    let _traced = Traced::start(&lab);
+    let clock = "builtin_data_sources { primary_trace_clock: BUILTIN_CLOCK_REALTIME }";
+    std::fs::write(lab.path("config"), config("") + clock).unwrap();
+    let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
+    let before = now();
+    let flags = ["--system", "-c", "config"];
+    let (_, recorded) = lab.recorded(&flags, &[&built("workload"), "five_dispatches"]);
+    let times = [recorded.submits[0].time, recorded.slices[0].start];
+    assert!([before, times[0], times[1], now()].is_sorted(), "{times:?}");
+    assert_agrees_with_perfetto(&recorded.path, 9);
+}
+
+#[test]
+fn a_machine_behind_a_relay_is_moved_to_the_traces_clock() {
+    let (lead, clocks) = (1_000_000 * MS, |time| {
+        snapshot(1, &[(6, time)]).clock_snapshot
+    });
+    let exchange = |sent| Exchange {
+        theirs: clocks(sent + lead),
+        ours: clocks(sent + MS),
+    };
+    let sync = TracePacket {
+        remote_clock_sync: Some(RemoteClockSync {
+            exchanges: vec![exchange(EPOCH), exchange(EPOCH + 2 * MS)],
+        }),
+        ..packet(1, EPOCH, 0)
+    };
+    let stage =
+        |sequence, time| with_event(event(1, 2, 5), Some(6), packet(sequence, time, NEEDS_STATE));
+    let near = [
+        snapshot(1, &[(6, EPOCH)]),
+        interning(2, &["ring", "near"]),
+        stage(2, EPOCH + 9 * MS),
+    ];
+    let far = [
+        sync,
+        interning(3, &["ring", "far"]),
+        stage(3, EPOCH + lead + 7 * MS),
+    ];
+    let far = far.map(|packet| TracePacket {
+        machine_id: Some(77),
+        ..packet
+    });
+    let lab = lab_with(&[("trace", &encode(&[near, far].concat()))]);
+    let trace = assert_agrees_with_perfetto(&lab.path("trace"), 2);
+    assert_eq!(totals(&trace)["far"][2], EPOCH + 7 * MS);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::protos::perfetto::ClockSnapshot;
+use crate::protos::perfetto::{ClockSnapshot, RemoteClockSync};
 
 const BOOTTIME: u32 = 6;
 
@@ -45,6 +45,8 @@ pub struct Clocks {
     clocks: FxHashMap<ClockId, Clock>,
     /// Snapshots that are not yet connected to the trace's clock.
     loose: Vec<Vec<Reading>>,
+    /// How far the boot clock of each machine behind a relay is ahead of the service's.
+    leads: FxHashMap<u32, i128>,
 }
 
 impl Clocks {
@@ -68,6 +70,46 @@ impl Clocks {
         }
     }
 
+    /// Two exchanges in quick succession are a round trip each way, whose delays cancel.
+    pub fn add_machine(&mut self, machine: u32, sync: &RemoteClockSync) {
+        const NEXT_ROUND: i128 = 30_000_000_000;
+        let boot_time = |snapshot: &Option<ClockSnapshot>| {
+            let clocks = &snapshot.as_ref()?.clocks;
+            let clock = clocks.iter().find(|it| it.clock_id() == BOOTTIME)?;
+            Some(i128::from(clock.timestamp()))
+        };
+        let exchanges = sync.exchanges.iter();
+        let times = exchanges.filter_map(|it| Some((boot_time(&it.theirs)?, boot_time(&it.ours)?)));
+        let (mut sum, mut trips) = (0, 0);
+        for ((sent, arrived), (resent, arrived_again)) in times.clone().zip(times.skip(1)) {
+            if (0..NEXT_ROUND).contains(&(resent - sent)) {
+                sum += (sent + resent) / 2 - arrived + resent - (arrived + arrived_again) / 2;
+                trips += 2;
+            }
+        }
+        if trips > 0 {
+            self.leads.insert(machine, sum / trips);
+        }
+    }
+
+    /// The trace's time of a packet's timestamp, or else what a later snapshot may explain.
+    #[inline]
+    pub fn time(&mut self, clock: ClockId, machine: u32, timestamp: u64) -> Result<u64, Reading> {
+        let is_boot_time = clock.id == 0 || clock.id == BOOTTIME;
+        let lead = (is_boot_time && machine != 0).then(|| self.leads.get(&machine));
+        let timestamp = match lead.flatten() {
+            Some(lead) => (i128::from(timestamp) - lead)
+                .try_into()
+                .unwrap_or(u64::MAX),
+            None => timestamp,
+        };
+        if clock.id == 0 || is_boot_time && self.is_primary(clock) {
+            return Ok(timestamp);
+        }
+        let reading = self.read(clock, timestamp);
+        self.convert(reading).ok_or(reading)
+    }
+
     fn anchor(&mut self, readings: &[Reading]) -> bool {
         let direct = readings.iter().filter(|it| self.is_primary(it.clock));
         let time = direct.chain(readings).find_map(|&it| self.convert(it));
@@ -88,7 +130,7 @@ impl Clocks {
     }
 
     /// To be called for every packet on the clock, because it may count in steps.
-    pub fn read(&mut self, clock: ClockId, timestamp: u64) -> Reading {
+    fn read(&mut self, clock: ClockId, timestamp: u64) -> Reading {
         let value = match self
             .clocks
             .get_mut(&clock)

@@ -59,6 +59,9 @@ impl Parser {
         if let Some(snapshot) = &packet.clock_snapshot {
             return self.clocks.add_snapshot(snapshot, id);
         }
+        if let Some(sync) = &packet.remote_clock_sync {
+            return self.clocks.add_machine(packet.machine_id(), sync);
+        }
         if packet.sequence_flags() & NEEDS_STATE != 0 && !sequence.valid {
             self.count_unreadable(stage, bytes);
             return self.note_context(packet);
@@ -70,11 +73,7 @@ impl Parser {
             .unwrap_or(sequence.default_clock);
         let time = match packet.timestamp {
             None => Ok(self.latest_time),
-            Some(time) if clock == 0 => Ok(time),
-            Some(time) => {
-                let reading = self.clocks.read(ClockId::new(clock, id), time);
-                self.clocks.convert(reading).ok_or(reading)
-            }
+            Some(time) => (self.clocks).time(ClockId::new(clock, id), packet.machine_id(), time),
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
         let Some(event) = stage else {

@@ -4,11 +4,15 @@ use perfetto_sdk::protos::trace::trace_packet::TracePacketSequenceFlags as Flags
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::wire::Encoder;
-use super::wire::fields::Packet;
+use super::wire::fields::{Defaults, Packet};
 
 /// A ring buffer overwrites interned names along with the oldest packets. Starting afresh this
 /// often bounds what that costs, whatever the config says, and bounds our tables too.
 const FRESH_START_BYTES: usize = 32 << 10;
+
+/// Readers move only times that name their clock, to that of another machine or of a config's
+/// `primary_trace_clock`.
+const BOOTTIME: u32 = 6;
 
 /// Where packets go.
 pub trait PacketSink {
@@ -79,6 +83,7 @@ impl Sequence {
         fill: impl FnOnce(&mut Encoder),
     ) -> bool {
         self.packet.clear();
+        self.packet.uint(Packet::TimestampClockId, BOOTTIME);
         fill(&mut self.packet);
         self.send(sink, time)
     }
@@ -134,10 +139,15 @@ impl<S: PacketSink> Item<'_, S> {
             return;
         }
         let sequence = &mut *self.sequence;
+        sequence.packet.clear();
         if std::mem::take(&mut sequence.cleared) {
             flags |= Flags::SeqIncrementalStateCleared as u32;
+            sequence
+                .packet
+                .message(Packet::TracePacketDefaults, |defaults| {
+                    defaults.uint(Defaults::TimestampClockId, BOOTTIME);
+                });
         }
-        sequence.packet.clear();
         sequence.packet.uint(Packet::SequenceFlags, flags);
         fill(&mut sequence.packet, &mut sequence.interned);
         sequence.send(self.sink, time);

@@ -9,7 +9,9 @@ use prost::encoding::{WireType, encode_varint};
 pub mod fields {
     pub use perfetto_sdk::protos::trace::extension_descriptor::ExtensionDescriptorFieldNumber as Extension;
     pub use perfetto_sdk::protos::trace::interned_data::interned_data::InternedDataFieldNumber as SharedInterned;
-    pub use perfetto_sdk::protos::trace::trace_packet::TracePacketFieldNumber as Packet;
+    pub use perfetto_sdk::protos::trace::trace_packet::{
+        TracePacketDefaultsFieldNumber as Defaults, TracePacketFieldNumber as Packet,
+    };
     pub use perfetto_sdk::protos::trace::track_event::{
         counter_descriptor::CounterDescriptorFieldNumber as Counter,
         debug_annotation::DebugAnnotationFieldNumber as Annotation,
@@ -79,7 +81,7 @@ pub mod fields {
     field_enums!(Packet Counter Process Track TrackEvent ComputeInterned Launch Dim3 Extra Event
         Kernel Specification Context ApiEvent Submit Interned GpuPacket Annotation Thread EventName
         Extension SharedInterned Log Correlation GpuTrackEvent Memory DataSource CounterList
-        CounterGroup CounterSpec CounterEvent CounterSample);
+        CounterGroup CounterSpec CounterEvent CounterSample Defaults);
 }
 
 use fields::Field;
