@@ -7,7 +7,7 @@ use ash::vk::{self, Handle};
 use super::device::Device;
 use super::instance::{self, Instance};
 use super::{chain, commands, device_setup, hooks, messages};
-use crate::host::panic::contain;
+use crate::host::panic::{self, contain};
 
 const INTERFACE_VERSION: u32 = 2;
 
@@ -204,8 +204,10 @@ unsafe extern "system" fn get_instance_proc_addr(
         _ => {
             // SAFETY: valid usage.
             let next = unsafe { Instance::of(handle) }?.function(name)?;
-            // Other device commands reach us through the device's table.
-            let hook = hooks::find(name).filter(|_| hooks::is_debug_utils(name));
+            // Other device commands reach us through the device's table. After a panic there may
+            // be a device that no hook must see.
+            let hook =
+                hooks::find(name).filter(|_| hooks::is_debug_utils(name) && !panic::happened());
             match hook.or_else(|| messages::hook(name)) {
                 Some(hook) => hook.0,
                 None => return Some(next),
@@ -224,7 +226,10 @@ unsafe extern "system" fn get_device_proc_addr(
     if name == c"vkGetDeviceProcAddr" {
         return Address(get_device_proc_addr as _).function();
     }
-    let device = device?;
+    let Some(device) = device else {
+        // SAFETY: valid usage.
+        return unsafe { device_setup::untraced_function(handle, name) };
+    };
     let next = device.visible_function(name)?;
     let hook = || hooks::find(name).or_else(|| commands::hook_if_unknown(device, name, next));
     contain(hook)

@@ -38,6 +38,19 @@ fn survives_a_panic_in(site: &str) {
 }
 
 #[test]
+fn while_setting_up_a_device_which_then_goes_untraced() {
+    let (lab, program) = (Lab::default(), [&workload(), "rounds", "1", "10"]);
+    let alone = Running::start(lab.bare(&program)).finish_cleanly();
+    for site in ["plan", "device"] {
+        let mut command = lab.record(&[], &program);
+        command.env("STAGELIGHT_TEST_PANIC", site);
+        let run = Running::start(command).finish_cleanly();
+        assert_eq!(run.fact::<u64>("output"), alone.fact::<u64>("output"));
+        run.assert_says(&format!("planted in {site}"));
+    }
+}
+
+#[test]
 fn while_recording_commands() {
     survives_a_panic_in("record");
 }

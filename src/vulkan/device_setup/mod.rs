@@ -3,7 +3,10 @@
 mod host_reset;
 mod plan;
 
-use std::sync::Arc;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 
@@ -16,6 +19,19 @@ use super::readback;
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
 use plan::Plan;
+
+/// The way down for each device that we panicked in setting up, and so do not hook at all.
+static UNTRACED: Mutex<BTreeMap<u64, vk::PFN_vkGetDeviceProcAddr>> = Mutex::new(BTreeMap::new());
+
+/// # Safety
+/// The arguments are those of a valid `vkGetDeviceProcAddr`.
+pub unsafe fn untraced_function(handle: vk::Device, name: &CStr) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let next = *lock(&UNTRACED).get(&loader::dispatch_key(handle))?;
+        next(handle, name.as_ptr())
+    }
+}
 
 pub unsafe extern "system" fn create(
     physical: vk::PhysicalDevice,
@@ -38,9 +54,13 @@ pub unsafe extern "system" fn create(
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
 
-    // SAFETY: the program's arguments, but for additions that the card supports.
-    let forward = |info: &vk::DeviceCreateInfo| unsafe {
-        cast::<vk::PFN_vkCreateDevice>(next)(physical, info, allocator, created)
+    let exists = Cell::new(false);
+    let forward = |changed: &vk::DeviceCreateInfo| {
+        // SAFETY: the program's arguments, but for additions that the card supports.
+        let result =
+            unsafe { cast::<vk::PFN_vkCreateDevice>(next)(physical, changed, allocator, created) };
+        exists.set(result == vk::Result::SUCCESS);
+        result
     };
     // SAFETY: valid usage.
     let attempt = |hardware_counters| unsafe {
@@ -54,11 +74,26 @@ pub unsafe extern "system" fn create(
         )
     };
     // A driver may fail to set up its counters, which the program has not asked for.
-    match attempt(true) {
+    let outcome = contain(|| match attempt(true) {
         Err((_, true)) => attempt(false),
         outcome => outcome,
+    });
+    if let Some(outcome) = outcome {
+        return outcome.map_or_else(|(result, _)| result, |()| vk::Result::SUCCESS);
     }
-    .map_or_else(|(result, _)| result, |()| vk::Result::SUCCESS)
+    // SAFETY: valid usage, and `created` is set once the device exists.
+    unsafe {
+        loader::rewind(info.p_next, link);
+        let result = if exists.get() {
+            vk::Result::SUCCESS
+        } else {
+            forward(&info)
+        };
+        if exists.get() {
+            lock(&UNTRACED).insert(loader::dispatch_key(*created), link.get_device_proc_addr);
+        }
+        result
+    }
 }
 
 /// An error comes with whether hardware counters were among our additions.
@@ -92,8 +127,10 @@ unsafe fn create_with(
     info.enabled_extension_count = plan.extensions.names.len() as u32;
     info.pp_enabled_extension_names = plan.extensions.names.as_ptr();
 
+    host::panic::test_site("plan");
     let failure = |result| (result, counters.enables_hardware());
     forward(&info).result().map_err(failure)?;
+    host::panic::test_site("device");
     // SAFETY: the device has just been created from this plan and chain.
     let (key, device) = unsafe {
         let device = plan.finish(instance, link, &info, *created, counters);
