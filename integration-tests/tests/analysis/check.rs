@@ -210,10 +210,10 @@ fn init_writes_rules_that_pass_and_that_catch_a_slowdown() {
         .stderr,
         "File exists",
     );
-    assert_eq!(
-        stagelight(&lab, 0, &["check", "run", "--init"]).stdout,
-        fs::read_to_string(lab.path("rules.toml")).unwrap()
-    );
+    let rules = stagelight(&lab, 0, &["check", "run", "--init"]).stdout;
+    assert_eq!(rules, fs::read_to_string(lab.path("rules.toml")).unwrap());
+    // Those of the two brief labels.
+    assert_eq!(rules.matches("# p95").count(), 2, "{rules}");
 }
 
 #[test]

@@ -84,6 +84,20 @@ fn stutters_are_limited_by_count_or_share() {
 }
 
 #[test]
+fn without_frames_a_compile_on_any_thread_stalls_if_the_queues_run_dry_for_it() {
+    let mut script = Script::default();
+    script.compile(WORKER, 0..9).buffer(GRAPHICS, 10, 10..11);
+    script.compile(WORKER, 12..30).buffer(GRAPHICS, 31, 31..60);
+    // Behind running work, beside new work, and after the last.
+    script.compile(WORKER, 32..55);
+    script.compile(WORKER, 61..90).buffer(GRAPHICS, 70, 70..71);
+    script.buffer(GRAPHICS, 91, 91..92).compile(WORKER, 93..130);
+    let (_, messages) = judge_on(script.trace(), "compile_stalls = { max = 0 }");
+    assert_has(&messages, "are 1, above the limit of 0");
+    assert_has(&messages, "18.0 ms");
+}
+
+#[test]
 fn compiles_before_the_first_submit_or_in_the_background_are_no_stalls() {
     expect(
         Status::Passed,

@@ -181,3 +181,15 @@ fn a_long_read_shows_progress_on_a_terminal_only() {
             .contains("reading")
     );
 }
+
+#[test]
+fn stages_that_have_only_our_names_bring_a_hint() {
+    for (name, hints) in [("Dispatch 0badcafe", true), ("blur", false)] {
+        let mut trace = crate::build::Builder::default();
+        trace.stage("Graphics 0", "render_pass", "RenderPass 64x64", 0, 5);
+        trace.stage("Graphics 0", "dispatch", name, 5, 5);
+        let lab = lab_with(&[("trace", &trace.bytes())]);
+        let said = stagelight(&lab, 0, &["report", "trace"]).stderr;
+        assert_eq!(said.contains("these stages have no names"), hints, "{said}");
+    }
+}

@@ -49,6 +49,7 @@ fn a_config_that_cannot_work_is_refused_with_the_reason() {
             &[],
             r#""track_event" needs traced"#,
         ),
+        ("# to do".into(), &["--system"], "it enables no data source"),
         (
             config("") + "\n\nduraton_ms: 5",
             &[],

@@ -19,7 +19,7 @@ pub(super) use pace::FEWEST_FRAMES;
 pub use pace::{Pace, Slowness};
 pub use report::{FrameReport, SlowFrame};
 
-use super::{Process, Queue, Trace};
+use super::{Compile, Process, Queue, Trace};
 use crate::timeline::Kind;
 use crate::trace_names::track::FRAMES_OF;
 use activity::Evidence;
@@ -237,13 +237,35 @@ pub(super) fn explain(trace: &mut Trace, activity: Activity) {
     let feeders = evidence.feeders(|index| ends_frames[index] || !has_frames(&trace.queues[index]));
     for compile in &mut trace.compiles {
         let since = feeders.get(&(compile.process.pid, compile.tid));
-        compile.in_the_way = since.is_some_and(|&since| since <= compile.start);
+        let queues = trace.queues.iter().zip(&evidence.lanes);
+        let queues = queues.filter(|(queue, _)| queue.pid == Some(compile.process.pid));
+        let is_frameless = || !queues.clone().any(|(queue, _)| has_frames(queue));
+        let buffers = queues.clone().map(|(_, lane)| &lane.buffers[..]);
+        compile.in_the_way = since.is_some_and(|&since| since <= compile.start)
+            || is_frameless() && starves(compile, buffers);
     }
     for (index, held_thread) in held {
         let compile = &mut trace.compiles[index as usize];
         let since = feeders.get(&held_thread);
         compile.in_the_way |= since.is_some_and(|&since| since <= compile.start);
     }
+}
+
+/// Whether queues that had begun to work got nothing during a compile, ran dry, and went on after
+/// it. That is all that shows of a compute program which waits for another thread to compile.
+fn starves<'a>(compile: &Compile, queues: impl Iterator<Item = &'a [Buffer]>) -> bool {
+    let end = compile.start.saturating_add(compile.duration);
+    let (mut before, mut after) = (false, false);
+    for buffers in queues {
+        let (earlier, later) = buffers.split_at(buffers.partition_point(|it| it.time.start < end));
+        let last = earlier.last().map(|it| &it.time);
+        if last.is_some_and(|last| last.start >= compile.start || last.end >= end) {
+            return false;
+        }
+        before |= last.is_some();
+        after |= !later.is_empty();
+    }
+    before && after
 }
 
 /// By the buffers' own word, and on a queue whose buffers say nothing by the frames of a label.

@@ -8,6 +8,9 @@ use crate::counters::statistics;
 
 const MOST_RULES: usize = 12;
 const HEADROOM: f64 = 1.5;
+/// A stage with less than this share of the greatest total is too brief for a limit on its time to
+/// hold from run to run.
+const LEAST_SHARE: f64 = 0.01;
 
 const PREAMBLE: &str = "\
 # Rules for `stagelight check`, for the stages that took the most time. Counts are as they were,
@@ -35,15 +38,21 @@ pub fn suggest(runs: &[Trace]) -> Option<String> {
         .collect();
     stages.sort_by_key(|(_, runs)| std::cmp::Reverse(runs[0].total));
 
+    let least_total = stages.first()?.1[0].total as f64 * LEAST_SHARE;
     let reports = Vec::from_iter(runs.iter().map(|it| Report::new(it, &Filter::default())));
     let rule = |(stage, runs): (&StageName, Vec<Distribution>)| {
         let counts = runs.iter().map(|run| run.count);
         let (fewest, most) = (counts.clone().min()?, counts.max()?);
         let limit = time_limit(runs.iter().map(|run| run.p95).max()?);
+        let off = if (runs[0].total as f64) < least_total {
+            "# "
+        } else {
+            ""
+        };
         let name = quote(Pattern::exactly(&stage.name).ok()?.as_str());
         Some(format!(
             "\n[[rule]]\nstage = {name}\nkind = \"{}\"\ncount = {{ min = {fewest}, max = {most} }}\n\
-             p95 = {{ max = \"{limit}\" }}\n# regression = {{ max = \"10%\" }}\n{}",
+             {off}p95 = {{ max = \"{limit}\" }}\n# regression = {{ max = \"10%\" }}\n{}",
             stage.kind,
             counter_limits(&reports, stage),
         ))

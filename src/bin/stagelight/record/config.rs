@@ -40,6 +40,10 @@ impl Config {
             let encoded = read(path)?;
             let parsed = parse(&encoded);
             if let Ok(config) = &parsed {
+                ensure!(
+                    !system || !config.data_sources.is_empty(),
+                    "it enables no data source"
+                );
                 check_options(config, options)?;
             }
             if system {

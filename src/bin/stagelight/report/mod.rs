@@ -102,12 +102,25 @@ pub fn report(arguments: Arguments) -> Result<u8> {
     match (trace.queues(), &report.queues[..]) {
         ([], _) => say("the trace holds no GPU render stages"),
         (_, []) => say("no stage passes the filters"),
+        _ if format == Format::Table && lacks_names(&report) => say(
+            "these stages have no names: turn on the program's VK_EXT_debug_utils labels or \
+             object names",
+        ),
         _ => {}
     }
     if arguments.slow.is_some() && trace.frame_tracks().is_empty() {
         say("the trace holds no frames; a program that presents nothing needs --frame-label");
     }
     Ok(0)
+}
+
+/// Whether there are several passes or dispatches, and only the names that we made up for them.
+fn lacks_names(report: &Report) -> bool {
+    let stages = report.queues.iter().flat_map(|it| &it.stages);
+    let named_kinds = ["label", "render_pass", "dispatch"];
+    let mut stages = (stages.map(|it| &it.stage)).filter(|it| named_kinds.contains(&it.kind));
+    stages.clone().count() > 1
+        && stages.all(|it| it.name.starts_with("Dispatch ") || it.name.starts_with("RenderPass "))
 }
 
 /// In the order of the columns.

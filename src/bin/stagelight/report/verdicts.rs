@@ -101,7 +101,10 @@ pub fn memory(peaks: &[MemoryPeak], trace: &Trace) -> String {
             it.process.to_string(),
             it.heap.clone().unwrap_or("all".into()),
             bytes(it.bytes),
-            since_start(trace, it.time),
+            match it.time < trace.span().start {
+                true => "before the first stage".into(),
+                false => since_start(trace, it.time),
+            },
         ]
     };
     match peaks {
