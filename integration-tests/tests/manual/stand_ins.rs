@@ -23,6 +23,7 @@ pub const NOT_RUN: &[&str] = &[
     "cargo",
     "scripts/demo",
     "scripts/test",
+    "scripts/package",
     // They wait for a browser.
     "stagelight open",
     "--open",

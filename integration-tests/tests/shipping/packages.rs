@@ -40,7 +40,8 @@ impl User {
 
     #[track_caller]
     fn runs(&self, script: &str) -> Finished {
-        let mut command = self.lab.bare(&["/bin/bash", "-ec", script]);
+        // A build takes longer than the harness would wait.
+        let mut command = self.lab.bare(&["timeout", "900", "bash", "-ec", script]);
         let inherited = std::env::vars_os().map(|(name, _)| name.into_string().unwrap());
         for name in inherited.filter(|it| it.starts_with("CARGO") || it.starts_with("RUST")) {
             command.env_remove(name);
@@ -54,7 +55,16 @@ impl User {
         if self.is_other {
             command.uid(NOBODY).gid(NOBODY);
         }
-        exits(0, command)
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+        let finished = Finished {
+            status: output.status,
+            stdout,
+            stderr,
+        };
+        assert!(finished.status.success(), "{finished}");
+        finished
     }
 
     #[track_caller]
