@@ -1,7 +1,6 @@
 //! Globs on names, for filters, rules and counters alike.
 //!
 //! The library is one without regular expressions, which would add a megabyte to the layer.
-#![forbid(unsafe_code)]
 
 const LONGEST: usize = 1024;
 /// Names are not paths, but the library's wildcards stop at a slash. No name holds a NUL.

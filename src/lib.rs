@@ -3,6 +3,8 @@
 //! Built as a shared library, this crate is the Vulkan layer. As a Rust library, it offers
 //! [`analysis`]: the reports, comparisons and rules of the `stagelight` command, for use in tests.
 
+#![deny(unsafe_code)]
+
 pub mod analysis;
 
 // What the command shares with the layer. It may change in any version.
@@ -25,10 +27,14 @@ pub mod xdg;
 #[doc(hidden)]
 pub use {host::boot_time, producer::descriptor_of, vulkan::inspect};
 
+mod cause;
 mod glob;
+#[allow(unsafe_code, reason = "it is the boundary to the system")]
 mod host;
+mod level;
 mod limits;
 mod near;
 mod producer;
 mod timeline;
+#[allow(unsafe_code, reason = "it is the boundary to Vulkan")]
 mod vulkan;

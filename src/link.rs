@@ -4,7 +4,6 @@
 //! service inside itself, and passes on what that service has gathered several times a second.
 //! So the trace is outside the program when the program dies. Messages are those of
 //! `protos/stagelight/link.proto`, each after its length as four little-endian bytes.
-#![forbid(unsafe_code)]
 
 use prost::Message;
 

@@ -1,5 +1,4 @@
 //! Guesses what a misspelt name was meant to be.
-#![forbid(unsafe_code)]
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,4 @@
 //! The messages declared in `protos/`, and the values of their fields that several readers need.
-#![forbid(unsafe_code)]
 
 pub mod events {
     include!(concat!(env!("OUT_DIR"), "/events.rs"));

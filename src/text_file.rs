@@ -1,5 +1,4 @@
 //! Reads the small files that people write, however their editor saved them.
-#![forbid(unsafe_code)]
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,5 +1,4 @@
 //! The words in a trace that are both written and read here. Old traces have them, so they stay.
-#![forbid(unsafe_code)]
 
 /// What the names of a process's accounts begin with. All but [`CLOCK_ERROR`] only grow.
 pub const ACCOUNT: &str = "stagelight ";

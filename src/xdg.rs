@@ -1,5 +1,4 @@
 //! The user's base directories, as the XDG specification defines them.
-#![forbid(unsafe_code)]
 
 use std::env;
 use std::ffi::OsString;

@@ -18,7 +18,6 @@
 //! # Ok(())
 //! # }
 //! ```
-#![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
 mod compare;

@@ -3,7 +3,6 @@
 //! A [`Session`] stands between the two formats. `parse` and `write` tie it to `.atp` text, and
 //! `export` and `import` to Perfetto's packets. The way back reads the very slices and arguments that
 //! the UI shows, which `notes` names: a trace carries no copy of the text.
-#![forbid(unsafe_code)]
 
 mod export;
 mod import;

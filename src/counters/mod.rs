@@ -1,6 +1,5 @@
 //! What a GPU can count, and which of that a trace asks for. Plain safe Rust, shared by the layer
 //! and the command.
-#![forbid(unsafe_code)]
 
 mod catalogue;
 mod plan;

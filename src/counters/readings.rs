@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::request::Collection;
 use super::{Counter, ValueType};
-use crate::timeline::Cause;
+use crate::cause::Cause;
 
 /// Stands for each word of a query that the driver gave no result for.
 pub const UNAVAILABLE: u64 = 0xfff7_dead_7fbf_dead;

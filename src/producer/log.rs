@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{demand, outbox};
+use super::{demand, expectation, outbox};
 use crate::host::{self, lock};
 use crate::limits;
 use crate::timeline::{Epoch, Event, LogLine, Severity, Topic};
@@ -16,7 +16,7 @@ static EARLY_LINES_LOST: AtomicU64 = AtomicU64::new(0);
 /// `text` is called only if the line is wanted.
 pub fn log(severity: Severity, tag: &'static str, text: impl FnOnce() -> String) {
     let wanted = || demand().topics.has(Topic::Log);
-    if host::exit::is_forked() || !(wanted() || super::startup::is_under_way()) {
+    if host::exit::is_forked() || !(wanted() || expectation::is_under_way()) {
         return;
     }
     let line = LogLine {

@@ -3,17 +3,17 @@
 //! The SDK may stall whoever writes a packet for half a minute, so one thread of ours does all the
 //! writing. Other threads only read the [`Demand`] and leave batches in a bounded outbox.
 
-#![deny(unsafe_code)]
-
 mod batch_source;
 mod delivery;
 mod demand;
+mod expectation;
 mod file;
 mod identity;
 pub mod ledger;
 mod log;
 mod outbox;
 mod packets;
+mod process_settings;
 mod recorder_link;
 mod registry;
 #[allow(unsafe_code, reason = "it is the boundary to the SDK")]
@@ -25,6 +25,7 @@ mod writer;
 pub use batch_source::{BatchSource, Outstanding};
 pub use delivery::{Extent, deliver};
 pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
+pub use expectation::wait_for_session;
 pub use file::{ForeignApi, ForeignStage, Slice, TraceFile, Track};
 pub use identity::next_submission_id;
 pub use log::log;
@@ -33,4 +34,5 @@ pub use outbox::{
 };
 pub use packets::counter_descriptor::descriptor_of;
 pub use packets::tracks::Opening;
-pub use startup::{configure, give_up, settings, start, wait_for_session};
+pub use process_settings::{configure, settings};
+pub use startup::{give_up, start};

@@ -7,7 +7,7 @@ use prost::Message as _;
 use super::demand::{self, Demand};
 use super::outbox::{self, Message};
 use super::sdk::{self, Instance, Pending};
-use super::startup;
+use super::{expectation, process_settings};
 use crate::counters::request::Request;
 use crate::host::{self, lock};
 use crate::link::{self, Source};
@@ -111,7 +111,7 @@ fn topics_of(source: Source, settings: &Settings) -> Topics {
         (
             Source::Memory,
             Topic::Memory,
-            settings.memory && startup::settings().memory,
+            settings.memory && process_settings::settings().memory,
         ),
         (
             Source::Counters,
@@ -138,7 +138,7 @@ pub fn set_standing(settings: &Settings) {
 
 fn read_settings(config: &DataSourceConfig) -> Settings {
     host::panic::test_site("session");
-    let mut settings = *startup::settings();
+    let mut settings = *process_settings::settings();
     for error in link::apply_config(config, &mut settings) {
         host::warn(format_args!(
             "in the legacy_config of {}: {error}",
@@ -212,7 +212,7 @@ impl sdk::Listener for Listener {
         }
         let all = registry.instances.iter();
         if all.clone().all(|it| it.started || it.session != session) {
-            startup::note_start(
+            expectation::note_start(
                 all.clone()
                     .any(|it| it.started && it.source == Source::Stages),
             );

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use arrayvec::ArrayString;
 
+pub use crate::level::{Boundary, Level};
 use crate::limits;
-pub use crate::timeline::{Boundary, Level};
 pub use options::{Definition, OPTIONS, Values};
 
 /// What the Vulkan loader calls us.

@@ -4,7 +4,6 @@
 //! A [`Script`] lists what a command buffer will do and which timestamp bounds each stage. Once
 //! the GPU has run it, a [`GpuClock`] puts the timestamps on the host's clock, and an
 //! [`Assembler`] turns script and times into a [`Batch`] of [`Stage`]s.
-#![forbid(unsafe_code)]
 
 mod assemble;
 mod batch;
@@ -15,7 +14,6 @@ mod frame_sums;
 mod frames;
 mod gpu_id;
 mod label_depth;
-mod level;
 mod script;
 mod signals;
 mod stage;
@@ -34,9 +32,11 @@ pub use frame_sums::FrameSums;
 pub use frames::{FrameBook, FrameEnd};
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};
-pub use level::{Boundary, Kind, Level};
 pub use script::{Counted, Script};
 pub use signals::{Signaller, Signals, Wait, Work};
 pub use stage::{Detail, Epoch, Lane, Stage, reserve_stage_ids};
-pub use tally::{Cause, Census, Tally};
+pub use tally::{Census, Tally};
 pub use text::{Text, TextStore, clean_name, clean_text};
+
+pub use crate::cause::Cause;
+pub use crate::level::{Boundary, Kind, Level};

@@ -1,5 +1,4 @@
 //! `stagelight convert`.
-#![forbid(unsafe_code)]
 
 use std::fs::File;
 use std::ops::ControlFlow::{Break, Continue};

@@ -1,5 +1,4 @@
 //! `stagelight diff`.
-#![forbid(unsafe_code)]
 
 use std::path::PathBuf;
 

@@ -1,5 +1,4 @@
 //! The flags with which `report` and `diff` choose stages.
-#![forbid(unsafe_code)]
 
 use anyhow::{Result, ensure};
 use stagelight::analysis::{Filter, Pattern, format};

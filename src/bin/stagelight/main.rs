@@ -1,5 +1,7 @@
 //! The `stagelight` command.
 
+#![deny(unsafe_code)]
+
 mod check;
 mod convert;
 mod counters;

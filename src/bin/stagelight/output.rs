@@ -1,5 +1,4 @@
 //! A trace file. It grows beside its destination, and takes that place only at the end.
-#![forbid(unsafe_code)]
 
 use std::fs::{self, File};
 use std::io;

@@ -1,5 +1,4 @@
 //! The user's program: starts it, passes signals on to it, and learns how it ended.
-#![forbid(unsafe_code)]
 
 use std::collections::HashMap;
 use std::ffi::OsString;

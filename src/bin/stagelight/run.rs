@@ -1,5 +1,4 @@
 //! `stagelight run`.
-#![forbid(unsafe_code)]
 
 use anyhow::Result;
 use stagelight::link::{self, triggers};

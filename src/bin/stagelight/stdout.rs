@@ -1,5 +1,4 @@
 //! Results, as the commands print them.
-#![forbid(unsafe_code)]
 
 use std::io::{ErrorKind, Write};
 

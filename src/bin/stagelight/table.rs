@@ -1,5 +1,4 @@
 //! Aligned columns for a terminal.
-#![forbid(unsafe_code)]
 
 use stagelight::analysis::format::printable;
 use unicode_width::UnicodeWidthStr;

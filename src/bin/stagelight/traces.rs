@@ -1,5 +1,4 @@
 //! Reads a trace of either format for a command, and warns of what it lacks.
-#![forbid(unsafe_code)]
 
 use std::fs::File;
 use std::io::{Chain, Cursor, Read, Write};

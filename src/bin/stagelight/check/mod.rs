@@ -1,5 +1,4 @@
 //! `stagelight check`.
-#![forbid(unsafe_code)]
 
 mod formats;
 

@@ -1,5 +1,4 @@
 //! Reads the user's choice of counters, and checks it.
-#![forbid(unsafe_code)]
 
 use std::path::Path;
 

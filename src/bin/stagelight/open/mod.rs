@@ -1,5 +1,4 @@
 //! `stagelight open`: lets the Perfetto UI, and nobody else, fetch one trace from loopback.
-#![forbid(unsafe_code)]
 
 mod offer;
 

@@ -1,5 +1,4 @@
 //! `stagelight record`.
-#![deny(unsafe_code)]
 
 mod config;
 mod counter_source;

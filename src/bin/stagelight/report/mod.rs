@@ -1,5 +1,4 @@
 //! `stagelight report`.
-#![forbid(unsafe_code)]
 
 mod counters;
 mod csv;
