@@ -32,6 +32,8 @@ pub struct Session {
     /// What the program put into its HSA queues.
     pub(super) packets: Vec<Packet>,
     pub(super) cut_off: bool,
+    /// Lines of the file that it lacks, other than by a cut.
+    pub(super) left_out: u64,
 }
 
 impl Session {

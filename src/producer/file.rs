@@ -58,6 +58,14 @@ pub struct ForeignStage<'a> {
     pub extras: &'a [(&'a str, Argument<'a>)],
 }
 
+/// What is missing from the other profiler's recording.
+pub struct Lacks {
+    pub untimed_stages: u64,
+    /// Of its file, which could not be used.
+    pub lines: u64,
+    pub end: bool,
+}
+
 pub struct TraceFile<W: Write> {
     sink: FileSink<W>,
     sequence: Sequence,
@@ -144,19 +152,22 @@ impl<W: Write> TraceFile<W> {
     }
 
     /// Writes the accounts that the layer would, so that readers know what the trace lacks.
-    pub fn finish(mut self, time: u64, untimed: u64, is_whole: bool) -> io::Result<()> {
-        let category = Some(match is_whole {
-            true => trace_names::FINAL,
-            false => trace_names::CUT_OFF,
+    pub fn finish(mut self, time: u64, lacks: Lacks) -> io::Result<()> {
+        let category = Some(match lacks.end {
+            true => trace_names::CUT_OFF,
+            false => trace_names::FINAL,
         });
         let written = self.stages_written;
         let mut packets = self.track_packets();
         let mut total =
             |name, value| packets.counter((name, Unit::UnitCount), time, value, category);
         total(trace_names::STAGES_WRITTEN, written);
-        let name = format!("{}the profiler has no times for them", trace_names::UNTIMED);
-        if untimed > 0 {
-            total(&name, untimed);
+        let untimed = format!("{}the profiler has no times for them", trace_names::UNTIMED);
+        let lost = format!("{} from the profiler's file", trace_names::EVENTS_LOST);
+        for (name, count) in [(&untimed, lacks.untimed_stages), (&lost, lacks.lines)] {
+            if count > 0 {
+                total(name, count);
+            }
         }
         self.sink.outcome()?;
         self.sink.output.flush()

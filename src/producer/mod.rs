@@ -26,7 +26,7 @@ pub use batch_source::{BatchSource, Outstanding};
 pub use delivery::{Extent, deliver};
 pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use expectation::wait_for_session;
-pub use file::{ForeignApi, ForeignStage, Slice, TraceFile, Track};
+pub use file::{ForeignApi, ForeignStage, Lacks, Slice, TraceFile, Track};
 pub use identity::next_submission_id;
 pub use log::log;
 pub use outbox::{

@@ -168,6 +168,32 @@ fn a_count_is_only_a_promise() {
 }
 
 #[test]
+fn what_is_left_out_of_a_file_is_counted_in_its_trace() {
+    let section =
+        &HSA[HSA.find("=====hsa Timestamp").unwrap()..HSA.find("=====hsa Kernel").unwrap()];
+    let second_thread = &section[section.find("4243\n").unwrap()..];
+    for (from, to, lost) in [
+        (section, "", 7),
+        (second_thread, "", 1),
+        ("Kernel T", "Kernal T", 6),
+    ] {
+        let loaded = Session::parse("a.atp", edit(HSA, from, to).as_bytes()).unwrap();
+        let trace = Trace::read(&as_trace(&loaded.session)[..]).unwrap();
+        let integrity = trace.integrity();
+        assert_eq!((integrity.events_lost, integrity.cut_off), (lost, false));
+    }
+}
+
+#[test]
+fn a_file_that_ends_before_any_timestamp_section_is_cut_off() {
+    let loaded = Session::parse("a.atp", &HSA.as_bytes()[..HSA.find("4242").unwrap()]).unwrap();
+    assert_eq!(
+        loaded.warnings,
+        ["a.atp: it is cut off at line 15; this is what it holds"]
+    );
+}
+
+#[test]
 fn an_endless_line_is_refused() {
     let error = Session::parse("a.atp", std::io::repeat(b'x')).unwrap_err();
     assert_eq!(error.to_string(), "a.atp:1: the line is longer than 4 MiB");
@@ -248,7 +274,8 @@ proptest! {
             Err(error) => prop_assert!(error.line.is_some()),
             Ok(loaded) => {
                 let trace = as_trace(&loaded.session);
-                prop_assert_eq!(Trace::read(&trace[..]).unwrap().integrity().losses(), [""; 0]);
+                let losses = Trace::read(&trace[..]).unwrap().integrity().losses();
+                prop_assert!(losses.is_empty() || loaded.warnings.concat().contains("left out"));
                 let back = Session::from_trace("a.pftrace", &trace[..]).unwrap().session;
                 let written = as_text(&back);
                 prop_assert_eq!(&written, &as_text(&loaded.session));

@@ -75,6 +75,7 @@ fn every_tail_of_a_kernel_line_gives_the_same_queues() {
         ["0x7f10".to_owned(), "0x7f20".into()],
         ["0 0x7f10".into(), "1 0x7f20".into()],
         ["0 0000021300007010".into(), "1 0000021300007020".into()],
+        ["0 1a2b10".into(), "1 1a2b20".into()],
         ["0 0".into(), "1 0".into()],
         [format!("0 0 {bare}"), format!("1 0 {bare}")],
         [format!("0 0 {named}"), format!("1 0 {named}")],
@@ -155,4 +156,24 @@ fn a_long_device_name_is_told_from_the_size_or_else_with_a_warning() {
     assert_eq!(read(header, "?"), ("MI25 4090\n".into(), 0));
     assert_eq!(read("", "4090"), ("MI25 4090\n".into(), 0));
     assert_eq!(read("", "?"), ("MI 254090\n".into(), 1));
+}
+
+#[test]
+fn lines_that_end_in_cr_alone_may_pass_the_limit_of_one_line() {
+    let marker = "clBeginPerfMarker name 20000000 group\nclEndPerfMarker 20000001\n";
+    let text = format!("{HSA}7\n200000\n{}", marker.repeat(100_000));
+    assert!(text.len() > 5 << 20);
+    assert!(parse(text.replace('\n', "\r")) == parse(&text));
+}
+
+#[test]
+fn arguments_may_have_line_breaks_and_a_symbol_may_be_empty() {
+    let script = parse(edit(HSA, "--steps=2\n", "-c\nimport os\nsteps=2\n"));
+    assert_eq!(
+        script,
+        parse(edit(HSA, "--steps=2", "-c import os steps=2"))
+    );
+    let session = parse(edit(HSA, "\tmain\t12", "\t\t12"));
+    let back = Session::from_trace("a.pftrace", &crate::as_trace(&session)[..]).unwrap();
+    assert!(as_text(&back.session).contains("hsa_init\t\t12\t/home/"));
 }

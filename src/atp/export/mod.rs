@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::notes::{self, Notes};
 use super::session::{Api, Call, Marker, Session, Thread, Times};
-use crate::producer::{Opening, Slice, TraceFile, Track};
+use crate::producer::{Lacks, Opening, Slice, TraceFile, Track};
 use crate::protos::LATEST_TIME;
 use lanes::Span;
 use markers::Pair;
@@ -60,10 +60,12 @@ impl Session {
             };
             export.thread(id, &name, thread)?;
         }
-        let end = export.extent.end;
-        export
-            .file
-            .finish(end, export.queues.untimed, !self.cut_off)
+        let lacks = Lacks {
+            untimed_stages: export.queues.untimed,
+            lines: self.left_out,
+            end: self.cut_off,
+        };
+        export.file.finish(export.extent.end, lacks)
     }
 
     fn program(&self) -> &str {

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::header::Header;
 use super::lines::Line;
@@ -59,6 +59,8 @@ pub struct Parser {
     thread: u64,
     /// How many of a thread's calls have had their line in each section.
     filled: FxHashMap<(u64, Api, Aspect), usize>,
+    /// The APIs whose timestamp section has begun.
+    timed_apis: FxHashSet<Api>,
     sources: FxHashMap<Box<str>, Rc<Source>>,
     open_markers: FxHashMap<u64, Vec<u64>>,
     last_line: u64,
@@ -104,7 +106,10 @@ impl Parser {
         let (section, next) = match self.place {
             _ if text.starts_with('=') => return self.start_section(line),
             Place::Header => return self.header.add(text),
-            Place::UnknownSection => return Ok(()),
+            Place::UnknownSection => {
+                self.session.left_out += 1;
+                return Ok(());
+            }
             Place::In(Section::Markers, _) if text.starts_with("ProfilerVersion=") => return Ok(()),
             Place::In(section, next) => (section, next),
         };
@@ -150,9 +155,13 @@ impl Parser {
             Place::In(_, Next::Item(block)) => block.shortfall().map_or(Ok(()), Err)?,
             _ => {}
         }
-        if section.is_none() {
-            let line = line.number;
-            self.warn(format!("the unknown section at line {line} is left out"));
+        match section {
+            Some(Section::Calls(api, Aspect::Timing)) => _ = self.timed_apis.insert(api),
+            Some(_) => {}
+            None => self.warn(format!(
+                "the unknown section at line {} is left out",
+                line.number
+            )),
         }
         self.place = section.map_or(Place::UnknownSection, |it| Place::In(it, Next::Block));
         Ok(())
@@ -198,7 +207,7 @@ impl Parser {
             }
             Aspect::Source => {
                 let mut words = Words(text);
-                let (name, text) = (words.word(), words.rest());
+                let (name, text) = (words.word(), calls::source_fields(words));
                 if !text.is_empty() && !self.sources.contains_key(text) {
                     (self.sources).insert(text.into(), calls::source(text, names)?.into());
                 }
@@ -232,7 +241,9 @@ impl Parser {
         self.session.cut_off |= match self.place {
             Place::Header | Place::In(_, Next::Count) => true,
             Place::In(_, Next::Item(block)) if block.read < block.promised => true,
-            Place::In(Section::Calls(..), _) => without_times > 0,
+            Place::In(Section::Calls(api, _), _) => {
+                without_times > 0 || !self.timed_apis.contains(&api)
+            }
             _ => false,
         };
         if self.session.cut_off {
@@ -240,6 +251,8 @@ impl Parser {
             (self.warnings).push(format!(
                 "it is cut off at line {line}; this is what it holds"
             ));
+        } else {
+            self.session.left_out += without_times as u64;
         }
         if without_times > 0 {
             let calls = count(without_times as u64, "call");

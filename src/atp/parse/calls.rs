@@ -3,7 +3,7 @@
 use super::commands;
 use super::words::{Parsed, Words, expected, number, start_of_digits};
 use crate::atp::session::{Api, COPY, COPY_RECT, Names, Signature, Source, Times, Work};
-use crate::atp::syntax::{is_in_identifier, unescape};
+use crate::atp::syntax::{decimal, is_in_identifier, unescape};
 
 pub const NAME_WIDTH: usize = 45;
 
@@ -104,7 +104,16 @@ fn copy(mut words: Words) -> Parsed<Work> {
     })
 }
 
-/// What follows the function's name in a stack trace line.
+/// What follows the function's name in a stack trace line. The symbol may be empty.
+pub fn source_fields(after_name: Words<'_>) -> &str {
+    let fields = after_name.0.strip_prefix('\t').unwrap_or_default();
+    let after_no_symbol = fields.strip_prefix('\t').map(|it| Words(it).peek());
+    match after_no_symbol.and_then(decimal) {
+        Some(_line) => fields,
+        None => after_name.rest(),
+    }
+}
+
 pub fn source(text: &str, names: &mut Names) -> Parsed<Source> {
     let mut name = |field: &str| names.get(&unescape(field.trim_ascii()));
     let mut fields = text.splitn(3, '\t');

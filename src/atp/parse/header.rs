@@ -8,11 +8,12 @@ const LARGEST: usize = 8 << 20;
 /// About what an entry takes there besides its text.
 const ENTRY_BYTES: usize = 32;
 
+const ARGUMENTS_KEY: &str = "ApplicationArgs";
 const KEYS: [&str; 12] = [
     "TraceFileVersion",
     "ProfilerVersion",
     "Application",
-    "ApplicationArgs",
+    ARGUMENTS_KEY,
     "WorkingDirectory",
     "FullEnvironment",
     ENVIRONMENT_KEY,
@@ -39,6 +40,14 @@ impl Header {
         self.bytes += line.len() + ENTRY_BYTES;
         if self.bytes > LARGEST {
             return Err("the header is larger than 8 MiB".into());
+        }
+        // Arguments with line breaks, as a script has.
+        if let Some((key, arguments)) = self.entries.last_mut()
+            && key == ARGUMENTS_KEY
+            && !has_known_key(line)
+        {
+            arguments.extend([if arguments.is_empty() { "" } else { " " }, line]);
+            return Ok(());
         }
         let after_variable = (self.entries.last()).is_some_and(|it| it.0 == ENVIRONMENT_KEY);
         let (key, value) = match line.split_once('=') {

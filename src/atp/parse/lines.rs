@@ -40,7 +40,7 @@ fn split(
     mut input: impl BufRead,
     mut visit: impl FnMut(Line) -> Parsed<()>,
 ) -> Result<(), Error> {
-    let (mut bytes, mut number) = (Vec::new(), 0);
+    let (mut bytes, mut read_ahead, mut number) = (Vec::new(), Vec::new(), 0);
     let mut line = |number: &mut u64, text: &str, is_whole| {
         *number += 1;
         let line = Line {
@@ -55,11 +55,17 @@ fn split(
     };
     loop {
         bytes.clear();
-        let mut limited = input.by_ref().take(LONGEST_LINE);
-        match limited.read_until(b'\n', &mut bytes) {
-            Ok(0) => return Ok(()),
-            Ok(_) => {}
-            Err(error) => return Err(Error::in_file(file, error)),
+        bytes.append(&mut read_ahead);
+        let mut limited = input.by_ref().take(LONGEST_LINE - bytes.len() as u64);
+        (limited.read_until(b'\n', &mut bytes)).map_err(|error| Error::in_file(file, error))?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // A file whose lines end in CR alone looks like one long line.
+        if limited.limit() == 0
+            && let Some(last_end) = memchr::memrchr2(b'\r', b'\n', &bytes)
+        {
+            read_ahead = bytes.split_off(last_end + 1);
         }
         // A machine that crashes leaves zeros where the end of the file should be.
         let is_padding = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, 0 | 0x1a);

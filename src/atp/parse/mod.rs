@@ -75,6 +75,7 @@ impl Loaded {
     /// The profiler merges the marker file into the trace, and may leave it behind.
     fn add_markers(&mut self, name: &str, mut markers: Self) {
         self.session.cut_off |= markers.session.cut_off;
+        self.session.left_out += markers.session.left_out;
         self.warnings.append(&mut markers.warnings);
         let mut differs = false;
         for (id, thread) in markers.session.threads {

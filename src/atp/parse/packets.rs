@@ -48,9 +48,9 @@ pub fn packet(line: &str, names: &mut Names) -> Parsed<Packet> {
     })
 }
 
-/// As opposed to an agent's index. A pointer without `0x` has eight digits or more.
+/// As opposed to an agent's index. A pointer of decimal digits alone has eight or more.
 fn is_pointer(word: &str) -> bool {
-    syntax::is_handle(word) && (word.starts_with("0x") || word.len() >= 8)
+    syntax::is_handle(word) && (syntax::decimal(word).is_none() || word.len() >= 8)
 }
 
 /// A demangled name has spaces, so it lasts until a handle and two times follow.
