@@ -203,6 +203,7 @@ impl Trace {
     #[doc(hidden)]
     pub fn moment(&self, time: u64) -> String {
         match time.checked_sub(self.span.start) {
+            _ if self.queues.is_empty() => format!("at ts {time}"),
             Some(since) => format!("{} in (ts {time})", format::time(since)),
             None => format!("before the first stage (ts {time})"),
         }

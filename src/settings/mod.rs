@@ -30,7 +30,7 @@ pub struct Settings {
     pub wait_for_session: Duration,
     pub verbose: bool,
     pub frames: bool,
-    pub(crate) frame_label: ArrayString<{ limits::NAME_BYTES }>,
+    pub frame_label: ArrayString<{ limits::NAME_BYTES }>,
     pub slow_frame: Duration,
     pub vsync: bool,
     pub calls: bool,

@@ -95,3 +95,36 @@ fn with_system_the_whole_config_goes_to_traced() {
             .any(|name| name == "linux.ftrace")
     );
 }
+
+#[test]
+fn options_for_frames_never_do_nothing_in_silence() {
+    let lab = lab();
+    for (code, flags, words) in [
+        (2, "--frame-label=step --frames=false", "needs frames"),
+        (2, "--slow-frame=1ms", "needs --keep-last or --system"),
+        (
+            0,
+            "--slow-frame=1ms --keep-last=1h",
+            "--slow-frame had no effect",
+        ),
+        (0, "--frame-label=stpe", "--frame-label had no effect"),
+    ] {
+        let record = lab.record(
+            &Vec::from_iter(flags.split(' ')),
+            &[&workload(), "five_dispatches"],
+        );
+        assert_says(&exits(code, record), words);
+    }
+}
+
+#[test]
+fn a_trace_without_stages_is_no_failure_and_has_no_start() {
+    let lab = lab();
+    let config = r#"data_sources { config { name: "vulkan.memory_tracker" } }"#;
+    fs::write(lab.path("config"), config).unwrap();
+    let record = lab.record(&["-c", "config"], &[&workload(), "five_dispatches"]);
+    assert_eq!(exits(0, record).messages().len(), 1);
+    let stagelight = integration_tests::harness::built("stagelight");
+    let report = exits(0, lab.bare(&[&stagelight, "report", "trace.pftrace"]));
+    assert!(report.stdout.contains("  ts "), "{report}");
+}

@@ -78,3 +78,21 @@ fn run_passes_a_signal_on() {
     run.signal(libc::SIGTERM);
     assert_eq!(run.finish_paused().status.code(), Some(128 + libc::SIGTERM));
 }
+
+#[test]
+fn a_request_to_save_without_a_flight_recorder_ends_nothing() {
+    let lab = lab();
+    let record = paused_after_ten(&lab, &[]);
+    for signal in [libc::SIGUSR1, libc::SIGUSR2, libc::SIGTERM] {
+        record.signal(signal);
+    }
+    let finished = record.finish_paused();
+    assert_says(&finished, "SIGUSR1 saves only with --keep-last");
+    assert_eq!(lab.trace().outline(), ten_submissions());
+}
+
+#[test]
+fn a_duration_that_ends_before_vulkan_starts_is_named_as_the_cause() {
+    let finished = exits(0, lab().record(&["--duration", "100ms"], &["sleep", "600"]));
+    assert_says(&finished, "the time was up before any process used Vulkan");
+}

@@ -55,6 +55,7 @@ fn an_unusable_path_is_refused_before_the_program_runs() {
         ("absent/t.pftrace", "there is no directory"),
         (".", "not a regular file"),
         ("pipe", "not a regular file"),
+        ("-", "not standard output"),
     ] {
         let record = lab.bare(&[
             &built("stagelight"),
@@ -83,4 +84,20 @@ fn a_file_that_cannot_grow_is_an_error_and_still_opens() {
     );
     assert_says(&finished, "cannot write the trace: File too large");
     assert!(!lab.trace().slices.is_empty());
+}
+
+#[test]
+fn an_input_is_never_overwritten() {
+    let lab = lab();
+    let input = "trace.pftrace";
+    fs::write(lab.path(input), "precious").unwrap();
+    for (flags, program) in [
+        (&[][..], &["./trace.pftrace"][..]),
+        (&[], &["sh", input]),
+        (&["-c", input], &["true"]),
+        (&["--counters", "@trace.pftrace"], &["true"]),
+    ] {
+        assert_says(&exits(2, lab.record(flags, program)), "is an input");
+    }
+    assert_eq!(fs::read(lab.path(input)).unwrap(), b"precious");
 }

@@ -50,12 +50,20 @@ fn without_permission_the_program_runs_once_and_the_rest_is_named() {
     let lab = lab();
     let _traced = Traced::start(&lab);
     fs::write(lab.path("config"), config("")).unwrap();
-    for flags in [&[COUNTERS][..], &[COUNTERS, "--system", "-c", "config"]] {
+    for (flags, remedy) in [
+        (
+            &[COUNTERS][..],
+            "--max-passes 3 runs the program once for each",
+        ),
+        (
+            &[COUNTERS, "--system", "-c", "config"],
+            "--counter-pass chooses which one to collect",
+        ),
+    ] {
         let finished = record(&lab, flags, "$0 'work a 3'").finish_cleanly();
-        finished.assert_says(
-            "Sim Discrete needs 3 passes; --max-passes 3 runs the program once for each. \
-             Left out: L2 hits, all, Größe",
-        );
+        finished.assert_says(&format!(
+            "Sim Discrete needs 3 passes; {remedy}. Left out: L2 hits, all, Größe"
+        ));
         assert_eq!(groups(&lab.trace(), "dispatch"), json!([[3, null, null]]));
     }
     assert_eq!(runs(&lab), 2);
@@ -105,7 +113,7 @@ fn nothing_is_joined_from_where_runs_differ() {
     let finished = record(&lab, &[COUNTERS, "--max-passes=3"], script).finish_cleanly();
     finished.assert_says(
         "run 2 differs from the first: on Graphics 0 · scripted · Sim Discrete at 03:00.0, \
-         the first 3 of 12 stages are joined; this run has 12",
+         the first 3 of 12 stages are joined; this run has 12, and first differs at \"b\"",
     );
     finished.assert_says("the first 9 of 12 stages are joined; this run has 9");
     let trace = lab.trace();
@@ -196,4 +204,32 @@ fn a_config_can_say_where_to_count_and_leave_the_selection_to_the_flag() {
     record(&lab, &flags, "$0 'work a 3' 'work b 4' 'work c 5'").finish_cleanly();
     let expected = json!([[null, null, null], [4, 4, 4], [null, null, null]]);
     assert_eq!(groups(&lab.trace(), "dispatch"), expected);
+}
+
+#[test]
+fn further_runs_are_offered_only_where_they_can_be_joined() {
+    let lab = lab();
+    let finished = record(&lab, &[COUNTERS, "--keep-last=1h"], "$0 'work a 3'").finish_cleanly();
+    finished.assert_says("needs 3 passes; --counter-pass chooses");
+    let config = r#"data_sources { config { name: "gpu.counters" } }"#;
+    fs::write(lab.path("config"), config).unwrap();
+    let refused =
+        record(&lab, &[COUNTERS, "-c", "config", "--max-passes=3"], "true").finish_with(2);
+    refused.assert_says(r#"add "gpu.renderstages" to the config"#);
+    assert_eq!(runs(&lab), 1);
+}
+
+#[test]
+fn the_report_names_a_counter_that_no_stage_got() {
+    let lab = lab();
+    record(
+        &lab,
+        &["--counters=busy,l2*", "--max-passes=2"],
+        r#"$0 "work a $run""#,
+    )
+    .finish_cleanly();
+    let report = lab.bare(&[&built("stagelight"), "report", "trace.pftrace"]);
+    let table = Running::start(report).finish_with(0).stdout;
+    assert!(table.contains("never has a value: L2 hits, all"), "{table}");
+    assert!(table.contains("dispatch         0 "), "{table}");
 }

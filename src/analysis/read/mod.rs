@@ -46,6 +46,8 @@ pub enum ReadError {
 pub struct Summary {
     /// The number of stages.
     pub stages: u64,
+    /// The number of frames.
+    pub frames: u64,
     /// What is missing.
     pub integrity: Integrity,
 }
@@ -64,6 +66,7 @@ impl Summary {
         let parser = parse(file, false, visit)?;
         Ok(Self {
             stages: parser.tracks.iter().map(|track| track.count).sum(),
+            frames: parser.frame_count,
             integrity: parser.integrity,
         })
     }

@@ -36,6 +36,7 @@ pub struct Parser {
     pub tracks: Vec<Track>,
     /// With the text that names each frame's queue.
     pub frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
+    pub frame_count: u64,
     pub events: Events,
     pub integrity: Integrity,
     sequences: FxHashMap<u32, Sequence>,
@@ -118,6 +119,7 @@ impl Parser {
             self.integrity.events_lost += 1;
             return;
         };
+        self.frame_count += 1;
         if self.keeps_stages {
             let extras = Extras::of(bytes);
             let mut frame = Frame::new(extras.frame(), start..start + duration);

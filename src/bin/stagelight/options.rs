@@ -25,6 +25,10 @@ impl LayerOptions {
         Ok(settings)
     }
 
+    pub fn has(&self, flag: &str) -> bool {
+        self.0.iter().any(|it| it.0.flag() == flag)
+    }
+
     /// The first flag whose value `settings` does not have.
     pub fn overridden_by(&self, settings: &Settings) -> Option<String> {
         let differs = |(option, value): &&(&Definition, String)| {

@@ -19,6 +19,10 @@ pub struct Output {
 impl Output {
     pub fn create(name: &Path) -> Result<Self> {
         let create = || {
+            ensure!(
+                name != Path::new("-"),
+                "it must be a file, not standard output"
+            );
             let destination = name.canonicalize().or_else(|_| std::path::absolute(name))?;
             let replaceable = fs::metadata(&destination).map_or(true, |it| it.is_file());
             let names_directory = name.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -87,12 +91,14 @@ impl Output {
 }
 
 /// For a command that reads `inputs`, and is about to write `output`.
-pub fn ensure_no_input<'a>(
+pub fn ensure_no_input(
     output: &Path,
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<()> {
     ensure!(
-        !inputs.into_iter().any(|input| same_file(input, output)),
+        !inputs
+            .into_iter()
+            .any(|input| same_file(input.as_ref(), output)),
         "{} is an input, and will not be overwritten",
         output.display()
     );

@@ -15,7 +15,7 @@ use tokio::signal::unix::{self, SignalKind};
 pub struct CommandLine {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
-    words: Vec<OsString>,
+    pub words: Vec<OsString>,
 }
 
 impl CommandLine {
@@ -47,7 +47,6 @@ const REQUESTS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::Q
 
 impl Children {
     pub fn new() -> Result<Self> {
-        let listen = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw()));
         let [a, b, c, d] = REQUESTS.map(listen);
         Ok(Self {
             started: HashMap::new(),
@@ -141,6 +140,21 @@ impl Children {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         process::waitid(WaitId::Pgid(None), options).is_ok()
     }
+}
+
+/// Keeps a signal that asks for something we cannot do from ending us.
+pub fn decline(request: Signal, answer: &'static str) -> Result<()> {
+    let mut requests = listen(request)?;
+    tokio::spawn(async move {
+        while requests.recv().await.is_some() {
+            crate::say(answer);
+        }
+    });
+    Ok(())
+}
+
+fn listen(signal: Signal) -> std::io::Result<unix::Signal> {
+    unix::signal(SignalKind::from_raw(signal.as_raw()))
 }
 
 /// The exit code of a process that this signal ends.

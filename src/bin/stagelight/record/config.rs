@@ -68,13 +68,13 @@ impl Config {
         Some(config.encode_to_vec())
     }
 
-    /// Whether the program may come to be asked for counters.
-    pub fn may_count(&self) -> bool {
+    /// Whether the program may come to be asked for this. Under `traced`, any session may ask.
+    pub fn may_enable(&self, source: Source) -> bool {
         let Self::Embedded(config) = self else {
             return true;
         };
         let mut sources = config.data_sources.iter().flat_map(|it| &it.config);
-        sources.any(|it| Source::named(it.name()) == Some(Source::Counters))
+        sources.any(|it| Source::named(it.name()) == Some(source))
     }
 
     pub fn duration(&self) -> Option<Duration> {

@@ -18,11 +18,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rustix::process::Signal;
+use stagelight::link::Source;
 
 use crate::layer::Layer;
 use crate::options::LayerOptions;
-use crate::output::Output;
-use crate::program::{Children, CommandLine};
+use crate::output::{Output, ensure_no_input};
+use crate::program::{Children, CommandLine, decline};
 use config::Config;
 use passes::Passes;
 use recording::Recording;
@@ -66,18 +68,48 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("expected a time above zero with a unit, such as 500ms or 10s")
 }
 
+impl Arguments {
+    /// The option, if any, that does nothing in a program without frames.
+    fn option_for_frames(&self) -> Result<Option<&'static str>> {
+        let settings = self.options.settings()?;
+        let label = (!settings.frame_label.is_empty()).then_some("--frame-label");
+        Ok(label.or((!settings.slow_frame.is_zero()).then_some("--slow-frame")))
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(
+            !self.system || self.flight.keep_last.is_none(),
+            "--keep-last does not go with --system, where traced holds the ring: use `stagelight run` \
+             and a config with triggers, such as examples/flight-recorder.pbtxt"
+        );
+        let (settings, given) = (self.options.settings()?, |flag| self.options.has(flag));
+        for flag in ["frame-label", "slow-frame"] {
+            ensure!(
+                settings.frames || !given(flag),
+                "--{flag} needs frames, which are switched off"
+            );
+        }
+        ensure!(
+            !given("slow-frame")
+                || settings.slow_frame.is_zero()
+                || self.system
+                || self.flight.keep_last.is_some(),
+            "--slow-frame fires a trigger, which needs --keep-last or --system"
+        );
+        let words = self.program.words.iter().map(|it| it.as_os_str());
+        let config = self.config.iter().map(|it| it.as_os_str());
+        ensure_no_input(&self.output, words.chain(config).chain(self.passes.files()))
+    }
+}
+
 pub async fn record(arguments: Arguments) -> Result<u8> {
-    ensure!(
-        !arguments.system || arguments.flight.keep_last.is_none(),
-        "--keep-last does not go with --system, where traced holds the ring: use `stagelight run` \
-         and a config with triggers, such as examples/flight-recorder.pbtxt"
-    );
+    arguments.check()?;
     let mut config = Config::load(
         arguments.config.as_deref(),
         arguments.system,
         &arguments.options,
     )?;
-    let passes = Passes::plan(&arguments.passes, &mut config, &arguments.options)?;
+    let passes = Passes::plan(&arguments, &mut config)?;
     let mut recording = Recording {
         arguments: &arguments,
         config,
@@ -85,6 +117,16 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         // From here on, a signal no longer ends us with a file left behind.
         children: Children::new()?,
     };
+    decline(
+        Signal::USR2,
+        "SIGUSR2 does nothing; with --keep-last, SIGUSR1 saves",
+    )?;
+    if arguments.flight.keep_last.is_none() {
+        decline(
+            Signal::USR1,
+            "SIGUSR1 saves only with --keep-last; recording goes on",
+        )?;
+    }
     let mut output = Output::create(&arguments.output)?;
     let mut run = recording.run(&output, None).await?;
     if let Some(passes) = passes {
@@ -96,7 +138,10 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
     let outcome = report::Outcome {
         failed: run.failed(),
         processes: run.processes,
+        ending: run.ending,
         system: arguments.system,
+        wants_stages: recording.config.may_enable(Source::Stages),
+        option_for_frames: arguments.option_for_frames()?,
     };
     let saved = report::save_and_report(output, &outcome, &recording.layer);
     if run.written.and(saved)? && arguments.open {

@@ -1,18 +1,18 @@
 //! The counters of a recording: checks them, and decides how often the program runs.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 use stagelight::analysis::format::count;
 use stagelight::counters::Device;
-use stagelight::link;
+use stagelight::link::{self, Source};
 
 use super::config::Config;
 use super::counter_source;
 use crate::counters::{self, choice, survey::survey};
-use crate::options::LayerOptions;
 use crate::say;
 
 #[derive(clap::Args)]
@@ -32,15 +32,20 @@ pub struct Passes {
     devices: Vec<Device>,
     /// The passes that may be collected, counted from 0.
     allowed: Range<usize>,
+    /// Whether `--max-passes` would be accepted.
+    may_rerun: bool,
+}
+
+impl Arguments {
+    pub fn files(&self) -> impl Iterator<Item = &OsStr> {
+        (self.counters.iter()).filter_map(|it| it.strip_prefix('@').map(OsStr::new))
+    }
 }
 
 impl Passes {
     /// `None` if no counters are asked for. It adds them to `config`.
-    pub fn plan(
-        arguments: &Arguments,
-        config: &mut Config,
-        options: &LayerOptions,
-    ) -> Result<Option<Self>> {
+    pub fn plan(all: &super::Arguments, config: &mut Config) -> Result<Option<Self>> {
+        let arguments = &all.passes;
         let Some(source) = counter_source::settle(config, choice::read(&arguments.counters)?)?
         else {
             ensure!(
@@ -61,11 +66,18 @@ impl Passes {
         }
         impossible.iter().for_each(say);
 
-        let mut settings = options.settings()?;
+        let mut settings = all.options.settings()?;
         link::apply_config(&source, &mut settings);
         let first = settings.counter_pass as usize - 1;
         let most = arguments.max_passes.map_or(1, NonZeroUsize::get);
+        let has_stages = config.may_enable(Source::Stages);
+        ensure!(
+            most == 1 || has_stages,
+            "--max-passes joins runs by their stages: add {:?} to the config",
+            Source::Stages.names()[0]
+        );
         let passes = Self {
+            may_rerun: has_stages && !all.system && all.flight.keep_last.is_none(),
             devices,
             allowed: first..first.saturating_add(most),
         };
@@ -122,6 +134,7 @@ impl Passes {
             let left_out = device.plan.left_out(self.collected(runs));
             let needed = device.plan.passes.len();
             let remedy = match self.allowed.len() < needed {
+                true if !self.may_rerun => "--counter-pass chooses which one to collect".into(),
                 true => format!("--max-passes {needed} runs the program once for each"),
                 false => "not all were run".into(),
             };

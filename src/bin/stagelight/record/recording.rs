@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
+use stagelight::link::Source;
 use tokio::time::{Instant, sleep_until};
 
 use super::Arguments;
@@ -69,7 +70,7 @@ impl Recording<'_> {
         };
 
         let mut command = arguments.program.command();
-        if !self.config.may_count() {
+        if !self.config.may_enable(Source::Counters) {
             command.env("STAGELIGHT_COUNTER_FEATURES", "false");
         }
         self.layer.enable(&mut command, &arguments.options);

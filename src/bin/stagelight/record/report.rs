@@ -6,6 +6,7 @@ use stagelight::analysis::format::count;
 use stagelight::link;
 
 use super::gather::Process;
+use super::recording::Ending;
 use crate::layer::Layer;
 use crate::output::Output;
 use crate::{doctor, say};
@@ -14,6 +15,9 @@ pub struct Outcome {
     pub processes: Vec<Process>,
     pub system: bool,
     pub failed: bool,
+    pub ending: Ending,
+    pub wants_stages: bool,
+    pub option_for_frames: Option<&'static str>,
 }
 
 /// Returns whether there was a trace to save.
@@ -22,7 +26,7 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
     let file = output.file()?;
     let bytes = file.metadata()?.len();
     if outcome.processes.is_empty() {
-        explain_silence(layer);
+        explain_silence(layer, outcome.ending);
     }
     if bytes == 0 {
         if !outcome.processes.is_empty() {
@@ -36,7 +40,7 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
     }
 
     let summary = Summary::read(file);
-    let empty = summary.as_ref().map_or(true, |summary| summary.stages == 0);
+    let empty = (summary.as_ref()).map_or(true, |it| it.stages == 0 && outcome.wants_stages);
     if let Some(earlier) = output.save(outcome.failed || empty)? {
         say(format_args!(
             "this run did not succeed, so the earlier trace is kept as {}",
@@ -54,6 +58,11 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
     if empty && !outcome.processes.is_empty() && missing.is_empty() {
         say("the layer was loaded, but the program submitted no GPU work");
     }
+    if let Some(option) = outcome.option_for_frames.filter(|_| summary.frames == 0) {
+        say(format_args!(
+            "{option} had no effect: there was no present, frame boundary or label that matches --frame-label"
+        ));
+    }
     missing.iter().for_each(say);
     // Under traced, what a process wrote survives it.
     for process in outcome.processes.iter().filter(|_| !outcome.system) {
@@ -62,9 +71,10 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
     Ok(true)
 }
 
-fn explain_silence(layer: &Layer) {
+fn explain_silence(layer: &Layer, ending: Ending) {
     say(match doctor::obstacle(layer) {
         Some(it) => format!("the layer did not load: {} ({})", it.cause, it.remedy),
+        None if ending == Ending::TimeUp => "the time was up before any process used Vulkan".into(),
         None => "no process used Vulkan. The layer does load here, so if one did, it is 32-bit, \
                  runs in a sandbox or was started with a clean environment"
             .into(),

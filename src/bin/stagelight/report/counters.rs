@@ -5,6 +5,8 @@ use stagelight::analysis::{CounterNotes, CounterSummary, FrameReport, QueueRepor
 
 use crate::table::{table, wide_table};
 
+const ALWAYS_ZERO: &str = "always 0";
+
 fn cell(value: Option<f64>) -> String {
     value.map_or("-".into(), number)
 }
@@ -22,16 +24,16 @@ pub fn of_stages(queue: &QueueReport, notes: &CounterNotes) -> String {
     }
     let summaries = |name: &str| Vec::from_iter(rows.iter().filter_map(|it| it.counters.get(name)));
     let names = notes.collected.iter().map(|it| it.name.as_str());
-    let (zero, shown): (Vec<_>, Vec<_>) = names
-        .filter(|name| summaries(name).iter().any(|it| it.count > 0))
-        .partition(|name| summaries(name).into_iter().all(is_all_zero));
+    let (known, unknown): (Vec<_>, Vec<_>) = names
+        .filter(|name| !summaries(name).is_empty())
+        .partition(|name| summaries(name).iter().any(|it| it.count > 0));
+    let (zero, shown): (Vec<_>, Vec<_>) =
+        (known.iter()).partition(|name| summaries(name).into_iter().all(is_all_zero));
+    // A counter that has no column must not lend its gaps to those that have.
+    let gapped = if known.is_empty() { &unknown } else { &known };
     let row = |row: &&StageReport| {
-        let missing = row
-            .counters
-            .values()
-            .map(|it| it.missing)
-            .max()
-            .unwrap_or(0);
+        let counters = gapped.iter().filter_map(|&name| row.counters.get(name));
+        let missing = counters.map(|it| it.missing).max().unwrap_or(0);
         let means = (shown.iter()).map(|&name| cell(row.counters.get(name).and_then(|it| it.mean)));
         let start = [
             row.stage.name.clone(),
@@ -42,7 +44,9 @@ pub fn of_stages(queue: &QueueReport, notes: &CounterNotes) -> String {
     };
     let heading = ["mean of each", "kind", "no value"].iter().chain(&shown);
     let heading = heading.map(|it| it.to_string()).collect();
-    wide_table(heading, 2, rows.iter().map(row)) + &always_zero(&zero)
+    wide_table(heading, 2, rows.iter().map(row))
+        + &list(ALWAYS_ZERO, &zero)
+        + &list("never has a value", &unknown)
 }
 
 pub fn of_frames(frames: &FrameReport, notes: &CounterNotes) -> String {
@@ -63,12 +67,13 @@ pub fn of_frames(frames: &FrameReport, notes: &CounterNotes) -> String {
     };
     let heading = ["per frame", "no value", "mean", "min", "max", "total"];
     let rows = (!shown.is_empty()).then(|| table(heading, 1, shown.iter().map(row)));
-    rows.unwrap_or_default() + &always_zero(&Vec::from_iter(zero.iter().map(|it| it.0.as_str())))
+    let zero = Vec::from_iter(zero.iter().map(|it| it.0.as_str()));
+    rows.unwrap_or_default() + &list(ALWAYS_ZERO, &zero)
 }
 
-fn always_zero(names: &[&str]) -> String {
+fn list(title: &str, names: &[&str]) -> String {
     match names {
         [] => String::new(),
-        _ => format!("always 0: {}\n", printable(&names.join(", "))),
+        _ => format!("{title}: {}\n", printable(&names.join(", "))),
     }
 }

@@ -15,6 +15,7 @@ const MOST_ROWS: usize = 10;
 /// Since the first stage, as `--from` and `--to` count.
 fn since_start(trace: &Trace, moment: u64) -> String {
     match moment.checked_sub(trace.span().start) {
+        _ if trace.queues().is_empty() => format!("ts {moment}"),
         Some(since) => time(since),
         None => format!("-{}", time(trace.span().start - moment)),
     }

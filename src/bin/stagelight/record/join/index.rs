@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::Seek;
 use std::ops::Range;
+use std::rc::Rc;
 
 use anyhow::Result;
 use prost::Message;
@@ -54,6 +55,7 @@ pub struct Track {
 
 pub struct Stage {
     pub event_id: u64,
+    pub name: Rc<str>,
     pub time: Range<u64>,
     /// A hash of its kind, name and details.
     pub looks: u64,
@@ -65,7 +67,7 @@ pub struct Stage {
 }
 
 /// The name and the description of each interned id.
-type Interned = HashMap<u64, (String, String)>;
+type Interned = HashMap<u64, (Rc<str>, String)>;
 
 impl Index {
     /// The first run's own values are not kept, because they stay where they are.
@@ -139,13 +141,14 @@ impl Process {
         };
         let track = self.tracks.entry(event.track_iid());
         let track = track.or_insert_with(|| Track {
-            name: track_name.clone(),
+            name: track_name.to_string(),
             gpu_id: event.gpu_id(),
             holds_frames: kind == FRAME_KIND,
             stages: Vec::new(),
         });
         let mut stage = Stage {
             event_id: event.event_id(),
+            name: name.clone(),
             time: start..start + event.duration(),
             looks: 0,
             submission: event.submission(),

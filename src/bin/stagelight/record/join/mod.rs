@@ -131,9 +131,13 @@ fn join_process(
             .count();
         if other.is_some() && same < track.stages.len().max(theirs.len()) {
             let stages = count(track.stages.len() as u64, "stage");
+            let mut pairs = track.stages.iter().zip(&theirs).skip(same);
+            let unlike = pairs.find(|(a, b)| a.looks != b.looks);
+            let unlike = unlike.map(|(it, _)| format!(", and first differs at \"{}\"", it.name));
             differences.push(format!(
-                "on {name}, the first {same} of {stages} are joined; this run has {}",
-                theirs.len()
+                "on {name}, the first {same} of {stages} are joined; this run has {}{}",
+                theirs.len(),
+                unlike.unwrap_or_default()
             ));
         }
         own.tracks.insert(id, track);
@@ -181,6 +185,7 @@ mod tests {
     fn stages(places: &[(u32, u64)]) -> Vec<Stage> {
         let stage = |(&(submission, frame), nth): (&(u32, u64), u64)| Stage {
             event_id: nth,
+            name: "".into(),
             time: nth * 10..nth * 10 + 10,
             looks: 0,
             submission,
