@@ -1,4 +1,4 @@
-//! Compiles `protos/`, and tells the linker how to make the layer and carry it in the command.
+//! Compiles `protos/` and our C++, and tells the linker how to make the layer and carry it in the command.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     compile_protos(&out_dir)?;
     // Our threads and the SDK's never end, so the loader must not unmap their code.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    compile_catcher()?;
     link_cpp_library_statically(&out_dir)?;
     embed_layer(&out_dir)
 }
@@ -29,6 +30,14 @@ fn compile_protos(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     fs::write(out_dir.join("descriptors.bin"), descriptors)?;
     prost_build::Config::new().compile_fds(compiler.file_descriptor_set())?;
     Ok(())
+}
+
+fn compile_catcher() -> Result<(), cc::Error> {
+    const SOURCE: &str = "src/producer/sdk/catch.cc";
+    println!("cargo::rerun-if-changed={SOURCE}");
+    let mut build = cc::Build::new();
+    build.cpp(true).file(SOURCE);
+    build.try_compile("stagelight_catch")
 }
 
 /// Game runtimes bring a `libstdc++` that is older than the one we are built with. The SDK's crate

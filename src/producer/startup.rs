@@ -42,10 +42,14 @@ pub fn start(source: &'static dyn BatchSource) {
         if settings().verbose {
             sdk::print_log();
         }
-        sdk::start::<Listener>(match config {
+        let started = sdk::start::<Listener>(match config {
             Some(_) => Backend::Embedded,
             None => Backend::System,
         });
+        if let Err(error) = started {
+            delivery::set_awaited(false);
+            return give_up(&error);
+        }
         match (&mut link, config) {
             (Some(link), Some(config)) => link.start_embedded(&config),
             (Some(_), None) => {}

@@ -102,7 +102,7 @@ pub unsafe extern "system" fn stagelight_list_instance_extensions(
     unsafe {
         let next = |count, listed| ((*chain).next)((*chain).next_link, layer, count, listed);
         let without_ours = || {
-            let has_ours = layer.is_null() || text(layer) == LAYER_NAME;
+            let has_ours = layer.is_null() || ["", LAYER_NAME].contains(&&*text(layer));
             if !has_ours || loader_version() >= Some(FIRST_LOADER) {
                 return None;
             }

@@ -7,7 +7,7 @@ use ash::vk::{self, Handle};
 use super::device::Device;
 use super::instance::{self, Instance};
 use super::{chain, commands, device_setup, hooks, messages};
-use crate::host::panic::{self, contain};
+use crate::host::panic::contain;
 
 const INTERFACE_VERSION: u32 = 2;
 
@@ -204,10 +204,8 @@ unsafe extern "system" fn get_instance_proc_addr(
         _ => {
             // SAFETY: valid usage.
             let next = unsafe { Instance::of(handle) }?.function(name)?;
-            // Other device commands reach us through the device's table. After a panic there may
-            // be a device that no hook must see.
-            let hook =
-                hooks::find(name).filter(|_| hooks::is_debug_utils(name) && !panic::happened());
+            // Other device commands reach us through the device's table.
+            let hook = hooks::find(name).filter(|_| hooks::is_debug_utils(name));
             match hook.or_else(|| messages::hook(name)) {
                 Some(hook) => hook.0,
                 None => return Some(next),
@@ -228,7 +226,7 @@ unsafe extern "system" fn get_device_proc_addr(
     }
     let Some(device) = device else {
         // SAFETY: valid usage.
-        return unsafe { device_setup::untraced_function(handle, name) };
+        return unsafe { super::untraced::function(handle, name, false) };
     };
     let next = device.visible_function(name)?;
     let hook = || hooks::find(name).or_else(|| commands::hook_if_unknown(device, name, next));

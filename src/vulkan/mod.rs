@@ -36,6 +36,7 @@ mod readback;
 mod record;
 mod storage;
 mod submit;
+mod untraced;
 
 use std::borrow::Cow;
 use std::ffi::c_char;

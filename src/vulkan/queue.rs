@@ -52,7 +52,7 @@ impl Queue {
                     Some(queue).filter(|_| !host::exit::is_forked()),
                     queue.device.next(place),
                 ),
-                None => (None, Device::hooked(handle, place).1),
+                None => (None, Device::next_of(handle, place)),
             }
         }
     }

@@ -58,7 +58,7 @@ fn a_process_ends_with_the_programs_last_thread_and_not_before() {
         let program = [&built("last_thread"), name];
         for flags in SERVICES {
             let run = Running::start(lab.record(flags, &program)).finish_cleanly();
-            assert!(run.fact::<bool>("exit handler"));
+            assert!(run.fact::<bool>("exit handler can be ended"));
             assert_eq!(lab.trace().outline(), "first(step) | last(step)");
         }
     }

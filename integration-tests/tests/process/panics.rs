@@ -74,3 +74,14 @@ fn while_writing_packets() {
 fn in_a_callback_of_the_sdk() {
     survives_a_panic_in("session");
 }
+
+#[test]
+fn a_thread_that_the_sdk_cannot_start_stops_only_tracing() {
+    // The SDK's thread alone takes its stack's size from this limit, and no stack can be as large.
+    let script = r#"ulimit -s 1000000000000; exec "$0" rounds 1 10"#;
+    let (lab, program) = (crate::simulated(), ["sh", "-c", script, &workload()]);
+    for command in [lab.run(&[], &program), lab.record(&[], &program)] {
+        let run = Running::start(command).finish_cleanly();
+        run.assert_says("nothing will be traced: cannot start a thread: the process is at a limit");
+    }
+}

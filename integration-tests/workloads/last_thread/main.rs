@@ -17,7 +17,14 @@ unsafe extern "C-unwind" {
 #[unsafe(no_mangle)]
 extern "C-unwind" fn main() -> c_int {
     extern "C" fn say_goodbye() {
-        fact("exit handler", true);
+        std::hint::black_box(&mut [0u8; 3 << 20]);
+        let mut blocked = std::mem::MaybeUninit::uninit();
+        // SAFETY: the first call fills the set.
+        let is_blocked = unsafe {
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), blocked.as_mut_ptr());
+            libc::sigismember(blocked.as_ptr(), libc::SIGTERM)
+        };
+        fact("exit handler can be ended", is_blocked == 0);
     }
     run_one_of(&[WORKLOADS]);
     // SAFETY: the handler is in the program itself, and this frame has nothing to drop.
@@ -35,7 +42,8 @@ fn frame(name: &str) {
 
 /// Stays for a while as the program's only thread, and must not be taken for one of the layer's.
 fn finish_later() {
-    std::thread::spawn(|| {
+    let roomy = std::thread::Builder::new().stack_size(8 << 20);
+    _ = roomy.spawn(|| {
         std::thread::sleep(Duration::from_millis(800));
         frame("last");
     });

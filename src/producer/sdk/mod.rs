@@ -1,7 +1,7 @@
 //! The Perfetto SDK, behind a safe interface.
 //!
-//! `perfetto-sdk` starts the producer. Data sources use its `-sys` crate, because the safe one
-//! aborts the process on a panic, and does not tell when a packet was dropped.
+//! The producer and its data sources use the `-sys` crate, because the safe one aborts the process
+//! on a panic or an exception, and does not tell when a packet was dropped.
 
 mod data_source;
 mod embedded;
@@ -11,7 +11,8 @@ mod tracer;
 use std::io;
 use std::thread::Thread;
 
-use perfetto_sdk::producer::{Backends, Producer, ProducerInitArgsBuilder};
+use perfetto_sdk::producer::Producer;
+use perfetto_sdk_sys::{self as sys, PerfettoProducerBackendInitArgs as InitArgs};
 
 pub use data_source::{Instance, Listener, Pending, describe_counters};
 pub use embedded::EmbeddedSession;
@@ -46,17 +47,36 @@ pub fn spawn_writer(body: impl FnOnce() + Send + 'static) -> io::Result<Thread> 
     })
 }
 
-/// To be called once.
-pub fn start<L: Listener>(backend: Backend) {
+// In `catch.cc`.
+unsafe extern "C" {
+    fn stagelight_call_catching(
+        function: unsafe extern "C" fn(*const InitArgs),
+        argument: *const InitArgs,
+    ) -> bool;
+}
+
+/// To be called once. It fails if the SDK cannot start its thread, and must not be used then.
+pub fn start<L: Listener>(backend: Backend) -> io::Result<()> {
     log::capture();
-    let arguments = ProducerInitArgsBuilder::new()
-        .shmem_size_hint_kb(SHARED_MEMORY_KB)
-        .backends(match backend {
-            Backend::Embedded => Backends::IN_PROCESS,
-            Backend::System => Backends::SYSTEM,
-        });
-    Producer::init(arguments.build());
+    let init = match backend {
+        Backend::Embedded => sys::PerfettoProducerInProcessInit,
+        Backend::System => sys::PerfettoProducerSystemInit,
+    };
+    // SAFETY: the arguments are the SDK's own, and it keeps no pointer to them.
+    let started = unsafe {
+        let arguments = sys::PerfettoProducerBackendInitArgsCreate();
+        sys::PerfettoProducerBackendInitArgsSetShmemSizeHintKb(arguments, SHARED_MEMORY_KB);
+        let started = stagelight_call_catching(init, arguments);
+        sys::PerfettoProducerBackendInitArgsDestroy(arguments);
+        started
+    };
+    if !started {
+        return Err(io::Error::other(
+            "the process is at a limit of threads or memory",
+        ));
+    }
     // The SDK runs all its tasks, an embedded service included, on one thread.
     host::threads::adopt_one();
     data_source::register::<L>();
+    Ok(())
 }

@@ -4,9 +4,7 @@ mod host_reset;
 mod plan;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::ffi::CStr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 
@@ -15,23 +13,10 @@ use super::device::{DEVICES, Device};
 use super::events::memory;
 use super::instance::{Instance, cast};
 use super::loader::{self, DeviceLink};
-use super::readback;
+use super::{readback, untraced};
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
 use plan::Plan;
-
-/// The way down for each device that we panicked in setting up, and so do not hook at all.
-static UNTRACED: Mutex<BTreeMap<u64, vk::PFN_vkGetDeviceProcAddr>> = Mutex::new(BTreeMap::new());
-
-/// # Safety
-/// The arguments are those of a valid `vkGetDeviceProcAddr`.
-pub unsafe fn untraced_function(handle: vk::Device, name: &CStr) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let next = *lock(&UNTRACED).get(&loader::dispatch_key(handle))?;
-        next(handle, name.as_ptr())
-    }
-}
 
 pub unsafe extern "system" fn create(
     physical: vk::PhysicalDevice,
@@ -90,7 +75,7 @@ pub unsafe extern "system" fn create(
             forward(&info)
         };
         if exists.get() {
-            lock(&UNTRACED).insert(loader::dispatch_key(*created), link.get_device_proc_addr);
+            untraced::add(instance.vk.handle(), *created, link);
         }
         result
     }

@@ -47,10 +47,14 @@ pub unsafe extern "system" fn set_name<const NEXT: usize>(
 ) -> vk::Result {
     // SAFETY: valid usage.
     unsafe {
-        let (device, next) = Device::hooked::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(handle, NEXT);
+        let Some(device) = Device::of(handle) else {
+            return Device::next_of::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(handle, NEXT)(
+                handle, info,
+            );
+        };
         let key = ((*info).object_type, (*info).object_handle);
         rename(device, key, (*info).p_object_name);
-        next(handle, info)
+        device.next::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(NEXT)(handle, info)
     }
 }
 
