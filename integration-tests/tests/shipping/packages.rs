@@ -91,7 +91,9 @@ fn the_deb_and_the_tarball_install_and_record() {
     let library = "lib/stagelight/libstagelight.so";
     assert_eq!(layers(&enabled), [user.lab.path("root/usr").join(library)]);
 
-    user.runs("mkdir .local; tar -xf packages/*.tar.gz -C .local --strip-components=1");
+    user.runs("mkdir .local dotfiles; mkdir -m 700 .local/share; ln -s ../dotfiles .local/bin");
+    user.runs("tar -xf packages/*.tar.gz -C .local --strip-components=1");
+    user.runs("test -L .local/bin; test $(stat -c %a .local/share) = 700");
     user.runs("diff -r .local root/usr");
     user.records_with(".local/bin/stagelight");
     let enabled = user.runs("STAGELIGHT_ENABLE=1 ./game one_step");
