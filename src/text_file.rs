@@ -31,7 +31,10 @@ pub fn decode(bytes: &[u8]) -> String {
         ([0xff, 0xfe, ..], _) => utf16(u16::from_le_bytes),
         ([0xfe, 0xff, ..], _) => utf16(u16::from_be_bytes),
         (_, Ok(text)) => text.to_owned(),
-        (_, Err(_)) => bytes.iter().copied().map(char::from).collect(),
+        (_, Err(_)) => {
+            let latin1 = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+            latin1.iter().copied().map(char::from).collect()
+        }
     };
     let text = text
         .replace(['\u{feff}', '\u{1a}'], "")

@@ -4,7 +4,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{OPTIONS, SettingError, Settings};
+use super::{OPTIONS, QUOTES, SettingError, Settings};
 use crate::{text_file, xdg};
 
 const FILE_NAME: &str = "vk_layer_settings.txt";
@@ -51,11 +51,13 @@ impl Settings {
     /// Other layers' lines are none of our business, whatever they hold.
     fn apply_lines(&mut self, path: &str, text: &str) -> Vec<SettingError> {
         let errors = (1..).zip(text.lines()).filter_map(|(number, line)| {
-            let line = line.split('#').next()?;
             let (name, value) = line.split_once('=').unwrap_or((line, ""));
-            let (scope, key) = name.trim().split_once('.')?;
-            let ours = scope.eq_ignore_ascii_case(SCOPE);
-            let error = ours.then(|| self.apply(key, value.trim()))?.err()?;
+            let (scope, key) = name.split('#').next()?.trim().split_once('.')?;
+            let scope = scope.to_ascii_lowercase();
+            let ours = [SCOPE, "stagelight"].contains(&scope.trim_start_matches("vk_layer_"));
+            let error = ours
+                .then(|| self.apply(key, without_comment(value.trim())))?
+                .err()?;
             Some(SettingError::InFile {
                 place: format!("{path}:{number}"),
                 error: error.into(),
@@ -63,6 +65,14 @@ impl Settings {
         });
         errors.collect()
     }
+}
+
+/// A `#` within quotes starts none.
+fn without_comment(value: &str) -> &str {
+    let closing = |quote| Some(value.strip_prefix(quote)?.find(quote)? + 1);
+    let from = QUOTES.into_iter().find_map(closing).unwrap_or(0);
+    let comment = value[from..].find('#').map(|it| from + it);
+    value[..comment.unwrap_or(value.len())].trim_end()
 }
 
 fn find_file() -> Option<PathBuf> {
@@ -78,6 +88,19 @@ fn find_file() -> Option<PathBuf> {
 mod tests {
     use super::*;
     use crate::settings::Level;
+
+    #[test]
+    fn a_label_is_the_same_however_its_line_is_written() {
+        for line in [
+            &b"stagelight_perfetto.frame_label = \"Frame #*\" # each"[..],
+            b"VK_LAYER_STAGELIGHT_perfetto.frame_label='Frame #*'",
+            b"\xef\xbb\xbfstagelight.frame_label = 'Frame #*'\n# \xc9tape",
+        ] {
+            let mut settings = Settings::default();
+            assert_eq!(settings.apply_lines("s.txt", &text_file::decode(line)), []);
+            assert_eq!(&settings.frame_label, "Frame #*");
+        }
+    }
 
     #[test]
     fn a_file_gives_our_lines_and_names_the_bad_ones() {

@@ -213,7 +213,9 @@ impl Definition {
 
     /// Stores `value`. An error calls the option `name`, as the user spelled it.
     pub fn apply(&self, to: &mut Settings, name: &str, value: &str) -> Result<(), SettingError> {
-        let bare = value.trim().trim_matches(QUOTES);
+        let bare = value
+            .trim()
+            .trim_matches(|c| QUOTES.contains(&c) || "“”‘’".contains(c));
         let bare = match self.values {
             Values::Text => bare.to_owned(),
             _ => bare.to_lowercase(),
