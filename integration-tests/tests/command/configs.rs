@@ -128,3 +128,17 @@ fn a_trace_without_stages_is_no_failure_and_has_no_start() {
     let report = exits(0, lab.bare(&[&stagelight, "report", "trace.pftrace"]));
     assert!(report.stdout.contains("  ts "), "{report}");
 }
+
+#[test]
+fn memory_events_under_another_clock_come_with_a_warning() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    let more = r#"data_sources { config { name: "vulkan.memory_tracker" } }
+        builtin_data_sources { primary_trace_clock: BUILTIN_CLOCK_REALTIME }"#;
+    fs::write(lab.path("config"), config("") + more).unwrap();
+    let record = lab.record(
+        &["--system", "-c", "config"],
+        &[&workload(), "five_dispatches"],
+    );
+    assert_says(&exits(0, record), "Allocations and Binds at wrong times");
+}

@@ -96,3 +96,20 @@ fn a_duration_that_ends_before_vulkan_starts_is_named_as_the_cause() {
     let finished = exits(0, lab().record(&["--duration", "100ms"], &["sleep", "600"]));
     assert_says(&finished, "the time was up before any process used Vulkan");
 }
+
+#[test]
+fn what_a_launcher_script_has_started_ends_with_it() {
+    let lab = lab();
+    let script = r#"sh -c 'sleep 600 & echo $! >pid; wait'; true"#;
+    let record = Running::start(lab.record(&[], &["sh", "-c", script]));
+    let pid: u32 = eventually("the program to start", || {
+        std::fs::read_to_string(lab.path("pid"))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+    });
+    record.signal(libc::SIGTERM);
+    record.finish_with(128 + libc::SIGTERM);
+    assert!(!std::fs::exists(format!("/proc/{pid}")).unwrap());
+}

@@ -47,6 +47,7 @@ impl Config {
                 check_options(config, options)?;
             }
             if system {
+                warn_of_foreign_clock(&encoded);
                 return Ok(Self::System(encoded));
             }
             check_sources(&encoded, parsed.as_ref().ok())?;
@@ -172,6 +173,26 @@ pub fn parse(encoded: &Encoded) -> Result<TraceConfig> {
     Ok(message.transcode_to()?)
 }
 
+/// Perfetto's readers convert every time to the trace's clock but that of a memory event.
+fn warn_of_foreign_clock(encoded: &Encoded) {
+    let Encoded::Text(text) = encoded else {
+        return;
+    };
+    let sets_clock =
+        |line: &str| line.contains("primary_trace_clock") && !line.contains("BOOTTIME");
+    let has_memory = quoted_names(text).any(|it| Source::named(it) == Some(Source::Memory));
+    if has_memory && without_comments(text).any(sets_clock) {
+        crate::say(
+            "with this primary_trace_clock, Perfetto shows Vulkan Allocations and Binds at wrong \
+             times; the tracks `vulkan memory` are right",
+        );
+    }
+}
+
+fn without_comments(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| line.split('#').next())
+}
+
 fn check_sources(encoded: &Encoded, parsed: Option<&TraceConfig>) -> Result<()> {
     let names: Vec<&str> = match (parsed, encoded) {
         (Some(config), _) => {
@@ -201,8 +222,7 @@ fn check_sources(encoded: &Encoded, parsed: Option<&TraceConfig>) -> Result<()> 
 
 /// The value of each `name: "..."`.
 pub fn quoted_names(text: &str) -> impl Iterator<Item = &str> {
-    let code = text.lines().filter_map(|line| line.split('#').next());
-    code.flat_map(|line| {
+    without_comments(text).flat_map(|line| {
         line.match_indices("name").filter_map(move |(at, _)| {
             let whole_word = !line[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');
             let value = line[at + 4..].trim_start().strip_prefix(':')?.trim_start();

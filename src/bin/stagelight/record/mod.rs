@@ -6,6 +6,7 @@ mod flight;
 mod gather;
 mod join;
 mod merge;
+mod orphans;
 mod passes;
 mod recording;
 mod report;

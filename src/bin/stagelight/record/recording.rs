@@ -11,6 +11,7 @@ use super::Arguments;
 use super::config::Config;
 use super::flight::FlightRecorder;
 use super::gather::{Gatherer, Process};
+use super::orphans;
 use super::store::Store;
 use super::system::SystemSession;
 use crate::layer::Layer;
@@ -89,9 +90,17 @@ impl Recording<'_> {
         };
         let (processes, store) = gatherer.finish();
         let stored = store.finish(&describe(ending, program, children));
+        let code = end_program(program, ending, children).await;
+        // The terminal has told them all, and what a program leaves by itself is its own affair.
+        let from_terminal = matches!(ending, Ending::Signal(it) if program::came_from_terminal(it));
+        if ending != Ending::ProgramEnded && !from_terminal {
+            for signal in [Signal::TERM, Signal::KILL] {
+                orphans::end(children, signal, EXIT_PATIENCE).await;
+            }
+        }
         Ok(Run {
             ending,
-            code: end_program(program, ending, children).await,
+            code,
             processes,
             written: stopped.and(stored.context("cannot write the trace")),
         })

@@ -1,0 +1,40 @@
+//! What a launcher script leaves running when it is ended. Those processes become our children.
+
+use std::collections::HashSet;
+use std::fs;
+use std::time::Duration;
+
+use rustix::process::{self, Pid, Signal};
+
+use crate::program::{Children, Event};
+
+/// Sends `signal` to each, and to those that it leaves in turn. Gives up after `limit`, or on a
+/// signal. Our process group is not signalled as a whole, because a pipeline shares it.
+pub async fn end(children: &mut Children, signal: Signal, limit: Duration) {
+    let mut told = HashSet::new();
+    let ending = async {
+        while children.any_left() {
+            for orphan in adopted().filter(|&it| told.insert(it)) {
+                _ = process::kill_process(orphan, signal);
+            }
+            if let Event::Signal(_) = children.event().await {
+                return;
+            }
+        }
+    };
+    _ = tokio::time::timeout(limit, ending).await;
+}
+
+/// Not daemons, which have left our process group.
+fn adopted() -> impl Iterator<Item = Pid> {
+    let ours = [process::getpid(), process::getpgrp()].map(|it| it.as_raw_nonzero().to_string());
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(move |entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let status = fs::read(entry.path().join("stat")).ok()?;
+        // The name may hold anything. The state, the parent and the group follow it.
+        let after_name = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let parent_and_group = after_name.split_whitespace().skip(1).take(2);
+        parent_and_group.eq(&ours).then_some(pid)
+    })
+}
