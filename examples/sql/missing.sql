@@ -8,5 +8,6 @@ where t.name glob 'stagelight *: *' or t.name glob 'stagelight events lost*'
 group by t.id
 having count > 0
 union all
-select 'Perfetto', null, name, value from stats where value > 0 and severity != 'info'
+select 'Perfetto', null, name, value from stats
+where value > 0 and (severity != 'info' or name = 'tokenizer_skipped_packets')
 order by count desc, pid

@@ -89,7 +89,9 @@ const QUERIES: [&str; 5] = [
     "select substr(name, 12) as name, cast(sum(value) as int) as value from (
         select t.name, max(c.value) as value from counter c join track t on t.id = c.track_id
         where t.name like 'stagelight %' group by t.id) group by name",
-    "select name, value from stats where value > 0 and severity != 'info'",
+    // Perfetto v52 takes packets that it skips for no fault.
+    "select name, value from stats where value > 0
+     and (severity != 'info' or name = 'tokenizer_skipped_packets')",
 ];
 
 impl Trace {

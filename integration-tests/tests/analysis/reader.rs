@@ -7,8 +7,9 @@ use integration_tests::harness::{Lab, Running, Traced, built, config, sql};
 use stagelight::analysis::{Integrity, Trace};
 use stagelight::protos::perfetto::remote_clock_sync::Exchange;
 use stagelight::protos::perfetto::render_stage::{Description, Specifications};
+use stagelight::protos::perfetto::trace_stats::Buffer;
 use stagelight::protos::perfetto::{
-    InternedData, PacketDefaults, RemoteClockSync, RenderStage, TracePacket,
+    InternedData, PacketDefaults, RemoteClockSync, RenderStage, TracePacket, TraceStats,
 };
 
 use crate::build::*;
@@ -167,6 +168,44 @@ fn incremental_with_a_gap() -> Vec<TracePacket> {
         interning(5, &["queue", "after"]),
         on_boot_clock(EPOCH + 3 * MS),
     ]
+}
+
+#[test]
+fn a_flag_of_loss_stands_unless_the_services_statistics_refute_it() {
+    let stage = with_event(event(1, 2, 400), None, packet(5, EPOCH, NEEDS_STATE));
+    let afresh = interning(5, &["queue", "stage"]);
+    for (flagged, writers_losses, is_lost) in [
+        (&afresh, Some(0), false),
+        (&afresh, Some(1), true),
+        (&afresh, None, true),
+        (&stage, Some(0), true),
+    ] {
+        let flagged = TracePacket {
+            previous_packet_dropped: Some(1),
+            ..flagged.clone()
+        };
+        let statistics = TracePacket {
+            trace_stats: writers_losses.map(|count| TraceStats {
+                buffer_stats: vec![Buffer {
+                    trace_writer_packet_loss: Some(count),
+                    ..Buffer::default()
+                }],
+                ..TraceStats::default()
+            }),
+            ..TracePacket::default()
+        };
+        let bytes = encode(&[
+            afresh.clone(),
+            stage.clone(),
+            flagged,
+            stage.clone(),
+            statistics,
+        ]);
+        assert_eq!(
+            Trace::read(&bytes[..]).unwrap().integrity().packets_lost,
+            is_lost
+        );
+    }
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn others_packets([pid, tid]: [u32; 2], [start, end]: [u64; 2], process: u64) ->
     let text = format!(
         r#"packet {{ trusted_packet_sequence_id: 9001 ftrace_events {{ cpu: 0 {on} {off} }} }}
         packet {{ {sequence} sequence_flags: 1
-            track_descriptor {{ uuid: {thread} thread {{ pid: {pid} tid: {tid} }} }} }}
+            track_descriptor {{ uuid: {thread} parent_uuid: {process} thread {{ pid: {pid} tid: {tid} }} }} }}
         packet {{ {sequence} track_descriptor {{ uuid: {process} process {{ pid: {pid} }} }} }}
         packet {{ {sequence} timestamp: {start}
             track_event {{ type: TYPE_SLICE_BEGIN track_uuid: {thread} name: "Engine::render" }} }}

@@ -12,7 +12,7 @@ use crate::analysis::counters::Counted;
 use crate::analysis::frames::{Buffer, Frame};
 use crate::analysis::{Integrity, Stage};
 use crate::protos::LATEST_TIME;
-use crate::protos::perfetto::{RenderStage, TracePacket};
+use crate::protos::perfetto::{RenderStage, TracePacket, TraceStats};
 use crate::protos::sequence_flags::NEEDS_STATE;
 use crate::trace_names::extra::{QUEUE, UNFINISHED};
 
@@ -64,6 +64,7 @@ impl Parser {
             return self.clocks.add_machine(packet.machine_id(), sync);
         }
         if packet.sequence_flags() & NEEDS_STATE != 0 && !sequence.valid {
+            sequence.skipped_packets |= sequence.lost_packets;
             self.count_unreadable(stage, bytes);
             return self.note_context(packet);
         }
@@ -212,9 +213,24 @@ impl Parser {
                 .name_process(process.pid(), process.cmdline.first().map_or(&[], |it| it));
         }
         if let Some(stats) = &packet.trace_stats {
-            let mut buffers = stats.buffer_stats.iter();
-            self.integrity.packets_lost |= stats.chunks_discarded() > 0
-                || buffers.any(|it| it.chunks_overwritten() > 0 || it.chunks_discarded() > 0);
+            self.note_statistics(stats);
+        }
+    }
+
+    fn note_statistics(&mut self, stats: &TraceStats) {
+        let buffers = || stats.buffer_stats.iter();
+        self.integrity.packets_lost |= stats.chunks_discarded() > 0
+            || buffers().any(|it| it.chunks_overwritten() > 0 || it.chunks_discarded() > 0);
+        // The service also flags a sequence that was only quiet while a ring buffer wrapped.
+        let mut other_losses = buffers().flat_map(|it| {
+            [
+                it.trace_writer_packet_loss(),
+                it.patches_failed(),
+                it.abi_violations(),
+            ]
+        });
+        if !stats.buffer_stats.is_empty() && other_losses.all(|count| count == 0) {
+            (self.sequences.values_mut()).for_each(|it| it.lost_packets = it.skipped_packets);
         }
     }
 

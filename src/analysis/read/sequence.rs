@@ -14,7 +14,10 @@ pub struct Sequence {
     /// False until the state is first cleared, and again from a lost packet to the next clearing.
     pub valid: bool,
     seen: bool,
+    /// Whether the service has said so, and its statistics have not shown it wrong.
     pub lost_packets: bool,
+    /// Whether packets after that could not be read.
+    pub skipped_packets: bool,
     /// Whether it carries anything that is reported on.
     pub matters: bool,
     pub default_clock: u32,

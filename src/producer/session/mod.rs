@@ -292,8 +292,11 @@ impl Session {
     /// Hands what has been written to the service. Returns whether there was anything.
     pub fn commit(&mut self) -> bool {
         let any = std::mem::take(&mut self.sequence.uncommitted_bytes) > 0;
-        if any {
-            self.sink.trace(|tracer| tracer.commit());
+        match any {
+            true => _ = self.sink.trace(|tracer| tracer.commit()),
+            // Once others have filled a ring buffer anew, the service takes a quiet sequence to have
+            // lost packets, though it has saved them all. Readers then skip to its next fresh start.
+            false => self.start_afresh(),
         }
         any
     }

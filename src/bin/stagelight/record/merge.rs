@@ -34,16 +34,17 @@ impl Merger {
             {
                 continue;
             }
-            // Every service numbers its sequences alike. Of two values for a field, the last counts.
-            let mut amendment = Vec::new();
-            if process > 0 && sequence != SERVICE_SEQUENCE {
-                let renumbered = TracePacket {
-                    trusted_packet_sequence_id: Some(process << 8 | sequence),
-                    ..TracePacket::default()
-                };
-                amendment = renumbered.encode_to_vec();
-            }
-            wire::frame(&[bytes, &amendment], &mut merged);
+            let is_renumbered = process > 0 && sequence != SERVICE_SEQUENCE;
+            // Of two values for a field, the last counts.
+            let amendment = TracePacket {
+                // Every service numbers its sequences alike.
+                trusted_packet_sequence_id: is_renumbered.then_some(process << 8 | sequence),
+                // The service says so of any sequence that was quiet while its buffer wrapped. That
+                // buffer is never full, and the layer counts what it drops itself.
+                previous_packet_dropped: packet.previous_packet_dropped.map(|_| 0),
+                ..TracePacket::default()
+            };
+            wire::frame(&[bytes, &amendment.encode_to_vec()], &mut merged);
         }
         Ok(merged)
     }
