@@ -1,6 +1,6 @@
 //! Our state for a logical device.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
@@ -26,7 +26,6 @@ use super::queue::Queue;
 use super::quirks::Quirks;
 use super::record::Pools;
 use super::storage::{HostReads, Storage};
-use super::untraced;
 use crate::timeline::{Calibration, Cause, GpuClock, QueueInfo};
 
 pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
@@ -113,25 +112,6 @@ impl Device {
         unsafe {
             let device = Self::of(handle).unwrap_unchecked();
             (device, device.next(place))
-        }
-    }
-
-    /// The function to forward to, for a hook that is handed out by instance, and so may be called
-    /// for a device that goes untraced.
-    ///
-    /// # Safety
-    /// As for [`Self::hooked`].
-    #[cold]
-    pub unsafe fn next_of<F: Copy>(handle: impl Handle + Copy, place: usize) -> F {
-        // SAFETY: the caller's promise. The hook was handed out because the next layer has it.
-        unsafe {
-            match Self::of(handle) {
-                Some(device) => device.next(place),
-                None => {
-                    let name = CString::new(hooks::name(place)).unwrap_or_default();
-                    cast(untraced::function(handle, &name, true).unwrap_unchecked())
-                }
-            }
         }
     }
 

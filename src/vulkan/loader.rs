@@ -226,7 +226,7 @@ unsafe extern "system" fn get_device_proc_addr(
     }
     let Some(device) = device else {
         // SAFETY: valid usage.
-        return unsafe { super::untraced::function(handle, name, false) };
+        return unsafe { super::untraced::function(handle, name) };
     };
     let next = device.visible_function(name)?;
     let hook = || hooks::find(name).or_else(|| commands::hook_if_unknown(device, name, next));

@@ -12,6 +12,7 @@ use super::hang::Watch;
 use super::label_name;
 use super::readback::{self, Reader};
 use super::submit::Submitter;
+use super::untraced;
 use crate::host::{self, lock, panic::contain};
 use crate::producer;
 use crate::timeline::{Cause, Census, LabelBalance, Level, QueueInfo, Severity, reserve_stage_ids};
@@ -52,7 +53,7 @@ impl Queue {
                     Some(queue).filter(|_| !host::exit::is_forked()),
                     queue.device.next(place),
                 ),
-                None => (None, Device::next_of(handle, place)),
+                None => (None, Device::hooked(handle, place).1),
             }
         }
     }
@@ -157,6 +158,10 @@ pub unsafe extern "system" fn begin_label<const NEXT: usize>(
 ) {
     // SAFETY: valid usage.
     unsafe {
+        if let Some(next) = untraced::bypass::<vk::PFN_vkQueueBeginDebugUtilsLabelEXT>(handle, NEXT)
+        {
+            return next(handle, label);
+        }
         let (queue, next) = Queue::hooked::<vk::PFN_vkQueueBeginDebugUtilsLabelEXT>(handle, NEXT);
         let name = || label_name((*label).p_label_name).into();
         let item = || Item::OpenLabel(reserve_stage_ids(1), name());
@@ -168,6 +173,9 @@ pub unsafe extern "system" fn begin_label<const NEXT: usize>(
 pub unsafe extern "system" fn end_label<const NEXT: usize>(handle: vk::Queue) {
     // SAFETY: valid usage.
     unsafe {
+        if let Some(next) = untraced::bypass::<vk::PFN_vkQueueEndDebugUtilsLabelEXT>(handle, NEXT) {
+            return next(handle);
+        }
         let (queue, next) = Queue::hooked::<vk::PFN_vkQueueEndDebugUtilsLabelEXT>(handle, NEXT);
         contain(|| queue.map(|queue| queue.label(LabelBalance::CLOSE, || Item::CloseLabel)));
         next(handle);
@@ -180,6 +188,11 @@ pub unsafe extern "system" fn insert_label<const NEXT: usize>(
 ) {
     // SAFETY: valid usage.
     unsafe {
+        if let Some(next) =
+            untraced::bypass::<vk::PFN_vkQueueInsertDebugUtilsLabelEXT>(handle, NEXT)
+        {
+            return next(handle, label);
+        }
         let next = Queue::hooked::<vk::PFN_vkQueueInsertDebugUtilsLabelEXT>(handle, NEXT).1;
         let name = || label_name((*label).p_label_name).into();
         contain(|| producer::log(Severity::Verbose, "queue label", name));

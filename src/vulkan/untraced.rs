@@ -1,13 +1,15 @@
 //! Devices that we panicked in setting up. Their calls go straight to the next layer.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::Mutex;
 
 use ash::vk::{self, Handle};
 
+use super::instance::cast;
 use super::loader::{self, DeviceLink};
-use crate::host::lock;
+use super::{device, hooks};
+use crate::host::{lock, panic};
 
 static DEVICES: Mutex<BTreeMap<u64, WayDown>> = Mutex::new(BTreeMap::new());
 
@@ -32,20 +34,40 @@ pub unsafe fn add(instance: vk::Instance, device: vk::Device, link: DeviceLink) 
     lock(&DEVICES).insert(unsafe { loader::dispatch_key(device) }, way);
 }
 
-/// The next layer's function. `by_instance` also finds those that it knows by instance only.
+/// As `vkGetDeviceProcAddr` of the next layer.
 ///
 /// # Safety
-/// `handle` is a live device, or its queue or command buffer.
-#[cold]
-pub unsafe fn function(
-    handle: impl Handle,
-    name: &CStr,
-    by_instance: bool,
-) -> vk::PFN_vkVoidFunction {
+/// `handle` is a live device.
+pub unsafe fn function(handle: vk::Device, name: &CStr) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the caller's promise.
+    unsafe { (way_down(handle)?.of_device)(handle, name.as_ptr()) }
+}
+
+/// The function to call in a hook's place, if the device is untraced. Only the hooks of debug
+/// utils need ask: they are handed out by instance, and so for every device.
+///
+/// # Safety
+/// The hook at `place` has been called for `handle`, and `F` is its type.
+#[inline]
+pub unsafe fn bypass<F: Copy>(handle: impl Handle, place: usize) -> Option<F> {
+    if !panic::happened() {
+        return None;
+    }
     // SAFETY: the caller's promise, and an instance outlives its devices.
     unsafe {
-        let way = *lock(&DEVICES).get(&loader::dispatch_key(handle))?;
-        let of_instance = || by_instance.then(|| (way.of_instance)(way.instance, name.as_ptr()))?;
-        (way.of_device)(way.device, name.as_ptr()).or_else(of_instance)
+        let (way, name) = (way_down(handle)?, CString::new(hooks::name(place)).ok()?);
+        let of_instance = || (way.of_instance)(way.instance, name.as_ptr());
+        Some(cast(function(way.device, &name).or_else(of_instance)?))
     }
+}
+
+/// # Safety
+/// `handle` is a live device, or its queue or command buffer.
+unsafe fn way_down(handle: impl Handle) -> Option<WayDown> {
+    // SAFETY: the caller's promise.
+    let key = unsafe { loader::dispatch_key(handle) };
+    // SAFETY: likewise.
+    let is_traced = unsafe { device::DEVICES.get(key) }.is_some();
+    // An entry outlives its device, whose key a traced one may take.
+    lock(&DEVICES).get(&key).copied().filter(|_| !is_traced)
 }

@@ -9,6 +9,7 @@ use crate::producer;
 use crate::timeline::{LabelBalance, Mark, Severity, Topic};
 use crate::vulkan::label_name;
 use crate::vulkan::record::{self, Recorder};
+use crate::vulkan::untraced;
 
 pub unsafe extern "system" fn begin_label<const NEXT: usize>(
     buffer: vk::CommandBuffer,
@@ -16,6 +17,9 @@ pub unsafe extern "system" fn begin_label<const NEXT: usize>(
 ) {
     // SAFETY: valid usage.
     unsafe {
+        if let Some(next) = untraced::bypass::<vk::PFN_vkCmdBeginDebugUtilsLabelEXT>(buffer, NEXT) {
+            return next(buffer, label);
+        }
         let (recorder, next) = record::hooked::<vk::PFN_vkCmdBeginDebugUtilsLabelEXT>(buffer, NEXT);
         open(recorder, (*label).p_label_name);
         next(buffer, label);
@@ -47,8 +51,12 @@ unsafe fn open(recorder: Option<&mut Recorder>, name: *const c_char) {
 
 pub unsafe extern "system" fn end<const NEXT: usize>(buffer: vk::CommandBuffer) {
     // SAFETY: valid usage.
-    let (recorder, next) =
-        unsafe { record::hooked::<vk::PFN_vkCmdEndDebugUtilsLabelEXT>(buffer, NEXT) };
+    let (recorder, next) = unsafe {
+        if let Some(next) = untraced::bypass::<vk::PFN_vkCmdEndDebugUtilsLabelEXT>(buffer, NEXT) {
+            return next(buffer);
+        }
+        record::hooked::<vk::PFN_vkCmdEndDebugUtilsLabelEXT>(buffer, NEXT)
+    };
     follow(recorder, LabelBalance::CLOSE, |recorder| {
         let at = mark(recorder);
         recorder.script().close_label(at);
@@ -63,6 +71,10 @@ pub unsafe extern "system" fn insert_label<const NEXT: usize>(
 ) {
     // SAFETY: valid usage.
     unsafe {
+        if let Some(next) = untraced::bypass::<vk::PFN_vkCmdInsertDebugUtilsLabelEXT>(buffer, NEXT)
+        {
+            return next(buffer, label);
+        }
         let (recorder, next) =
             record::hooked::<vk::PFN_vkCmdInsertDebugUtilsLabelEXT>(buffer, NEXT);
         insert(recorder, (*label).p_label_name);

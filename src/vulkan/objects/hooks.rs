@@ -11,6 +11,7 @@ use crate::vulkan::device::Device;
 use crate::vulkan::events::memory;
 use crate::vulkan::given_name;
 use crate::vulkan::record::CommandBuffer;
+use crate::vulkan::untraced;
 
 /// # Safety
 /// The object is live, and `name` is null or terminated.
@@ -47,14 +48,13 @@ pub unsafe extern "system" fn set_name<const NEXT: usize>(
 ) -> vk::Result {
     // SAFETY: valid usage.
     unsafe {
-        let Some(device) = Device::of(handle) else {
-            return Device::next_of::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(handle, NEXT)(
-                handle, info,
-            );
-        };
+        if let Some(next) = untraced::bypass::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(handle, NEXT) {
+            return next(handle, info);
+        }
+        let (device, next) = Device::hooked::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(handle, NEXT);
         let key = ((*info).object_type, (*info).object_handle);
         rename(device, key, (*info).p_object_name);
-        device.next::<vk::PFN_vkSetDebugUtilsObjectNameEXT>(NEXT)(handle, info)
+        next(handle, info)
     }
 }
 

@@ -156,7 +156,7 @@ pub unsafe fn hooked<'a, F: Copy>(
                 let next = recorder.device.next(place);
                 (Some(recorder), next)
             }
-            None => (None, Device::next_of(handle, place)),
+            None => (None, Device::hooked(handle, place).1),
         }
     }
 }
