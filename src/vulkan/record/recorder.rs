@@ -287,7 +287,15 @@ impl Recorder {
     /// The end of the work that has just been forwarded.
     #[inline(always)]
     pub fn mark_after_work(&mut self) -> Mark {
-        self.timed(|script, at| script.mark(|| at.write_inline()))
+        self.timed(
+            #[inline(always)]
+            |script, at| {
+                script.mark(
+                    #[inline(always)]
+                    || at.write_inline(),
+                )
+            },
+        )
     }
 
     #[inline(always)]
