@@ -1,4 +1,4 @@
-use integration_tests::harness::{Lab, Running, Traced, eventually};
+use integration_tests::harness::{Lab, Running, Traced, built, eventually};
 
 use crate::{assert_says, exits, lab, traces, workload};
 
@@ -101,7 +101,10 @@ fn a_duration_that_ends_before_vulkan_starts_is_named_as_the_cause() {
 fn what_a_launcher_script_has_started_ends_with_it() {
     let lab = lab();
     let script = r#"sh -c 'sleep 600 & echo $! >pid; wait'; true"#;
-    let record = Running::start(lab.record(&[], &["sh", "-c", script]));
+    // The shell's earlier child becomes one of `record`'s, and is none of the program's.
+    let start =
+        r#"sleep 600 >/dev/null 2>&1 & echo $! >stranger; exec "$0" record -o t -- sh -c "$1""#;
+    let record = Running::start(lab.bare(&["sh", "-c", start, &built("stagelight"), script]));
     let pid: u32 = eventually("the program to start", || {
         std::fs::read_to_string(lab.path("pid"))
             .ok()?
@@ -110,6 +113,15 @@ fn what_a_launcher_script_has_started_ends_with_it() {
             .ok()
     });
     record.signal(libc::SIGTERM);
+    let has_ended = |pid: &str| {
+        let status = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
+        status.map_or(true, |it| it.contains(") Z "))
+    };
+    let ended = |pid: String| eventually("a process to end", || has_ended(&pid).then_some(()));
+    ended(record.pid().to_string());
+    ended(pid.to_string());
+    assert!(!has_ended(
+        &std::fs::read_to_string(lab.path("stranger")).unwrap()
+    ));
     record.finish_with(128 + libc::SIGTERM);
-    assert!(!std::fs::exists(format!("/proc/{pid}")).unwrap());
 }

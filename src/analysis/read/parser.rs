@@ -1,6 +1,6 @@
 //! Picks the render stages and frames out of the packets.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accounts::Accounts;
 use super::catalogue::{COMMAND_BUFFER, Catalogue, KindNumber, TrackKey};
@@ -40,6 +40,8 @@ pub struct Parser {
     pub events: Events,
     pub integrity: Integrity,
     sequences: FxHashMap<u32, Sequence>,
+    /// The sequences that the service has flagged since its last clean statistics.
+    flagged: FxHashSet<u32>,
     clocks: Clocks,
     accounts: Accounts,
     latest_time: u64,
@@ -55,6 +57,9 @@ impl Parser {
         let id = packet.trusted_packet_sequence_id();
         let sequence = self.sequences.entry(id).or_default();
         sequence.follow(packet, &mut self.catalogue);
+        if packet.previous_packet_dropped() != 0 {
+            self.flagged.insert(id);
+        }
         let stage = packet.gpu_render_stage_event.as_ref();
         sequence.matters |= stage.is_some();
         if let Some(snapshot) = &packet.clock_snapshot {
@@ -230,7 +235,9 @@ impl Parser {
             ]
         });
         if !stats.buffer_stats.is_empty() && other_losses.all(|count| count == 0) {
-            (self.sequences.values_mut()).for_each(|it| it.lost_packets = it.skipped_packets);
+            for id in std::mem::take(&mut self.flagged) {
+                (self.sequences.entry(id)).and_modify(|it| it.lost_packets = it.skipped_packets);
+            }
         }
     }
 

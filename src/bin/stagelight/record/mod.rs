@@ -105,6 +105,7 @@ impl Arguments {
 
 pub async fn record(arguments: Arguments) -> Result<u8> {
     arguments.check()?;
+    let option_for_frames = arguments.option_for_frames()?;
     let mut config = Config::load(
         arguments.config.as_deref(),
         arguments.system,
@@ -142,7 +143,7 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         ending: run.ending,
         system: arguments.system,
         wants_stages: recording.config.may_enable(Source::Stages),
-        option_for_frames: arguments.option_for_frames()?,
+        option_for_frames,
     };
     let saved = report::save_and_report(output, &outcome, &recording.layer);
     if run.written.and(saved)? && arguments.open {

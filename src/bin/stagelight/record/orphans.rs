@@ -1,32 +1,47 @@
 //! What a launcher script leaves running when it is ended. Those processes become our children.
 
 use std::collections::HashSet;
-use std::fs;
 use std::time::Duration;
+use std::{fs, io};
 
 use rustix::process::{self, Pid, Signal};
 
 use crate::program::{Children, Event};
 
-/// Sends `signal` to each, and to those that it leaves in turn. Gives up after `limit`, or on a
-/// signal. Our process group is not signalled as a whole, because a pipeline shares it.
-pub async fn end(children: &mut Children, signal: Signal, limit: Duration) {
-    let mut told = HashSet::new();
-    let ending = async {
-        while children.any_left() {
-            for orphan in adopted().filter(|&it| told.insert(it)) {
-                _ = process::kill_process(orphan, signal);
+pub struct Orphans {
+    /// The children that a shell had started before it became us, as for `2> >(tee log)`.
+    strangers: HashSet<Pid>,
+}
+
+impl Orphans {
+    /// To be called before the program starts.
+    pub fn adopt() -> io::Result<Self> {
+        process::set_child_subreaper(Some(process::getpid()))?;
+        let strangers = own_children().collect();
+        Ok(Self { strangers })
+    }
+
+    /// Sends `signal` to each, and to those that it leaves in turn. Gives up after `limit`, or on
+    /// a signal. Our process group is not signalled as a whole, because a pipeline shares it.
+    pub async fn end(&self, children: &mut Children, signal: Signal, limit: Duration) {
+        let mut told = HashSet::new();
+        let ending = async {
+            while children.any_left() {
+                let left = Vec::from_iter(own_children().filter(|it| !self.strangers.contains(it)));
+                for &orphan in left.iter().filter(|&&it| told.insert(it)) {
+                    _ = process::kill_process(orphan, signal);
+                }
+                if left.is_empty() || matches!(children.event().await, Event::Signal(_)) {
+                    return;
+                }
             }
-            if let Event::Signal(_) = children.event().await {
-                return;
-            }
-        }
-    };
-    _ = tokio::time::timeout(limit, ending).await;
+        };
+        _ = tokio::time::timeout(limit, ending).await;
+    }
 }
 
 /// Not daemons, which have left our process group.
-fn adopted() -> impl Iterator<Item = Pid> {
+fn own_children() -> impl Iterator<Item = Pid> {
     let ours = [process::getpid(), process::getpgrp()].map(|it| it.as_raw_nonzero().to_string());
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(move |entry| {

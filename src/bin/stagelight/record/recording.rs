@@ -11,7 +11,7 @@ use super::Arguments;
 use super::config::Config;
 use super::flight::FlightRecorder;
 use super::gather::{Gatherer, Process};
-use super::orphans;
+use super::orphans::Orphans;
 use super::store::Store;
 use super::system::SystemSession;
 use crate::layer::Layer;
@@ -78,7 +78,7 @@ impl Recording<'_> {
         command.env(stagelight::link::SOCKET_VARIABLE, gatherer.socket());
         command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
         // So that we know when the last process of the tree has ended.
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        let orphans = Orphans::adopt()?;
         let (program, _) = children.start(&mut command)?;
 
         let time_limit = arguments.duration.or(self.config.duration());
@@ -95,7 +95,7 @@ impl Recording<'_> {
         let from_terminal = matches!(ending, Ending::Signal(it) if program::came_from_terminal(it));
         if ending != Ending::ProgramEnded && !from_terminal {
             for signal in [Signal::TERM, Signal::KILL] {
-                orphans::end(children, signal, EXIT_PATIENCE).await;
+                orphans.end(children, signal, EXIT_PATIENCE).await;
             }
         }
         Ok(Run {
