@@ -13,6 +13,8 @@ pub mod atp;
 #[doc(hidden)]
 pub mod counters;
 #[doc(hidden)]
+pub mod duration;
+#[doc(hidden)]
 pub mod link;
 #[doc(hidden)]
 pub mod protos;

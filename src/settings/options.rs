@@ -1,8 +1,7 @@
 //! The table of options.
 
-use std::time::Duration;
-
 use super::{Boundary, Level, QUOTES, SettingError, Settings};
+use crate::duration;
 
 /// One option.
 #[derive(Debug)]
@@ -79,7 +78,7 @@ pub const OPTIONS: &[Definition] = &[
         help: "Fire the trigger stagelight.slow_frame on a frame that takes longer than this; 0s \
                is off",
         default: "0s",
-        store: |settings, text| duration(text).map(|value| settings.slow_frame = value),
+        store: |settings, text| duration::parse(text).map(|value| settings.slow_frame = value),
     },
     Definition {
         key: "vsync",
@@ -129,7 +128,7 @@ pub const OPTIONS: &[Definition] = &[
         values: Values::Duration,
         help: "Report a submission that makes no progress for this long; 0s is off",
         default: "5s",
-        store: |settings, text| duration(text).map(|value| settings.hang_timeout = value),
+        store: |settings, text| duration::parse(text).map(|value| settings.hang_timeout = value),
     },
     Definition {
         key: "hang_markers",
@@ -182,7 +181,9 @@ pub const OPTIONS: &[Definition] = &[
         help: "Hold the program's first vkCreateDevice until a session starts, for at most this \
                long",
         default: "0s",
-        store: |settings, text| duration(text).map(|value| settings.wait_for_session = value),
+        store: |settings, text| {
+            duration::parse(text).map(|value| settings.wait_for_session = value)
+        },
     },
     Definition {
         key: "verbose",
@@ -250,10 +251,6 @@ fn switch(text: &str) -> Option<bool> {
         "false" | "0" | "off" | "no" => Some(false),
         _ => None,
     }
-}
-
-fn duration(text: &str) -> Option<Duration> {
-    humantime::parse_duration(text).ok()
 }
 
 #[cfg(test)]

@@ -96,7 +96,7 @@ pub fn utilisation(
 ) -> Vec<Finding> {
     let start = match rule.warmup {
         None => trace.span().start,
-        Some(Warmup::Time(time)) => trace.span().start + time.0,
+        Some(Warmup::Time(time)) => trace.span().start.saturating_add(time.0),
         Some(Warmup::Count(_)) => matches[0].1.start(),
     };
     let window = start..trace.span().end;

@@ -63,9 +63,7 @@ pub struct Arguments {
 }
 
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = humantime::parse_duration(text)
-        .ok()
-        .filter(|it| !it.is_zero());
+    let duration = stagelight::duration::parse(text).filter(|it| !it.is_zero());
     duration.ok_or("expected a time above zero with a unit, such as 500ms or 10s")
 }
 
