@@ -139,8 +139,8 @@ impl Trace {
     }
 
     /// Reads a trace from a stream, which needs no buffering.
-    pub fn read(input: impl Read) -> Result<Self, ReadError> {
-        super::read::read_trace(input)
+    pub fn read(mut input: impl Read) -> Result<Self, ReadError> {
+        super::read::read_trace(&mut input)
     }
 
     pub(super) fn new(mut queues: Vec<Queue>, names: Vec<StageName>, integrity: Integrity) -> Self {

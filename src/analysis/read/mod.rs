@@ -60,10 +60,10 @@ impl Summary {
 
     /// Also shows `visit` each packet, decompressed.
     pub(crate) fn read_with(
-        file: impl Read,
+        mut file: impl Read,
         visit: &mut dyn FnMut(&[u8]),
     ) -> Result<Self, ReadError> {
-        let parser = parse(file, false, visit)?;
+        let parser = parse(&mut file, false, visit)?;
         Ok(Self {
             stages: parser.tracks.iter().map(|track| track.count).sum(),
             frames: parser.frame_count,
@@ -72,7 +72,7 @@ impl Summary {
     }
 }
 
-pub fn read_trace(file: impl Read) -> Result<Trace, ReadError> {
+pub fn read_trace(file: &mut dyn Read) -> Result<Trace, ReadError> {
     let Parser {
         catalogue,
         tracks,
@@ -171,8 +171,9 @@ fn frame_tracks(
     tracks.into_values().collect()
 }
 
+/// Not generic, so that the reader is compiled once, and not again in each crate that calls it.
 fn parse(
-    file: impl Read,
+    file: &mut dyn Read,
     keeps_stages: bool,
     visit: &mut dyn FnMut(&[u8]),
 ) -> Result<Parser, ReadError> {
