@@ -1,12 +1,14 @@
-// Runs SQL on a trace with Perfetto's trace processor (the UI's WebAssembly build).
-// Usage: sql.mjs UI_DIRECTORY TRACE QUERY...
-// Prints JSON: for each query, a list of rows as objects.
+// Runs SQL on traces with Perfetto's trace processor (the UI's WebAssembly build).
+// Usage: sql.mjs UI_DIRECTORY
+// Reads lines of JSON, each [TRACE, [QUERY...]], and answers each with a line: for each query,
+// a list of rows as objects. It ends at the first error.
 import { webcrypto } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
+import readline from 'node:readline';
 import vm from 'node:vm';
 
-const [APPEND, FINALIZE, QUERY] = [1, 2, 3];
+const [APPEND, FINALIZE, QUERY, RESET] = [1, 2, 3, 11];
 const [VARINT, FLOAT, STRING] = [2, 3, 4];
 
 function varint(value) {
@@ -88,16 +90,15 @@ function failOn(error) {
   process.exit(1);
 }
 
-process.on('uncaughtException', (error) => failOn([error.message]));
-const [ui, traceFile, ...queries] = process.argv.slice(2);
-const request = await startEngine(ui);
-const trace = fs.readFileSync(traceFile);
-for (let at = 0; at < trace.length; at += 1 << 24) {
-  failOn(decode(request(APPEND, nested(101, trace.subarray(at, at + (1 << 24))))[0][201][0])[2]);
+function load(request, trace) {
+  request(RESET, nested(107, Buffer.alloc(0)));
+  for (let at = 0; at < trace.length; at += 1 << 24) {
+    failOn(decode(request(APPEND, nested(101, trace.subarray(at, at + (1 << 24))))[0][201][0])[2]);
+  }
+  failOn(decode(request(FINALIZE)[0][212]?.[0] ?? Buffer.alloc(0))[1]);
 }
-failOn(decode(request(FINALIZE)[0][212]?.[0] ?? Buffer.alloc(0))[1]);
 
-const tables = queries.map((query) => {
+function rowsAsJson(request, query) {
   const results = request(QUERY, nested(103, nested(1, Buffer.from(query)))).map((reply) => decode(reply[203][0]));
   results.forEach((result) => failOn(result[2]));
   const columns = results[0][1] ?? [];
@@ -108,5 +109,12 @@ const tables = queries.map((query) => {
     rows.push(`{${keys.map((key, column) => `${key}:${cells[at + column]}`)}}`);
   }
   return `[${rows}]`;
-});
-console.log(`[${tables}]`);
+}
+
+process.on('uncaughtException', (error) => failOn([error.message]));
+const request = await startEngine(process.argv[2]);
+for await (const line of readline.createInterface({ input: process.stdin })) {
+  const [traceFile, queries] = JSON.parse(line);
+  load(request, fs.readFileSync(traceFile));
+  console.log(`[${queries.map((query) => rowsAsJson(request, query))}]`);
+}

@@ -7,6 +7,7 @@ mod display;
 mod driver;
 mod packets;
 mod process;
+mod processor;
 mod trace;
 mod traced;
 
@@ -23,7 +24,8 @@ pub use display::Display;
 pub use driver::Driver;
 pub use packets::{Message, packets};
 pub use process::{Finished, Running, eventually};
-pub use trace::{Slice, Submit, Trace, sql};
+pub use processor::sql;
+pub use trace::{Slice, Submit, Trace};
 pub use traced::{Session, Traced, config};
 
 /// Something that `scripts/setup` installs. A test fails without it.

@@ -88,6 +88,16 @@ impl Running {
         self.child.stdin.as_mut().unwrap().write_all(input).unwrap();
     }
 
+    /// Sends a line, and waits for the next that the program prints.
+    #[track_caller]
+    pub fn ask(&mut self, line: &str) -> String {
+        self.send(format!("{line}\n").as_bytes());
+        match self.lines.recv_timeout(PATIENCE) {
+            Ok(answer) => answer,
+            Err(_) => panic!("no answer:\n{}", self.read_stderr()),
+        }
+    }
+
     pub fn resume(&mut self) {
         self.send(b"\n");
     }

@@ -2,27 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Running, tool};
-
-/// For each query, its rows as objects. Starting the processor is slow, so ask in bulk.
-#[track_caller]
-pub fn sql(trace: &Path, queries: &[&str]) -> Vec<Vec<Value>> {
-    let mut command = Command::new("node");
-    // Optimising the processor takes four times as long as a small trace does without.
-    if trace.metadata().is_ok_and(|it| it.len() < 8 << 20) {
-        command.args(["--liftoff-only", "--wasm-lazy-compilation"]);
-    }
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tools/sql.mjs"));
-    command.arg(tool("ui")).arg(trace).args(queries);
-    let finished = Running::start(command).finish();
-    assert!(finished.status.success(), "{}", finished.stderr);
-    serde_json::from_str(&finished.stdout).unwrap()
-}
+use super::sql;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Slice {
