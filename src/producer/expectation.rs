@@ -10,6 +10,9 @@ pub const TRACED_RESPONSE: Duration = Duration::from_millis(4);
 
 /// The boot time until which a session is expected.
 static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
+/// Takes its place once a session without stages has begun, and is 0 before. It stands apart
+/// because the SDK's thread may start that session before ours has last called [`expect_session`].
+static MORE_SOURCES_UNTIL: AtomicU64 = AtomicU64::new(0);
 static EXPECTATION_MET: AtomicBool = AtomicBool::new(false);
 
 /// Returns at once, except in the moments after the producer has started.
@@ -19,20 +22,16 @@ pub fn wait_for_session() {
 
 /// Whether a session is still expected.
 pub fn is_under_way() -> bool {
-    !EXPECTATION_MET.load(Ordering::Acquire)
-        && host::boot_time() < EXPECTED_UNTIL.load(Ordering::Acquire)
+    !EXPECTATION_MET.load(Ordering::Acquire) && host::boot_time() < deadline()
 }
 
 /// To be called when every data source that has been set up has started.
 pub fn note_start(with_stages: bool) {
     if with_stages {
         EXPECTATION_MET.store(true, Ordering::Release);
-    } else {
+    } else if is_under_way() {
         // A running `traced` sets up one data source after the other, so more may follow.
-        let soon = after(10 * TRACED_RESPONSE);
-        _ = EXPECTED_UNTIL.fetch_update(Ordering::AcqRel, Ordering::Acquire, |until| {
-            (host::boot_time() < until).then_some(soon)
-        });
+        MORE_SOURCES_UNTIL.store(after(10 * TRACED_RESPONSE), Ordering::Release);
     }
 }
 
@@ -40,6 +39,26 @@ pub fn expect_session(within: Duration) {
     EXPECTED_UNTIL.store(after(within), Ordering::Release);
 }
 
+fn deadline() -> u64 {
+    match MORE_SOURCES_UNTIL.load(Ordering::Acquire) {
+        0 => EXPECTED_UNTIL.load(Ordering::Acquire),
+        until => until,
+    }
+}
+
 fn after(time: Duration) -> u64 {
     host::boot_time().saturating_add(time.as_nanos().try_into().unwrap_or(u64::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_that_begins_before_the_wait_is_renewed_still_ends_it() {
+        expect_session(Duration::MAX);
+        note_start(false);
+        expect_session(Duration::MAX);
+        assert!(deadline() <= after(10 * TRACED_RESPONSE));
+    }
 }
