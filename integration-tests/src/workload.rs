@@ -18,11 +18,16 @@ pub type Workload = (&'static str, fn());
 pub fn run_one_of(workloads: &[&[Workload]]) {
     let all = || workloads.iter().copied().flatten();
     let wanted = std::env::args().nth(1).unwrap_or_default();
-    let Some((_, workload)) = all().find(|(name, _)| *name == wanted) else {
+    let mut matching = all().filter(|(name, _)| *name == wanted);
+    let Some((_, workload)) = matching.next() else {
         let names: Vec<_> = all().map(|(name, _)| *name).collect();
         eprintln!("name one of these workloads: {}", names.join(", "));
         std::process::exit(2);
     };
+    assert!(
+        matching.next().is_none(),
+        "two workloads are named {wanted}"
+    );
     workload();
 }
 

@@ -1,10 +1,16 @@
-//! `stagelight record` and `stagelight run`, as a user meets them.
+//! The command and the libraries behind it. The files beside this one test `record` and `run`, and
+//! each directory tests another part.
 
+mod analysis;
+mod atp;
 mod carrying;
 mod configs;
 mod endings;
+mod flight;
 mod output;
 mod processes;
+mod selection;
+mod verdicts;
 
 use std::process::Command;
 

@@ -10,7 +10,7 @@ use crate::{LAYER, LIBRARY, MANIFEST, exits, lab, labs, layers, stagelight, with
 
 #[track_caller]
 fn loaded_with(lab: &Lab, variables: &[(&str, &str)]) -> Vec<PathBuf> {
-    let mut command = lab.bare(&[&built("shipping"), "one_step"]);
+    let mut command = lab.bare(&[&built("workload"), "one_step"]);
     command.envs(variables.iter().copied());
     layers(&exits(0, command))
 }
@@ -45,7 +45,7 @@ fn the_installed_layer_is_off_until_a_variable_turns_it_on() {
 fn record_uses_its_own_layer_alone_beside_an_installed_one() {
     for lab in labs() {
         exits(0, stagelight(&lab, &["install"]));
-        let record = lab.record(&[], &[&built("shipping"), "one_step"]);
+        let record = lab.record(&[], &[&built("workload"), "one_step"]);
         let (run, trace) = (
             exits(0, with(record, "STAGELIGHT_ENABLE", "1")),
             lab.trace(),
@@ -68,7 +68,7 @@ fn a_running_program_is_traced_on_through_an_upgrade_and_survives_a_removal() {
         .unwrap();
         let traced = Traced::start(&lab);
         let session = traced.session(&config(""));
-        let mut command = lab.bare(&[&built("shipping"), "three_instances"]);
+        let mut command = lab.bare(&[&built("workload"), "three_instances"]);
         command.envs([
             ("STAGELIGHT_ENABLE", "1"),
             ("STAGELIGHT_WAIT_FOR_SESSION", "60s"),
@@ -117,7 +117,7 @@ fn a_prefix_is_for_everyone_and_may_be_moved() {
         );
         again.stderr.contains("the Vulkan loader prefers")
     };
-    let mut command = lab.bare(&[&built("shipping"), "one_step"]);
+    let mut command = lab.bare(&[&built("workload"), "one_step"]);
     command.envs(variables).env("VK_LOADER_DEBUG", "layer");
     let log = exits(0, command).stderr;
     let (_, stack) = log.split_once("vkCreateDevice layer callstack").unwrap();

@@ -1,7 +1,8 @@
-//! Getting Stagelight onto a machine and into a program.
+//! Getting Stagelight onto a machine and into a program, and the manual that tells how.
 
 mod doctor;
 mod install;
+mod manual;
 mod packages;
 mod settings;
 

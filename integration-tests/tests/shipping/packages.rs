@@ -27,7 +27,7 @@ impl User {
         command.current_dir(lab.path(""));
         command.args(["-ec", script, CHECKOUT, &built("stagelight")]);
         exits(0, command);
-        fs::copy(built("shipping"), lab.path("game")).unwrap();
+        fs::copy(built("workload"), lab.path("game")).unwrap();
         let is_other = fs::metadata(lab.path("")).unwrap().uid() == 0;
         if is_other {
             exits(
@@ -148,7 +148,7 @@ fn the_layer_and_the_command_work_beside_a_libstdcxx_that_has_nothing() {
         0,
         lab.bare(&["cc", "-shared", "-xc", "/dev/null", "-o", "libstdc++.so.6"]),
     );
-    let record = lab.record(&[], &[&built("shipping"), "one_step"]);
+    let record = lab.record(&[], &[&built("workload"), "one_step"]);
     exits(0, with(record, "LD_LIBRARY_PATH", lab.path("")));
     assert_eq!(lab.trace().outline(), "work(step)");
 }

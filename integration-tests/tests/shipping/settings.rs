@@ -10,7 +10,7 @@ use crate::{MANIFEST, exits, lab, labs, stagelight, with};
 #[test]
 fn a_program_sets_options_when_it_creates_its_first_instance() {
     for lab in labs() {
-        let (run, trace) = lab.recorded(&[], &[&built("shipping"), "with_settings"]);
+        let (run, trace) = lab.recorded(&[], &[&built("workload"), "with_settings"]);
         assert_eq!(trace.outline().replace(" |", ""), "work work");
         let calls = "select name from slice where category = 'vulkan.submit'";
         assert_eq!(sql(&trace.path, &[calls]), [[]; 1].map(Vec::<Value>::from));
@@ -27,7 +27,7 @@ fn a_program_sets_options_when_it_creates_its_first_instance() {
         let version = doctor.lines().find(|it| it.contains("loader")).unwrap();
         let patch: u32 = version.rsplit('.').next().unwrap().parse().unwrap();
         assert_eq!(run.fact::<bool>("listed"), patch >= 272, "{version}");
-        let alone = exits(0, lab.bare(&[&built("shipping"), "one_step"]));
+        let alone = exits(0, lab.bare(&[&built("workload"), "one_step"]));
         let added = run.fact::<u32>("extensions") - alone.fact::<u32>("extensions");
         assert_eq!(added, u32::from(patch >= 272));
     }
@@ -36,7 +36,7 @@ fn a_program_sets_options_when_it_creates_its_first_instance() {
 /// Records a workload under these variables, and tells whether its dispatch was timed.
 #[track_caller]
 fn times_the_dispatch(lab: &Lab, workload: &str, variables: &[&str]) -> bool {
-    let program = [built("shipping"), workload.into()];
+    let program = [built("workload"), workload.into()];
     let program = [&["env"], variables, &[&program[0], &program[1]]].concat();
     exits(0, lab.record(&[], &program));
     exits(0, stagelight(lab, &["report", "trace.pftrace"]))
@@ -79,7 +79,7 @@ fn a_bad_line_stops_the_command_and_not_the_program() {
     let error = r#"vk_layer_settings.txt:2: "drwa" is not a valid level"#;
     exits(2, lab.record(&[], &["true"])).assert_says(error);
     exits(0, stagelight(&lab, &["install"]));
-    let program = lab.bare(&[&built("shipping"), "one_step"]);
+    let program = lab.bare(&[&built("workload"), "one_step"]);
     exits(0, with(program, "STAGELIGHT_ENABLE", "1")).assert_says(error);
 }
 
@@ -109,6 +109,6 @@ fn the_manifest_describes_every_option_with_values_that_the_layer_takes() {
         }
     }
     fs::write(lab.path("vk_layer_settings.txt"), file).unwrap();
-    let (run, trace) = lab.recorded(&[], &[&built("shipping"), "one_step"]);
+    let (run, trace) = lab.recorded(&[], &[&built("workload"), "one_step"]);
     assert_eq!((run.messages().len(), &*trace.outline()), (1, "work(step)"));
 }

@@ -1,4 +1,4 @@
-//! The workloads of `benches/overhead` and `tests/cost.rs`.
+//! The workloads of `benches/overhead` and `tests/layer/cost.rs`.
 
 mod by_hand;
 mod calls;

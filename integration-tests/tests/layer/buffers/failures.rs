@@ -1,0 +1,53 @@
+//! When the driver refuses us, the program goes on, the loss is counted, and tracing recovers.
+
+use super::{Case, one_queue, warnings};
+
+#[test]
+fn stages_are_lost_only_while_query_pools_cannot_be_had() {
+    // A buffer that was recorded meanwhile is timed from outside afterwards.
+    let (run, _) = Case::new("no_query_pools", "during after(k)")
+        .missing(&[("lost: out of memory", 3 * 2 + 1)])
+        .simulated(one_queue());
+    assert_eq!(warnings(&run, "out of memory"), 1);
+}
+
+#[track_caller]
+fn assert_recovers(workload: &str) {
+    Case::new(workload, "again(k) many(k)")
+        .missing(&[("lost: out of memory", 40 * 2)])
+        .simulated(one_queue());
+}
+
+#[test]
+fn queries_are_still_reset_while_memory_cannot_be_had() {
+    assert_recovers("short_of memory");
+}
+
+#[test]
+fn queries_are_still_reset_while_fences_cannot_be_had() {
+    assert_recovers("short_of fences");
+}
+
+#[test]
+fn queries_are_still_reset_while_command_buffers_cannot_be_had() {
+    assert_recovers("short_of buffers");
+}
+
+#[test]
+fn a_failed_submit_gives_its_error_and_leaves_no_trace() {
+    let (_, trace) =
+        Case::new("failed_submits", &"retried(label(k)) ".repeat(2)).simulated(one_queue());
+    assert_eq!(trace.submits.len(), 2);
+}
+
+#[test]
+fn work_whose_fence_could_not_be_submitted_is_read_with_the_next() {
+    Case::new("failed_fence_submits", "work(k) work(k) work(k)").simulated(one_queue());
+}
+
+#[test]
+fn old_timestamps_do_not_pass_for_the_results_of_work_on_a_lost_device() {
+    Case::new("lost_after_secondaries", "done(shared(k))")
+        .missing(&[("lost: device lost", 2)])
+        .simulated(one_queue());
+}

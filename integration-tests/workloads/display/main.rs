@@ -1,8 +1,0 @@
-//! Programs that present frames.
-
-mod aware;
-mod unaware;
-
-fn main() {
-    integration_tests::workload::run_one_of(&[aware::WORKLOADS, unaware::WORKLOADS]);
-}

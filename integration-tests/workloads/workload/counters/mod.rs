@@ -1,0 +1,4 @@
+//! The workloads of `tests/layer/counters`.
+
+pub mod frames;
+pub mod stages;

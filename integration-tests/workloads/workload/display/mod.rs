@@ -1,0 +1,4 @@
+//! Programs that present frames.
+
+pub mod aware;
+pub mod unaware;
