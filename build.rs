@@ -1,92 +1,130 @@
-//! Compiles `protos/` and our C++, and tells the linker how to make the layer and carry it in the command.
+//! Builds the layer, so that the command can carry it.
+//!
+//! Stable Cargo cannot depend on another package's shared library, and its build directory is
+//! private. So this script runs Cargo on the layer's package, and Cargo says where it has put the
+//! library. The variable `STAGELIGHT_LAYER_LIBRARY` names one that is already built instead.
 
 use std::error::Error;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    compile_protos(&out_dir)?;
-    // Our threads and the SDK's never end, so the loader must not unmap their code.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    compile_catcher()?;
-    link_cpp_library_statically(&out_dir)?;
-    embed_layer(&out_dir)
-}
+use serde_json::Value;
 
-fn compile_protos(out_dir: &Path) -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=protos");
-    let mut compiler = protox::Compiler::new(["protos"])?;
-    compiler.open_files([
-        "perfetto/config.proto",
-        "perfetto/events.proto",
-        "perfetto/producer_port.proto",
-        "perfetto/trace.proto",
-        "stagelight/link.proto",
-        "stagelight/rewrite.proto",
-    ])?;
-    let descriptors = compiler.encode_file_descriptor_set();
-    fs::write(out_dir.join("descriptors.bin"), descriptors)?;
-    prost_build::Config::new().compile_fds(compiler.file_descriptor_set())?;
-    Ok(())
-}
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-fn compile_catcher() -> Result<(), cc::Error> {
-    const SOURCE: &str = "src/producer/sdk/catch.cc";
-    println!("cargo::rerun-if-changed={SOURCE}");
-    let mut build = cc::Build::new();
-    build.cpp(true).file(SOURCE);
-    build.try_compile("stagelight_catch")
-}
+const LIBRARY_VARIABLE: &str = "STAGELIGHT_LAYER_LIBRARY";
+/// `.cargo/config.toml` sets this, because `cargo package` builds a copy of this package that
+/// lacks the others, before any registry has them.
+const WORKSPACE_VARIABLE: &str = "STAGELIGHT_WORKSPACE";
+const LAYER_PACKAGE: &str = "stagelight-layer";
+const LAYER_MANIFEST: &str = "src/layer/Cargo.toml";
+/// The layer is built again when one of these changes, and not for the command or the analysis.
+const LAYER_INPUTS: [&str; 7] = [
+    "Cargo.lock",
+    "Cargo.toml",
+    "protos",
+    "src/format",
+    "src/layer",
+    "src/runtime",
+    "src/vulkan",
+];
 
-/// Game runtimes bring a `libstdc++` that is older than the one we are built with. The SDK's crate
-/// asks for `-lstdc++`, so the linker is given a directory to search first that has only the archive.
-fn link_cpp_library_statically(out_dir: &Path) -> Result<(), Box<dyn Error>> {
-    const ARCHIVE: &str = "libstdc++.a";
-    let linker = env::var_os("RUSTC_LINKER").unwrap_or("cc".into());
-    let found = Command::new(linker)
-        .arg(format!("-print-file-name={ARCHIVE}"))
-        .output();
-    let found = found.map_or(Vec::new(), |it| it.stdout);
-    let archive = Path::new(str::from_utf8(&found)?.trim_end());
-    if !archive.is_absolute() {
-        println!(
-            "cargo::warning=there is no {ARCHIVE}, so the layer needs this system's libstdc++"
-        );
-        return Ok(());
+fn main() {
+    if let Err(error) = provide_layer() {
+        println!("cargo::error={error}");
     }
-    // A compiler's upgrade moves it.
-    println!("cargo::rerun-if-changed={}", archive.display());
-    let directory = out_dir.join("static");
-    fs::create_dir_all(&directory)?;
-    _ = fs::remove_file(directory.join(ARCHIVE));
-    std::os::unix::fs::symlink(archive, directory.join(ARCHIVE))?;
-    println!("cargo::rustc-link-arg=-L{}", directory.display());
-    Ok(())
 }
 
-/// Cargo links a package's library before its binaries. So an assembly file on the binary's link
-/// line sees this very build's library, and `cargo check`, which links nothing, needs none.
-fn embed_layer(out_dir: &Path) -> Result<(), Box<dyn Error>> {
-    let profile_dir = out_dir.ancestors().nth(3).ok_or("unexpected OUT_DIR")?;
-    let library = profile_dir.join("deps/libstagelight.so");
-    let escaped: String = (library.as_os_str().as_encoded_bytes().iter())
-        .map(|byte| format!("\\{byte:03o}"))
-        .collect();
-    let source = format!(
-        r#"
-        .section .rodata.stagelight_layer,"a"
-        .globl STAGELIGHT_LAYER_BYTES, STAGELIGHT_LAYER_LENGTH
-        .balign 8
-        STAGELIGHT_LAYER_LENGTH: .quad 1f - STAGELIGHT_LAYER_BYTES
-        STAGELIGHT_LAYER_BYTES: .incbin "{escaped}"
-        1:
-        .section .note.GNU-stack,"",%progbits
-        "#
-    );
-    let path = out_dir.join("layer.s");
-    fs::write(&path, source)?;
-    println!("cargo::rustc-link-arg-bins={}", path.display());
-    Ok(())
+fn provide_layer() -> Result<()> {
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let library = match variable(LIBRARY_VARIABLE) {
+        Some(given) => {
+            println!("cargo::rerun-if-changed={}", given.display());
+            PathBuf::from(given)
+        }
+        None => build_layer(&layer_manifest()?, &out_dir.join("target"))?,
+    };
+    let bytes = fs::read(&library)
+        .map_err(|error| format!("cannot read the layer {}: {error}", library.display()))?;
+    if !bytes.starts_with(b"\x7fELF") {
+        return Err(format!("{} is not a shared library", library.display()).into());
+    }
+    Ok(fs::write(out_dir.join("layer.so"), bytes)?)
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    println!("cargo::rerun-if-env-changed={name}");
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Finds the layer's package in the workspace, or else among this package's dependencies.
+fn layer_manifest() -> Result<PathBuf> {
+    let package = env::var_os("CARGO_MANIFEST_DIR");
+    let workspaces = package.into_iter().chain(variable(WORKSPACE_VARIABLE));
+    for workspace in workspaces.map(PathBuf::from) {
+        if workspace.join(LAYER_MANIFEST).exists() {
+            for input in LAYER_INPUTS {
+                println!(
+                    "cargo::rerun-if-changed={}",
+                    workspace.join(input).display()
+                );
+            }
+            return Ok(workspace.join(LAYER_MANIFEST));
+        }
+    }
+    let messages = ask(cargo()?.args(["metadata", "--format-version=1"]))?;
+    let mut packages = messages
+        .iter()
+        .flat_map(|message| items(message, "packages"));
+    let layer = packages.find(|package| package["name"] == LAYER_PACKAGE);
+    let manifest = layer.and_then(|package| package["manifest_path"].as_str());
+    Ok(manifest
+        .ok_or("Cargo does not know the layer's package")?
+        .into())
+}
+
+/// The layer gets a target directory of its own, because the Cargo that runs us has locked its one.
+fn build_layer(manifest: &Path, target_dir: &Path) -> Result<PathBuf> {
+    let profile = match &*env::var("PROFILE")? {
+        "release" => "release",
+        _ => "dev",
+    };
+    let mut build = cargo()?;
+    build
+        .args(["build", "--message-format=json-render-diagnostics"])
+        .args(["--profile", profile, "--target", &env::var("TARGET")?])
+        .arg("--manifest-path")
+        .arg(manifest)
+        .env("CARGO_TARGET_DIR", target_dir)
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        // Clippy passes itself on in this variable, and has the layer's packages to check already.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER");
+    let messages = ask(&mut build)?;
+    let is_library =
+        |message: &&Value| items(&message["target"], "kind").contains(&"cdylib".into());
+    let library = messages.iter().rfind(is_library);
+    let path = library.and_then(|artifact| artifact["filenames"][0].as_str());
+    Ok(path.ok_or("Cargo has not said where the layer is")?.into())
+}
+
+fn cargo() -> Result<Command> {
+    Ok(Command::new(env::var("CARGO")?))
+}
+
+/// Runs Cargo, and returns the JSON messages that it has printed.
+fn ask(cargo: &mut Command) -> Result<Vec<Value>> {
+    let output = cargo.stderr(Stdio::inherit()).output()?;
+    if !output.status.success() {
+        // Cargo shows what a build script has printed only if the script fails.
+        eprintln!("The layer could not be built. {LIBRARY_VARIABLE} can name one that is.");
+        std::process::exit(1);
+    }
+    let lines = str::from_utf8(&output.stdout)?.lines();
+    Ok(lines.filter_map(|line| line.parse().ok()).collect())
+}
+
+fn items<'a>(object: &'a Value, key: &str) -> &'a [Value] {
+    object[key].as_array().map_or(&[], Vec::as_slice)
 }

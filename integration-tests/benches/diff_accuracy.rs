@@ -2,7 +2,7 @@
 //! does a tenth more work. The runs alternate, as a CI job's should.
 
 use integration_tests::harness::{Lab, Running, built};
-use stagelight::analysis::{Change, Comparison, Filter, Profile, Trace};
+use stagelight_analysis::{Change, Comparison, Filter, Profile, Trace};
 
 const ROUNDS: usize = 60;
 

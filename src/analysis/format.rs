@@ -17,7 +17,7 @@ pub fn parse_time(text: &str) -> Result<u64, String> {
     let spaced = plain
         .split_whitespace()
         .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    let time = crate::duration::parse(&plain).filter(|_| spaced.count() == 1);
+    let time = stagelight_format::duration::parse(&plain).filter(|_| spaced.count() == 1);
     let time = time.and_then(|time| time.as_nanos().try_into().ok());
     time.ok_or_else(|| format!("{text:?} is not a time such as \"1.5ms\" or \"500us\""))
 }

@@ -4,8 +4,9 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use stagelight_format::glob::Glob;
+
 use super::{FrameTrack, KINDS, Process, Queue, Stage, StageName, Trace};
-use crate::glob::Glob;
 
 /// A glob with `*`, `?`, `[a-z]` and `{a,b}`. It also matches its own text, brackets and all.
 #[derive(Clone, Debug)]

@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::Serialize;
+use stagelight_format::timeline::Kind;
 
 use super::counters::{Counted, Counters};
 use super::frames::Buffer;
 use super::{Compile, FrameTrack, Hang, Integrity, Memory, ReadError, format};
-use crate::timeline::Kind;
 
 /// What a stage can be. Those of other producers are all `other`.
 pub const KINDS: [&str; 10] = [

@@ -9,15 +9,15 @@ use std::sync::mpsc;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
+use stagelight_analysis::{ReadError, Summary};
+use stagelight_format::timeline::Argument;
+use stagelight_protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
+use stagelight_protos::events::{self, Event, Interned, Stage};
+use stagelight_protos::sequence_flags::STATE_CLEARED;
 
 use super::notes::{self, Found, Recovered};
 use super::session::{Api, Call, Marker, Names, Packet, Session, Times, Title, Work};
 use super::{Error, Loaded, syntax};
-use crate::analysis::{ReadError, Summary};
-use crate::protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
-use crate::protos::events::{self, Event, Interned, Stage};
-use crate::protos::sequence_flags::STATE_CLEARED;
-use crate::timeline::Argument;
 
 const VULKAN_CONTEXT: u32 = 2;
 

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use stagelight_format::timeline::Argument;
+
 use super::session::{
     Api, Call, Command, Contents, Dispatch, Kernel, Name, Names, Packet, Signature, Source, Times,
     Title, Work,
 };
 use super::syntax;
-use crate::timeline::Argument;
 
 pub const HEADER_CATEGORY: &str = "atp.header";
 pub const MARKER_CATEGORY: &str = "atp.marker";

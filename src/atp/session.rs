@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-
-use crate::analysis::format;
-use crate::protos::LATEST_TIME;
+use stagelight_analysis::format;
+use stagelight_protos::LATEST_TIME;
 
 /// Text that is likely to repeat.
 pub type Name = Rc<str>;

@@ -4,11 +4,11 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk::{self, TimeDomainKHR};
+use stagelight_runtime::clock::Calibration;
+use stagelight_runtime::host;
 
 use super::extensions::ExtensionList;
 use super::instance::{Card, Instance, cast};
-use crate::host;
-use crate::timeline::Calibration;
 
 /// Each extension with its query for time domains and its command.
 const VARIANTS: [(&CStr, &CStr, &CStr); 2] = [

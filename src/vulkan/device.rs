@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{MissingCause, QueueInfo};
+use stagelight_runtime::clock::{Calibration, GpuClock};
 
 use super::calibration::Calibrator;
 use super::commands::UnknownCommands;
@@ -26,7 +28,6 @@ use super::queue::Queue;
 use super::quirks::Quirks;
 use super::record::Pools;
 use super::storage::{HostReads, Storage};
-use crate::timeline::{Calibration, Cause, GpuClock, QueueInfo};
 
 pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
 
@@ -53,7 +54,7 @@ pub struct Device {
     pub quirks: Quirks,
     pub families: Vec<Family>,
     /// Once set, command buffers are timed from outside only, for this reason.
-    pub outside_only: OnceLock<Cause>,
+    pub outside_only: OnceLock<MissingCause>,
     pub loss: Loss,
 
     pub objects: Objects,
@@ -128,6 +129,7 @@ impl Device {
         Arc::new(QueueInfo {
             number: QueueInfo::next_number(),
             device: self.number,
+            api: stagelight_format::timeline::Api::Vulkan,
             handle,
             gpu_id: self.gpu_id,
             name,

@@ -1,8 +1,7 @@
 //! What each queue family lets us do.
 
 use ash::vk::{self, QueueFlags};
-
-use crate::timeline::Cause;
+use stagelight_format::timeline::MissingCause;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Family {
@@ -14,7 +13,7 @@ pub struct Family {
     pub queues: u32,
     pub valid_bits: u32,
     /// Why nothing here can be timed, if so.
-    pub untimed: Option<Cause>,
+    pub untimed: Option<MissingCause>,
     pub reset: Reset,
     /// Whether it can copy query results. If not, the host reads them.
     pub copies_results: bool,
@@ -62,7 +61,7 @@ impl Family {
                 first_of_role: earlier.map(|it| it.queue_count).sum(),
                 queues: requests.map(|request| request.queue_count).sum(),
                 valid_bits,
-                untimed: (!writes).then_some(Cause::NoTimestampsOnQueue),
+                untimed: (!writes).then_some(MissingCause::NoTimestampsOnQueue),
                 reset: match flags.intersects(GENERAL | VIDEO) {
                     true => Reset::OnQueue,
                     false => Reset::Borrowed,

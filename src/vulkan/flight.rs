@@ -5,14 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use stagelight_format::counters::request::Collection;
+use stagelight_format::limits;
+use stagelight_format::timeline::{Epoch, Level, Note, StageCounts, StageIds, SubmitCall};
 
 use super::device::Device;
 use super::family::{Family, Reset};
 use super::record::Recording;
 use super::storage::{Block, Queries, Region, Source, Ticket};
-use crate::counters::request::Collection;
-use crate::limits;
-use crate::timeline::{Census, Epoch, Execution, Level, Note, Resync, StageIds, SubmitCall, Wait};
+use crate::replay::{Execution, Resync, Wait};
 
 /// Dropped once the standby buffers submitted before it was taken have finished.
 pub type Lease = Arc<()>;
@@ -21,7 +22,7 @@ pub type Lease = Arc<()>;
 pub struct Submission {
     /// `None` if no session wants it, and it only resets queries.
     pub call: Option<SubmitCall>,
-    pub census: Census,
+    pub census: StageCounts,
     /// These keep the recordings, and so their slots, alive.
     pub executions: Vec<Execution<Recording>>,
     /// The id after those of its stages.
@@ -131,11 +132,11 @@ pub struct Pending {
 
 impl Pending {
     /// The stages that a session expects of it.
-    pub fn census(&self) -> Census {
+    pub fn census(&self) -> StageCounts {
         match &self.item {
             Item::Submission(submission) if submission.call.is_some() => submission.census,
-            Item::CloseLabel => Census::one(Level::Pass),
-            Item::Submission(_) | Item::OpenLabel(..) => Census::default(),
+            Item::CloseLabel => StageCounts::one(Level::Pass),
+            Item::Submission(_) | Item::OpenLabel(..) => StageCounts::default(),
         }
     }
 
@@ -171,7 +172,7 @@ impl Flight {
         self.pending.is_empty()
     }
 
-    pub fn is_full(&self, more: Census) -> bool {
+    pub fn is_full(&self, more: StageCounts) -> bool {
         self.pending.len() >= limits::SUBMISSIONS_IN_FLIGHT
             || self.stages + more.total() > limits::STAGES_IN_FLIGHT
     }
@@ -237,8 +238,8 @@ impl Flight {
         Some(pending)
     }
 
-    pub fn census(&self, epochs: &Range<Epoch>) -> Census {
-        let mut census = Census::default();
+    pub fn census(&self, epochs: &Range<Epoch>) -> StageCounts {
+        let mut census = StageCounts::default();
         for pending in self.pending.iter().filter(|it| epochs.contains(&it.epoch)) {
             census += pending.census();
         }

@@ -4,15 +4,15 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{GpuIdentity, PciAddress};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer;
 
 use super::extensions::ExtensionList;
 use super::handle_map::HandleMap;
 use super::loader::{self, InstanceLink};
 use super::messages::{self, Messenger};
 use super::{calibration, counters, display, layer_settings, readback};
-use crate::host::panic::contain;
-use crate::producer;
-use crate::timeline::{GpuIdentity, PciAddress};
 
 static INSTANCES: HandleMap<Instance, 16> = HandleMap::new();
 

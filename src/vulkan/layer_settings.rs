@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use ash::vk::{self, LayerSettingTypeEXT as Type, TaggedStructure};
+use stagelight_format::settings::LAYER_NAME;
+use stagelight_runtime::host::panic::contain;
 
 use super::instance::cast;
 use super::{array, chain};
-use crate::host::panic::contain;
-use crate::settings::LAYER_NAME;
 
 /// Older loaders list the extension when a manifest has it, and then refuse to enable it.
 const FIRST_LOADER: u32 = vk::make_api_version(0, 1, 3, 272);

@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use ash::vk::{self, Handle};
+use stagelight_runtime::host::panic::contain;
 
 use super::device::Device;
 use super::instance::{self, Instance};
 use super::{chain, commands, device_setup, hooks, messages};
-use crate::host::panic::contain;
 
 const INTERFACE_VERSION: u32 = 2;
 
@@ -21,14 +21,11 @@ pub struct Negotiation {
     get_physical_device_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
 
-/// The loader's way into the library.
+/// Agrees on the interface's version with the loader, and gives it our entry points.
 ///
 /// # Safety
 /// `interface` points to the loader's `VkNegotiateLayerInterface`.
-#[unsafe(no_mangle)]
-pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(
-    interface: *mut Negotiation,
-) -> vk::Result {
+pub unsafe fn negotiate(interface: *mut Negotiation) -> vk::Result {
     // SAFETY: the caller's promise.
     match unsafe { interface.as_mut() } {
         Some(interface) if interface.version >= INTERFACE_VERSION => {

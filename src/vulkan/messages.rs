@@ -9,14 +9,15 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use ash::vk::DebugUtilsMessageTypeFlagsEXT as Types;
 use ash::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severities, Handle};
+use stagelight_format::limits;
+use stagelight_format::timeline::{Severity, clean_text};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer;
 
 use super::extensions::ExtensionList;
 use super::instance::{Instance, cast};
 use super::loader::{Address, InstanceLink};
 use super::{array, given_name};
-use crate::host::panic::contain;
-use crate::timeline::{Severity, clean_text};
-use crate::{limits, producer};
 
 const DEVICE_COMMANDS: [&CStr; 8] = [
     c"vkCmdBeginDebugUtilsLabelEXT",

@@ -3,6 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{
+    Level, MissingCause, QueueInfo, Severity, StageCounts, reserve_stage_ids,
+};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
 use super::device::Device;
 use super::family::Family;
@@ -13,9 +19,7 @@ use super::label_name;
 use super::readback::{self, Reader};
 use super::submit::Submitter;
 use super::untraced;
-use crate::host::{self, lock, panic::contain};
-use crate::producer;
-use crate::timeline::{Cause, Census, LabelBalance, Level, QueueInfo, Severity, reserve_stage_ids};
+use crate::replay::LabelBalance;
 
 static QUEUES: HandleMap<Queue, 256> = HandleMap::new();
 
@@ -73,12 +77,12 @@ impl Queue {
         if demand.level < Some(Level::Pass) {
             return submitter.queue_labels.skip(balance);
         }
-        if lock(&self.flight).is_full(Census::default()) {
+        if lock(&self.flight).is_full(StageCounts::default()) {
             if balance == LabelBalance::CLOSE {
                 producer::count(
                     demand.epoch,
-                    Cause::TooManyInFlight,
-                    Census::one(Level::Pass),
+                    MissingCause::TooManyInFlight,
+                    StageCounts::one(Level::Pass),
                 );
             }
             return submitter.queue_labels.skip(balance);

@@ -1,9 +1,9 @@
 //! Where a driver needs more from us than the specification asks.
 
 use ash::vk;
+use stagelight_format::timeline::GpuIdentity;
 
 use super::storage::Run;
-use crate::timeline::GpuIdentity;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Quirks {

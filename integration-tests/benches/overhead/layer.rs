@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 
 use integration_tests::harness::{Traced, built, config};
-use stagelight::analysis::Summary;
+use stagelight_analysis::Summary;
 
 use crate::contender::Contender::{Idle, NoLayer};
 use crate::contender::{PASS, simulated, succeed};

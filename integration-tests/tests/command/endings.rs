@@ -37,7 +37,7 @@ fn the_trace_is_on_disk_while_the_program_runs_and_ctrl_c_keeps_it() {
     let record = paused_after_ten(&lab, &[]);
     eventually("the stages to reach the disk", || {
         let partial = lab.path(&traces(&lab).pop()?);
-        let summary = stagelight::analysis::Summary::read(std::fs::File::open(partial).ok()?);
+        let summary = stagelight_analysis::Summary::read(std::fs::File::open(partial).ok()?);
         (summary.ok()?.stages == 20).then_some(())
     });
     // As a terminal sends it.

@@ -93,8 +93,8 @@ fn the_library_is_small_and_has_nothing_of_the_commands() {
     let (lab, library) = (simulated(), built("libstagelight.so"));
     let run = |words: &[&str]| Running::start(lab.bare(words)).finish_cleanly().stdout;
     let symbols = run(&["nm", "--demangle", &library]);
-    assert!(symbols.contains("stagelight::vulkan::"));
-    for foreign in ["tokio", "clap", "regex_automata", "stagelight::analysis"] {
+    assert!(symbols.contains("stagelight_vulkan::"));
+    for foreign in ["tokio", "clap", "regex_automata", "stagelight_analysis"] {
         assert!(!symbols.contains(foreign), "{foreign}");
     }
     run(&["strip", "-o", "stripped", &library]);

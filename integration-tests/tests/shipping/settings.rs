@@ -91,7 +91,7 @@ fn the_manifest_describes_every_option_with_values_that_the_layer_takes() {
     let settings = manifest["layer"]["features"]["settings"]
         .as_array()
         .unwrap();
-    assert_eq!(settings.len(), stagelight::settings::OPTIONS.len());
+    assert_eq!(settings.len(), stagelight_format::settings::OPTIONS.len());
 
     // As Vulkan Configurator writes them.
     let mut file = String::new();

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use stagelight_format::counters::statistics::is_statistic;
 
 use super::{Gaps, Tally, Values};
-use crate::analysis::compare::{on_both_sides, on_either_side};
-use crate::analysis::frames::FRAME;
-use crate::analysis::noise::{Method, Sample, mean};
-use crate::analysis::{Estimate, Frame, Queue, Stage, StageName, Trace};
-use crate::counters::statistics::is_statistic;
+use crate::compare::{on_both_sides, on_either_side};
+use crate::frames::FRAME;
+use crate::noise::{Method, Sample, mean};
+use crate::{Estimate, Frame, Queue, Stage, StageName, Trace};
 
 /// The largest value is scaled to this, to be compared as a time.
 const SCALE: f64 = 1e12;

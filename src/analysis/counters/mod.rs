@@ -8,6 +8,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use stagelight_format::counters::statistics::is_statistic;
+use stagelight_format::timeline::Boundary;
+use stagelight_format::trace_names::notice;
 
 pub use compare::{CounterChange, CounterVerdict};
 pub(super) use compare::{CounterKey, CounterSample, Readings, compare, inexact};
@@ -18,9 +21,6 @@ pub(super) use summary::{
 
 use super::format::count;
 use super::{Filter, Frame, Queue, Stage, Trace};
-use crate::counters::statistics::is_statistic;
-use crate::timeline::Boundary;
-use crate::trace_names::notice;
 
 /// A counter that a trace was recorded with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

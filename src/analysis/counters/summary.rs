@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
+use stagelight_format::counters::statistics::is_statistic;
 
 use super::{Value, Values};
-use crate::analysis::{Frame, FrameTrack, Queue, Stage, Trace};
-use crate::counters::statistics::is_statistic;
+use crate::{Frame, FrameTrack, Queue, Stage, Trace};
 
 const BUFFER: &str = "command_buffer";
 
@@ -211,7 +211,7 @@ pub fn summarise_frames(trace: &Trace, frames: &[Frame]) -> Summaries {
 impl Trace {
     /// The counters that a frame should have: all if they were read around frames, and otherwise
     /// those that sum.
-    pub(in crate::analysis) fn counters_of_frames(&self) -> impl Iterator<Item = (usize, &str)> {
+    pub(crate) fn counters_of_frames(&self) -> impl Iterator<Item = (usize, &str)> {
         let notes = self.counter_notes();
         let has_all = notes.are_of_frames();
         let counters = notes.collected.iter().enumerate();

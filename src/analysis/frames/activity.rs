@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Cause;
-use crate::analysis::Queue;
+use crate::Queue;
 
 /// A process's id and a thread's.
 pub type Thread = (i32, u32);

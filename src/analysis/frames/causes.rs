@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::activity::{Buffer, Call, CallKind, Evidence, Thread};
 use super::{Breakdown, Cause, Frame};
-use crate::analysis::stretch::{length, shared};
+use crate::stretch::{length, shared};
 
 /// A submission takes up to this long to start on an idle GPU, whatever other queues do.
 const LAUNCH: u64 = 1_000_000;

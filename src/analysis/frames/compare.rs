@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::compare::on_either_side;
-use crate::analysis::noise::{Method, Sample, logarithms, mean};
-use crate::analysis::{Change, Estimate, Profile};
+use crate::compare::on_either_side;
+use crate::noise::{Method, Sample, logarithms, mean};
+use crate::{Change, Estimate, Profile};
 
 /// What is compared of a track's frame times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,9 +22,9 @@ pub enum FrameFigure {
 }
 
 impl FrameFigure {
-    pub(in crate::analysis) const ALL: [Self; 4] = [Self::Typical, Self::P50, Self::P95, Self::P99];
+    pub(crate) const ALL: [Self; 4] = [Self::Typical, Self::P50, Self::P95, Self::P99];
 
-    pub(in crate::analysis) fn sample(self, durations: &[u64]) -> Sample {
+    pub(crate) fn sample(self, durations: &[u64]) -> Sample {
         match self {
             Self::Typical => Sample::of(durations),
             Self::P50 => Sample::of_percentile(durations, |it| it.p50),

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::pace::median;
 use super::{Frame, FrameTrack};
-use crate::analysis::stretch::shared;
-use crate::analysis::sweep::Sweep;
-use crate::analysis::{Queue, StageName, Trace};
+use crate::stretch::shared;
+use crate::sweep::Sweep;
+use crate::{Queue, StageName, Trace};
 
 const MOST_STAGES: usize = 3;
 /// A stage is named if it accounts for one part in so many of the frame's excess.

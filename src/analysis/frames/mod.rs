@@ -10,6 +10,8 @@ mod report;
 use std::ops::{Index, IndexMut, Range};
 
 use serde::{Serialize, Serializer};
+use stagelight_format::timeline::Kind;
+use stagelight_format::trace_names::track::FRAMES_OF;
 
 pub(super) use activity::{Activity, Buffer, Call, CallKind, Submit, Thread};
 pub(super) use compare::compare;
@@ -20,8 +22,6 @@ pub use pace::{Pace, Slowness};
 pub use report::{FrameReport, SlowFrame};
 
 use super::{Compile, Process, Queue, Trace};
-use crate::timeline::Kind;
-use crate::trace_names::track::FRAMES_OF;
 use activity::Evidence;
 
 /// The kind of a frame. It is not among [`KINDS`](super::KINDS), because a frame is no stage.

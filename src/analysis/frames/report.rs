@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::growth::StageTimes;
 use super::pace::median;
 use super::{Breakdown, Cause, Frame, FrameTrack, Pace, Slowness, StageGrowth};
-use crate::analysis::{Compile, CounterSummary, Distribution, Process, Trace, counters, format};
+use crate::{Compile, CounterSummary, Distribution, Process, Trace, counters, format};
 
 /// One [`FrameTrack`]'s part of a report.
 #[derive(Clone, Debug, Serialize)]
@@ -73,7 +73,7 @@ pub struct SlowFrame {
 
 impl FrameReport {
     /// Of the frames at these indices. The others still serve as neighbours.
-    pub(in crate::analysis) fn new(
+    pub(crate) fn new(
         trace: &Trace,
         track: &FrameTrack,
         indices: Range<usize>,
@@ -103,7 +103,7 @@ impl FrameReport {
 
 impl SlowFrame {
     /// For the frames of `track` at these indices.
-    pub(in crate::analysis) fn explain(
+    pub(crate) fn explain(
         trace: &Trace,
         track: &FrameTrack,
         pace: &Pace,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-
-use crate::analysis::Integrity;
-use crate::protos::perfetto::{TrackDescriptor, TrackEvent};
-use crate::trace_names::{
+use stagelight_format::trace_names::{
     ACCOUNT, CUT_OFF, EVENTS_LOST, FINAL, LOST, NO_COUNTERS, STAGES_WRITTEN, UNTIMED,
 };
+use stagelight_protos::perfetto::{TrackDescriptor, TrackEvent};
+
+use crate::Integrity;
 
 #[derive(Default)]
 struct Counter {

@@ -3,10 +3,10 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
+use stagelight_format::trace_names::track;
+use stagelight_protos::perfetto::render_stage::{Description, Specifications};
 
-use crate::analysis::{FrameTrack, KINDS, Process, Queue, StageName};
-use crate::protos::perfetto::render_stage::{Description, Specifications};
-use crate::trace_names::track;
+use crate::{FrameTrack, KINDS, Process, Queue, StageName};
 
 /// Numbers values in the order in which they first appear.
 pub struct Numbered<T> {

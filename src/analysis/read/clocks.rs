@@ -4,8 +4,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-
-use crate::protos::perfetto::{ClockSnapshot, RemoteClockSync};
+use stagelight_protos::perfetto::{ClockSnapshot, RemoteClockSync};
 
 const BOOTTIME: u32 = 6;
 

@@ -2,17 +2,17 @@
 
 use prost::Message;
 use rustc_hash::FxHashMap;
+use stagelight_format::trace_names::{MEMORY, category, hang, notice};
+use stagelight_protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
+use stagelight_protos::perfetto::packet_extras::Event;
+use stagelight_protos::perfetto::{PacketExtras, TracePacket, TrackDescriptor};
 
 use super::catalogue::Catalogue;
 use super::extras::{append, parse};
 use super::sequence::Sequence;
-use crate::analysis::counters::Counters;
-use crate::analysis::frames::{Activity, Call, CallKind, Submit, Thread};
-use crate::analysis::{Compile, Hang, Memory, Process, Trace};
-use crate::protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
-use crate::protos::perfetto::packet_extras::Event;
-use crate::protos::perfetto::{PacketExtras, TracePacket, TrackDescriptor};
-use crate::trace_names::{MEMORY, category, hang, notice};
+use crate::counters::Counters;
+use crate::frames::{Activity, Call, CallKind, Submit, Thread};
+use crate::{Compile, Hang, Memory, Process, Trace};
 
 #[derive(Clone, Copy)]
 pub enum Category {

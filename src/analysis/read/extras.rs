@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use prost::Message;
+use stagelight_format::trace_names::extra::{COUNTER, DISPLAY, FRAME, HOST, QUEUE, WAITS_FOR};
+use stagelight_protos::perfetto::{PacketExtras, packet_extras};
 
-use crate::analysis::counters::Counters;
-use crate::analysis::frames::Buffer;
-use crate::analysis::{Cause, Stage};
-use crate::protos::perfetto::{PacketExtras, packet_extras};
-use crate::trace_names::extra::{COUNTER, DISPLAY, FRAME, HOST, QUEUE, WAITS_FOR};
+use crate::counters::Counters;
+use crate::frames::Buffer;
+use crate::{Cause, Stage};
 
 /// False for most packets that have no values of counters, and quick to tell.
 #[inline]

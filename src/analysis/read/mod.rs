@@ -15,12 +15,12 @@ use std::io::{self, ErrorKind, Read};
 
 use prost::Message;
 use rustc_hash::FxHashMap;
+use stagelight_format::text_file;
+use stagelight_protos::perfetto::TracePacket;
 
 pub use packets::Packets;
 
 use super::{Frame, FrameTrack, Integrity, Queue, Trace};
-use crate::protos::perfetto::TracePacket;
-use crate::text_file;
 use catalogue::{Catalogue, Numbered, TrackKey};
 use input::Allowance;
 use parser::Parser;
@@ -59,10 +59,7 @@ impl Summary {
     }
 
     /// Also shows `visit` each packet, decompressed.
-    pub(crate) fn read_with(
-        mut file: impl Read,
-        visit: &mut dyn FnMut(&[u8]),
-    ) -> Result<Self, ReadError> {
+    pub fn read_with(mut file: impl Read, visit: &mut dyn FnMut(&[u8])) -> Result<Self, ReadError> {
         let parser = parse(&mut file, false, visit)?;
         Ok(Self {
             stages: parser.tracks.iter().map(|track| track.count).sum(),

@@ -3,8 +3,7 @@
 use std::io::{self, ErrorKind, Read};
 
 use prost::encoding::WireType;
-
-use crate::protos::PACKET_FIELD;
+use stagelight_protos::PACKET_FIELD;
 
 const PACKET_KEY: u8 = (PACKET_FIELD as u8) << 3 | WireType::LengthDelimited as u8;
 const LONGEST_HEADER: usize = 11;

@@ -1,6 +1,10 @@
 //! Picks the render stages and frames out of the packets.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_format::trace_names::extra::{QUEUE, UNFINISHED};
+use stagelight_protos::LATEST_TIME;
+use stagelight_protos::perfetto::{RenderStage, TracePacket, TraceStats};
+use stagelight_protos::sequence_flags::NEEDS_STATE;
 
 use super::accounts::Accounts;
 use super::catalogue::{COMMAND_BUFFER, Catalogue, KindNumber, TrackKey};
@@ -8,13 +12,9 @@ use super::clocks::{ClockId, Clocks, Reading};
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
 use super::sequence::{Sequence, Slice};
-use crate::analysis::counters::Counted;
-use crate::analysis::frames::{Buffer, Frame};
-use crate::analysis::{Integrity, Stage};
-use crate::protos::LATEST_TIME;
-use crate::protos::perfetto::{RenderStage, TracePacket, TraceStats};
-use crate::protos::sequence_flags::NEEDS_STATE;
-use crate::trace_names::extra::{QUEUE, UNFINISHED};
+use crate::counters::Counted;
+use crate::frames::{Buffer, Frame};
+use crate::{Integrity, Stage};
 
 /// What is kept of each track.
 #[derive(Default)]

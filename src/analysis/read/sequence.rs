@@ -1,13 +1,13 @@
 //! The incremental state of one sequence of packets.
 
 use rustc_hash::FxHashMap;
+use stagelight_protos::perfetto::packet_extras::Event;
+use stagelight_protos::perfetto::{InternedData, RenderStage, TracePacket, TrackEvent};
+use stagelight_protos::sequence_flags::STATE_CLEARED;
 
 use super::catalogue::{Catalogue, FRAME, KindNumber, Name, TrackKey, kind_of};
 use super::events::{Category, OpenCall};
-use crate::analysis::frames;
-use crate::protos::perfetto::packet_extras::Event;
-use crate::protos::perfetto::{InternedData, RenderStage, TracePacket, TrackEvent};
-use crate::protos::sequence_flags::STATE_CLEARED;
+use crate::frames;
 
 #[derive(Default)]
 pub struct Sequence {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use stagelight_format::text_file;
 
 use super::rule::About;
 use super::{Rules, RulesError};
-use crate::analysis::counters::{CounterKey, CounterSample};
-use crate::analysis::frames::FRAME;
-use crate::analysis::noise::Sample;
-use crate::analysis::{Filter, FrameFigure, Profile, StageName, Trace};
-use crate::text_file;
+use crate::counters::{CounterKey, CounterSample};
+use crate::frames::FRAME;
+use crate::noise::Sample;
+use crate::{Filter, FrameFigure, Profile, StageName, Trace};
 
 const SCHEMA: &str = "stagelight.baseline";
 const VERSION: u32 = 1;

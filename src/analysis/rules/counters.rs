@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
+use stagelight_format::near::nearest;
 
 use super::values::{Bounds, Ends, Growth, Number, Share};
 use super::{Finding, Rule, Status};
-use crate::analysis::counters::{Gaps, Tally, concerns, is_named};
-use crate::analysis::{Frame, Trace, format};
-use crate::near::nearest;
+use crate::counters::{Gaps, Tally, concerns, is_named};
+use crate::{Frame, Trace, format};
 
 /// On one counter. It has at least one limit.
 #[derive(Debug, Deserialize)]

@@ -10,8 +10,8 @@ use toml::Value;
 use super::hints::near;
 use super::values::{Bounds, Share, Time, Warmup};
 use super::{Finding, Rule, Status, counters, limits};
-use crate::analysis::frames::FEWEST_FRAMES;
-use crate::analysis::{FrameTrack, Pace, Pattern, SlowFrame, Slowness, Trace, format};
+use crate::frames::FEWEST_FRAMES;
+use crate::{FrameTrack, Pace, Pattern, SlowFrame, Slowness, Trace, format};
 
 /// What a rule on frames has that one on stages has not.
 #[derive(Debug)]

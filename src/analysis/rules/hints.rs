@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::{Filter, Pattern, Trace};
-use crate::near::nearest;
+use stagelight_format::near::nearest;
+
+use crate::{Filter, Pattern, Trace};
 
 /// Says that nothing matches, and names what nearly does.
 pub fn no_match(filter: &Filter, trace: &Trace) -> String {

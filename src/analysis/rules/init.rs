@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::analysis::{Distribution, Filter, Pattern, Report, StageName, Trace, format};
-use crate::counters::statistics;
+use stagelight_format::counters::statistics;
+
+use crate::{Distribution, Filter, Pattern, Report, StageName, Trace, format};
 
 const MOST_RULES: usize = 12;
 const HEADROOM: f64 = 1.5;

@@ -6,7 +6,7 @@ use super::hints::no_match;
 use super::rule::Matches;
 use super::values::{Breach, Time};
 use super::{Finding, Rule, Status};
-use crate::analysis::{Distribution, Trace, format};
+use crate::{Distribution, Trace, format};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Statistic {

@@ -19,8 +19,9 @@ use std::path::Path;
 pub use baseline::Baseline;
 pub use verdict::{Finding, RuleOutcome, Status, Verdict};
 
+use stagelight_format::text_file;
+
 use super::{Comparison, Trace};
-use crate::text_file;
 use rule::Rule;
 
 /// A mistake in a rules file or a baseline.

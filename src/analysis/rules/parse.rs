@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
+use stagelight_format::text_file::line_at;
 use toml::{Spanned, Value};
 
 use super::counters;
@@ -13,9 +14,8 @@ use super::processes::{CompileStalls, PeakMemory, ProcessRule};
 use super::rule::{About, Regression, Rule};
 use super::values::{Bounds, Ends, Share, Time, Warmup};
 use super::{Rules, RulesError};
-use crate::analysis::frames::FRAME;
-use crate::analysis::{Comparison, Filter, FrameFigure, Pattern};
-use crate::text_file::line_at;
+use crate::frames::FRAME;
+use crate::{Comparison, Filter, FrameFigure, Pattern};
 
 const MOST_RULES: usize = 10_000;
 const FRAME_KEYS: &str = "a rule on frames selects with `track` and `process` alone, and has no `before`, \

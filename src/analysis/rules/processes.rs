@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
+use stagelight_format::trace_names::track::SEPARATOR;
 
 use super::hints::near;
 use super::values::{Bounds, Bytes, Time, Warmup};
 use super::{Finding, Rule, Status};
-use crate::analysis::{Compile, Memory, Process, Trace, format};
-use crate::trace_names::track::SEPARATOR;
+use crate::{Compile, Memory, Process, Trace, format};
 
 /// It has at least one of the two.
 #[derive(Debug)]

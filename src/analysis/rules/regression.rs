@@ -2,10 +2,8 @@
 
 use super::values::Share;
 use super::{Baseline, Finding, Rule, RulesError, Status};
-use crate::analysis::counters::is_named;
-use crate::analysis::{
-    Change, Comparison, CounterChange, CounterVerdict, Estimate, Profile, Trace, format,
-};
+use crate::counters::is_named;
+use crate::{Change, Comparison, CounterChange, CounterVerdict, Estimate, Profile, Trace, format};
 
 /// The baseline's profile and that of the runs, with only what the rule compares. `None` if the
 /// rule compares nothing.

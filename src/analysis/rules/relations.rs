@@ -6,8 +6,8 @@ use super::hints::no_match;
 use super::rule::{Matches, in_time_order};
 use super::values::{Bounds, Breach, Share, Warmup};
 use super::{Finding, Rule, Status};
-use crate::analysis::stretch::{length, split};
-use crate::analysis::{Filter, Queue, Stage, Trace, format};
+use crate::stretch::{length, split};
+use crate::{Filter, Queue, Stage, Trace, format};
 
 /// The nth execution of one side belongs with the nth of the other. Where one side runs a whole
 /// number of times as often, its executions pair up in groups.

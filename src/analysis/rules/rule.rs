@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::values::{Bounds, Share, Time, Warmup};
 use super::{Finding, counters, frames, limits, processes, relations};
-use crate::analysis::{Filter, FrameFigure, Profile, Queue, Stage, Trace, Values, format};
+use crate::{Filter, FrameFigure, Profile, Queue, Stage, Trace, Values, format};
 
 #[derive(Debug)]
 pub struct Rule {

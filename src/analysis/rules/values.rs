@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use toml::Value;
 
-use crate::analysis::format;
+use crate::format;
 
 /// Text, or a bare number as text, so that its parser can say that it lacks a unit.
 fn with_unit<'de, D: Deserializer<'de>, T>(

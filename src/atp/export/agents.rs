@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::atp::session::{Api, COPY, COPY_RECT, Call, Packet, Session};
-use crate::atp::syntax;
+use crate::session::{Api, COPY, COPY_RECT, Call, Packet, Session};
+use crate::syntax;
 
 #[derive(Default)]
 struct Gpu {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::atp::session::Times;
+use crate::session::Times;
 
 /// Perfetto drops slices some hundreds deep, as markers that never end would be. Calls get the
 /// room below the deepest marker.

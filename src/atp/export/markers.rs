@@ -1,6 +1,6 @@
 //! Pairs a thread's begins and ends, which may be unbalanced.
 
-use crate::atp::session::{Marker, Times, Title};
+use crate::session::{Marker, Times, Title};
 
 /// At least one of the two is there. Each has its position among the thread's marker lines.
 #[derive(Clone, Copy)]

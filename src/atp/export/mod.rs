@@ -8,11 +8,11 @@ mod stages;
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
+use stagelight_format::encode::{Lacks, Opening, Slice, TraceFile, Track};
+use stagelight_protos::LATEST_TIME;
 
 use super::notes::{self, Notes};
 use super::session::{Api, Call, Marker, Session, Thread, Times};
-use crate::producer::{Lacks, Opening, Slice, TraceFile, Track};
-use crate::protos::LATEST_TIME;
 use lanes::Span;
 use markers::Pair;
 use stages::Queues;

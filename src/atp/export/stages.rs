@@ -5,16 +5,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use stagelight_format::encode::{ForeignStage, Track};
+use stagelight_format::timeline::{Api, Detail, Kind, QueueInfo, clean_name};
 
 use super::Export;
 use super::agents::{self, Agents};
-use crate::atp::notes;
-use crate::atp::session::{
+use crate::notes;
+use crate::session::{
     COPY_RECT, Call, Command, Name, PACKET_TYPE_PREFIX, Packet, Session, Times, Work,
 };
-use crate::atp::syntax;
-use crate::producer::{ForeignApi, ForeignStage, Track};
-use crate::timeline::{Detail, Kind, QueueInfo, clean_name};
+use crate::syntax;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Queue {
@@ -56,6 +56,10 @@ impl Queues {
             Arc::new(QueueInfo {
                 number: self.queues,
                 device: matches!(queue, Queue::OpenCl(_)).into(),
+                api: match queue {
+                    Queue::Hsa(_) | Queue::HsaCopies => Api::Hsa,
+                    Queue::OpenCl(_) => Api::OpenCl,
+                },
                 handle: 0,
                 gpu_id: *gpu_id,
                 name: match queue {
@@ -84,7 +88,6 @@ impl Queues {
 /// What is known of a stage before it has an id.
 struct Outline<'a> {
     queue: Arc<QueueInfo>,
-    api: ForeignApi,
     kind: Kind,
     name: &'a str,
     detail: Detail,
@@ -114,7 +117,6 @@ impl<'a, W: Write> Export<'a, W> {
             }
             let outline = Outline {
                 queue: self.queues.of_packet(packet),
-                api: ForeignApi::Hsa,
                 kind: Kind::Dispatch,
                 name: &dispatch.name,
                 detail: (sizes.and_then(|it| launch(&it.0, &it.1))).unwrap_or(Detail::None),
@@ -149,7 +151,6 @@ impl<'a, W: Write> Export<'a, W> {
         self.notes.any_text("direction", transfer.direction);
         Outline {
             queue: self.queues.get(transfer.gpu, Queue::HsaCopies),
-            api: ForeignApi::Hsa,
             kind: Kind::Transfer,
             name: match &*call.name {
                 COPY_RECT => "AsyncCopyRect",
@@ -175,7 +176,6 @@ impl<'a, W: Write> Export<'a, W> {
         let queue = Queue::OpenCl(command.queue_id);
         Outline {
             queue: self.queues.get(device.unwrap_or("unknown device"), queue),
-            api: ForeignApi::OpenCl,
             kind,
             name: kernel.map_or(call.name.trim_start_matches("clEnqueue"), |it| &it.name),
             detail: (kernel.and_then(|it| launch(&it.global, &it.local))).unwrap_or(Detail::None),
@@ -188,7 +188,6 @@ impl<'a, W: Write> Export<'a, W> {
         let id = self.queues.stages;
         self.file.stage(ForeignStage {
             queue: outline.queue,
-            api: outline.api,
             id,
             submission: if has_call { id as u32 } else { 0 },
             start: times.start,

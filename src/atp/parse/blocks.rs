@@ -4,16 +4,16 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_analysis::format::count;
 
 use super::header::Header;
 use super::lines::Line;
 use super::sections::{Aspect, RULE, Section};
 use super::words::{Parsed, Words, expected, number};
 use super::{calls, commands, markers, packets};
-use crate::analysis::format::count;
-use crate::atp::Loaded;
-use crate::atp::session::{Api, Call, Names, Session, Source};
-use crate::atp::syntax::unescape;
+use crate::Loaded;
+use crate::session::{Api, Call, Names, Session, Source};
+use crate::syntax::unescape;
 
 const MOST_WARNINGS: usize = 20;
 

@@ -2,8 +2,8 @@
 
 use super::commands;
 use super::words::{Parsed, Words, expected, number, start_of_digits};
-use crate::atp::session::{Api, COPY, COPY_RECT, Names, Signature, Source, Times, Work};
-use crate::atp::syntax::{decimal, is_in_identifier, unescape};
+use crate::session::{Api, COPY, COPY_RECT, Names, Signature, Source, Times, Work};
+use crate::syntax::{decimal, is_in_identifier, unescape};
 
 pub const NAME_WIDTH: usize = 45;
 

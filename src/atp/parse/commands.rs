@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::words::{Parsed, Words, expected, handle, number, start_of_digits};
-use crate::atp::session::{Api, Command, Kernel, Names, Session, Work};
-use crate::atp::syntax::{self, unescape};
+use crate::session::{Api, Command, Kernel, Names, Session, Work};
+use crate::syntax::{self, unescape};
 
 pub const COMMAND_WIDTH: usize = 40;
 pub const DEVICE_WIDTH: usize = 30;

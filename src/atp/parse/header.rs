@@ -1,7 +1,7 @@
 //! The `key=value` lines before the first section.
 
 use super::words::{Parsed, expected};
-use crate::atp::session::ENVIRONMENT_KEY;
+use crate::session::ENVIRONMENT_KEY;
 
 /// The header becomes one packet, which readers of traces limit.
 const LARGEST: usize = 8 << 20;

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use stagelight_format::text_file;
+
 use super::words::Parsed;
-use crate::atp::Error;
-use crate::text_file;
+use crate::Error;
 
 /// Keeps each line's packet far below what readers of traces accept.
 const LONGEST_LINE: u64 = 4 << 20;

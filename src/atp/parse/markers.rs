@@ -1,8 +1,8 @@
 //! The lines of the marker section.
 
 use super::words::{Parsed, Words, expected};
-use crate::atp::session::{Marker, Names, Title};
-use crate::atp::syntax::{decimal, unescape};
+use crate::session::{Marker, Names, Title};
+use crate::syntax::{decimal, unescape};
 
 /// `open` has the start times of the thread's open markers.
 pub fn marker(line: &str, open: &mut Vec<u64>, names: &mut Names) -> Parsed<Marker> {

@@ -18,8 +18,9 @@ pub(super) use calls::NAME_WIDTH;
 pub(super) use commands::{COMMAND_WIDTH, DEVICE_WIDTH};
 pub(super) use sections::{Aspect, RULE, Section};
 
+use stagelight_format::text_file;
+
 use super::{Error, Loaded, Session};
-use crate::text_file;
 use blocks::Parser;
 
 /// How much of a file [`is_atp`] wants to see.

@@ -2,8 +2,8 @@
 //! tells their layouts apart.
 
 use super::words::{Parsed, Words, expected, handle, number};
-use crate::atp::session::{Contents, Dispatch, Names, PACKET_TYPE_PREFIX, Packet};
-use crate::atp::syntax::{self, unescape};
+use crate::session::{Contents, Dispatch, Names, PACKET_TYPE_PREFIX, Packet};
+use crate::syntax::{self, unescape};
 
 const DISPATCH: &str = "HSA_PACKET_TYPE_KERNEL_DISPATCH";
 

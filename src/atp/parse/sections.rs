@@ -1,7 +1,7 @@
 //! The sections' names, in every version.
 
 use super::words::{Parsed, expected};
-use crate::atp::session::Api;
+use crate::session::Api;
 
 pub const RULE: &str = "=====";
 

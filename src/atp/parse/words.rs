@@ -1,8 +1,9 @@
 //! Takes a line apart field by field, and words what is wrong with it.
 
-use crate::atp::session::Times;
-use crate::atp::syntax;
-use crate::protos::LATEST_TIME;
+use stagelight_protos::LATEST_TIME;
+
+use crate::session::Times;
+use crate::syntax;
 
 /// The error is the cause, which the caller gives a file and a line.
 pub type Parsed<T> = Result<T, String>;

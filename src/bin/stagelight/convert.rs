@@ -5,7 +5,8 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use stagelight::atp::{self, Session};
+use stagelight_atp as atp;
+use stagelight_atp::Session;
 
 use crate::output::{Output, ensure_no_input};
 use crate::program::Children;

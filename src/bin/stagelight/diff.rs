@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use stagelight::analysis::format::{self, change, count, share, time};
-use stagelight::analysis::{
+use stagelight_analysis::format::{self, change, count, share, time};
+use stagelight_analysis::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, Filter, FrameChange, Profile,
     StageChange,
 };

@@ -1,7 +1,7 @@
 //! The flags with which `report` and `diff` choose stages.
 
 use anyhow::{Result, ensure};
-use stagelight::analysis::{Filter, Pattern, format};
+use stagelight_analysis::{Filter, Pattern, format};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]

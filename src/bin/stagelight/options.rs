@@ -1,7 +1,7 @@
 //! The layer's options as flags.
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use stagelight::settings::{Definition, OPTIONS, Settings, Values};
+use stagelight_format::settings::{Definition, OPTIONS, Settings, Values};
 
 /// The options that were given, with their values.
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! `stagelight run`.
 
 use anyhow::Result;
-use stagelight::link::{self, triggers};
+use stagelight_format::link::{self, triggers};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::layer::Layer;

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use stagelight::analysis::format;
+use stagelight_analysis::format;
 
 /// Writes a result. A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {

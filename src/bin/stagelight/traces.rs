@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
-use stagelight::analysis::{Trace, format};
-use stagelight::atp::{self, Loaded, Session};
+use stagelight_analysis::{Trace, format};
+use stagelight_atp as atp;
+use stagelight_atp::{Loaded, Session};
 
 /// Smaller files are read before a bar could be seen.
 const LONG_READ_BYTES: u64 = 32 << 20;

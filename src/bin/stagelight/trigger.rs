@@ -12,8 +12,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use prost::Message;
 use rustix::fs::Access;
-use stagelight::link;
-use stagelight::protos::producer_port::{Bind, Bound, Call, Frame, Introduction, Triggers};
+use stagelight_format::link;
+use stagelight_protos::producer_port::{Bind, Bound, Call, Frame, Introduction, Triggers};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_ANSWER: u64 = 128 << 10;

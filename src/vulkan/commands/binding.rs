@@ -1,12 +1,13 @@
 //! Follows which pipeline or shader is bound, to name the work that runs it.
 
 use ash::vk::{self, Handle, PipelineBindPoint, ShaderStageFlags};
+use stagelight_format::timeline::{Detail, Kind};
 
 use super::instrumented;
-use crate::timeline::{Detail, Kind, Subject};
-use crate::vulkan::array;
-use crate::vulkan::objects::key;
-use crate::vulkan::record::{self, BindPoint, Bound, Recorder};
+use crate::array;
+use crate::objects::key;
+use crate::record::{self, BindPoint, Bound, Recorder};
+use crate::replay::Subject;
 
 pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
     buffer: vk::CommandBuffer,

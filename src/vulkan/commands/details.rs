@@ -4,12 +4,12 @@
 #![allow(clippy::missing_safety_doc)]
 
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect};
+use stagelight_format::timeline::Detail;
 
 use super::Ptr;
-use crate::timeline::Detail;
-use crate::vulkan::array;
-use crate::vulkan::objects::Facts;
-use crate::vulkan::record::Recorder;
+use crate::array;
+use crate::objects::Facts;
+use crate::record::Recorder;
 
 include!("../generated/formats.rs");
 

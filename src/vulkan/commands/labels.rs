@@ -3,13 +3,14 @@
 use std::ffi::c_char;
 
 use ash::vk;
+use stagelight_format::timeline::{Severity, Topic};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer;
 
-use crate::host::panic::contain;
-use crate::producer;
-use crate::timeline::{LabelBalance, Mark, Severity, Topic};
-use crate::vulkan::label_name;
-use crate::vulkan::record::{self, Recorder};
-use crate::vulkan::untraced;
+use crate::label_name;
+use crate::record::{self, Recorder};
+use crate::replay::{LabelBalance, Mark};
+use crate::untraced;
 
 pub unsafe extern "system" fn begin_label<const NEXT: usize>(
     buffer: vk::CommandBuffer,

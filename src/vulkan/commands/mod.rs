@@ -13,14 +13,15 @@ mod unknown;
 use std::ffi::c_void;
 
 use ash::vk;
+use stagelight_format::timeline::{Detail, Kind, Text};
+use stagelight_runtime::host::panic::contain;
 
 pub use unknown::{UnknownCommands, hook_if_unknown};
 
 use super::counters::Meter;
 use super::loader::Address;
 use super::record::{self, Recorder};
-use crate::host::panic::contain;
-use crate::timeline::{Detail, Kind, Mark, Subject, Text};
+use crate::replay::{Mark, Subject};
 
 type Ptr = *const c_void;
 

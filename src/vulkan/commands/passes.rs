@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle, RenderingFlags, SubpassContents};
+use stagelight_format::timeline::{Detail, Kind, MissingCause, Text};
+use stagelight_runtime::host::panic::contain;
 
 use super::{Ptr, instrumented};
-use crate::host::panic::contain;
-use crate::timeline::{Cause, Detail, Kind, LabelBalance, Subject, Text};
-use crate::vulkan::array;
-use crate::vulkan::counters::Meter;
-use crate::vulkan::objects::{Attachment, Facts, RenderPass};
-use crate::vulkan::record::{self, Recorder, Scope};
+use crate::array;
+use crate::counters::Meter;
+use crate::objects::{Attachment, Facts, RenderPass};
+use crate::record::{self, Recorder, Scope};
+use crate::replay::{LabelBalance, Subject};
 
 pub unsafe extern "system" fn begin<const NEXT: usize>(
     buffer: vk::CommandBuffer,
@@ -182,7 +183,7 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
             && !flags.contains(RenderingFlags::CONTENTS_INLINE_EXT);
         recorder.scope = Scope {
             view_mask: Some(rendering.view_mask),
-            barred: secondaries_only.then_some(Cause::SecondaryContents),
+            barred: secondaries_only.then_some(MissingCause::SecondaryContents),
         };
         recorder.timed(|script, at| script.settle(|| at.write()));
     });
@@ -267,7 +268,7 @@ fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
         recorder.subpass = None;
         recorder.scope = Scope {
             view_mask: None,
-            barred: suspends.then_some(Cause::SuspendedPass),
+            barred: suspends.then_some(MissingCause::SuspendedPass),
         };
         if !suspends {
             recorder.metered(Meter::after_pass);
@@ -282,7 +283,7 @@ pub unsafe extern "system" fn begin_per_tile<const NEXT: usize>(
     info: Ptr,
 ) {
     // SAFETY: valid usage.
-    unsafe { per_tile(buffer, info, NEXT, Some(Cause::PerTileExecution)) };
+    unsafe { per_tile(buffer, info, NEXT, Some(MissingCause::PerTileExecution)) };
 }
 
 pub unsafe extern "system" fn end_per_tile<const NEXT: usize>(
@@ -295,14 +296,22 @@ pub unsafe extern "system" fn end_per_tile<const NEXT: usize>(
 
 /// # Safety
 /// The hook at `place` has been called with these arguments.
-unsafe fn per_tile(buffer: vk::CommandBuffer, info: Ptr, place: usize, barred: Option<Cause>) {
+unsafe fn per_tile(
+    buffer: vk::CommandBuffer,
+    info: Ptr,
+    place: usize,
+    barred: Option<MissingCause>,
+) {
     // SAFETY: the caller's promise.
     unsafe {
         let (recorder, next) = record::hooked::<WithInfo>(buffer, place);
         instrumented(recorder, |recorder| {
             recorder.advance();
             recorder.metered(Meter::before_subpass_ends);
-            if matches!(recorder.scope.barred, None | Some(Cause::PerTileExecution)) {
+            if matches!(
+                recorder.scope.barred,
+                None | Some(MissingCause::PerTileExecution)
+            ) {
                 recorder.scope.barred = barred;
             }
         });

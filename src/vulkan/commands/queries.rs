@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::instrumented;
-use crate::vulkan::objects::Facts;
-use crate::vulkan::record::{self, Recorder};
+use crate::objects::Facts;
+use crate::record::{self, Recorder};
 
 /// Only one statistics query can be active at a time, and the program's comes first.
 fn follow(recorder: Option<&mut Recorder>, pool: vk::QueryPool, begins: bool) {

@@ -8,14 +8,14 @@ use std::ffi::{CStr, CString};
 use std::sync::{Mutex, OnceLock};
 
 use ash::vk;
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::lock;
 
 use super::{STATE, instrumented};
-use crate::host::lock;
-use crate::timeline::Cause;
-use crate::vulkan::device::Device;
-use crate::vulkan::instance::cast;
-use crate::vulkan::loader::Address;
-use crate::vulkan::record::{CommandBuffer, Recorder};
+use crate::device::Device;
+use crate::instance::cast;
+use crate::loader::Address;
+use crate::record::{CommandBuffer, Recorder};
 
 type Function = unsafe extern "system" fn();
 
@@ -47,7 +47,7 @@ impl Guess {
     fn apply(self, recorder: &mut Recorder) {
         match self {
             Self::State if recorder.script().is_at_start() => return,
-            Self::Scope => recorder.stop_timing(Cause::UnknownCommand),
+            Self::Scope => recorder.stop_timing(MissingCause::UnknownCommand),
             Self::State | Self::Work => {}
         }
         recorder.advance();
@@ -82,7 +82,7 @@ pub fn hook_if_unknown(device: &Device, name: &CStr, next: Function) -> Option<A
     let index = names.iter().position(|known| **known == *name);
     let index = index.unwrap_or(names.len());
     let Some(entry) = device.unknown.next.get(index) else {
-        _ = device.outside_only.set(Cause::UnknownCommand);
+        _ = device.outside_only.set(MissingCause::UnknownCommand);
         return None;
     };
     if entry.set((next, Guess::of(short))).is_ok() {

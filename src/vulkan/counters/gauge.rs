@@ -1,12 +1,13 @@
 //! One back end's queries in one command buffer.
 
 use ash::vk;
+use stagelight_format::counters::BackEnd;
+use stagelight_format::counters::readings::Gap;
+use stagelight_format::timeline::MissingCause;
 
 use super::Supply;
-use crate::counters::BackEnd;
-use crate::counters::readings::Gap;
-use crate::timeline::{Cause, Count, Script};
-use crate::vulkan::storage::{Bank, Loan, Run};
+use crate::replay::{Count, Script};
+use crate::storage::{Bank, Loan, Run};
 
 /// The place in a command buffer that is being recorded.
 pub struct Site<'a> {
@@ -16,7 +17,7 @@ pub struct Site<'a> {
     /// `None` outside a render pass.
     pub views: Option<u32>,
     /// Why no query of ours may begin here, if so.
-    pub obstacle: Option<Cause>,
+    pub obstacle: Option<MissingCause>,
 }
 
 pub struct Gauge {

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use ash::khr::performance_query::DeviceFn;
 use ash::vk;
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::{self, lock};
 
-use crate::host::{self, lock};
-use crate::timeline::Cause;
-use crate::vulkan::device::Device;
+use crate::device::Device;
 
 const RETRY_PERIOD: Duration = Duration::from_millis(500);
 
@@ -95,7 +95,7 @@ pub unsafe extern "system" fn acquire_for_program<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkAcquireProfilingLockKHR>(handle, NEXT);
-        _ = device.outside_only.set(Cause::PerformanceQuery);
+        _ = device.outside_only.set(MissingCause::PerformanceQuery);
         next(handle, info)
     }
 }

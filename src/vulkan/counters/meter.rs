@@ -8,15 +8,16 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, QueryPipelineStatisticFlags as Flags};
+use stagelight_format::counters::readings::Gap;
+use stagelight_format::counters::{BackEnd, Counter, Scope};
+use stagelight_format::timeline::{Boundary, Kind, Level, MissingCause};
 
 use super::gauge::{Gauge, Site};
 use super::lock::Lease;
 use super::{Counters, Instruments};
-use crate::counters::readings::Gap;
-use crate::counters::{BackEnd, Counter, Scope};
-use crate::timeline::{Boundary, Cause, Count, Counted, Kind, Level, Mark};
-use crate::vulkan::device::Device;
-use crate::vulkan::storage::{Format, Queries};
+use crate::device::Device;
+use crate::replay::{Count, Counted, Mark};
+use crate::storage::{Format, Queries};
 
 const OF_COMPUTE: Flags = Flags::COMPUTE_SHADER_INVOCATIONS;
 const OF_MESH_DRAWS: Flags =
@@ -75,7 +76,7 @@ impl Meter {
         // A secondary cannot know which pool its primaries will use.
         let amid_secondaries = (secondary && !abilities.mixes_pools)
             || (spans_buffer && abilities.has_secondaries.load(Relaxed));
-        let obstacle = (repeats.then_some(Gap::Untimed(Cause::SimultaneousUse)))
+        let obstacle = (repeats.then_some(Gap::Untimed(MissingCause::SimultaneousUse)))
             .or(amid_secondaries.then_some(Gap::SecondaryBuffer));
         let wants_lock = hardware.bank().is_some() && obstacle.is_none();
         // SAFETY: the caller's promise.
@@ -232,7 +233,7 @@ impl Meter {
 
     /// Nothing is known of what it does, or of what may be active around it.
     pub fn before_unknown_command(&mut self, site: &mut Site) {
-        let gap = Gap::Untimed(Cause::UnknownCommand);
+        let gap = Gap::Untimed(MissingCause::UnknownCommand);
         if self.is_enclosed(site) {
             self.statistics.give_way(site, gap);
             if site.views.is_none() && !self.spans_buffer {

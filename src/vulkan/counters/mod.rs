@@ -14,6 +14,11 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_format::counters::readings::Gap;
+use stagelight_format::counters::request::{Collection, Request};
+use stagelight_format::counters::{BackEnd, Counter, Scope};
+use stagelight_runtime::host::lock;
+use stagelight_runtime::producer;
 
 pub use gauge::Site;
 pub use lock::acquire_for_program;
@@ -23,11 +28,6 @@ pub use setup::Additions;
 
 use super::device::Device;
 use super::storage::{Bank, Format};
-use crate::counters::readings::Gap;
-use crate::counters::request::{Collection, Request};
-use crate::counters::{BackEnd, Counter, Scope};
-use crate::host::lock;
-use crate::producer;
 use lock::ProfilingLock;
 use setup::Abilities;
 

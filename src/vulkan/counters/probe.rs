@@ -5,10 +5,12 @@ use std::ffi::{CStr, FromBytesUntilNulError};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
+use stagelight_format::counters::{
+    BackEnd, Counter, DeviceCounters, Scope, Unit, ValueType, statistics,
+};
+use stagelight_format::timeline::clean_name;
 
-use crate::counters::{BackEnd, Counter, DeviceCounters, Scope, Unit, ValueType, statistics};
-use crate::timeline::clean_name;
-use crate::vulkan::instance::{Card, Instance, cast};
+use crate::instance::{Card, Instance, cast};
 
 const ENUMERATE: &CStr = c"vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR";
 const PASSES: &CStr = c"vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR";
@@ -48,7 +50,7 @@ impl Probe {
 
     /// # Safety
     /// `card` describes `physical`, which belongs to `instance`, which outlives the result.
-    pub(in crate::vulkan) unsafe fn of_card(
+    pub(crate) unsafe fn of_card(
         instance: &Instance,
         physical: vk::PhysicalDevice,
         card: &Card,

@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicBool;
 
 use ash::khr::performance_query;
 use ash::vk;
+use stagelight_format::counters::BackEnd;
+use stagelight_runtime::producer;
 
 use super::lock::ProfilingLock;
 use super::{Counters, Probe};
-use crate::counters::BackEnd;
-use crate::producer;
-use crate::vulkan::chain::{self, ChainCopy};
-use crate::vulkan::extensions::ExtensionList;
-use crate::vulkan::instance::{Card, Instance};
+use crate::chain::{self, ChainCopy};
+use crate::extensions::ExtensionList;
+use crate::instance::{Card, Instance};
 
 const SWITCHED_OFF: &str = "the setting counter_features is off";
 const LOCK_COMMANDS: [&CStr; 2] = [c"vkAcquireProfilingLockKHR", c"vkReleaseProfilingLockKHR"];

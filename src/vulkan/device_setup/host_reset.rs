@@ -4,9 +4,9 @@ use std::ffi::{CStr, c_void};
 
 use ash::vk;
 
-use crate::vulkan::chain::{self, ChainCopy};
-use crate::vulkan::extensions::ExtensionList;
-use crate::vulkan::instance::Card;
+use crate::chain::{self, ChainCopy};
+use crate::extensions::ExtensionList;
+use crate::instance::Card;
 
 type Core<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
 type Single<'a> = vk::PhysicalDeviceHostQueryResetFeatures<'a>;

@@ -7,6 +7,9 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
 use super::counters::Additions;
 use super::device::{DEVICES, Device};
@@ -14,8 +17,6 @@ use super::events::memory;
 use super::instance::{Instance, cast};
 use super::loader::{self, DeviceLink};
 use super::{readback, untraced};
-use crate::host::{self, lock, panic::contain};
-use crate::producer;
 use plan::Plan;
 
 pub unsafe extern "system" fn create(

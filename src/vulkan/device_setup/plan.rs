@@ -6,22 +6,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_format::timeline::{GpuIdentity, MissingCause};
+use stagelight_runtime::clock::GpuClock;
+use stagelight_runtime::host::lock_unless_forked;
+use stagelight_runtime::producer;
 
 use super::host_reset::HostReset;
-use crate::host::lock_unless_forked;
-use crate::producer;
-use crate::timeline::{Cause, GpuClock, GpuIdentity};
-use crate::vulkan::calibration::{Calibrator, CalibratorPlan};
-use crate::vulkan::counters::Additions;
-use crate::vulkan::device::Device;
-use crate::vulkan::extensions::ExtensionList;
-use crate::vulkan::family::{Family, Reset};
-use crate::vulkan::hang::Trail;
-use crate::vulkan::instance::{Card, Instance, cast};
-use crate::vulkan::loader::{self, DeviceLink};
-use crate::vulkan::quirks::Quirks;
-use crate::vulkan::storage::Storage;
-use crate::vulkan::{array, chain, display, hooks};
+use crate::calibration::{Calibrator, CalibratorPlan};
+use crate::counters::Additions;
+use crate::device::Device;
+use crate::extensions::ExtensionList;
+use crate::family::{Family, Reset};
+use crate::hang::Trail;
+use crate::instance::{Card, Instance, cast};
+use crate::loader::{self, DeviceLink};
+use crate::quirks::Quirks;
+use crate::storage::Storage;
+use crate::{array, chain, display, hooks};
 
 pub struct Plan {
     pub card: Card,
@@ -51,7 +52,7 @@ impl Plan {
             let group = chain::find::<vk::DeviceGroupDeviceCreateInfo>(info.p_next);
             if group.is_some_and(|group| group.physical_device_count > 1) {
                 for family in &mut families {
-                    family.untimed = Some(Cause::DeviceGroup);
+                    family.untimed = Some(MissingCause::DeviceGroup);
                 }
             }
             let names = info.pp_enabled_extension_names;

@@ -1,10 +1,10 @@
 //! From the clocks of a presentation engine to the trace's.
 
 use ash::vk::{self, TimeDomainKHR as Domain};
+use stagelight_runtime::host;
 
 use super::Driver;
 use super::abi::{self, SwapchainClock, Tagged};
-use crate::host;
 
 /// A thread that is preempted while it reads two clocks takes longer than this, and tries again.
 const UNDISTURBED_NS: u64 = 20_000;

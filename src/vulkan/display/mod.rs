@@ -18,13 +18,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use ash::vk::{self, SwapchainKHR};
+use stagelight_format::timeline::Epoch;
+use stagelight_runtime::host::{lock, lock_unless_forked};
+use stagelight_runtime::producer;
 
 pub use abi::{Wait2, Wait2Info};
 pub use setup::{Plan, SURFACE_QUERY, extend_instance};
 
-use crate::host::{lock, lock_unless_forked};
-use crate::producer;
-use crate::timeline::Epoch;
 use abi::{SurfaceId2, SurfaceTiming, SurfaceWait2, Tagged};
 use timing::ResultQueue;
 use track::Track;

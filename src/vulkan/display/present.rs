@@ -3,14 +3,14 @@
 use std::ffi::c_void;
 
 use ash::vk::{self, PresentModeKHR as Mode};
+use stagelight_format::timeline::Topic;
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
 use super::abi::{Ids2, Tagged, TimingRequest, TimingRequests};
 use super::track::Frame;
 use super::{Display, Screen, Source};
-use crate::host::{self, lock};
-use crate::producer;
-use crate::timeline::Topic;
-use crate::vulkan::{array, chain, readback};
+use crate::{array, chain, readback};
 
 /// The memory behind a changed `VkPresentInfoKHR`, with an entry for each swapchain.
 #[derive(Default)]

@@ -5,13 +5,13 @@ use std::mem::{MaybeUninit, offset_of};
 
 use ash::vk::{self, StructureType as Tag};
 use ash::{google, khr};
+use stagelight_runtime::producer;
 
 use super::abi::{self, Feature};
 use super::{Display, Driver, Sources, Timing};
-use crate::producer;
-use crate::vulkan::chain;
-use crate::vulkan::extensions::ExtensionList;
-use crate::vulkan::instance::{Card, Instance, cast};
+use crate::chain;
+use crate::extensions::ExtensionList;
+use crate::instance::{Card, Instance, cast};
 
 pub const SURFACE_QUERY: &CStr = c"vkGetPhysicalDeviceSurfaceCapabilities2KHR";
 

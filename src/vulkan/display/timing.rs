@@ -2,15 +2,15 @@
 //! reads them. A result is handed out only once, so we never read where the program might.
 
 use ash::vk::{self, SwapchainKHR};
+use stagelight_format::limits::FRAMES_AWAITING_DISPLAY;
+use stagelight_runtime::host::panic::contain;
 
 use super::abi::{self, DomainList, PastList, PastOf, PastTiming, StageTime, Tagged};
 use super::clock::Clock;
 use super::track::Track;
 use super::{Driver, Timing};
-use crate::host::panic::contain;
-use crate::limits::FRAMES_AWAITING_DISPLAY;
-use crate::vulkan::array;
-use crate::vulkan::device::Device;
+use crate::array;
+use crate::device::Device;
 
 const RESULTS_PER_CALL: usize = 16;
 const ALLOW_OUT_OF_ORDER: u32 = 0x2;

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Once};
 
+use stagelight_format::limits;
+use stagelight_format::timeline::{Epoch, Event, InstantEvent, Topic};
+use stagelight_runtime::{host, producer};
+
 use super::clock::Clock;
-use crate::timeline::{Epoch, Event, Moment, Topic};
-use crate::{host, limits, producer};
 
 /// How far a time may lie before its present, for the error of calibration, and how far ahead, for
 /// a display that predicts its own latency.
@@ -106,13 +108,13 @@ impl Track {
     }
 
     pub fn publish(&self, frame: &Frame, time: u64) {
-        let moment = Moment {
+        let moment = InstantEvent {
             track: self.name.clone(),
             name: "VSync",
             category: "vulkan.display",
             time,
             arguments: smallvec::smallvec![("frame", frame.number.into())],
         };
-        producer::publish_event(frame.epoch, Topic::Vsync, Event::Moment(moment));
+        producer::publish_event(frame.epoch, Topic::Vsync, Event::Instant(moment));
     }
 }

@@ -1,11 +1,11 @@
 //! Approximate times: when the readback thread first finds that a wait for a present would end.
 
 use ash::vk::{self, SwapchainKHR};
+use stagelight_format::limits;
+use stagelight_runtime::host::{self, lock};
 
 use super::abi::{Tagged, Wait2For};
 use super::{Display, Screen};
-use crate::host::{self, lock};
-use crate::limits;
 
 impl Display {
     /// Returns whether there is nothing more to wait for.

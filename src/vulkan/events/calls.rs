@@ -1,14 +1,14 @@
 //! Slices on the program's threads.
 
 use ash::vk;
+use stagelight_format::timeline::{Call, Epoch, Event, Topic};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::{host, producer};
 
-use crate::host::{self, panic::contain};
-use crate::producer;
-use crate::timeline::{Call, Epoch, Event, Topic};
-use crate::vulkan::device::Device;
-use crate::vulkan::{hooks, readback};
+use crate::device::Device;
+use crate::{hooks, readback};
 
-pub use crate::trace_names::category::{COMPILE, PRESENT, SUBMIT, WAIT};
+pub use stagelight_format::trace_names::category::{COMPILE, PRESENT, SUBMIT, WAIT};
 
 /// Times one hooked call, if a session wants that.
 #[derive(Clone, Copy)]

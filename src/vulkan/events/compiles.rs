@@ -6,12 +6,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::Handle;
+use stagelight_format::limits;
+use stagelight_format::timeline::{Call, Epoch, Event, Topic};
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
-use crate::host::{self, lock};
-use crate::timeline::{Call, Epoch, Event, Topic};
-use crate::vulkan::objects::{Key, key};
-use crate::vulkan::readback;
-use crate::{limits, producer};
+use crate::objects::{Key, key};
+use crate::readback;
 
 const NAMING_NS: u64 = 100_000_000;
 /// Of the objects that one call creates.

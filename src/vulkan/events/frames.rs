@@ -3,14 +3,14 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::counters::readings::Gap;
-use crate::counters::request::Collection;
-use crate::host::{self, lock};
-use crate::producer;
-use crate::timeline::{
-    Batch, Boundary, Epoch, FrameBook, FrameEnd, FrameSums, QueueInfo, Signaller, Topic, Work,
-};
-use crate::vulkan::device::Device;
+use stagelight_format::counters::readings::Gap;
+use stagelight_format::counters::request::Collection;
+use stagelight_format::timeline::{Boundary, Epoch, QueueInfo, StageBatch, Topic};
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
+
+use crate::device::Device;
+use crate::replay::{FrameBook, FrameEnd, FrameSums, Signaller, Work};
 
 #[derive(Default)]
 pub struct Frames {
@@ -130,7 +130,7 @@ impl Frames {
     }
 
     /// Returns the frames that this ends.
-    pub fn work_ended(&self, batch: &Batch, below: u64) -> Vec<Batch> {
+    pub fn work_ended(&self, batch: &StageBatch, below: u64) -> Vec<StageBatch> {
         let mut book = lock(&self.book);
         book.work_ended(batch, below);
         book.take_finished()

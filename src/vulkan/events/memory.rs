@@ -1,12 +1,13 @@
 //! Hooks for `vulkan.memory_tracker`: allocations, binds and frees.
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{Allocation, Resource, Topic};
+use stagelight_runtime::host;
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer::{self, ledger};
 
-use crate::host::{self, panic::contain};
-use crate::producer::{self, ledger};
-use crate::timeline::{Allocation, Resource, Topic};
-use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain};
+use crate::device::Device;
+use crate::{array, chain};
 
 /// Gives `body` the id of the device, unless memory is not tracked.
 #[inline]

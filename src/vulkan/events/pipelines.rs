@@ -3,13 +3,13 @@
 use std::ffi::c_void;
 
 use ash::vk::{self, Handle, PipelineCreationFeedbackFlags as Feedback};
+use stagelight_format::timeline::Topic;
+use stagelight_runtime::host::panic::contain;
 
 use super::calls::{COMPILE, Stopwatch};
 use super::compiles::MOST_NAMES;
-use crate::host::panic::contain;
-use crate::timeline::Topic;
-use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain};
+use crate::device::Device;
+use crate::{array, chain};
 
 /// No real pipeline has more, so a higher count is one that drivers are to ignore.
 const MOST_STAGES: u32 = 1 << 16;

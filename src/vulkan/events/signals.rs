@@ -4,12 +4,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::{self, Handle};
+use stagelight_runtime::host::lock_unless_forked;
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer;
 
-use crate::host::{lock_unless_forked, panic::contain};
-use crate::producer;
-use crate::timeline::{Signaller, Signals};
-use crate::vulkan::chain;
-use crate::vulkan::device::Device;
+use crate::chain;
+use crate::device::Device;
+use crate::replay::{Signaller, Signals};
 
 #[derive(Default)]
 pub struct DeviceSignals {

@@ -5,16 +5,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
+use stagelight_format::timeline::{Epoch, QueueInfo, Topic};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
 use super::calls::{PRESENT, Stopwatch};
 use super::frames::Ending;
-use crate::host::{self, lock, panic::contain};
-use crate::producer;
-use crate::timeline::{Epoch, QueueInfo, Signaller, Topic};
-use crate::vulkan::device::Device;
-use crate::vulkan::display::{Wait2, Wait2Info};
-use crate::vulkan::queue::Queue;
-use crate::vulkan::{array, chain};
+use crate::device::Device;
+use crate::display::{Wait2, Wait2Info};
+use crate::queue::Queue;
+use crate::replay::Signaller;
+use crate::{array, chain};
 
 /// The tracks of a swapchain and of those that replace it, as when a window is resized.
 #[derive(Clone)]

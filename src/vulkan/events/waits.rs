@@ -1,13 +1,13 @@
 //! The program's waits for the GPU, each with arrows from the work that ended it.
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{Call, Topic};
+use stagelight_runtime::host::lock;
 
 use super::calls::{Stopwatch, WAIT, heed_loss};
-use crate::host::lock;
-use crate::timeline::{Call, Topic};
-use crate::vulkan::array;
-use crate::vulkan::device::Device;
-use crate::vulkan::queue::Queue;
+use crate::array;
+use crate::device::Device;
+use crate::queue::Queue;
 
 fn add_arrows(call: &mut Call, stages: impl IntoIterator<Item = u64>) {
     call.awaited.extend(stages);

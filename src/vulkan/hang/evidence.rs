@@ -4,13 +4,13 @@ use std::hash::{BuildHasher, Hash};
 
 use ash::vk::{self, Handle};
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use stagelight_runtime::host::{self, lock};
 
 use super::trail::{Trail, checkpoint};
-use crate::host::{self, lock};
-use crate::timeline::StuckStage;
-use crate::vulkan::flight::Suspect;
-use crate::vulkan::queue::Queue;
-use crate::vulkan::storage::{self, Run, Source};
+use crate::flight::Suspect;
+use crate::queue::Queue;
+use crate::replay::StuckStage;
+use crate::storage::{self, Run, Source};
 
 #[derive(Default)]
 pub struct Evidence {

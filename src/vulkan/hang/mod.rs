@@ -10,20 +10,19 @@ use std::time::Duration;
 
 use ash::vk::{self, Handle};
 use smallvec::smallvec;
+use stagelight_format::link::triggers;
+use stagelight_format::timeline::{Arguments, Event, InstantEvent, Severity, SubmitCall, Topic};
+use stagelight_format::trace_names::category::HANG;
+use stagelight_format::trace_names::hang::{DEVICE_LOST, TRACK, UNKNOWN};
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
 pub use trail::Trail;
 
 use super::device::Device;
 use super::flight::Suspect;
 use super::queue::Queue;
-use crate::host::{self, lock};
-use crate::link::triggers;
-use crate::producer;
-use crate::timeline::{
-    Arguments, Event, Moment, Severity, Signaller, StuckStage, SubmitCall, Topic, Wait, Work,
-};
-use crate::trace_names::category::HANG;
-use crate::trace_names::hang::{DEVICE_LOST, TRACK, UNKNOWN};
+use crate::replay::{Signaller, StuckStage, Wait, Work};
 use evidence::Evidence;
 
 const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(500);
@@ -191,14 +190,14 @@ fn announce(topic: Topic, arguments: Arguments, text: &str) {
         Topic::DeviceLoss => DEVICE_LOST,
         _ => "Hang",
     };
-    let moment = Moment {
+    let moment = InstantEvent {
         track: TRACK.into(),
         name,
         category: HANG,
         time: host::boot_time(),
         arguments,
     };
-    producer::publish_event(producer::demand().epoch, topic, Event::Moment(moment));
+    producer::publish_event(producer::demand().epoch, topic, Event::Instant(moment));
     host::warn(text);
     producer::fire(triggers::HANG);
 }

@@ -4,9 +4,9 @@ use std::ffi::CStr;
 
 use ash::vk::{self, Handle};
 
-use crate::vulkan::extensions::ExtensionList;
-use crate::vulkan::instance::{Card, cast};
-use crate::vulkan::storage::Run;
+use crate::extensions::ExtensionList;
+use crate::instance::{Card, cast};
+use crate::storage::Run;
 
 const WRITE_MARKER: &CStr = c"vkCmdWriteBufferMarkerAMD";
 const SET_CHECKPOINT: &CStr = c"vkCmdSetCheckpointNV";

@@ -4,15 +4,15 @@ use std::ptr::null;
 
 use ash::vk;
 use serde::{Deserialize, Serialize};
+use stagelight_format::counters::BackEnd;
 
 use super::{Vulkan, dotted};
-use crate::counters::BackEnd;
-use crate::vulkan::calibration::CalibratorPlan;
-use crate::vulkan::counters::Probe;
-use crate::vulkan::display;
-use crate::vulkan::extensions::ExtensionList;
-use crate::vulkan::family::Family;
-use crate::vulkan::instance::{Card, Instance};
+use crate::calibration::CalibratorPlan;
+use crate::counters::Probe;
+use crate::display;
+use crate::extensions::ExtensionList;
+use crate::family::Family;
+use crate::instance::{Card, Instance};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Abilities {

@@ -4,7 +4,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 
 use super::Vulkan;
-use crate::vulkan::family::Family;
+use crate::family::Family;
 
 const BYTES: u64 = 1 << 20;
 

@@ -9,11 +9,11 @@ use std::path::Path;
 
 use ash::vk;
 use serde::{Deserialize, Serialize};
+use stagelight_format::counters::DeviceCounters;
 
 pub use abilities::{Abilities, QueueFamily};
 
 use super::counters::Probe;
-use crate::counters::DeviceCounters;
 
 /// Why a program gets no Vulkan here.
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]

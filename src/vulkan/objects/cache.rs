@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 
 use ash::vk::Handle;
 use rustc_hash::FxHashMap;
+use stagelight_format::timeline::{Text, TextStore};
 
 use super::{Facts, Key, Object, Objects, key};
-use crate::timeline::{Text, TextStore};
 
 const CAPACITY: usize = 8192;
 

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use ash::vk::{self, AllocationCallbacks, Handle, ObjectType};
+use stagelight_format::timeline::Resource;
+use stagelight_runtime::host;
+use stagelight_runtime::host::panic::contain;
 
 use super::{Facts, Key, RenderPass, key};
-use crate::host::{self, panic::contain};
-use crate::timeline::Resource;
-use crate::vulkan::device::Device;
-use crate::vulkan::events::memory;
-use crate::vulkan::given_name;
-use crate::vulkan::record::CommandBuffer;
-use crate::vulkan::untraced;
+use crate::device::Device;
+use crate::events::memory;
+use crate::given_name;
+use crate::record::CommandBuffer;
+use crate::untraced;
 
 /// # Safety
 /// The object is live, and `name` is null or terminated.

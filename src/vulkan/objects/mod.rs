@@ -11,11 +11,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use ash::vk::{self, Handle, ObjectType};
 use rustc_hash::FxHashMap;
+use stagelight_runtime::host;
+use stagelight_runtime::host::panic::contain;
 
 pub use cache::{ObjectCache, Program};
 pub use render_pass::{Attachment, RenderPass};
-
-use crate::host::{self, panic::contain};
 
 pub type Key = (ObjectType, u64);
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use ash::vk;
 
-use crate::vulkan::{array, chain};
+use crate::{array, chain};
 
 #[derive(Debug)]
 pub struct RenderPass {

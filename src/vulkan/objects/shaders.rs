@@ -3,16 +3,16 @@
 use std::ffi::{CStr, c_char};
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{Topic, clean_name};
+use stagelight_runtime::host::panic::contain;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::spirv::Module;
 use super::{Facts, Objects, key};
-use crate::host::panic::contain;
-use crate::timeline::{Topic, clean_name};
-use crate::vulkan::device::Device;
-use crate::vulkan::events::calls::{COMPILE, Stopwatch};
-use crate::vulkan::events::pipelines;
-use crate::vulkan::{array, chain, given_name};
+use crate::device::Device;
+use crate::events::calls::{COMPILE, Stopwatch};
+use crate::events::pipelines;
+use crate::{array, chain, given_name};
 
 pub unsafe extern "system" fn create_module<const NEXT: usize>(
     handle: vk::Device,

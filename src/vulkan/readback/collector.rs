@@ -1,20 +1,22 @@
 //! One pass over every queue of every device.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ash::vk;
+use stagelight_format::limits;
+use stagelight_format::timeline::{
+    Epoch, Event, LogLine, MissingCause, Severity, StageBatch, Topic,
+};
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::{FrontEnd, Outstanding, Progress, Urgency, producer, worker};
 
-use crate::host::{self, lock};
-use crate::limits;
-use crate::producer::{self, BatchSource, Outstanding};
-use crate::timeline::{Batch, Cause, Epoch, Event, LogLine, Severity, Topic};
-use crate::vulkan::device::Device;
-use crate::vulkan::flight::{Completion, Item, Pending};
-use crate::vulkan::hang;
-use crate::vulkan::queue::Queue;
+use crate::device::Device;
+use crate::flight::{Completion, Item, Pending};
+use crate::hang;
+use crate::queue::Queue;
 
 /// A pass publishes as it goes, so that what it holds does not add to the backlog's limit.
 const UNPUBLISHED_BYTES: usize = 1 << 20;
@@ -24,14 +26,11 @@ const DOUBT: Duration = Duration::from_millis(100);
 
 pub static COLLECTOR: Collector = Collector {
     devices: Mutex::new(Vec::new()),
-    exiting: AtomicBool::new(false),
 };
 
 pub struct Collector {
     /// Live devices. The lock is held from reading a result until it has been published.
     devices: Mutex<Vec<Arc<Device>>>,
-    /// Once set, drivers may have shut down, and only the program's own calls prove otherwise.
-    exiting: AtomicBool,
 }
 
 impl Collector {
@@ -46,7 +45,7 @@ impl Collector {
         device.compiles.release(true);
         device.frames.abandon();
         for queue in queues(device) {
-            abandon(&queue, Cause::Unfinished);
+            abandon(&queue, MissingCause::Unfinished);
             producer::publish([open_labels(&queue, producer::demand().epoch)]);
         }
     }
@@ -62,18 +61,17 @@ impl Collector {
     }
 
     /// Returns whether there is nothing more to wait for.
-    pub fn drain_all(&self) -> bool {
+    fn drain_all(&self) -> bool {
         let devices = lock(&self.devices);
         // SAFETY: the devices are live while we hold the lock, and so are drivers until exit.
         let drain =
             |device: &Arc<Device>| unsafe { collect_device(device) & device.display.poll() };
-        self.exiting.load(Ordering::Acquire)
-            || devices.iter().map(drain).filter(|idle| !idle).count() == 0
+        worker::drivers_may_be_gone() || devices.iter().map(drain).filter(|idle| !idle).count() == 0
     }
 
     /// Publishes the compiles that have waited long enough for names, or `all`. Returns whether
     /// none is left.
-    pub fn release_compiles(&self, all: bool) -> bool {
+    fn release_compiles(&self, all: bool) -> bool {
         let devices = lock(&self.devices);
         devices
             .iter()
@@ -81,21 +79,21 @@ impl Collector {
             .count()
             == 0
     }
-
-    /// Takes effect with the next pass.
-    pub fn leave_drivers_alone(&self) {
-        self.exiting.store(true, Ordering::Release);
-    }
-
-    /// Returns once any pass that is under way has ended.
-    pub fn wait_for_pass(&self) {
-        drop(lock(&self.devices));
-    }
 }
 
-impl BatchSource for Collector {
-    fn collect(&self) {
-        super::worker::pass(|| self.exiting.load(Ordering::Acquire));
+impl FrontEnd for Collector {
+    fn name(&self) -> &'static str {
+        "Vulkan"
+    }
+
+    fn poll(&self, urgency: Urgency) -> Progress {
+        let is_drained = self.drain_all();
+        let holds_no_compile = self.release_compiles(urgency == Urgency::Now);
+        if is_drained && holds_no_compile {
+            Progress::Idle
+        } else {
+            Progress::Busy
+        }
     }
 
     fn outstanding(&self, epochs: Range<Epoch>, visit: &mut dyn FnMut(Outstanding)) {
@@ -122,7 +120,7 @@ fn queues(device: &Device) -> Vec<Arc<Queue>> {
     lock(&device.queues).clone()
 }
 
-fn open_labels(queue: &Queue, epoch: Epoch) -> Batch {
+fn open_labels(queue: &Queue, epoch: Epoch) -> StageBatch {
     lock(&queue.reader).assembler.unfinished_labels(epoch)
 }
 
@@ -153,7 +151,9 @@ unsafe fn collect_device(device: &Device) -> bool {
         }
     }
     if lost {
-        queues.iter().for_each(|it| abandon(it, Cause::DeviceLost));
+        queues
+            .iter()
+            .for_each(|it| abandon(it, MissingCause::DeviceLost));
         device.frames.abandon();
     }
     queues.iter().all(|queue| lock(&queue.flight).is_empty())
@@ -251,7 +251,7 @@ unsafe fn read(queue: &Queue, finished: Vec<Pending>) {
     producer::publish(batches);
 }
 
-fn log_inserted_labels(batch: &mut Batch) {
+fn log_inserted_labels(batch: &mut StageBatch) {
     for (time, name) in std::mem::take(&mut batch.inserted) {
         let line = LogLine {
             time,
@@ -264,7 +264,7 @@ fn log_inserted_labels(batch: &mut Batch) {
 }
 
 /// Gives up on all that is in flight.
-fn abandon(queue: &Queue, cause: Cause) {
+fn abandon(queue: &Queue, cause: MissingCause) {
     let next = || lock(&queue.flight).pop();
     while let Some(pending) = next() {
         producer::count(pending.epoch, cause, pending.census());

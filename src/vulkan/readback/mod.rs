@@ -5,41 +5,24 @@
 
 mod collector;
 mod reader;
-mod worker;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
 pub use reader::Reader;
-pub use worker::wake;
+pub use stagelight_runtime::worker::wake;
+
+use stagelight_format::limits;
+use stagelight_format::timeline::Topic;
+use stagelight_runtime::host::{self, exit};
+use stagelight_runtime::producer::{self, Extent};
 
 use super::device::Device;
-use crate::host::{self, exit};
-use crate::limits;
-use crate::producer::{self, BatchSource, Extent};
-use crate::timeline::Topic;
 use collector::COLLECTOR;
 
-/// Starts our threads, the first time that the program creates an instance.
+/// Starts the runtime, the first time that the program creates an instance.
 pub fn start_once() {
-    static START: Once = Once::new();
-    if exit::is_forked() {
-        return;
-    }
-    exit::watch_thread();
-    START.call_once(|| {
-        host::panic::install_hook();
-        exit::install(exit::Handlers {
-            first: worker::before_exit,
-            last: worker::at_exit,
-        });
-        host::threads::end_with_the_programs();
-        host::descriptors::start_printer();
-        match worker::start() {
-            Ok(()) => producer::start(&COLLECTOR),
-            Err(error) => producer::give_up(&error),
-        }
-    });
+    stagelight_runtime::start(&COLLECTOR);
 }
 
 pub fn adopt(device: Arc<Device>) {
@@ -58,7 +41,7 @@ pub fn deliver_loss(device: &Device) {
     let is_out = &device.loss.delivered;
     if producer::demand().topics.has(Topic::DeviceLoss) && !is_out.load(Ordering::Acquire) {
         device.loss.learn();
-        COLLECTOR.collect();
+        stagelight_runtime::worker::collect();
         producer::deliver(Extent::Published);
         is_out.store(true, Ordering::Release);
     }

@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use stagelight_format::timeline::{QueueInfo, StageBatch};
+use stagelight_runtime::clock::{GpuClock, Lifetime, QueueClock};
 
-use crate::timeline::{Assembler, Batch, Counts, GpuClock, Lifetime, QueueClock, QueueInfo};
-use crate::vulkan::device::Device;
-use crate::vulkan::family::Family;
-use crate::vulkan::flight::{Item, Pending};
+use crate::device::Device;
+use crate::family::Family;
+use crate::flight::{Item, Pending};
+use crate::replay::{Assembler, Counts};
 
 pub struct Reader {
     pub assembler: Assembler,
@@ -43,7 +45,7 @@ impl Reader {
         clock: &mut GpuClock,
         pending: &mut Pending,
         finished: u64,
-    ) -> Option<Batch> {
+    ) -> Option<StageBatch> {
         let (epoch, resync) = (pending.epoch, pending.resync);
         let submission = match &mut pending.item {
             Item::OpenLabel(id, name) => {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_runtime::host::lock_unless_forked;
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer;
 
 use super::{BUFFERS, CommandBuffer, Pool, Recorder, Scope};
-use crate::host::{lock_unless_forked, panic::contain};
-use crate::producer;
-use crate::vulkan::counters::Meter;
-use crate::vulkan::device::Device;
-use crate::vulkan::{array, chain};
+use crate::counters::Meter;
+use crate::device::Device;
+use crate::{array, chain};
 
 fn with_pools<T>(device: &Device, body: impl FnOnce(&mut super::Pools) -> Option<T>) -> Option<T> {
     let mut pools = lock_unless_forked(&device.pools)?;

@@ -22,7 +22,7 @@ use super::family::Family;
 use super::handle_map::HandleMap;
 use super::objects::ObjectCache;
 use super::storage::Queries;
-use crate::timeline::{Recorded, Script};
+use crate::replay::{Recorded, Script};
 
 static BUFFERS: HandleMap<CommandBuffer, 16384> = HandleMap::new();
 

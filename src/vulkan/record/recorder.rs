@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage, Handle};
+use stagelight_format::timeline::{Kind, Level, MissingCause};
+use stagelight_runtime::host::panic::test_site;
+use stagelight_runtime::producer::Demand;
 
 use super::stamper::Stamper;
 use super::{Pool, Recording, Scope};
-use crate::host::panic::test_site;
-use crate::producer::Demand;
-use crate::timeline::{Cause, Kind, LabelBalance, Level, Mark, Script};
-use crate::vulkan::counters::{Meter, Site};
-use crate::vulkan::device::Device;
-use crate::vulkan::family::Reset;
-use crate::vulkan::objects::{Facts, Key, Object, Program, RenderPass};
-use crate::vulkan::storage::Queries;
+use crate::counters::{Meter, Site};
+use crate::device::Device;
+use crate::family::Reset;
+use crate::objects::{Facts, Key, Object, Program, RenderPass};
+use crate::replay::{LabelBalance, Mark, Script};
+use crate::storage::Queries;
 
 /// What submitting or executing a buffer needs to know. All but `recording` is kept even with
 /// no session.
@@ -70,7 +71,7 @@ pub struct Recorder {
     /// which it sets aside would be overwritten.
     pub(super) overlaps: bool,
     /// Why the rest of the buffer gets no timestamp, if so.
-    gate: Option<Cause>,
+    gate: Option<MissingCause>,
     /// Present if a session wanted counters when the buffer was begun.
     pub(super) meter: Option<Box<Meter>>,
     /// Tells the recording from all others of its pool.
@@ -121,18 +122,18 @@ impl Recorder {
     }
 
     /// Why a buffer that is used like this can hold no timestamps, if so.
-    fn obstacle(&self, usage: Usage, in_pass: bool) -> Option<Cause> {
+    fn obstacle(&self, usage: Usage, in_pass: bool) -> Option<MissingCause> {
         let family = &self.pool.family;
         // Two executions share the slots, so we must be able to get between them.
         let unorderable = in_pass || family.queues > 1 || !family.copies_results;
         let once = usage.contains(Usage::ONE_TIME_SUBMIT);
         let obstacles = [
             family.untimed,
-            self.pool.protected.then_some(Cause::Protected),
+            self.pool.protected.then_some(MissingCause::Protected),
             self.device.outside_only.get().copied(),
             (usage.contains(Usage::SIMULTANEOUS_USE) && unorderable)
-                .then_some(Cause::SimultaneousUse),
-            (family.reset == Reset::Borrowed && !once).then_some(Cause::NoQueryReset),
+                .then_some(MissingCause::SimultaneousUse),
+            (family.reset == Reset::Borrowed && !once).then_some(MissingCause::NoQueryReset),
         ];
         obstacles.into_iter().flatten().next()
     }
@@ -230,7 +231,7 @@ impl Recorder {
             return;
         };
         let script = &mut self.draft.script;
-        let too_long = script.overflowed().then_some(Cause::BufferTooLong);
+        let too_long = script.overflowed().then_some(MissingCause::BufferTooLong);
         let mut site = Site {
             vk: &self.device.vk,
             buffer: self.handle,
@@ -267,7 +268,7 @@ impl Recorder {
         })
     }
 
-    pub fn stop_timing(&mut self, cause: Cause) {
+    pub fn stop_timing(&mut self, cause: MissingCause) {
         self.gate.get_or_insert(cause);
     }
 
@@ -279,7 +280,7 @@ impl Recorder {
             if self.outline.repeats {
                 self.outline.repeats = !self.secondary;
                 self.overlaps = true;
-                self.stop_timing(Cause::SimultaneousUse);
+                self.stop_timing(MissingCause::SimultaneousUse);
             }
         }
     }

@@ -1,14 +1,15 @@
 //! Where in a buffer the next command goes, and whether a query may go there.
 
-use crate::timeline::Cause;
-use crate::vulkan::objects::RenderPass;
+use stagelight_format::timeline::MissingCause;
+
+use crate::objects::RenderPass;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope {
     /// `None` outside a render pass.
     pub view_mask: Option<u32>,
     /// Why no timestamp may go here, if so.
-    pub barred: Option<Cause>,
+    pub barred: Option<MissingCause>,
 }
 
 impl Scope {
@@ -17,8 +18,8 @@ impl Scope {
         Self {
             view_mask: Some(pass.map_or(0, |pass| pass.view_mask(subpass))),
             barred: match pass {
-                Some(_) => secondaries_only.then_some(Cause::SecondaryContents),
-                None => Some(Cause::InternalError),
+                Some(_) => secondaries_only.then_some(MissingCause::SecondaryContents),
+                None => Some(MissingCause::InternalError),
             },
         }
     }

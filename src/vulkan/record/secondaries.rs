@@ -7,13 +7,15 @@
 use std::cell::Cell;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::lock;
+use stagelight_runtime::host::panic::contain;
 
 use super::{CommandBuffer, Outline, Recorder, Recording};
-use crate::host::{lock, panic::contain};
-use crate::timeline::{Cause, Mark};
-use crate::vulkan::array;
-use crate::vulkan::counters::Meter;
-use crate::vulkan::storage::Run;
+use crate::array;
+use crate::counters::Meter;
+use crate::replay::Mark;
+use crate::storage::Run;
 
 pub unsafe extern "system" fn execute<const NEXT: usize>(
     handle: vk::CommandBuffer,
@@ -58,14 +60,14 @@ unsafe fn add_secondary(
 ) {
     // SAFETY: the caller's promise.
     let Some(buffer) = (unsafe { CommandBuffer::of(handle) }) else {
-        return recorder.stop_timing(Cause::InternalError);
+        return recorder.stop_timing(MissingCause::InternalError);
     };
     // SAFETY: as above.
     let outline = unsafe { buffer.outline() };
     let recording = outline.recording.as_deref();
     if outline.resumes {
         recorder.resume();
-        recorder.scope.barred = Some(Cause::SuspendedPass);
+        recorder.scope.barred = Some(MissingCause::SuspendedPass);
     }
     recorder.outline.labels.then(outline.labels);
     if recording.is_none() {
@@ -104,8 +106,8 @@ unsafe fn add_secondary(
 
     let queries = &mut recorder.draft.queries;
     let first = match (sets_aside, recording) {
-        (Some(_), _) if outline.suspends => Mark::Missing(Cause::SuspendedPass),
-        (Some(_), _) if recorder.overlaps => Mark::Missing(Cause::SimultaneousUse),
+        (Some(_), _) if outline.suspends => Mark::Missing(MissingCause::SuspendedPass),
+        (Some(_), _) if recorder.overlaps => Mark::Missing(MissingCause::SimultaneousUse),
         (Some(child), _) => {
             // SAFETY: the secondary has just been forwarded, and has left no pass open.
             unsafe { queries.save(recorder.handle, &child.queries) }.unwrap_or_else(Mark::Missing)
@@ -134,6 +136,6 @@ fn follow_suspension(recorder: &mut Recorder, secondary: &Outline) {
     if secondary.resumes || secondary.suspends {
         recorder.outline.suspends = secondary.suspends;
         recorder.scope.view_mask = None;
-        recorder.scope.barred = secondary.suspends.then_some(Cause::SuspendedPass);
+        recorder.scope.barred = secondary.suspends.then_some(MissingCause::SuspendedPass);
     }
 }

@@ -1,12 +1,13 @@
 //! Writes a timestamp into a buffer that is being recorded.
 
 use ash::vk;
+use stagelight_format::timeline::MissingCause;
 
 use super::Scope;
-use crate::timeline::{Cause, Mark};
-use crate::vulkan::device::Device;
-use crate::vulkan::family::Family;
-use crate::vulkan::storage::Queries;
+use crate::device::Device;
+use crate::family::Family;
+use crate::replay::Mark;
+use crate::storage::Queries;
 
 pub struct Stamper<'a> {
     pub(super) device: &'a Device,
@@ -14,7 +15,7 @@ pub struct Stamper<'a> {
     pub(super) family: &'a Family,
     pub(super) queries: &'a mut Queries,
     pub(super) scope: &'a Scope,
-    pub(super) gate: &'a mut Option<Cause>,
+    pub(super) gate: &'a mut Option<MissingCause>,
     pub(super) too_long: bool,
 }
 
@@ -26,7 +27,7 @@ impl Stamper<'_> {
 
     #[inline(always)]
     pub(super) fn write_inline(&mut self) -> Mark {
-        let too_long = self.too_long.then_some(Cause::BufferTooLong);
+        let too_long = self.too_long.then_some(MissingCause::BufferTooLong);
         if let Some(cause) = self.gate.or(self.scope.barred).or(too_long) {
             return Mark::Missing(cause);
         }

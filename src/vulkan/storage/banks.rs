@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_format::counters::readings::Gap;
+use stagelight_format::limits;
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::lock;
 
 use super::{Run, Storage};
-use crate::counters::readings::Gap;
-use crate::host::lock;
-use crate::limits;
-use crate::timeline::Cause;
 
 /// What one recording takes at a time, and so the most views that a query can have.
 const BLOCK: u32 = 16;
@@ -76,7 +76,7 @@ impl Bank {
                 _ => QUERIES_PER_POOL,
             };
             let pool = self.create_pool(count);
-            let pool = pool.map_err(|_| Gap::Untimed(Cause::OutOfMemory))?;
+            let pool = pool.map_err(|_| Gap::Untimed(MissingCause::OutOfMemory))?;
             stock.pools.push(pool);
             stock.free.extend((0..count / BLOCK).rev().map(|index| Run {
                 pool,

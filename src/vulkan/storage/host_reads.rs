@@ -7,10 +7,10 @@
 use std::sync::Mutex;
 
 use ash::vk;
+use stagelight_format::counters::readings::UNAVAILABLE;
+use stagelight_runtime::host::lock;
 
 use super::{Run, Source};
-use crate::counters::readings::UNAVAILABLE;
-use crate::host::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket(u64);

@@ -2,9 +2,9 @@
 
 use ash::vk;
 use rustc_hash::FxHashMap;
+use stagelight_runtime::host::lock;
 
 use super::{Region, Run, Storage};
-use crate::host::lock;
 
 /// The words of each pool's slots.
 #[derive(Default)]

@@ -12,6 +12,7 @@ mod source;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_runtime::host::lock;
 
 pub use banks::{Bank, Format, Loan};
 pub use host_reads::{HostReads, Ticket, fetch};
@@ -20,8 +21,6 @@ pub use results::Region;
 pub use run::Run;
 pub use slots::Block;
 pub use source::Source;
-
-use crate::host::lock;
 
 pub struct Storage {
     vk: ash::Device,

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use stagelight_format::timeline::MissingCause;
 
 use super::{Block, Format, Loan, Region, Run, Source, Storage};
-use crate::timeline::{Cause, Mark};
+use crate::replay::Mark;
 
 pub struct Queries {
     storage: Arc<Storage>,
@@ -75,7 +76,7 @@ impl Queries {
 
     /// Finds a slot for one timestamp. Under multiview it takes one per view, and the first counts.
     #[inline(always)]
-    pub fn allocate(&mut self, views: u32) -> Result<(Run, Mark), Cause> {
+    pub fn allocate(&mut self, views: u32) -> Result<(Run, Mark), MissingCause> {
         let lasts = (self.resets.last_mut(), self.sources.last_mut());
         let (1, 1.., (Some(reset), Some(Source::Slots(run)))) = (views, self.room, lasts) else {
             return self.begin_run(views);
@@ -92,7 +93,7 @@ impl Queries {
     }
 
     #[inline(never)]
-    fn begin_run(&mut self, views: u32) -> Result<(Run, Mark), Cause> {
+    fn begin_run(&mut self, views: u32) -> Result<(Run, Mark), MissingCause> {
         if self.next_slot % Block::SLOTS + views > Block::SLOTS {
             self.next_slot = self.next_slot.next_multiple_of(Block::SLOTS);
         }
@@ -175,7 +176,11 @@ impl Queries {
     ///
     /// # Safety
     /// As for [`Source::record_copies`].
-    pub unsafe fn save(&mut self, buffer: vk::CommandBuffer, other: &Self) -> Result<Mark, Cause> {
+    pub unsafe fn save(
+        &mut self,
+        buffer: vk::CommandBuffer,
+        other: &Self,
+    ) -> Result<Mark, MissingCause> {
         let region = self.storage.take_scratch_region(other.values)?;
         // SAFETY: the caller's promise, and the region has room.
         unsafe { Source::record_copies(&self.storage.vk, buffer, &other.sources, &region, 0) };

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use ash::vk::{self, MemoryPropertyFlags as Property};
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::lock;
 
 use super::Storage;
-use crate::host::lock;
-use crate::timeline::Cause;
 
 const SMALLEST_REGION: u32 = 32;
 /// Smaller regions are cut from allocations of this many values.
@@ -78,9 +78,9 @@ impl Results {
 
 impl Storage {
     /// It holds zeros.
-    pub fn take_region(&self, values: u32) -> Result<Region, Cause> {
+    pub fn take_region(&self, values: u32) -> Result<Region, MissingCause> {
         let capacity = values.max(SMALLEST_REGION).checked_next_power_of_two();
-        let capacity = capacity.ok_or(Cause::OutOfMemory)?;
+        let capacity = capacity.ok_or(MissingCause::OutOfMemory)?;
         let results = &mut *lock(&self.results);
         let free = results.free.entry(capacity).or_default();
         if free.is_empty() {
@@ -94,7 +94,7 @@ impl Storage {
                 is_spent: false,
             }));
         }
-        let mut region = free.pop().ok_or(Cause::OutOfMemory)?;
+        let mut region = free.pop().ok_or(MissingCause::OutOfMemory)?;
         if std::mem::take(&mut region.is_spent) {
             // SAFETY: storage is only asked during the program's calls on its device, and the GPU has
             // finished with a free region.
@@ -104,7 +104,7 @@ impl Storage {
     }
 
     /// For values that only the GPU reads, so that [`Region::take_values`] never clears them.
-    pub(super) fn take_scratch_region(&self, values: u32) -> Result<Region, Cause> {
+    pub(super) fn take_scratch_region(&self, values: u32) -> Result<Region, MissingCause> {
         Ok(Region {
             is_spent: true,
             ..self.take_region(values)?
@@ -112,7 +112,7 @@ impl Storage {
     }
 
     /// A region that has a buffer to itself, and is never returned.
-    pub(super) fn take_chunk(&self, values: u32) -> Result<Region, Cause> {
+    pub(super) fn take_chunk(&self, values: u32) -> Result<Region, MissingCause> {
         self.new_chunk(&mut lock(&self.results).chunks, values)
     }
 
@@ -120,13 +120,13 @@ impl Storage {
         &self,
         chunks: &mut Vec<(vk::Buffer, vk::DeviceMemory)>,
         capacity: u32,
-    ) -> Result<Region, Cause> {
+    ) -> Result<Region, MissingCause> {
         let mut chunk = Default::default();
         // SAFETY: storage is only asked during the program's calls on its device.
         let Ok(values) = (unsafe { self.create_chunk(capacity, &mut chunk) }) else {
             // SAFETY: nothing has used the part that was made.
             unsafe { destroy_chunk(&self.vk, chunk) };
-            return Err(Cause::OutOfMemory);
+            return Err(MissingCause::OutOfMemory);
         };
         chunks.push(chunk);
         Ok(Region {

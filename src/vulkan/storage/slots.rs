@@ -3,10 +3,10 @@
 use std::vec::Drain;
 
 use ash::vk;
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::lock;
 
 use super::{Run, Storage};
-use crate::host::lock;
-use crate::timeline::Cause;
 
 const BLOCKS_PER_POOL: u32 = 64;
 /// How many blocks are kept reset for families that cannot reset their own.
@@ -43,7 +43,7 @@ pub struct Slots {
 }
 
 impl Slots {
-    fn take(&mut self, storage: &Storage) -> Result<Block, Cause> {
+    fn take(&mut self, storage: &Storage) -> Result<Block, MissingCause> {
         if self.free.is_empty() {
             let (vk, count) = (&storage.vk, BLOCKS_PER_POOL * Block::SLOTS);
             let info = vk::QueryPoolCreateInfo::default()
@@ -51,7 +51,7 @@ impl Slots {
                 .query_count(count);
             // SAFETY: storage is only asked during the program's calls on its device.
             let pool = unsafe { vk.create_query_pool(&info, None) };
-            let pool = pool.map_err(|_| Cause::OutOfMemory)?;
+            let pool = pool.map_err(|_| MissingCause::OutOfMemory)?;
             self.pools.push(pool);
             if let Some(reset) = storage.reset_on_host {
                 // SAFETY: the feature is enabled, and the pool is new.
@@ -66,7 +66,7 @@ impl Slots {
                 markers,
             }));
         }
-        self.free.pop().ok_or(Cause::OutOfMemory)
+        self.free.pop().ok_or(MissingCause::OutOfMemory)
     }
 
     /// # Safety
@@ -80,12 +80,15 @@ impl Slots {
 }
 
 impl Storage {
-    pub fn take_block(&self) -> Result<Block, Cause> {
+    pub fn take_block(&self) -> Result<Block, MissingCause> {
         lock(&self.slots).take(self)
     }
 
-    pub fn take_clean_block(&self) -> Result<Block, Cause> {
-        lock(&self.slots).clean.pop().ok_or(Cause::NoQueryReset)
+    pub fn take_clean_block(&self) -> Result<Block, MissingCause> {
+        lock(&self.slots)
+            .clean
+            .pop()
+            .ok_or(MissingCause::NoQueryReset)
     }
 
     pub fn return_blocks(&self, blocks: Drain<Block>) {

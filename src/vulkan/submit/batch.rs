@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::rewrite::Rewritten;
-use crate::vulkan::array;
-use crate::vulkan::chain::{self, ChainCopy};
+use crate::array;
+use crate::chain::{self, ChainCopy};
 
 /// Each `unsafe` method needs the batch to be valid.
 #[allow(clippy::missing_safety_doc)]

@@ -3,23 +3,25 @@
 use std::sync::MutexGuard;
 
 use ash::vk;
+use stagelight_format::timeline::{Level, MissingCause, StageCounts, SubmitCall};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer::{self, Demand};
 
 use super::Submitter;
 use super::batch::SubmitBatch;
 use super::plan::Planner;
 use super::rewrite::{self, Effort};
-use crate::host::{self, lock, panic::contain};
-use crate::producer::{self, Demand};
-use crate::timeline::{Cause, Census, LabelBalance, Level, SubmitCall};
-use crate::vulkan::flight::{Completion, Item, Submission};
-use crate::vulkan::queue::Queue;
-use crate::vulkan::readback;
-use crate::vulkan::record::CommandBuffer;
+use crate::flight::{Completion, Item, Submission};
+use crate::queue::Queue;
+use crate::readback;
+use crate::record::CommandBuffer;
+use crate::replay::LabelBalance;
 
 /// What a call's buffers amount to.
 #[derive(Clone, Copy, Default)]
 pub struct Survey {
-    census: Census,
+    census: StageCounts,
     pub labels: LabelBalance,
     pub needs_resets: bool,
 }
@@ -55,7 +57,7 @@ pub struct Interception<'a> {
     demand: Demand,
     survey: Survey,
     /// Why the sessions will not get its stages, if so.
-    dropped: Option<Cause>,
+    dropped: Option<MissingCause>,
 }
 
 impl<'a> Interception<'a> {
@@ -86,8 +88,8 @@ impl<'a> Interception<'a> {
             // SAFETY: the caller's promise.
             let attempt = || unsafe { self.build(&mut submission, batches, Effort::Timing) };
             let outcome = match full {
-                true => Err(Cause::TooManyInFlight),
-                false => contain(attempt).unwrap_or(Err(Cause::InternalError)),
+                true => Err(MissingCause::TooManyInFlight),
+                false => contain(attempt).unwrap_or(Err(MissingCause::InternalError)),
             };
             self.dropped = outcome.err();
             if outcome.is_ok() {
@@ -120,7 +122,7 @@ impl<'a> Interception<'a> {
         submission: &mut Submission,
         batches: &[B],
         effort: Effort,
-    ) -> Result<(), Cause> {
+    ) -> Result<(), MissingCause> {
         host::panic::test_site("submit");
         let Submitter {
             supplies,

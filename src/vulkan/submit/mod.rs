@@ -12,13 +12,14 @@ mod standby;
 mod supplies;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{Topic, reserve_stage_ids};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::{host, producer};
 
 use super::events::calls::{SUBMIT, Stopwatch};
 use super::flight::{Completion, Submission};
 use super::queue::Queue;
-use crate::host::{self, panic::contain};
-use crate::producer;
-use crate::timeline::{LabelBalance, LabelDepth, Resync, Topic, reserve_stage_ids};
+use crate::replay::{LabelBalance, LabelDepth, Resync};
 use batch::SubmitBatch;
 use interception::{Interception, Survey};
 use order::Order;
@@ -158,7 +159,7 @@ fn assign_ids(submission: &mut Submission) -> u32 {
         next += execution.ids();
     }
     submission.ids_end = next;
-    let id = producer::next_submission_id();
+    let id = stagelight_format::encode::identity::next_submission_id();
     submission.call.get_or_insert_default().id = id;
     id
 }

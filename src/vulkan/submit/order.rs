@@ -3,15 +3,16 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::{Epoch, Note};
+use stagelight_runtime::producer;
 
 use super::batch::{SubmitBatch, with_values};
-use crate::producer;
-use crate::timeline::{Epoch, Execution, Note, Signaller, Signals, Wait, Work};
-use crate::vulkan::chain;
-use crate::vulkan::events::frames::Ending;
-use crate::vulkan::flight::Submission;
-use crate::vulkan::queue::Queue;
-use crate::vulkan::record::Recording;
+use crate::chain;
+use crate::events::frames::Ending;
+use crate::flight::Submission;
+use crate::queue::Queue;
+use crate::record::Recording;
+use crate::replay::{Execution, Signaller, Signals, Wait, Work};
 
 /// Of batches with no command buffer, which hold up the queue's next one.
 const MOST_CARRIED_WAITS: usize = 64;

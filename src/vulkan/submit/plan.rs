@@ -8,14 +8,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::MissingCause;
+use stagelight_runtime::host::lock;
 
 use super::batch::SubmitBatch;
-use crate::host::lock;
-use crate::timeline::{Cause, Execution, Mark, Script, Span, UNNAMED_BUFFER};
-use crate::vulkan::flight::Submission;
-use crate::vulkan::queue::Queue;
-use crate::vulkan::record::{CommandBuffer, Outline};
-use crate::vulkan::storage::Run;
+use crate::flight::Submission;
+use crate::queue::Queue;
+use crate::record::{CommandBuffer, Outline};
+use crate::replay::{Execution, Mark, Script, Span, UNNAMED_BUFFER};
+use crate::storage::Run;
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -37,7 +38,7 @@ pub struct Planner<'a> {
     /// Whether to take and collect timestamps, and not only to reset queries.
     timed: bool,
     /// Why nothing of ours may go into the current batch, if so.
-    obstacle: Option<Cause>,
+    obstacle: Option<MissingCause>,
     /// Where the stretch between a reset and a copy began.
     stretch: Stretch,
 }
@@ -99,8 +100,8 @@ impl<'a> Planner<'a> {
                 Member { handle, ours }
             };
             self.obstacle = (self.queue.family.untimed)
-                .or(protected.then_some(Cause::Protected))
-                .or(rigid.then_some(Cause::UnknownSubmitChain));
+                .or(protected.then_some(MissingCause::Protected))
+                .or(rigid.then_some(MissingCause::UnknownSubmitChain));
 
             // Resets also work from a batch ahead, though copies would not from one behind.
             self.steps.push(Step::Batch((!rigid).then_some(index)));
@@ -170,9 +171,9 @@ impl<'a> Planner<'a> {
         for index in range.clone() {
             let span = match !from_outside && times_itself(member(index)) {
                 true => Span::Own,
-                false => {
-                    Span::Outside([Mark::Missing(self.obstacle.unwrap_or(Cause::SuspendedPass)); 2])
-                }
+                false => Span::Outside(
+                    [Mark::Missing(self.obstacle.unwrap_or(MissingCause::SuspendedPass)); 2],
+                ),
             };
             self.execute(member(index), span, index);
         }
@@ -208,7 +209,7 @@ impl<'a> Planner<'a> {
     fn timestamp(&mut self) -> Mark {
         match self.obstacle {
             Some(cause) => Mark::Missing(cause),
-            None if !self.timed => Mark::Missing(Cause::BeforeSession),
+            None if !self.timed => Mark::Missing(MissingCause::BeforeSession),
             None => match self.submission.queries.allocate(1) {
                 Ok((slot, mark)) => {
                     self.steps.push(Step::Timestamp(slot));
@@ -230,7 +231,7 @@ impl<'a> Planner<'a> {
                     None if self.timed => queries.adopt(&recording.queries),
                     obstacle => {
                         queries.adopt_resets(&recording.queries);
-                        Mark::Missing(obstacle.unwrap_or(Cause::BeforeSession))
+                        Mark::Missing(obstacle.unwrap_or(MissingCause::BeforeSession))
                     }
                 };
                 (Arc::clone(recording), first)

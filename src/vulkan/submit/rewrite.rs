@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use ash::vk::{self, Handle};
+use stagelight_format::timeline::MissingCause;
 
 use super::batch::SubmitBatch;
 use super::plan::Step;
 use super::supplies::Supplies;
-use crate::timeline::Cause;
-use crate::vulkan::chain::ChainCopy;
-use crate::vulkan::family::Reset;
-use crate::vulkan::flight::{Completion, Submission};
-use crate::vulkan::queue::Queue;
-use crate::vulkan::storage::{Run, Source};
+use crate::chain::ChainCopy;
+use crate::family::Reset;
+use crate::flight::{Completion, Submission};
+use crate::queue::Queue;
+use crate::storage::{Run, Source};
 
 /// How much we add to a call. Each is the fallback for the one before.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub unsafe fn rewrite<B: SubmitBatch>(
     steps: &[Step],
     batches: &[B],
     out: &mut Rewritten,
-) -> Result<(), Cause> {
+) -> Result<(), MissingCause> {
     let (device, family) = (&queue.device, &queue.family);
     let mut recordings = submission
         .executions
@@ -95,7 +95,7 @@ pub unsafe fn rewrite<B: SubmitBatch>(
         if let Some(abandoned) = bridges.open {
             _ = device.vk.end_command_buffer(abandoned);
         }
-        recorded.map_err(|_| Cause::OutOfMemory)?;
+        recorded.map_err(|_| MissingCause::OutOfMemory)?;
         assemble_batches(batches, out);
     }
     if reads_on_host && values > 0 {

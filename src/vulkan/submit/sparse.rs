@@ -1,13 +1,14 @@
 //! Sparse binds take a queue's time, but hold no command buffer and so no timestamp.
 
 use ash::vk;
+use stagelight_format::timeline::{Level, MissingCause, StageCounts, Topic};
+use stagelight_runtime::host::lock;
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::producer;
 
-use crate::host::{lock, panic::contain};
-use crate::producer;
-use crate::timeline::{Cause, Census, Level, Topic};
-use crate::vulkan::array;
-use crate::vulkan::events::calls::{SUBMIT, Stopwatch};
-use crate::vulkan::queue::Queue;
+use crate::array;
+use crate::events::calls::{SUBMIT, Stopwatch};
+use crate::queue::Queue;
 
 /// Counts each batch that binds something as an untimed stage.
 pub unsafe extern "system" fn bind<const NEXT: usize>(
@@ -33,14 +34,14 @@ pub unsafe extern "system" fn bind<const NEXT: usize>(
         return result;
     };
     if result == vk::Result::SUCCESS && demand.level.is_some() {
-        let mut census = Census::default();
+        let mut census = StageCounts::default();
         for batch in infos {
             if batch.buffer_bind_count | batch.image_opaque_bind_count | batch.image_bind_count > 0
             {
                 census.count(Level::Submit);
             }
         }
-        contain(|| producer::count(demand.epoch, Cause::SparseBind, census));
+        contain(|| producer::count(demand.epoch, MissingCause::SparseBind, census));
     }
     watch.finish(&queue.device, (NEXT, SUBMIT), result, |_| {})
 }

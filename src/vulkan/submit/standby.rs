@@ -8,8 +8,8 @@ use std::sync::{Arc, Weak};
 
 use ash::vk;
 
-use crate::vulkan::flight::Lease;
-use crate::vulkan::storage::Run;
+use crate::flight::Lease;
+use crate::storage::Run;
 
 #[derive(Default)]
 pub struct Standby {

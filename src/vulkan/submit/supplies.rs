@@ -1,12 +1,12 @@
 //! Our own command buffers and fences for one queue.
 
 use ash::vk::{self, Handle};
+use stagelight_format::limits;
 
 use super::standby::Standby;
-use crate::limits;
-use crate::vulkan::device::Device;
-use crate::vulkan::queue::Queue;
-use crate::vulkan::storage::Run;
+use crate::device::Device;
+use crate::queue::Queue;
+use crate::storage::Run;
 
 #[derive(Default)]
 pub struct Supplies {

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use prost::Message;
-use stagelight::analysis::Trace;
-use stagelight::protos::perfetto::clock_snapshot::Clock;
-use stagelight::protos::perfetto::interned_data::Named;
-use stagelight::protos::perfetto::{
+use stagelight_analysis::Trace;
+use stagelight_protos::perfetto::clock_snapshot::Clock;
+use stagelight_protos::perfetto::interned_data::Named;
+use stagelight_protos::perfetto::{
     ClockSnapshot, Context, InternedData, PacketExtras, RenderStage, TracePacket, TrackDescriptor,
     TrackEvent,
 };

@@ -1,7 +1,7 @@
 //! GPU counters in `report`, `check` and `diff`.
 
 use serde_json::json;
-use stagelight::analysis::{Baseline, Rules, Status};
+use stagelight_analysis::{Baseline, Rules, Status};
 
 use super::build::{MS, frames};
 use super::report::{json, report};

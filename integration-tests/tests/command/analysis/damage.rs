@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
-use stagelight::analysis::{Baseline, Filter, ReadError, Report, Rules, Trace};
-use stagelight::protos::perfetto::TracePacket;
+use stagelight_analysis::{Baseline, Filter, ReadError, Report, Rules, Trace};
+use stagelight_protos::perfetto::TracePacket;
 
 use super::build::*;
 use super::{assert_has, lab_with, reader, script, stagelight};
@@ -176,7 +176,7 @@ fn analyse(rules: &Rules, trace: Trace) {
         assert!(
             verdict.outcomes[1..]
                 .iter()
-                .all(|it| it.status() != stagelight::analysis::Status::Failed),
+                .all(|it| it.status() != stagelight_analysis::Status::Failed),
             "{verdict}"
         );
     }

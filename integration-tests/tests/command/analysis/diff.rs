@@ -2,7 +2,7 @@
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use stagelight::analysis::{Baseline, Change, Comparison, Filter, Profile, Rules, Trace};
+use stagelight_analysis::{Baseline, Change, Comparison, Filter, Profile, Rules, Trace};
 
 use super::build::{Builder, MS, frames};
 use super::{assert_has, lab_with, stagelight};

@@ -1,6 +1,6 @@
 //! Rules on frames, compile stalls and memory, and frames in `diff`.
 
-use stagelight::analysis::{Baseline, Rules, Status};
+use stagelight_analysis::{Baseline, Rules, Status};
 
 use super::build::{MS, frames};
 use super::rules::judge_on;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use integration_tests::harness::{Lab, Running, Traced, built, config, sql};
-use stagelight::analysis::{Integrity, Trace};
-use stagelight::protos::perfetto::remote_clock_sync::Exchange;
-use stagelight::protos::perfetto::render_stage::{Description, Specifications};
-use stagelight::protos::perfetto::trace_stats::Buffer;
-use stagelight::protos::perfetto::{
+use stagelight_analysis::{Integrity, Trace};
+use stagelight_protos::perfetto::remote_clock_sync::Exchange;
+use stagelight_protos::perfetto::render_stage::{Description, Specifications};
+use stagelight_protos::perfetto::trace_stats::Buffer;
+use stagelight_protos::perfetto::{
     InternedData, PacketDefaults, RemoteClockSync, RenderStage, TracePacket, TraceStats,
 };
 

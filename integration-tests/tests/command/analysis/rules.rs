@@ -1,6 +1,6 @@
 //! What each rule means, through the Rust API.
 
-use stagelight::analysis::{Baseline, Rules, Status, Trace};
+use stagelight_analysis::{Baseline, Rules, Status, Trace};
 
 use super::assert_has;
 use super::build::{Builder, MS, frames};

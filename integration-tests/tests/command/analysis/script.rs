@@ -2,9 +2,9 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use stagelight::protos::perfetto::packet_extras::{Annotation, Correlation, Event, Extra, Stage};
-use stagelight::protos::perfetto::track_descriptor::{Process, Thread};
-use stagelight::protos::perfetto::{ApiEvent, TracePacket, TrackDescriptor, TrackEvent, api_event};
+use stagelight_protos::perfetto::packet_extras::{Annotation, Correlation, Event, Extra, Stage};
+use stagelight_protos::perfetto::track_descriptor::{Process, Thread};
+use stagelight_protos::perfetto::{ApiEvent, TracePacket, TrackDescriptor, TrackEvent, api_event};
 
 use super::build::{Builder, EPOCH, MS, packet};
 

@@ -1,7 +1,7 @@
 //! What `report` says of frames, compiles, memory and hangs, on traces whose every time is known.
 
 use serde_json::json;
-use stagelight::analysis::{Cause, Filter, Report, Slowness};
+use stagelight_analysis::{Cause, Filter, Report, Slowness};
 
 use super::build::{Builder, EPOCH, MS};
 use super::report::{json, report};

@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use stagelight::analysis::Trace;
-use stagelight::atp::Session;
+use stagelight_analysis::Trace;
+use stagelight_atp::Session;
 
 use super::{HSA, OPENCL, as_text, as_trace, edit, generate, parse, seeded};
 

@@ -1,7 +1,7 @@
 //! Every version, layout and encoding gives the same result.
 
-use stagelight::analysis::Trace;
-use stagelight::atp::{Session, is_atp};
+use stagelight_analysis::Trace;
+use stagelight_atp::{Session, is_atp};
 
 use super::{HSA, OPENCL, as_text, as_trace, edit, parse};
 

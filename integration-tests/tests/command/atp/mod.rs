@@ -10,7 +10,7 @@ mod traces;
 
 use integration_tests::harness::{Finished, Lab, Running, built};
 use proptest::test_runner::{Config, RngSeed};
-use stagelight::atp::Session;
+use stagelight_atp::Session;
 
 const HSA: &str = include_str!("files/hsa.atp");
 const OPENCL: &str = include_str!("files/opencl.atp");

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use integration_tests::harness::{Lab, Running, built};
 use proptest::prelude::*;
-use stagelight::atp::Session;
+use stagelight_atp::Session;
 
 use super::{Folder, HSA, OPENCL, as_text, as_trace, assert_says, generate, parse, seeded};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use integration_tests::harness::sql;
 use prost::Message;
 use serde_json::Value;
-use stagelight::analysis::Packets;
+use stagelight_analysis::Packets;
 
 use super::generate::crowded_threads;
 use super::{Folder, HSA, OPENCL, assert_says};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use integration_tests::harness::{Lab, Running, Trace, built, eventually, sql};
 use serde_json::json;
-use stagelight::analysis::Summary;
+use stagelight_analysis::Summary;
 
 use super::{await_file, dispatches, faults, lab, record};
 

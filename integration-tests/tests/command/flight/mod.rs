@@ -10,7 +10,7 @@ use std::path::Path;
 
 use integration_tests::harness::{Lab, Running, built, eventually};
 use sim_driver::Card;
-use stagelight::analysis;
+use stagelight_analysis as analysis;
 
 fn lab() -> Lab {
     Lab::simulated([Card::discrete()])

@@ -58,7 +58,7 @@ fn each_event_gives_a_snapshot_of_a_session_that_goes_on() {
         // The service's statistics end a snapshot.
         eventually(name, || {
             let bytes = std::fs::read(&path).ok()?;
-            let summary = stagelight::analysis::Summary::read(&bytes[..]).ok()?;
+            let summary = stagelight_analysis::Summary::read(&bytes[..]).ok()?;
             let ended = || {
                 packets(&path)
                     .iter()

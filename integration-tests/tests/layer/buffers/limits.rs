@@ -7,7 +7,7 @@ use std::io::BufReader;
 use integration_tests::harness::{Finished, Lab, Running, built, sql};
 use serde_json::json;
 use sim_driver::{CONFIG_VARIABLE, Card, Config, cost};
-use stagelight::analysis::Summary;
+use stagelight_analysis::Summary;
 
 use super::{TICK_NS, one_queue, warnings};
 

@@ -2,9 +2,6 @@
 
 mod clocks;
 mod layer_chain;
-#[expect(dead_code, reason = "only some limits are tested here")]
-#[path = "../../../../src/limits.rs"]
-mod limits;
 mod names;
 
 use integration_tests::harness::{Finished, Lab, Running, Slice, Trace, built};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::limits::{NAME_BYTES, OPEN_LABELS};
 use super::{both_drivers, record, record_whole, simulated};
+use stagelight_format::limits::{NAME_BYTES, OPEN_LABELS};
 
 #[test]
 fn a_label_closed_in_a_later_buffer_or_submission_is_one_slice() {

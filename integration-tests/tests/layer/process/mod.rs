@@ -14,7 +14,7 @@ use std::process::Command;
 
 use integration_tests::harness::{Finished, Lab, Running, Trace, Traced, built, eventually};
 use sim_driver::Card;
-use stagelight::analysis::Summary;
+use stagelight_analysis::Summary;
 
 /// The flags of `record` for its embedded service, and for a real `traced`.
 const SERVICES: [&[&str]; 2] = [&[], &["--system"]];

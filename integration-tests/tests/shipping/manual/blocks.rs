@@ -3,7 +3,7 @@
 use std::fs;
 
 use integration_tests::harness::{Running, Traced, built, sql};
-use stagelight::analysis::Rules;
+use stagelight_analysis::Rules;
 
 use super::pages::{PAGES, blocks_in};
 use super::{assert_none, stand_ins};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stagelight::settings::{OPTIONS, Settings};
+use stagelight_format::settings::{OPTIONS, Settings};
 
 use super::help::{COMMANDS, check_usage, flags_in};
 use super::pages::{PAGES, Page, page};

@@ -1,8 +1,8 @@
 //! A verdict for CI systems and pull requests. Names stay text in each.
 
 use serde_json::json;
-use stagelight::analysis::format::printable;
-use stagelight::analysis::{RuleOutcome, Status, Verdict};
+use stagelight_analysis::format::printable;
+use stagelight_analysis::{RuleOutcome, Status, Verdict};
 
 use crate::stdout;
 

@@ -7,8 +7,8 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use stagelight::analysis::{Baseline, Rules, Trace};
-use stagelight::text_file;
+use stagelight_analysis::{Baseline, Rules, Trace};
+use stagelight_format::text_file;
 
 use crate::output::ensure_no_input;
 use crate::{say, stdout, traces};

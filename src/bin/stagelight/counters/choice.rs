@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use stagelight::counters::{Catalogue, Device, Selection};
-use stagelight::text_file;
+use stagelight_format::counters::{Catalogue, Device, Selection};
+use stagelight_format::text_file;
 
 /// Each argument is a list, or `@` and a file. Without any there is no selection.
 pub fn read(arguments: &[String]) -> Result<Option<Selection>> {

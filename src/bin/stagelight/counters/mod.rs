@@ -7,10 +7,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use stagelight::analysis::Pattern;
-use stagelight::analysis::format::{count, printable};
-use stagelight::counters::{Catalogue, Counter, Device, Selection};
-use stagelight::text_file;
+use stagelight_analysis::Pattern;
+use stagelight_analysis::format::{count, printable};
+use stagelight_format::counters::{Catalogue, Counter, Device, Selection};
+use stagelight_format::text_file;
 
 use crate::table::table;
 use crate::{say, stdout};

@@ -1,7 +1,7 @@
 //! Asks this machine's drivers for their counters.
 
 use anyhow::{Context, Result, anyhow};
-use stagelight::counters::{Catalogue, Selection};
+use stagelight_format::counters::{Catalogue, Selection};
 
 use crate::internal::{self, Answer, Child};
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use stagelight::analysis::Summary;
-use stagelight::settings::Settings;
+use stagelight_analysis::Summary;
+use stagelight_format::settings::Settings;
 
 use super::devices::can_be_timed;
 use super::{Diagnosis, Trouble};

@@ -6,8 +6,8 @@ mod traced;
 
 use anyhow::Result;
 use serde::Serialize;
-use stagelight::analysis::format::printable;
-use stagelight::inspect::Abilities;
+use stagelight_analysis::format::printable;
+use stagelight_vulkan::inspect::Abilities;
 
 pub use layer::obstacle;
 
@@ -118,7 +118,7 @@ impl Diagnosis {
 
 pub fn doctor(arguments: Arguments) -> Result<u8> {
     let mut diagnosis = Diagnosis::default();
-    let version = stagelight::link::VERSION;
+    let version = stagelight_format::link::VERSION;
     diagnosis.ok("command", format!("Stagelight {version}"));
     devices::examine(&mut diagnosis);
     if !diagnosis.devices.is_empty() {

@@ -31,7 +31,7 @@ impl Child {
     pub fn new(arguments: &[&dyn AsRef<OsStr>]) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(arguments).stdin(Stdio::null());
-        command.env_remove(stagelight::link::SOCKET_VARIABLE);
+        command.env_remove(stagelight_format::link::SOCKET_VARIABLE);
         Ok(Self { command })
     }
 

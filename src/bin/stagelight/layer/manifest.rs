@@ -1,7 +1,7 @@
 //! The manifest, which tells the Vulkan loader of the layer, and Vulkan Configurator of its options.
 
 use serde_json::{Value, json};
-use stagelight::settings::{Definition, LAYER_NAME, OPTIONS, Values};
+use stagelight_format::settings::{Definition, LAYER_NAME, OPTIONS, Values};
 
 use super::{DISABLE_VARIABLE, ENABLE_VARIABLE};
 
@@ -27,7 +27,7 @@ pub fn text(library: &str, activation: Activation) -> String {
             "library_path": library,
             "api_version": API_VERSION,
             "implementation_version": "1",
-            "description": format!("Stagelight {}: GPU work in Perfetto", stagelight::link::VERSION),
+            "description": format!("Stagelight {}: GPU work in Perfetto", stagelight_format::link::VERSION),
             "platforms": ["LINUX"],
             "features": { "settings": Vec::from_iter(OPTIONS.iter().map(setting)) },
         },

@@ -20,20 +20,10 @@ const MANIFEST_FILE: &str = "stagelight.json";
 /// As an implicit layer we stand above validation and the other layers that the user enables.
 const MANIFEST_DIRECTORY: &str = "vulkan/implicit_layer.d";
 
-#[expect(unsafe_code, reason = "the bytes come from the linker")]
+/// `build.rs` has put the library there.
 fn library_bytes() -> &'static [u8] {
-    // Defined by the assembly file that `build.rs` gives the linker.
-    unsafe extern "C" {
-        static STAGELIGHT_LAYER_BYTES: [u8; 0];
-        static STAGELIGHT_LAYER_LENGTH: usize;
-    }
-    // SAFETY: the first symbol starts that many read-only bytes.
-    unsafe {
-        std::slice::from_raw_parts(
-            (&raw const STAGELIGHT_LAYER_BYTES).cast(),
-            STAGELIGHT_LAYER_LENGTH,
-        )
-    }
+    static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer.so"));
+    LIBRARY
 }
 
 fn holds(path: &Path, contents: &[u8]) -> bool {

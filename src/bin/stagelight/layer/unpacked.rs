@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Result, anyhow, ensure};
 use rustix::fs::{StatVfsMountFlags, statvfs};
-use stagelight::xdg;
+use stagelight_format::xdg;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{

@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
-use stagelight::link::{self, Source};
-use stagelight::protos::perfetto::trace_config::{Buffer, DataSource, WriteFlushMode};
-use stagelight::protos::perfetto::{DataSourceConfig, TraceConfig};
-use stagelight::settings::Settings;
-use stagelight::text_file;
+use stagelight_format::link::{self, Source};
+use stagelight_format::settings::Settings;
+use stagelight_format::text_file;
+use stagelight_protos::perfetto::trace_config::{Buffer, DataSource, WriteFlushMode};
+use stagelight_protos::perfetto::{DataSourceConfig, TraceConfig};
 
 use crate::options::LayerOptions;
 
@@ -156,7 +156,7 @@ pub fn parse(encoded: &Encoded) -> Result<TraceConfig> {
         }
         Encoded::Text(text) => text,
     };
-    let pool = DescriptorPool::decode(stagelight::protos::DESCRIPTORS)?;
+    let pool = DescriptorPool::decode(stagelight_protos::DESCRIPTORS)?;
     let descriptor = pool
         .get_message_by_name("perfetto.TraceConfig")
         .context("no TraceConfig")?;

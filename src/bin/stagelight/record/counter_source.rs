@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use prost::Message;
-use stagelight::counters::Selection;
-use stagelight::link::Source;
-use stagelight::protos::perfetto::{DataSourceConfig, TraceConfig};
+use stagelight_format::counters::Selection;
+use stagelight_format::link::Source;
+use stagelight_protos::perfetto::{DataSourceConfig, TraceConfig};
 
 use super::config::{self, Config, Encoded};
 

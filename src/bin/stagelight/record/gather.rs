@@ -1,4 +1,4 @@
-//! Our end of the link to each traced process. See [`stagelight::link`].
+//! Our end of the link to each traced process. See [`stagelight_format::link`].
 
 use std::io;
 use std::path::PathBuf;
@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use prost::Message;
-use stagelight::link;
-use stagelight::protos::stagelight::{Delivery, Hello, Welcome};
+use stagelight_format::link;
+use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};

@@ -3,8 +3,8 @@
 use std::io;
 
 use prost::Message;
-use stagelight::analysis::Packets;
-use stagelight::protos::perfetto::TracePacket;
+use stagelight_analysis::Packets;
+use stagelight_protos::perfetto::TracePacket;
 
 use super::wire::{self, SERVICE_SEQUENCE};
 

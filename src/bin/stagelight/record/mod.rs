@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rustix::process::Signal;
-use stagelight::link::Source;
+use stagelight_format::link::Source;
 
 use crate::layer::Layer;
 use crate::options::LayerOptions;
@@ -63,7 +63,7 @@ pub struct Arguments {
 }
 
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = stagelight::duration::parse(text).filter(|it| !it.is_zero());
+    let duration = stagelight_format::duration::parse(text).filter(|it| !it.is_zero());
     duration.ok_or("expected a time above zero with a unit, such as 500ms or 10s")
 }
 

@@ -6,9 +6,9 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use stagelight::analysis::format::count;
-use stagelight::counters::Device;
-use stagelight::link::{self, Source};
+use stagelight_analysis::format::count;
+use stagelight_format::counters::Device;
+use stagelight_format::link::{self, Source};
 
 use super::config::Config;
 use super::counter_source;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
-use stagelight::link::Source;
+use stagelight_format::link::Source;
 use tokio::time::{Instant, sleep_until};
 
 use super::Arguments;
@@ -75,7 +75,7 @@ impl Recording<'_> {
             command.env("STAGELIGHT_COUNTER_FEATURES", "false");
         }
         self.layer.enable(&mut command, &arguments.options);
-        command.env(stagelight::link::SOCKET_VARIABLE, gatherer.socket());
+        command.env(stagelight_format::link::SOCKET_VARIABLE, gatherer.socket());
         command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
         // So that we know when the last process of the tree has ended.
         let orphans = Orphans::adopt()?;

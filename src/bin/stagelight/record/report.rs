@@ -1,9 +1,9 @@
 //! Saves the trace, and says what it holds and what it lacks.
 
 use anyhow::{Context, Result};
-use stagelight::analysis::Summary;
-use stagelight::analysis::format::count;
-use stagelight::link;
+use stagelight_analysis::Summary;
+use stagelight_analysis::format::count;
+use stagelight_format::link;
 
 use super::gather::Process;
 use super::recording::Ending;

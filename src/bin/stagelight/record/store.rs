@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use stagelight::protos::stagelight::Delivery;
+use stagelight_protos::stagelight::Delivery;
 
 use super::flight::FlightRecorder;
 use super::merge::Merger;

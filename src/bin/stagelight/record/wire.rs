@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, Write};
 use prost::Message;
 use prost::encoding::{DecodeContext, WireType, bytes, decode_key, decode_varint};
 use prost::encoding::{encode_key, encode_varint, skip_field};
-use stagelight::protos::PACKET_FIELD;
-use stagelight::protos::event_type::COUNTER;
-use stagelight::protos::rewrite::{Packet, TrackEvent};
-use stagelight::protos::sequence_flags::STATE_CLEARED;
+use stagelight_protos::PACKET_FIELD;
+use stagelight_protos::event_type::COUNTER;
+use stagelight_protos::rewrite::{Packet, TrackEvent};
+use stagelight_protos::sequence_flags::STATE_CLEARED;
 
 /// The sequence of a service's own packets.
 pub const SERVICE_SEQUENCE: u32 = 1;

@@ -1,7 +1,7 @@
 //! The table's sections on GPU counters.
 
-use stagelight::analysis::format::{number, printable};
-use stagelight::analysis::{CounterNotes, CounterSummary, FrameReport, QueueReport, StageReport};
+use stagelight_analysis::format::{number, printable};
+use stagelight_analysis::{CounterNotes, CounterSummary, FrameReport, QueueReport, StageReport};
 
 use crate::table::{table, wide_table};
 

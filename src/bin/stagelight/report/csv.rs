@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use csv::{Writer, WriterBuilder};
-use stagelight::analysis::format::printable;
-use stagelight::analysis::{Cause, CounterInfo, Filter, Pace, Report, Slowness, Trace, Values};
+use stagelight_analysis::format::printable;
+use stagelight_analysis::{Cause, CounterInfo, Filter, Pace, Report, Slowness, Trace, Values};
 
 use super::times;
 use crate::stdout;

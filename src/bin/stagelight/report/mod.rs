@@ -7,8 +7,8 @@ mod verdicts;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use stagelight::analysis::format::{self, printable, share, time};
-use stagelight::analysis::{QueueReport, Report, Slowness, StageReport, Trace};
+use stagelight_analysis::format::{self, printable, share, time};
+use stagelight_analysis::{QueueReport, Report, Slowness, StageReport, Trace};
 
 use crate::filters::Filters;
 use crate::table::table;

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use stagelight::analysis::format::{bytes, count, printable, share, time};
-use stagelight::analysis::{
+use stagelight_analysis::format::{bytes, count, printable, share, time};
+use stagelight_analysis::{
     Cause, Compile, CompileReport, FrameReport, MemoryPeak, SlowFrame, Slowness, Trace,
 };
 

@@ -12,8 +12,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use stagelight::analysis::format::{count, time};
-use stagelight::boot_time;
+use stagelight_analysis::format::{count, time};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
@@ -197,4 +196,10 @@ impl FlightRecorder {
         }
         Ok(())
     }
+}
+
+/// Returns the time on the trace's clock, in nanoseconds.
+fn boot_time() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

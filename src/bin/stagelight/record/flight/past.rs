@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use prost::Message;
-use stagelight::analysis::Packets;
-use stagelight::protos::event_type::COUNTER;
-use stagelight::protos::rewrite::{CounterDescriptor, CounterEvent, Packet, Track};
+use stagelight_analysis::Packets;
+use stagelight_protos::event_type::COUNTER;
+use stagelight_protos::rewrite::{CounterDescriptor, CounterEvent, Packet, Track};
 
 use super::ring::Piece;
 

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use prost::Message;
-use stagelight::analysis::Packets;
-use stagelight::protos::event_type::{COUNTER, SLICE_BEGIN, SLICE_END};
-use stagelight::protos::rewrite::Packet;
-use stagelight::protos::sequence_flags::STATE_CLEARED;
-use stagelight::trace_names::FRAME_KIND;
+use stagelight_analysis::Packets;
+use stagelight_format::trace_names::FRAME_KIND;
+use stagelight_protos::event_type::{COUNTER, SLICE_BEGIN, SLICE_END};
+use stagelight_protos::rewrite::Packet;
+use stagelight_protos::sequence_flags::STATE_CLEARED;
 
 use super::past::Past;
 use super::snapshot::Snapshot;

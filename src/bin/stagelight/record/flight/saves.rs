@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use stagelight::link::triggers;
+use stagelight_format::link::triggers;
 
 use crate::output::unused_sibling;
 

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use prost::Message;
-use stagelight::analysis::Packets;
-use stagelight::protos::rewrite::{Packet, Trigger};
-use stagelight::trace_names::{ACCOUNT, CLOCK_ERROR, FINAL, STAGES_WRITTEN};
+use stagelight_analysis::Packets;
+use stagelight_format::trace_names::{ACCOUNT, CLOCK_ERROR, FINAL, STAGES_WRITTEN};
+use stagelight_protos::rewrite::{Packet, Trigger};
 
 use super::past::{Declared, Past};
 use super::ring::Piece;

@@ -8,12 +8,12 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use prost::Message;
-use stagelight::analysis::{Packets, Summary};
-use stagelight::counters::statistics::is_statistic;
-use stagelight::protos::rewrite::{self, CounterDescriptor, Extra, Packet};
-use stagelight::protos::sequence_flags::STATE_CLEARED;
-use stagelight::trace_names::extra::{COUNTER, FRAME, FRAME_ID, UNFINISHED, WAITS_FOR};
-use stagelight::trace_names::{FRAME_KIND, NO_COUNTERS, track};
+use stagelight_analysis::{Packets, Summary};
+use stagelight_format::counters::statistics::is_statistic;
+use stagelight_format::trace_names::extra::{COUNTER, FRAME, FRAME_ID, UNFINISHED, WAITS_FOR};
+use stagelight_format::trace_names::{FRAME_KIND, NO_COUNTERS, track};
+use stagelight_protos::rewrite::{self, CounterDescriptor, Extra, Packet};
+use stagelight_protos::sequence_flags::STATE_CLEARED;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::notice::Notice;

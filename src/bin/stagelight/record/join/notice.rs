@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io;
 
 use prost::Message;
-use stagelight::analysis::Packets;
-use stagelight::protos::event_type::INSTANT;
-use stagelight::protos::rewrite::track_event::Annotation;
-use stagelight::protos::rewrite::{Packet, TrackEvent};
-use stagelight::trace_names::category;
-use stagelight::trace_names::notice::{
+use stagelight_analysis::Packets;
+use stagelight_format::trace_names::category;
+use stagelight_format::trace_names::notice::{
     self, COUNTERS, IMPOSSIBLE, LEFT_OUT, OTHER_PASS, REASON, WITH_COMMAS,
 };
+use stagelight_protos::event_type::INSTANT;
+use stagelight_protos::rewrite::track_event::Annotation;
+use stagelight_protos::rewrite::{Packet, TrackEvent};
 
 pub const NOT_RUN: &str = "their pass was not run";
 

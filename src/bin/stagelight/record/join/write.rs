@@ -5,15 +5,15 @@ use std::fs::File;
 
 use anyhow::Result;
 use prost::Message;
-use stagelight::analysis::Packets;
-use stagelight::counters::Device;
-use stagelight::descriptor_of;
-use stagelight::protos::rewrite::counter_event::Sample;
-use stagelight::protos::rewrite::track_event::Annotation;
-use stagelight::protos::rewrite::{self, CounterEvent, Extra, Packet};
-use stagelight::trace_names::NO_COUNTERS;
-use stagelight::trace_names::extra::COUNTER;
-use stagelight::trace_names::notice::{self, COUNTERS, OTHER_PASS, SUMMABLE};
+use stagelight_analysis::Packets;
+use stagelight_format::counters::Device;
+use stagelight_format::encode::descriptor_of;
+use stagelight_format::trace_names::NO_COUNTERS;
+use stagelight_format::trace_names::extra::COUNTER;
+use stagelight_format::trace_names::notice::{self, COUNTERS, OTHER_PASS, SUMMABLE};
+use stagelight_protos::rewrite::counter_event::Sample;
+use stagelight_protos::rewrite::track_event::Annotation;
+use stagelight_protos::rewrite::{self, CounterEvent, Extra, Packet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Join;

@@ -1,0 +1,116 @@
+//! The kinds of stage, and which of them are timed and counted.
+
+/// How much of a program's GPU work is timed. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Primary command buffers.
+    Submit,
+    /// Labels, secondary buffers, render passes, dispatches, transfers and other work.
+    Pass,
+    /// Each draw and barrier.
+    Draw,
+}
+
+impl Level {
+    pub const ALL: [Self; 3] = [Self::Submit, Self::Pass, Self::Draw];
+
+    /// The name in flags, variables and configs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Submit => "submit",
+            Self::Pass => "pass",
+            Self::Draw => "draw",
+        }
+    }
+}
+
+/// Which stages get the values of counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Boundary {
+    /// Frames, and the primary command buffers that they are the sum of.
+    Frame,
+    /// Render passes and dispatches.
+    Pass,
+    /// Draws and dispatches.
+    Draw,
+}
+
+impl Boundary {
+    pub const ALL: [Self; 3] = [Self::Frame, Self::Pass, Self::Draw];
+
+    /// The name in flags, variables and configs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Frame => "frame",
+            Self::Pass => "pass",
+            Self::Draw => "draw",
+        }
+    }
+
+    /// The lowest level that shows its stages.
+    pub fn level(self) -> Level {
+        match self {
+            Self::Frame => Level::Submit,
+            Self::Pass => Level::Pass,
+            Self::Draw => Level::Draw,
+        }
+    }
+
+    /// The lowest level to record buffers at: queries go only into those that get timestamps.
+    pub fn level_to_record(self) -> Level {
+        self.level().max(Level::Pass)
+    }
+
+    pub fn measures(self, kind: Kind) -> bool {
+        match self {
+            Self::Frame => matches!(kind, Kind::Frame | Kind::CommandBuffer),
+            Self::Pass => matches!(kind, Kind::RenderPass | Kind::Dispatch),
+            Self::Draw => matches!(kind, Kind::Draw | Kind::Dispatch),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    CommandBuffer,
+    SecondaryBuffer,
+    Label,
+    RenderPass,
+    Dispatch,
+    Transfer,
+    RayTracing,
+    Video,
+    Draw,
+    Barrier,
+    Other,
+    /// Not work of a queue, so it is in no count of stages.
+    Frame,
+}
+
+impl Kind {
+    /// The name in traces.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::CommandBuffer | Self::SecondaryBuffer => "command_buffer",
+            Self::Label => "label",
+            Self::RenderPass => "render_pass",
+            Self::Dispatch => "dispatch",
+            Self::Transfer => "transfer",
+            Self::RayTracing => "ray_tracing",
+            Self::Video => "video",
+            Self::Draw => "draw",
+            Self::Barrier => "barrier",
+            Self::Other => "other",
+            Self::Frame => crate::trace_names::FRAME_KIND,
+        }
+    }
+
+    /// The lowest level that shows this kind.
+    pub const fn level(self) -> Level {
+        match self {
+            Self::CommandBuffer | Self::Frame => Level::Submit,
+            Self::Draw | Self::Barrier => Level::Draw,
+            _ => Level::Pass,
+        }
+    }
+}

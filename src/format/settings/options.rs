@@ -1,0 +1,287 @@
+//! The table of options.
+
+use tracing::level_filters::LevelFilter;
+
+use super::{Boundary, Level, QUOTES, SettingError, Settings};
+use crate::duration;
+
+/// One option.
+#[derive(Debug)]
+pub struct Definition {
+    pub key: &'static str,
+    pub values: Values,
+    pub help: &'static str,
+    /// As a user would write it.
+    pub default: &'static str,
+    store: fn(&mut Settings, &str) -> Option<()>,
+}
+
+/// What an option accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Values {
+    Level,
+    Switch,
+    Duration,
+    Text,
+    Boundary,
+    /// A whole number from 1.
+    Ordinal,
+}
+
+impl Values {
+    /// The words to choose from, if it is that kind.
+    pub fn choices(self) -> Vec<&'static str> {
+        match self {
+            Self::Level => Level::ALL.map(Level::name).into(),
+            Self::Boundary => Boundary::ALL.map(Boundary::name).into(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Every option.
+pub const OPTIONS: &[Definition] = &[
+    Definition {
+        key: "level",
+        values: Values::Level,
+        help: "What to time: submit (command buffers), pass (also labels, passes, dispatches and \
+               transfers) or draw (also each draw and barrier)",
+        default: "pass",
+        store: |settings, text| level(text).map(|value| settings.level = value),
+    },
+    Definition {
+        key: "details",
+        values: Values::Switch,
+        help: "Attach render areas, attachments, launch sizes and byte counts to slices",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.details = value),
+    },
+    Definition {
+        key: "frames",
+        values: Values::Switch,
+        help: "Show a slice for each present and frame boundary",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.frames = value),
+    },
+    Definition {
+        key: "frame_label",
+        values: Values::Text,
+        help: "Take each label of this name as a frame. A final * matches any ending",
+        default: "",
+        store: |settings, text| {
+            text.try_into()
+                .ok()
+                .map(|value| settings.frame_label = value)
+        },
+    },
+    Definition {
+        key: "slow_frame",
+        values: Values::Duration,
+        help: "Fire the trigger stagelight.slow_frame on a frame that takes longer than this; 0s \
+               is off",
+        default: "0s",
+        store: |settings, text| duration::parse(text).map(|value| settings.slow_frame = value),
+    },
+    Definition {
+        key: "vsync",
+        values: Values::Switch,
+        help: "Show when frames reached the screen, where the driver tells",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.vsync = value),
+    },
+    Definition {
+        key: "calls",
+        values: Values::Switch,
+        help: "Show submits, presents and waits on their threads, with arrows",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.calls = value),
+    },
+    Definition {
+        key: "compiles",
+        values: Values::Switch,
+        help: "Show the creation of pipelines and shaders on their threads",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.compiles = value),
+    },
+    Definition {
+        key: "memory",
+        values: Values::Switch,
+        help: "Track allocations, binds and frees for vulkan.memory_tracker",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.memory = value),
+    },
+    Definition {
+        key: "log",
+        values: Values::Switch,
+        help: "Collect messages and inserted labels for gpu.log. A level (info, debug or trace) \
+               in place of true or false prints Stagelight's own diagnostics to stderr",
+        default: "true",
+        store: |settings, text| match switch(text) {
+            Some(value) => {
+                settings.log = value;
+                Some(())
+            }
+            None => log_level(text).map(|level| settings.log_level = level),
+        },
+    },
+    Definition {
+        key: "debug_utils",
+        values: Values::Switch,
+        help: "Enable VK_EXT_debug_utils to hear the driver, even if the program neither does so \
+               nor runs under validation",
+        default: "false",
+        store: |settings, text| switch(text).map(|value| settings.debug_utils = value),
+    },
+    Definition {
+        key: "hang_timeout",
+        values: Values::Duration,
+        help: "Report a submission that makes no progress for this long; 0s is off",
+        default: "5s",
+        store: |settings, text| duration::parse(text).map(|value| settings.hang_timeout = value),
+    },
+    Definition {
+        key: "hang_markers",
+        values: Values::Switch,
+        help: "Follow each timestamp with a buffer marker or checkpoint, to name the stage that \
+               loses the device",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.hang_markers = value),
+    },
+    Definition {
+        key: "counter_boundary",
+        values: Values::Boundary,
+        help: "What gets counter values: frame (also each command buffer), pass (each render pass \
+               and dispatch) or draw (each draw and dispatch)",
+        default: "pass",
+        store: |settings, text| {
+            let found = Boundary::ALL.into_iter().find(|it| it.name() == text);
+            found.map(|value| settings.counter_boundary = value)
+        },
+    },
+    Definition {
+        key: "counter_pass",
+        values: Values::Ordinal,
+        help: "Which pass of the counters' plan to collect",
+        default: "1",
+        store: |settings, text| {
+            let number = text.parse().ok().filter(|&number| number > 0);
+            number.map(|value| settings.counter_pass = value)
+        },
+    },
+    Definition {
+        key: "counter_features",
+        values: Values::Switch,
+        help: "Enable the device features that counters need, so that a session can ask for them \
+               at any time",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.counter_features = value),
+    },
+    Definition {
+        key: "always_instrument",
+        values: Values::Switch,
+        help: "Put timestamps into command buffers even while no session runs, for programs that \
+               record them only once",
+        default: "false",
+        store: |settings, text| switch(text).map(|value| settings.always_instrument = value),
+    },
+    Definition {
+        key: "wait_for_session",
+        values: Values::Duration,
+        help: "Hold the program's first vkCreateDevice until a session starts, for at most this \
+               long",
+        default: "0s",
+        store: |settings, text| {
+            duration::parse(text).map(|value| settings.wait_for_session = value)
+        },
+    },
+    Definition {
+        key: "verbose",
+        values: Values::Switch,
+        help: "Print Stagelight's diagnostics and the Perfetto SDK's log to stderr",
+        default: "false",
+        store: |settings, text| switch(text).map(|value| settings.verbose = value),
+    },
+];
+
+impl Definition {
+    /// The environment variable, such as `STAGELIGHT_LEVEL`.
+    pub fn variable(&self) -> String {
+        format!("STAGELIGHT_{}", self.key.to_ascii_uppercase())
+    }
+
+    /// The option that a user means by `key`.
+    pub(super) fn named(key: &str) -> Result<&'static Self, SettingError> {
+        let wanted = key.to_ascii_lowercase().replace('-', "_");
+        let found = OPTIONS.iter().find(|option| option.key == wanted);
+        found.ok_or_else(|| SettingError::UnknownKey(key.to_owned()))
+    }
+
+    /// The flag without its dashes, such as `always-instrument`.
+    pub fn flag(&self) -> String {
+        self.key.replace('_', "-")
+    }
+
+    /// Stores `value`. An error calls the option `name`, as the user spelled it.
+    pub fn apply(&self, to: &mut Settings, name: &str, value: &str) -> Result<(), SettingError> {
+        let bare = value
+            .trim()
+            .trim_matches(|c| QUOTES.contains(&c) || "“”‘’".contains(c));
+        let bare = match self.values {
+            Values::Text => bare.to_owned(),
+            _ => bare.to_lowercase(),
+        };
+        (self.store)(to, &bare).ok_or_else(|| SettingError::BadValue {
+            name: name.to_owned(),
+            value: value.to_owned(),
+            expected: match self.values {
+                Values::Level => "submit, pass or draw",
+                Values::Switch => "true or false",
+                Values::Duration => "a time with a unit, such as 500ms or 5s",
+                Values::Boundary => "frame, pass or draw",
+                Values::Ordinal => "a whole number from 1",
+                Values::Text => "a name of at most 256 bytes",
+            },
+        })
+    }
+}
+
+pub(super) fn all_keys() -> String {
+    let keys: Vec<_> = OPTIONS.iter().map(|option| option.key).collect();
+    keys.join(", ")
+}
+
+fn level(text: &str) -> Option<Level> {
+    Level::ALL.into_iter().find(|level| level.name() == text)
+}
+
+fn log_level(text: &str) -> Option<LevelFilter> {
+    // The library also takes numbers and the empty string, which are mistakes here.
+    text.parse()
+        .ok()
+        .filter(|level: &LevelFilter| level.to_string() == text)
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "true" | "1" | "on" | "yes" => Some(true),
+        "false" | "0" | "off" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stated_defaults_are_the_true_ones() {
+        for option in OPTIONS {
+            let mut settings = Settings::default();
+            assert_eq!(
+                option.apply(&mut settings, option.key, option.default),
+                Ok(())
+            );
+            assert_eq!(settings, Settings::default(), "{}", option.key);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The process's live allocations, kept even with no session, since one may start at any time.
+//!
+//! Events are stamped and published under the ledger's lock, so their order is that of the totals.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use rustc_hash::FxHashMap;
+use stagelight_format::timeline::{Allocation, Epoch, Event, MemoryChange, Resource, Topic};
+use stagelight_format::trace_names::MEMORY;
+
+use super::demand;
+use super::outbox::{self, Message};
+use super::sdk::Instance;
+use crate::host::{self, lock};
+
+static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
+static ANY_BOUND: AtomicBool = AtomicBool::new(false);
+
+/// Each key starts with the device.
+#[derive(Default)]
+struct Ledger {
+    live: FxHashMap<(u64, u64), Allocation>,
+    /// Only what was bound while a session looked on, with its offset.
+    bound: FxHashMap<(u64, Resource), (Allocation, u64)>,
+    heaps: BTreeMap<(u64, u32), (Arc<str>, u64)>,
+}
+
+/// The state of the ledger, for one session.
+pub struct Statement {
+    pub time: u64,
+    /// For a session that has just begun: what was allocated before.
+    pub earlier: Vec<Allocation>,
+    pub totals: Vec<(Arc<str>, u64)>,
+}
+
+impl Ledger {
+    fn total(&self) -> (Arc<str>, u64) {
+        static NAME: LazyLock<Arc<str>> = LazyLock::new(|| MEMORY.into());
+        (NAME.clone(), self.heaps.values().map(|it| it.1).sum())
+    }
+
+    fn publish(&self, allocation: Allocation, resource: Option<(Resource, u64)>, released: bool) {
+        let demand = demand();
+        if demand.topics.has(Topic::Memory) {
+            let heap = self.heaps.get(&(allocation.device, allocation.heap));
+            let heap = heap.filter(|_| resource.is_none());
+            let change = MemoryChange {
+                time: host::boot_time(),
+                allocation,
+                resource,
+                released,
+                totals: heap.map_or(Vec::new(), |heap| vec![self.total(), heap.clone()]),
+            };
+            outbox::publish_event(demand.epoch, Topic::Memory, Event::Memory(change));
+        }
+    }
+
+    fn release(&mut self, allocation: Allocation) {
+        if let Some((_, bytes)) = self.heaps.get_mut(&(allocation.device, allocation.heap)) {
+            *bytes -= allocation.bytes;
+        }
+        self.publish(allocation, None, true);
+    }
+}
+
+/// `allocation.since` is set here.
+pub fn allocate(mut allocation: Allocation, device_name: &str) {
+    let mut ledger = lock(&LEDGER);
+    allocation.since = demand().epoch;
+    let Allocation { device, heap, .. } = allocation;
+    let track = || (format!("{MEMORY}: heap {heap} · {device_name}").into(), 0);
+    ledger.heaps.entry((device, heap)).or_insert_with(track).1 += allocation.bytes;
+    ledger.live.insert((device, allocation.memory), allocation);
+    ledger.publish(allocation, None, false);
+}
+
+pub fn free(device: u64, memory: u64) {
+    let mut ledger = lock(&LEDGER);
+    if let Some(allocation) = ledger.live.remove(&(device, memory)) {
+        ledger.release(allocation);
+    }
+}
+
+pub fn bind(device: u64, resource: Resource, memory: u64, offset: u64, bytes: u64) {
+    let mut ledger = lock(&LEDGER);
+    if let Some(&whole) = ledger.live.get(&(device, memory)) {
+        let since = demand().epoch;
+        let part = Allocation {
+            bytes,
+            since,
+            ..whole
+        };
+        ANY_BOUND.store(true, Ordering::Relaxed);
+        ledger.bound.insert((device, resource), (part, offset));
+        ledger.publish(part, Some((resource, offset)), false);
+    }
+}
+
+#[inline]
+pub fn unbind(device: u64, resource: Resource) {
+    if ANY_BOUND.load(Ordering::Relaxed) {
+        let mut ledger = lock(&LEDGER);
+        if let Some((part, offset)) = ledger.bound.remove(&(device, resource)) {
+            ledger.publish(part, Some((resource, offset)), true);
+        }
+        ANY_BOUND.store(!ledger.bound.is_empty(), Ordering::Relaxed);
+    }
+}
+
+/// What the program has not freed goes with the device.
+pub fn forget_device(device: u64) {
+    let mut ledger = lock(&LEDGER);
+    let bound: Vec<_> = ledger.bound.extract_if(|key, _| key.0 == device).collect();
+    for ((_, resource), (part, offset)) in bound {
+        ledger.publish(part, Some((resource, offset)), true);
+    }
+    let live: Vec<_> = ledger.live.extract_if(|key, _| key.0 == device).collect();
+    for (_, allocation) in live {
+        ledger.release(allocation);
+    }
+    ledger.heaps.retain(|key, _| key.0 != device);
+}
+
+/// Sends a session the totals, and the allocations from before the epoch `earlier_than`.
+pub(super) fn state(instance: Instance, earlier_than: Epoch) {
+    let ledger = lock(&LEDGER);
+    let mut earlier = Vec::new();
+    if earlier_than > 0 {
+        earlier.extend(ledger.live.values().filter(|it| it.since < earlier_than));
+    }
+    let heaps = ledger.heaps.values().cloned();
+    let statement = Statement {
+        time: host::boot_time(),
+        earlier,
+        totals: heaps.chain([ledger.total()]).collect(),
+    };
+    outbox::send(Message::Statement(instance, statement));
+}

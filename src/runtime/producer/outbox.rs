@@ -1,0 +1,180 @@
+//! The bounded queue in front of the writer thread. Its lock is never held while writing.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use stagelight_format::counters::Counter;
+use stagelight_format::counters::request::Request;
+use stagelight_format::limits;
+use stagelight_format::link::Source;
+use stagelight_format::settings::Settings;
+use stagelight_format::timeline::{
+    Epoch, Event, Kind, MissingCause, StageBatch, StageCounts, Tally, Topic, Topics,
+};
+
+use super::delivery::Delivery;
+use super::ledger::Statement;
+use super::sdk::{Instance, Pending};
+use crate::front_end::Outstanding;
+use crate::host::{self, lock};
+
+pub enum Message {
+    Batch(StageBatch),
+    Count(Epoch, Tally),
+    Event(Epoch, Topic, Event),
+    LostEvents(Epoch, Topic, u64),
+    UnknownVsyncs(Epoch, u64),
+    Statement(Instance, Statement),
+    Trigger(&'static str),
+    Start(Instance, Source, Epoch, Topics, Box<Settings>),
+    /// What the instance's session asks of counters.
+    Counters(Instance, Arc<Request>),
+    Advertise(Vec<Counter>),
+    /// The service asks for a flush. `Commit` follows once finished work is in the outbox.
+    Flush(Instance, Pending),
+    Commit(Instance, Pending),
+    /// The service ends a session. `Close` follows once the session's work is in the outbox.
+    Stop(Instance, Epoch, Pending),
+    Close(Instance, Outstanding),
+    Deliver(Delivery),
+}
+
+struct Mail {
+    messages: Vec<Message>,
+    /// Stages that never became a batch. Merged by epoch, so that they take no room.
+    counts: Vec<(Epoch, Tally)>,
+    lost_events: Vec<(Epoch, Topic, u64)>,
+    unknown_vsyncs: BTreeMap<Epoch, u64>,
+}
+
+static MAIL: Mutex<Mail> = Mutex::new(Mail {
+    messages: Vec::new(),
+    counts: Vec::new(),
+    lost_events: Vec::new(),
+    unknown_vsyncs: BTreeMap::new(),
+});
+static ARRIVED: Condvar = Condvar::new();
+static BACKLOG_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+impl Mail {
+    fn count(&mut self, epoch: Epoch, tally: Tally) {
+        match self.counts.iter_mut().find(|(known, _)| *known == epoch) {
+            Some((_, sum)) => sum.add(&tally),
+            None => self.counts.push((epoch, tally)),
+        }
+    }
+
+    fn lose_events(&mut self, epoch: Epoch, topic: Topic, count: u64) {
+        let mut known = self.lost_events.iter_mut();
+        match known.find(|it| (it.0, it.1) == (epoch, topic)) {
+            Some((_, _, sum)) => *sum += count,
+            None => self.lost_events.push((epoch, topic, count)),
+        }
+    }
+
+    /// A count belongs after the start of its sessions and before their close.
+    fn enqueue_counts(&mut self) {
+        let counts = self.counts.drain(..);
+        (self.messages).extend(counts.map(|(epoch, tally)| Message::Count(epoch, tally)));
+        for (epoch, topic, count) in self.lost_events.drain(..) {
+            self.messages.push(Message::LostEvents(epoch, topic, count));
+        }
+        while let Some((epoch, count)) = self.unknown_vsyncs.pop_first() {
+            self.messages.push(Message::UnknownVsyncs(epoch, count));
+        }
+    }
+}
+
+pub fn send(message: Message) {
+    let mut mail = lock(&MAIL);
+    mail.enqueue_counts();
+    mail.messages.push(message);
+    drop(mail);
+    ARRIVED.notify_one();
+}
+
+/// Hands batches to the sessions that saw their submission. Past the limit they are counted.
+pub fn publish(batches: impl IntoIterator<Item = StageBatch>) {
+    let mut mail = lock(&MAIL);
+    let before = mail.messages.len();
+    for mut batch in batches {
+        if take_room(batch.bytes()) {
+            mail.messages.push(Message::Batch(batch));
+        } else {
+            let mut dropped = StageCounts::default();
+            for stage in &batch.stages {
+                match stage.kind {
+                    Kind::Frame => mail.lose_events(batch.epoch, Topic::Frames, 1),
+                    kind => dropped.count(kind.level()),
+                }
+            }
+            batch.tally.miss(MissingCause::Backlog, dropped);
+            mail.count(batch.epoch, batch.tally);
+        }
+    }
+    if mail.messages.len() > before {
+        drop(mail);
+        ARRIVED.notify_one();
+    }
+}
+
+/// Hands an event to the sessions of `epoch` that want its topic. Past the limit it is counted.
+/// It wakes nobody: while there is a session, the writer comes by often enough.
+pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
+    let mut mail = lock(&MAIL);
+    match take_room(event.bytes()) {
+        true => mail.messages.push(Message::Event(epoch, topic, event)),
+        false => mail.lose_events(epoch, topic, 1),
+    }
+}
+
+pub fn count_lost_events(epoch: Epoch, topic: Topic, count: u64) {
+    lock(&MAIL).lose_events(epoch, topic, count);
+}
+
+/// Counts a frame of which we will never learn whether it was shown.
+pub fn count_unknown_vsync(epoch: Epoch) {
+    *lock(&MAIL).unknown_vsyncs.entry(epoch).or_default() += 1;
+}
+
+/// Adds a new device's counters to those that the data source offers.
+pub fn advertise_counters(counters: Vec<Counter>) {
+    if !counters.is_empty() && !host::exit::is_forked() {
+        send(Message::Advertise(counters));
+    }
+}
+
+/// Fires a trigger, once all that has been published is outside the process.
+pub fn fire(trigger: &'static str) {
+    send(Message::Trigger(trigger));
+}
+
+/// Counts stages that will have no batch.
+pub fn count(epoch: Epoch, cause: MissingCause, stages: StageCounts) {
+    lock(&MAIL).count(epoch, Tally::of(cause, stages));
+}
+
+fn take_room(bytes: usize) -> bool {
+    let has_room = BACKLOG_BYTES.load(Ordering::Relaxed) < limits::BACKLOG_BYTES;
+    BACKLOG_BYTES.fetch_add(if has_room { bytes } else { 0 }, Ordering::Relaxed);
+    has_room
+}
+
+/// Gives back the room of a batch or an event that is about to be written.
+pub fn release(bytes: usize) {
+    BACKLOG_BYTES.fetch_sub(bytes, Ordering::Relaxed);
+}
+
+/// Takes all there is, after waiting up to `patience` for a first message. `messages` is empty,
+/// and its memory serves for the next.
+pub fn receive(patience: Duration, messages: &mut Vec<Message>) {
+    const KEPT: usize = 1024;
+    messages.shrink_to(KEPT);
+    let empty = |mail: &mut Mail| mail.messages.is_empty();
+    let waited = ARRIVED.wait_timeout_while(lock(&MAIL), patience, empty);
+    let (mut mail, _) = waited.unwrap_or_else(PoisonError::into_inner);
+    mail.enqueue_counts();
+    std::mem::swap(&mut mail.messages, messages);
+}

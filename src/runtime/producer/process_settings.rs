@@ -1,0 +1,36 @@
+//! The settings of the whole process, from the program and its environment.
+
+use std::sync::{Once, OnceLock};
+
+use stagelight_format::settings::Settings;
+
+use crate::host;
+
+/// What the program gave to its first `vkCreateInstance`.
+static PROGRAMS_SETTINGS: OnceLock<Vec<(String, String)>> = OnceLock::new();
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+
+/// Takes the keys and values that the program gives for an instance, before the producer starts.
+pub fn configure(pairs: &[(String, String)]) {
+    static WARNING: Once = Once::new();
+    let first = PROGRAMS_SETTINGS.get_or_init(|| pairs.to_vec());
+    if !pairs.is_empty() && pairs != first {
+        let text = "only the layer settings of a process's first instance count";
+        WARNING.call_once(|| host::warn(text));
+    }
+}
+
+/// The process's own settings, which a session's config may override.
+pub fn settings() -> &'static Settings {
+    SETTINGS.get_or_init(|| {
+        let mut settings = Settings::default();
+        let given = PROGRAMS_SETTINGS.get().into_iter().flatten();
+        let mut errors =
+            Vec::from_iter(given.filter_map(|(key, value)| settings.apply(key, value).err()));
+        errors.extend(settings.apply_environment());
+        for error in errors {
+            host::warn(format_args!("{error}; using the default"));
+        }
+        settings
+    })
+}

@@ -1,0 +1,118 @@
+//! A session's running totals, written as counter tracks under the process.
+
+use std::collections::BTreeMap;
+
+use stagelight_format::counters::readings::Gap;
+use stagelight_format::encode::sequence::PacketSink;
+use stagelight_format::encode::tracks::{TrackPackets, Unit};
+use stagelight_format::link::Source;
+use stagelight_format::timeline::{Level, MissingCause, Tally};
+use stagelight_format::trace_names;
+
+use crate::host;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Accounts {
+    pub stages_written: u64,
+    pub events_lost: u64,
+    /// No loss: such a frame may not have been shown at all.
+    pub vsyncs_unknown: u64,
+    timestamps_requested: u64,
+    timestamps_written: u64,
+    missing: BTreeMap<MissingCause, u64>,
+    /// Stages that lack the values of counters.
+    gaps: BTreeMap<Gap, u64>,
+    /// The worst since the accounts were last written.
+    clock_error: Option<u64>,
+}
+
+impl Accounts {
+    pub fn add(&mut self, tally: &Tally, level: Level) {
+        self.timestamps_requested += tally.timestamps_requested;
+        self.timestamps_written += tally.timestamps_written;
+        for (cause, stages) in &tally.missing {
+            self.miss(*cause, stages.shown_at(level));
+        }
+    }
+
+    pub fn miss(&mut self, cause: MissingCause, stages: u64) {
+        if stages > 0 {
+            *self.missing.entry(cause).or_default() += stages;
+        }
+    }
+
+    pub fn count_gap(&mut self, gap: Gap, stages: u64) {
+        if stages > 0 {
+            *self.gaps.entry(gap).or_default() += stages;
+        }
+    }
+
+    /// For work that was lost unseen, of which only the command buffers are known.
+    pub fn count_gaps_of(&mut self, tally: &Tally) {
+        for (cause, stages) in tally.missing.iter().filter(|it| it.0.is_loss()) {
+            self.count_gap(Gap::Untimed(*cause), stages.shown_at(Level::Submit));
+        }
+    }
+
+    pub fn note_clock_error(&mut self, error: Option<u64>) {
+        self.clock_error = self.clock_error.max(error);
+    }
+
+    pub fn losses(&self) -> impl Iterator<Item = MissingCause> {
+        self.missing.keys().copied().filter(|cause| cause.is_loss())
+    }
+
+    /// Writes every total, so that the last copy to survive in a ring buffer tells all.
+    pub fn write(
+        &mut self,
+        packets: &mut TrackPackets<impl PacketSink>,
+        source: Source,
+        is_final: bool,
+    ) {
+        let now = host::boot_time();
+        // A process ends with its stages, whatever becomes of its other data sources.
+        let category = (is_final && source == Source::Stages).then_some(trace_names::FINAL);
+        let mut counter = |name: &str, unit: Unit, value: u64| {
+            packets.counter((name, unit), now, value, category);
+        };
+        if self.events_lost > 0 {
+            let name = format!("{} from {}", trace_names::EVENTS_LOST, source.names()[0]);
+            counter(&name, Unit::UnitCount, self.events_lost);
+        }
+        if self.vsyncs_unknown > 0 {
+            counter(
+                trace_names::VSYNCS_UNKNOWN,
+                Unit::UnitCount,
+                self.vsyncs_unknown,
+            );
+        }
+        for (gap, &stages) in &self.gaps {
+            let name = [trace_names::NO_COUNTERS, gap.describe()].concat();
+            counter(&name, Unit::UnitCount, stages);
+        }
+        if source != Source::Stages {
+            return;
+        }
+        for (name, total) in [
+            (trace_names::STAGES_WRITTEN, self.stages_written),
+            (trace_names::TIMESTAMPS_REQUESTED, self.timestamps_requested),
+            (trace_names::TIMESTAMPS_WRITTEN, self.timestamps_written),
+        ] {
+            counter(name, Unit::UnitCount, total);
+        }
+        for (cause, &stages) in &self.missing {
+            let prefix = match cause.is_loss() {
+                true => trace_names::LOST,
+                false => trace_names::UNTIMED,
+            };
+            counter(
+                &format!("{prefix}{}", cause.describe()),
+                Unit::UnitCount,
+                stages,
+            );
+        }
+        if let Some(error) = self.clock_error.take() {
+            counter(trace_names::CLOCK_ERROR, Unit::UnitTimeNs, error);
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! One tracing session's use of one data source, as the writer thread sees it.
+
+mod accounts;
+mod counter_labels;
+mod counter_tracks;
+mod counters;
+mod label_frames;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use stagelight_format::counters::request::Request;
+use stagelight_format::encode::identity::Identity;
+use stagelight_format::encode::sequence::Sequence;
+use stagelight_format::encode::stages::BatchPackets;
+use stagelight_format::encode::tracks::TrackPackets;
+use stagelight_format::link::Source;
+use stagelight_format::settings::Settings;
+use stagelight_format::timeline::{
+    Detail, Epoch, Event, Kind, MemoryChange, MissingCause, Note, Stage, StageBatch, SubmitCall,
+    Tally, Topic, Topics,
+};
+
+use crate::front_end::Outstanding;
+use crate::producer::ledger::Statement;
+use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
+use accounts::Accounts;
+use counters::{CounterSession, announce_disturbance};
+use label_frames::LabelFrames;
+
+pub struct Session {
+    sink: Sink,
+    pub source: Source,
+    pub topics: Topics,
+    pub settings: Settings,
+    /// The submissions that it sees.
+    pub epochs: Range<Epoch>,
+    pub state: State,
+    pub accounts: Accounts,
+    /// As they were when last written.
+    accounts_in_trace: Option<Accounts>,
+    sequence: Sequence,
+    label_frames: LabelFrames,
+    counters: Option<CounterSession>,
+    /// Whether a frame has been too slow since the last trigger.
+    pub saw_slow_frame: bool,
+    /// Whether the allocations from before the session have been written.
+    knows_earlier_memory: bool,
+    /// The service takes the session to have stopped when this is dropped.
+    pub stop: Option<Pending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Running,
+    /// Waiting, until this deadline, for the GPU to finish the session's work.
+    Stopping(Instant),
+    Closing,
+}
+
+impl Session {
+    pub fn new(
+        instance: Instance,
+        source: Source,
+        first: Epoch,
+        topics: Topics,
+        settings: Settings,
+    ) -> Self {
+        Self {
+            sink: Sink::new(instance),
+            source,
+            topics,
+            settings,
+            epochs: first..Epoch::MAX,
+            state: State::Running,
+            accounts: Accounts::default(),
+            accounts_in_trace: None,
+            sequence: Sequence::default(),
+            label_frames: LabelFrames::default(),
+            counters: None,
+            saw_slow_frame: false,
+            knows_earlier_memory: false,
+            stop: None,
+        }
+    }
+
+    pub fn instance(&self) -> Instance {
+        self.sink.instance()
+    }
+
+    pub fn uncommitted_bytes(&self) -> usize {
+        self.sequence.uncommitted_bytes
+    }
+
+    /// A config that has both names of a data source gets the more that either asks for.
+    pub fn widen(&mut self, topics: Topics, other: &Settings) {
+        let ours = &mut self.settings;
+        ours.level = ours.level.max(other.level);
+        ours.details |= other.details;
+        ours.frames |= other.frames;
+        ours.calls |= other.calls;
+        if ours.frame_label.is_empty() {
+            ours.frame_label = other.frame_label;
+        }
+        if ours.slow_frame.is_zero() {
+            ours.slow_frame = other.slow_frame;
+        }
+        self.topics |= topics;
+    }
+
+    pub fn wants(&self, epoch: Epoch, topic: Topic) -> bool {
+        self.topics.has(topic) && self.epochs.contains(&epoch)
+    }
+
+    pub fn start_afresh(&mut self) {
+        self.sequence.start_afresh();
+    }
+
+    /// Counts stages that have no batch.
+    pub fn count(&mut self, tally: &Tally) {
+        match self.source {
+            Source::Stages => self.accounts.add(tally, self.settings.level),
+            Source::Counters => self.accounts.count_gaps_of(tally),
+            Source::Log | Source::Memory => {}
+        }
+    }
+
+    /// Counts what the session ends without.
+    pub fn count_outstanding(&mut self, outstanding: &Outstanding) {
+        if self.topics.has(Topic::Frames) {
+            self.accounts.events_lost += outstanding.frames;
+        }
+        if self.topics.has(Topic::Vsync) {
+            self.accounts.vsyncs_unknown += outstanding.vsyncs;
+        }
+        self.count(&Tally::of(MissingCause::Unfinished, outstanding.in_flight));
+    }
+
+    /// Tells of the counters of another session, even an ended one, if they have slowed the batch.
+    pub fn note_disturbance(&mut self, process: &Identity, batch: &StageBatch) {
+        let is_ours = |counters: &CounterSession| counters.readings(batch).is_some();
+        let collection = batch.readings.as_ref().map(|it| &it.collection);
+        let is_told = collection.is_some_and(|it| it.disturbs_timing());
+        if (is_told || batch.disturbed) && !(is_told && self.counters.as_ref().is_some_and(is_ours))
+        {
+            self.write_item(process, announce_disturbance);
+        }
+    }
+
+    /// The frames among a batch's labels.
+    pub fn label_frames(&mut self, batch: &StageBatch) -> Option<StageBatch> {
+        let label = &self.settings.frame_label;
+        let mut frames = self.label_frames.find(label, batch);
+        if let Some(counters) = self.counters.as_mut().filter(|_| !label.is_empty()) {
+            counters.follow_label_frames(batch, frames.as_mut());
+        }
+        frames
+    }
+
+    /// Writes a part of a batch.
+    pub fn write(
+        &mut self,
+        process: &Identity,
+        batch: &StageBatch,
+        call: Option<SubmitCall>,
+        stages: &[Stage],
+    ) {
+        let packets = BatchPackets {
+            batch,
+            process,
+            settings: &self.settings,
+            readings: self.counters.as_ref().and_then(|it| it.readings(batch)),
+        };
+        let (sequence, accounts) = (&mut self.sequence, &mut self.accounts);
+        self.sink.trace(|tracer| {
+            if tracer.take_clear_request() {
+                sequence.start_afresh();
+            }
+            if let Some(call) = call {
+                let write = |packet: &mut _| packets.submit_call(packet, call);
+                accounts.events_lost += u64::from(!sequence.write(tracer, call.time, write));
+            }
+            let mut write = |stage: &Stage| {
+                sequence.write_interned(tracer, stage.start, |packet, names| {
+                    packets.stage(packet, names, stage)
+                })
+            };
+            let level = self.settings.level;
+            for stage in stages.iter().filter(|stage| stage.kind.level() <= level) {
+                if stage.kind == Kind::Frame {
+                    if self.settings.frames && self.epochs.contains(&stage.epoch) {
+                        accounts.events_lost += u64::from(!write(stage));
+                        self.saw_slow_frame |= is_slow(batch, stage, &self.settings);
+                    }
+                // A label may have begun before this session, or after it.
+                } else if stage.epoch < self.epochs.start {
+                    accounts.miss(MissingCause::BeforeSession, 1);
+                } else if stage.epoch < self.epochs.end {
+                    let written = write(stage);
+                    accounts.stages_written += u64::from(written);
+                    accounts.miss(MissingCause::SharedMemoryFull, u64::from(!written));
+                }
+            }
+        });
+    }
+
+    /// Stages that get values are shown, whatever the level.
+    pub fn ask_for_counters(&mut self, process: &Identity, request: Arc<Request>) {
+        if self.counters.is_some() {
+            return;
+        }
+        if !request.is_empty() {
+            self.settings.level = self.settings.level.max(request.boundary.level());
+        }
+        self.counters = Some(CounterSession::new(request));
+        if self.source == Source::Counters {
+            self.write_counters(process, |counters, packets, _| counters.greet(packets));
+        }
+    }
+
+    /// Writes one item about counters.
+    pub fn write_counters(
+        &mut self,
+        process: &Identity,
+        write: impl FnOnce(&mut CounterSession, &mut TrackPackets<Tracer>, &mut Accounts),
+    ) {
+        let Some(counters) = &mut self.counters else {
+            return;
+        };
+        let write = |it: &mut TrackPackets<Tracer>| write(counters, it, &mut self.accounts);
+        let whole = write_item(&mut self.sink, &mut self.sequence, process, write);
+        self.accounts.events_lost += u64::from(!whole);
+    }
+
+    pub fn write_event(&mut self, process: &Identity, event: &Event) {
+        let whole = match event {
+            // Perfetto's sums must lose nothing that they were not given.
+            Event::Memory(change) if !self.has_seen_start_of(change) => {
+                self.write_item(process, |it| it.memory_totals(&change.totals, change.time))
+            }
+            _ => self.write_item(process, |it| it.event(event)),
+        };
+        self.accounts.events_lost += u64::from(!whole);
+    }
+
+    fn has_seen_start_of(&self, change: &MemoryChange) -> bool {
+        change.allocation.since >= self.epochs.start
+            || (change.resource.is_none() && self.knows_earlier_memory)
+    }
+
+    pub fn write_statement(&mut self, process: &Identity, statement: &Statement) {
+        self.knows_earlier_memory = true;
+        for &allocation in &statement.earlier {
+            let change = MemoryChange {
+                time: statement.time,
+                allocation,
+                resource: None,
+                released: false,
+                totals: Vec::new(),
+            };
+            self.write_event(process, &Event::Memory(change));
+        }
+        // With their descriptors, so that the last copy to survive in a ring buffer tells all.
+        self.start_afresh();
+        self.write_item(process, |it| {
+            it.memory_totals(&statement.totals, statement.time);
+        });
+    }
+
+    /// Returns false if it was dropped.
+    fn write_item(
+        &mut self,
+        process: &Identity,
+        write: impl FnOnce(&mut TrackPackets<Tracer>),
+    ) -> bool {
+        write_item(&mut self.sink, &mut self.sequence, process, write)
+    }
+
+    /// Writes the accounts if they have changed, or for the last time.
+    pub fn write_accounts(&mut self, process: &Identity, is_final: bool) {
+        if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
+            if is_final {
+                self.start_afresh();
+            }
+            let (mut accounts, source) = (std::mem::take(&mut self.accounts), self.source);
+            let kept = self.write_item(process, |it| accounts.write(it, source, is_final));
+            self.accounts_in_trace = kept.then(|| accounts.clone());
+            self.accounts = accounts;
+        }
+    }
+
+    /// Hands what has been written to the service. Returns whether there was anything.
+    pub fn commit(&mut self) -> bool {
+        let any = std::mem::take(&mut self.sequence.uncommitted_bytes) > 0;
+        match any {
+            true => _ = self.sink.trace(|tracer| tracer.commit()),
+            // Once others have filled a ring buffer anew, the service takes a quiet sequence to have
+            // lost packets, though it has saved them all. Readers then skip to its next fresh start.
+            false => self.start_afresh(),
+        }
+        any
+    }
+}
+
+fn write_item(
+    sink: &mut Sink,
+    sequence: &mut Sequence,
+    process: &Identity,
+    write: impl FnOnce(&mut TrackPackets<Tracer>),
+) -> bool {
+    let whole = sink.trace(|tracer| {
+        if tracer.take_clear_request() {
+            sequence.start_afresh();
+        }
+        let item = sequence.item(tracer);
+        let mut packets = TrackPackets { item, process };
+        write(&mut packets);
+        packets.item.is_whole()
+    });
+    whole == Some(true)
+}
+
+fn is_slow(batch: &StageBatch, frame: &Stage, settings: &Settings) -> bool {
+    let limit = settings.slow_frame.as_nanos();
+    let partial = |note: &Note| matches!(note, Note::Partial);
+    limit > 0
+        && u128::from(frame.end - frame.start) > limit
+        && frame.detail != Detail::Unfinished
+        && !batch.notes_on(frame.id).any(partial)
+}

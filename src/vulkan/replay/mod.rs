@@ -1,0 +1,20 @@
+//! Recordings of command buffers, and their replay into stages. It is safe Rust that calls no driver.
+//!
+//! A [`Script`] lists what a command buffer will do and which timestamp bounds each stage. Once
+//! the GPU has run it, an [`Assembler`] turns script and times into a batch of stages.
+
+mod assemble;
+mod entry;
+mod frame_sums;
+mod frames;
+mod label_depth;
+mod script;
+mod signals;
+
+pub use assemble::{Assembler, Counts, Execution, Recorded, Span, StuckStage, UNNAMED_BUFFER};
+pub use entry::{Count, Mark, Subject};
+pub use frame_sums::FrameSums;
+pub use frames::{FrameBook, FrameEnd};
+pub use label_depth::{LabelBalance, LabelDepth, Resync};
+pub use script::{Counted, Script};
+pub use signals::{Signaller, Signals, Wait, Work};

@@ -1,0 +1,284 @@
+//! The stages of one command buffer, and which timestamp bounds each.
+//!
+//! A buffer's *position* moves with each command that does GPU work or waits for it. All marks
+//! taken at one position share one timestamp. The first is lazy: a buffer that resumes a render
+//! pass may hold no timestamp before it does so, and only its first command tells.
+//!
+//! Methods that may need a timestamp take `write`, which records one and returns its mark.
+
+use stagelight_format::counters::BackEnd;
+use stagelight_format::limits;
+use stagelight_format::timeline::{Kind, Level, StageCounts, TextStore};
+
+use super::entry::{Entry, Secondary, Unseen};
+use super::{Count, LabelBalance, Mark, Subject};
+
+/// Of a buffer that holds queries for counters.
+#[derive(Clone, Copy, Debug)]
+pub struct Counted {
+    /// That of the collection which they are for.
+    pub layout: u64,
+    pub disturbs_timing: bool,
+    /// Where each back end's words begin among the buffer's values.
+    pub firsts: [u32; BackEnd::ALL.len()],
+}
+
+#[derive(Debug, Default)]
+pub struct Script {
+    pub(super) entries: Vec<Entry>,
+    pub text: TextStore,
+    pub(super) start: Mark,
+    pub(super) end: Mark,
+    /// The mark of the current position, unless it has moved since.
+    here: Option<Mark>,
+    draws: u32,
+    /// Draws that are yet to be added to `draws` and `omitted`.
+    hidden_draws: u64,
+    /// Since the last entry.
+    unseen: Unseen,
+    /// Of the whole buffer, for when its entries are lost.
+    pub(super) labels: LabelBalance,
+    /// Stages too fine for the level that it was recorded at. A later session may want them.
+    pub(super) omitted: StageCounts,
+    /// The stages that end in this buffer and its secondaries.
+    census: StageCounts,
+    /// The stages that begin in them.
+    pub(super) openings: u64,
+    pub(super) overflowed: bool,
+    pub(super) timestamps_requested: u64,
+    pub counted: Option<Counted>,
+}
+
+impl Script {
+    /// Starts a recording, and keeps the memory of the last.
+    pub fn restart(&mut self) {
+        self.entries.clear();
+        self.text.clear();
+        *self = Self {
+            entries: std::mem::take(&mut self.entries),
+            text: std::mem::take(&mut self.text),
+            here: Some(Mark::Start),
+            ..Self::default()
+        };
+    }
+
+    pub fn census(&self) -> StageCounts {
+        self.census
+    }
+
+    #[inline]
+    pub fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+
+    /// Whether no command has moved the position or resumed a pass.
+    #[inline]
+    pub fn is_at_start(&self) -> bool {
+        matches!(self.here, Some(Mark::Start))
+    }
+
+    /// Whether the position has moved since the last mark.
+    #[inline]
+    pub fn has_moved(&self) -> bool {
+        self.here.is_none()
+    }
+
+    /// Whether the buffer's own timestamps bound it.
+    pub fn times_itself(&self) -> bool {
+        let bounds = (self.start, self.end);
+        !self.overflowed && matches!(bounds, (Mark::Timestamp(_), Mark::Timestamp(_)))
+    }
+
+    /// Writes the lazy first timestamp, if it is still due.
+    #[inline]
+    pub fn settle(&mut self, write: impl FnOnce() -> Mark) {
+        if self.is_at_start() {
+            self.here = None;
+            self.start = self.pin(write);
+        }
+    }
+
+    /// Makes sure that the current position has a mark.
+    #[inline(always)]
+    pub fn pin(&mut self, write: impl FnOnce() -> Mark) -> Mark {
+        if let Some(mark) = self.here {
+            return mark;
+        }
+        let mark = write();
+        self.here = matches!(mark, Mark::Timestamp(_)).then_some(mark);
+        mark
+    }
+
+    /// The current position, as the bound of a stage.
+    #[inline(always)]
+    pub fn mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
+        self.timestamps_requested += 1;
+        self.pin(write)
+    }
+
+    /// [`Self::mark`] and [`Self::advance`] in one, if the position has a timestamp already.
+    #[inline(always)]
+    pub fn leave_timestamp(&mut self) -> Option<Mark> {
+        let mark = (self.here).take_if(|it| matches!(it, Mark::Timestamp(_)))?;
+        self.timestamps_requested += 1;
+        Some(mark)
+    }
+
+    /// To be called before a command that moves the position.
+    #[inline]
+    pub fn advance(&mut self, write: impl FnOnce() -> Mark) {
+        self.settle(write);
+        self.here = None;
+    }
+
+    #[inline]
+    pub fn count_draws(&mut self, draws: u32) {
+        self.draws = self.draws.saturating_add(draws);
+    }
+
+    #[inline]
+    pub fn omit(&mut self, kind: Kind) {
+        self.omitted.count(kind.level());
+    }
+
+    /// Counts work that is too fine for the level.
+    #[inline(always)]
+    pub fn hide(&mut self, kind: Kind) {
+        match kind {
+            Kind::Draw => self.hidden_draws += 1,
+            _ => self.omit(kind),
+        }
+    }
+
+    /// Follows commands that get no entry, because their buffer is not instrumented.
+    #[inline]
+    pub fn pass_over(&mut self, labels: LabelBalance, resumes: bool) {
+        self.unseen.labels.then(labels);
+        self.unseen.resumes |= resumes;
+    }
+
+    #[inline(always)]
+    pub fn work(&mut self, subject: Subject, bounds: [Mark; 2]) {
+        self.census.count(subject.kind.level());
+        self.push(Entry::Work(subject, bounds));
+    }
+
+    pub fn count(&mut self, count: Count) {
+        self.push(Entry::Count(count));
+    }
+
+    /// For what need not be said twice in a row.
+    pub fn count_once(&mut self, count: Count) {
+        if !matches!(self.entries.last(), Some(Entry::Count(last)) if *last == count) {
+            self.count(count);
+        }
+    }
+
+    pub fn open_label(&mut self, name: &str, at: Mark) {
+        let name = self.text.add(name);
+        self.push(Entry::OpenLabel(name, at));
+    }
+
+    pub fn close_label(&mut self, at: Mark) {
+        self.census.count(Level::Pass);
+        self.push(Entry::CloseLabel(at));
+    }
+
+    pub fn insert_label(&mut self, name: &str, at: Mark) {
+        let name = self.text.add(name);
+        self.push(Entry::InsertLabel(name, at));
+    }
+
+    pub fn open_pass(&mut self, subject: Subject, handle: u64, at: Mark) {
+        self.push(Entry::OpenPass {
+            subject,
+            handle,
+            at,
+        });
+    }
+
+    pub fn close_pass(&mut self, at: Mark) {
+        self.census.count(Level::Pass);
+        self.flush_draws();
+        self.push(Entry::ClosePass(at));
+    }
+
+    /// Adds an executed secondary buffer. `child` has its index among this buffer's children,
+    /// its script, and the mark under which its first timestamp appears among this buffer's.
+    pub fn secondary(
+        &mut self,
+        name: &str,
+        handle: u64,
+        child: Option<(u32, &Self, Mark)>,
+        outside: Option<[Mark; 2]>,
+    ) {
+        self.census.count(Level::Pass);
+        if let Some((_, script, _)) = child {
+            self.census += script.census;
+            self.openings += script.openings;
+        }
+        // The secondary may end the pass that the draws so far belong to.
+        self.flush_draws();
+        self.flush_unseen();
+        let secondary = Secondary {
+            name: self.text.add(name),
+            handle,
+            child: child.map(|(index, _, first)| (index, first)),
+            outside,
+        };
+        self.push(Entry::Secondary(secondary));
+    }
+
+    /// Ends the recording. A buffer that is still at its start gets no timestamp, because it may
+    /// yet be submitted between a suspended pass and its resumption.
+    pub fn finish(&mut self, write: impl FnOnce() -> Mark) {
+        self.flush_draws();
+        self.end = self.pin(write);
+    }
+
+    /// The last call, also for a buffer that is not instrumented. `labels` covers all of it.
+    pub fn seal(&mut self, labels: LabelBalance) {
+        self.flush_unseen();
+        self.labels = labels;
+    }
+
+    fn flush_unseen(&mut self) {
+        if self.unseen != Unseen::default() {
+            let unseen = std::mem::take(&mut self.unseen);
+            self.push(Entry::Unseen(unseen));
+        }
+    }
+
+    fn flush_draws(&mut self) {
+        let hidden = std::mem::take(&mut self.hidden_draws);
+        self.omitted.count_many(Level::Draw, hidden);
+        self.count_draws(hidden.try_into().unwrap_or(u32::MAX));
+        if self.draws > 0 {
+            let draws = std::mem::take(&mut self.draws);
+            self.push(Entry::Draws(draws));
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, entry: Entry) {
+        self.openings += u64::from(matches!(
+            entry,
+            Entry::Work(..) | Entry::OpenLabel(..) | Entry::OpenPass { .. } | Entry::Secondary(_)
+        ));
+        // A label or a pass takes two entries, and a pass's draws a third. Counters add three.
+        if self.overflowed || self.entries.len() >= 6 * limits::STAGES_PER_BUFFER {
+            self.overflow();
+        } else {
+            self.entries.push(entry);
+            self.overflowed = self.census.total() > limits::STAGES_PER_BUFFER as u64;
+        }
+    }
+
+    /// From here on only the census grows.
+    #[cold]
+    fn overflow(&mut self) {
+        self.overflowed = true;
+        self.entries = Vec::new();
+        self.text.clear();
+    }
+}
