@@ -1,13 +1,18 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: moves to the project's root, and finds the tools.
+# Sourced by the other scripts: moves to the project's root, finds the tools, and builds.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
-export PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
 export TOOLS="${XDG_CACHE_HOME:-$HOME/.cache}/stagelight-tests"
+export PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin:$TOOLS/nextest/bin"
 
-# Everything is built in one profile and as one workspace, because each further combination
-# compiles the Perfetto SDK again, for minutes.
-export CARGO_FLAGS=(--release --workspace --locked)
+# Cargo compiles the Perfetto SDK's C++ for each profile and target directory, and each time takes
+# minutes. Through ccache, only the first does. Setting CXX instead would have Cargo start again
+# whenever it is run without these scripts.
+export PATH=/usr/lib/ccache:$PATH
+
+# Cargo picks the dependencies' features by the packages that are selected. So every build selects
+# them all, and narrows by target, lest the dependencies be compiled once for each selection.
+export CARGO_FLAGS=(--workspace --locked --features stagelight-layer/planted-panics)
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -53,3 +58,45 @@ install_from_npm() {
   need_command npm npm
   npm install --silent --prefix "${!#}" "${@:1:$#-1}"
 }
+
+# artifacts CARGO_BUILD_ARGUMENT...: builds, and prints the path of each program and shared library
+# other than tests. Only Cargo knows where it puts them.
+artifacts() {
+  cargo build --message-format=json-render-diagnostics "$@" | jq --raw-output '
+    select(.reason == "compiler-artifact" and (.profile.test | not))
+    | .executable // (select(any(.target.kind[]; . == "cdylib")) | .filenames[] | select(endswith(".so")))'
+}
+
+# Builds the layer exactly as users get it, and prints its path.
+released_layer() {
+  artifacts --release --locked -p stagelight-layer
+}
+
+# Has the command carry that layer, which build.rs would otherwise build a second time.
+carry_layer() {
+  STAGELIGHT_LAYER_LIBRARY=$(released_layer)
+  export STAGELIGHT_LAYER_LIBRARY
+}
+
+# build_programs PROFILE TARGET_FLAG...: builds the command and these targets, and links them all
+# into one directory, where the tests and the benchmarks find them by name.
+build_programs() {
+  local profile=$1 paths path
+  shift
+  carry_layer
+  paths=$(artifacts "${CARGO_FLAGS[@]}" --profile "$profile" --bins "$@")
+  STAGELIGHT_TEST_PROGRAMS=$(realpath -m "${CARGO_TARGET_DIR:-target}/programs/$profile")
+  SIM_DRIVER_LIBRARY=$STAGELIGHT_TEST_PROGRAMS/libsim_driver.so
+  export STAGELIGHT_TEST_PROGRAMS SIM_DRIVER_LIBRARY
+  mkdir -p "$STAGELIGHT_TEST_PROGRAMS"
+  ln -sf "$STAGELIGHT_LAYER_LIBRARY" "$STAGELIGHT_TEST_PROGRAMS/libstagelight.so"
+  while read -r path; do
+    case $path in
+      */libstagelight_layer.so) ln -sf "$path" "$STAGELIGHT_TEST_PROGRAMS/libstagelight_planted.so" ;;
+      *) ln -sf "$path" "$STAGELIGHT_TEST_PROGRAMS" ;;
+    esac
+  done <<<"$paths"
+}
+
+# The target flags of the workloads that need no Perfetto SDK. They bring the simulated driver along.
+export WORKLOADS=(--example={workload,cost,game,last_thread,scripted})

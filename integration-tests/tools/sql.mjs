@@ -1,13 +1,15 @@
 // Runs SQL on traces with Perfetto's trace processor (the UI's WebAssembly build).
-// Usage: sql.mjs UI_DIRECTORY
-// Reads lines of JSON, each [TRACE, [QUERY...]], and answers each with a line: for each query,
-// a list of rows as objects. It ends at the first error.
+// Usage: sql.mjs ENGINE_DIRECTORY, with a listening socket as the standard input.
+// Each connection sends one line of JSON, [TRACE, [QUERY...]], and gets back for each query a list
+// of rows as objects. The server ends at the first error, or once nobody has asked for a while.
 import { webcrypto } from 'node:crypto';
 import fs from 'node:fs';
+import net from 'node:net';
 import path from 'node:path';
 import readline from 'node:readline';
 import vm from 'node:vm';
 
+const IDLE_MILLISECONDS = 15000;
 const [APPEND, FINALIZE, QUERY, RESET] = [1, 2, 3, 11];
 const [VARINT, FLOAT, STRING] = [2, 3, 4];
 
@@ -113,8 +115,15 @@ function rowsAsJson(request, query) {
 
 process.on('uncaughtException', (error) => failOn([error.message]));
 const request = await startEngine(process.argv[2]);
-for await (const line of readline.createInterface({ input: process.stdin })) {
-  const [traceFile, queries] = JSON.parse(line);
-  load(request, fs.readFileSync(traceFile));
-  console.log(`[${queries.map((query) => rowsAsJson(request, query))}]`);
-}
+const idle = setTimeout(() => server.close(), IDLE_MILLISECONDS);
+const server = net.createServer((connection) => {
+  // A test that is killed while it waits for its answer is no fault of the server's.
+  connection.on('error', () => {});
+  readline.createInterface({ input: connection }).once('line', (line) => {
+    const [traceFile, queries] = JSON.parse(line);
+    load(request, fs.readFileSync(traceFile));
+    connection.end(`[${queries.map((query) => rowsAsJson(request, query))}]`);
+    idle.refresh();
+  });
+});
+server.listen({ fd: 0 });

@@ -70,18 +70,10 @@ impl Config {
     }
 }
 
-/// Finds the driver that Cargo built along with the running test, example or binary.
-pub fn library_path() -> io::Result<PathBuf> {
-    let program = env::current_exe()?;
-    program
-        .ancestors()
-        .skip(1)
-        .take(2)
-        // `deps` comes first, as only a direct build refreshes the copy above it.
-        .flat_map(|directory| [directory.join("deps"), directory.to_owned()])
-        .map(|directory| directory.join(LIBRARY_NAME))
-        .find(|library| library.exists())
-        .ok_or_else(|| io::Error::other(format!("no {LIBRARY_NAME} near {}", program.display())))
+/// Returns the path of the driver's shared library, which `scripts/test` has learnt from Cargo.
+fn library_path() -> io::Result<PathBuf> {
+    let path = env::var_os("SIM_DRIVER_LIBRARY").map(PathBuf::from);
+    path.ok_or_else(|| io::Error::other("SIM_DRIVER_LIBRARY is not set: use scripts/test"))
 }
 
 /// Writes the loader's manifest for the driver at `library` into `directory`, and returns its path.

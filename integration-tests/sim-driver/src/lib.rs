@@ -68,7 +68,7 @@ pub mod presentation;
 pub mod record;
 
 pub use card::{Card, Extension, Family, HostClock, PciAddress};
-pub use config::{CONFIG_VARIABLE, Config, library_path, write_manifest};
+pub use config::{CONFIG_VARIABLE, Config, write_manifest};
 pub use counters::{Counter, CounterScope};
 pub use display::Display;
 pub use fault::Fault;

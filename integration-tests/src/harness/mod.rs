@@ -24,7 +24,7 @@ pub use display::Display;
 pub use driver::Driver;
 pub use packets::{Message, packets};
 pub use process::{Finished, Running, eventually};
-pub use processor::sql;
+pub use processor::{arrows, sql};
 pub use trace::{Slice, Submit, Trace};
 pub use traced::{Session, Traced, config};
 
@@ -41,18 +41,14 @@ pub fn tool(name: &str) -> PathBuf {
     path
 }
 
-/// A program of this build, such as `stagelight` or `workload`.
+/// Returns the path of a program or library that the scripts have built, such as `stagelight`,
+/// `workload` or `libstagelight.so`.
 pub fn built(name: &str) -> String {
-    let test = std::env::current_exe().unwrap();
-    let profile = test.ancestors().nth(2).unwrap();
-    let example = Some(profile.join("examples").join(name)).filter(|path| path.exists());
-    let path = example.unwrap_or_else(|| profile.join(name));
-    assert!(
-        path.exists(),
-        "{} is missing: build the whole workspace",
-        path.display()
-    );
-    path.into_os_string().into_string().unwrap()
+    let directory = std::env::var("STAGELIGHT_TEST_PROGRAMS")
+        .expect("run this through scripts/test or scripts/bench, which build the programs");
+    let path = format!("{directory}/{name}");
+    assert!(Path::new(&path).exists(), "{path} has not been built");
+    path
 }
 
 /// One test's driver, scratch directory and private Perfetto sockets.
@@ -145,6 +141,29 @@ impl Lab {
     pub fn record(&self, flags: &[&str], program: &[&str]) -> Command {
         let start = [&built("stagelight"), "record", "-o", "trace.pftrace"];
         self.bare(&[&start, flags, &["--"], program].concat())
+    }
+
+    /// Has the command's program load a layer that panics at `site`, in place of the layer that the
+    /// command carries, which cannot be made to panic.
+    pub fn plant_panic(&self, command: &mut Command, site: &str) {
+        const VARIABLE: &str = "STAGELIGHT_TEST_PANIC";
+        let manifest = serde_json::json!({
+            "file_format_version": "1.2.0",
+            "layer": {
+                "name": "VK_LAYER_STAGELIGHT_planted",
+                "type": "GLOBAL",
+                "library_path": built("libstagelight_planted.so"),
+                "api_version": "1.4.0",
+                "implementation_version": "1",
+                "description": "Stagelight, with a planted panic",
+                "enable_environment": { VARIABLE: site },
+                "disable_environment": { "STAGELIGHT_TEST_NO_PANIC": "1" },
+            },
+        });
+        let directory = self.path("config/vulkan/implicit_layer.d");
+        std::fs::create_dir_all(&directory).unwrap();
+        std::fs::write(directory.join("planted.json"), manifest.to_string()).unwrap();
+        command.env(VARIABLE, site).env("STAGELIGHT_DISABLE", "1");
     }
 
     /// What [`Self::record`] wrote.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::workload::{FACT, PAUSED};
 
 /// Only ever reached by a hang.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub(super) const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Polls until `probe` gives something.
 #[track_caller]

@@ -21,6 +21,17 @@ fn only_the_loaders_entry_points_are_exported() {
 }
 
 #[test]
+fn only_the_tests_own_layer_can_be_made_to_panic() {
+    let mentions_the_variable = |name| {
+        let bytes = std::fs::read(built(name)).unwrap();
+        String::from_utf8_lossy(&bytes).contains("STAGELIGHT_TEST_PANIC")
+    };
+    assert!(mentions_the_variable("libstagelight_planted.so"));
+    assert!(!mentions_the_variable("libstagelight.so"));
+    assert!(!mentions_the_variable("stagelight"));
+}
+
+#[test]
 fn validation_stands_below_us_and_is_heard() {
     let lab = Lab::default();
     let mut command = lab.record(&[], &[&workload(), "invalid_usage"]);

@@ -3,9 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use integration_tests::harness::{Lab, Traced};
+use integration_tests::harness::{Driver, Lab, Traced};
 use serde_json::{Value, json};
-use sim_driver::{Card, Extension};
+use sim_driver::{Card, Config, Extension, Fault};
 
 use crate::{LIBRARY, exits, lab, stagelight, with};
 
@@ -141,14 +141,16 @@ fn a_layer_that_is_off_or_fails_or_is_set_up_wrongly_is_a_fault() {
             "all",
             ["not a valid STAGELIGHT_LEVEL", "correct"],
         ),
-        (
-            "STAGELIGHT_TEST_PANIC",
-            "submit",
-            ["0 of 2 stages", "planted in submit"],
-        ),
     ] {
         assert_one_fault(with(doctor(&lab), variable, value), &parts);
     }
+
+    let failing = Lab::on(Driver::Simulated(Config {
+        faults: vec![Fault::FailQueryPools(true)],
+        ..Config::default()
+    }));
+    let parts = ["0 of 2 stages", "stages were lost (out of memory)"];
+    assert_one_fault(doctor(&failing), &parts);
 }
 
 #[test]

@@ -62,7 +62,8 @@ struct Ids {
     ids: Vec<u64>,
 }
 
-/// For each arrow, the names of the call and of the stage, from the rows that have their times.
+/// Returns the names of the call and of the stage for each arrow in the packets, from the rows that
+/// have their times. The trace processor must draw the same arrows.
 fn arrows(trace: &Path, calls: &[String], stages: &[String]) -> Vec<(String, String)> {
     let mut packets = Packets::new(std::fs::File::open(trace).unwrap());
     let next = || Some(Links::decode(packets.next_packet().unwrap()?).unwrap());
@@ -78,7 +79,9 @@ fn arrows(trace: &Path, calls: &[String], stages: &[String]) -> Vec<(String, Str
         assert!(found.next().is_none());
         Some((name_at(calls, from.time), name_at(stages, to.time)))
     });
-    arrows.collect()
+    let arrows: Vec<_> = arrows.collect();
+    assert_eq!(integration_tests::harness::arrows(trace), arrows);
+    arrows
 }
 
 fn calls(names: &str) -> String {

@@ -12,7 +12,7 @@ fn survives_a_panic_in(site: &str) {
     let _traced = Traced::start(&lab);
     for flags in SERVICES {
         let mut command = lab.record(flags, &program);
-        command.env("STAGELIGHT_TEST_PANIC", site);
+        lab.plant_panic(&mut command, site);
         let run = Running::start(command).finish_cleanly();
         assert_eq!(run.fact::<u64>("output"), output);
         let messages = run.messages();
@@ -43,7 +43,7 @@ fn while_setting_up_a_device_which_then_goes_untraced() {
     let alone = Running::start(lab.bare(&program)).finish_cleanly();
     for site in ["plan", "device"] {
         let mut command = lab.record(&[], &program);
-        command.env("STAGELIGHT_TEST_PANIC", site);
+        lab.plant_panic(&mut command, site);
         let run = Running::start(command).finish_cleanly();
         assert_eq!(run.fact::<u64>("output"), alone.fact::<u64>("output"));
         run.assert_says(&format!("planted in {site}"));

@@ -1,9 +1,9 @@
-//! The oldest supported reader draws no arrows, so they are asserted on the packets.
+//! Arrows are asserted on the packets, and on what a trace processor that draws them makes of those.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use integration_tests::harness::{Lab, Message, Running, packets};
+use integration_tests::harness::{Message, Running, arrows, packets};
 use prost::Message as _;
 use prost_reflect::Value;
 
@@ -85,16 +85,6 @@ fn arrows_in_packets(trace: &Path) -> Vec<String> {
     (arrows.into_iter().map(|it| it.map(name).join(" > "))).collect()
 }
 
-fn arrows_in_flow_table(lab: &Lab, processor: &str, trace: &Path) -> Vec<String> {
-    let query = "select a.name || ' > ' || b.name from flow
-                 join slice a on a.id = slice_out join slice b on b.id = slice_in";
-    std::fs::write(lab.path("flow.sql"), query).unwrap();
-    let command = lab.bare(&[processor, "-q", "flow.sql", trace.to_str().unwrap()]);
-    let table = Running::start(command).finish_cleanly().stdout;
-    let rows = table.lines().filter(|it| !it.is_empty()).skip(1);
-    rows.map(|row| row.trim_matches('"').into()).collect()
-}
-
 #[test]
 fn arrows_join_submits_semaphores_and_waits() {
     let lab = simulated();
@@ -105,9 +95,8 @@ fn arrows_join_submits_semaphores_and_waits() {
         assert_eq!(arrows, ARROWS);
     };
     assert_all(arrows_in_packets(&trace.path));
-    if let Ok(processor) = std::env::var("TRACE_PROCESSOR") {
-        assert_all(arrows_in_flow_table(&lab, &processor, &trace.path));
-    }
+    let drawn = arrows(&trace.path).into_iter();
+    assert_all(drawn.map(|(from, to)| format!("{from} > {to}")).collect());
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn assert_stack_works(lab: &Lab, minor_version: &str, layers: &[&str]) {
         "layer": {
             "name": US,
             "type": "GLOBAL",
-            "library_path": built("deps/libstagelight.so"),
+            "library_path": built("libstagelight.so"),
             "api_version": "1.4.0",
             "implementation_version": "1",
             "description": "Stagelight, at a place of the test's choosing",
