@@ -9,6 +9,7 @@ mod endings;
 mod flight;
 mod output;
 mod processes;
+mod released;
 mod selection;
 mod verdicts;
 
