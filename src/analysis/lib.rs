@@ -18,41 +18,56 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | To | Start from |
+//! |---|---|
+//! | look at single stages and frames | [`Trace`] and [`Filter`] |
+//! | see where the time went | [`Report`] |
+//! | compare two builds | [`Profile`] and [`Comparison`] |
+//! | check limits | [`Rules`], [`Baseline`] and [`Verdict`] |
+//!
+//! The crate is plain Rust, and needs no GPU, no Vulkan and no particular operating system.
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod compare;
-mod counters;
+// A module imports only from its own group and from the groups above it.
+
+// These know nothing of traces.
 mod distribution;
-#[doc(hidden)]
-pub mod format;
-mod frames;
-mod integrity;
-mod noise;
-mod process;
-mod read;
-mod report;
-mod rules;
-mod select;
+pub mod json;
 mod stretch;
 mod sweep;
+pub mod text;
+
+// This holds a trace.
 mod trace;
 
-pub use compare::{Change, Comparison, Estimate, Profile, StageChange};
-pub use counters::{
-    CounterChange, CounterInfo, CounterNotes, CounterSummary, CounterVerdict, Values,
+// These work on a trace's parts.
+mod counters;
+mod frames;
+mod select;
+
+// These make a trace, and the results of whole traces.
+mod compare;
+mod read;
+mod report;
+
+// This judges results.
+mod rules;
+
+pub use compare::{
+    Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure, Profile,
+    StageChange,
 };
+pub use counters::CounterSummary;
 pub use distribution::Distribution;
-pub use frames::{
-    Breakdown, Cause, Frame, FrameChange, FrameFigure, FrameReport, FrameTrack, Pace, SlowFrame,
-    Slowness, StageGrowth,
-};
-pub use integrity::Integrity;
-pub use process::{Compile, CompileReport, Hang, Memory, MemoryPeak, Process};
-#[doc(hidden)]
-pub use read::Packets;
-pub use read::{ReadError, Summary};
-pub use report::{QueueReport, Report, StageReport};
+pub use frames::{Pace, SlowFrame, Slowness, StageGrowth};
+pub use read::{Packets, ReadError, Summary};
+pub use report::{CompileReport, FrameReport, QueueReport, Report, StageReport};
 pub use rules::{Baseline, Finding, RuleOutcome, Rules, RulesError, Status, Verdict};
 pub use select::{Filter, Pattern};
-pub use trace::{KINDS, Queue, Stage, StageName, Trace};
+pub use stagelight_format::level::Kind;
+pub use trace::{
+    Breakdown, Cause, Compile, CounterInfo, CounterNotes, Frame, FrameTrack, Hang, Integrity,
+    KINDS, Memory, MemoryPeak, Process, Queue, Stage, StageName, Trace, Values,
+};

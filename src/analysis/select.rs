@@ -1,33 +1,38 @@
-//! Choosing stages.
+//! Chooses stages and frames by name, kind, queue, process and time.
 
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
 use stagelight_format::glob::Glob;
+use stagelight_format::level::Kind;
 
-use super::{FrameTrack, KINDS, Process, Queue, Stage, StageName, Trace};
+use crate::trace::{FrameTrack, KINDS, Process, Queue, Stage, StageName, Trace, Values};
 
-/// A glob with `*`, `?`, `[a-z]` and `{a,b}`. It also matches its own text, brackets and all.
+/// Matches names by a glob with `*`, `?`, `[a-z]` and `{a,b}`. A pattern also matches its own
+/// text, brackets and all.
 #[derive(Clone, Debug)]
 pub struct Pattern(Glob);
 
 impl Pattern {
-    /// Matches this name alone.
+    /// Makes a pattern that matches this name alone.
     pub fn exactly(name: &str) -> Result<Self, String> {
-        let special = |c| "*?[]{}\\".contains(c);
-        let escaped = name
-            .chars()
-            .flat_map(|c| special(c).then_some('\\').into_iter().chain([c]));
-        escaped.collect::<String>().parse()
+        let mut escaped = String::new();
+        for character in name.chars() {
+            if "*?[]{}\\".contains(character) {
+                escaped.push('\\');
+            }
+            escaped.push(character);
+        }
+        escaped.parse()
     }
 
-    /// Whether the whole of `name` fits.
+    /// Tells whether the pattern matches the whole of `name`.
     pub fn matches(&self, name: &str) -> bool {
         self.0.matches(name)
     }
 
-    /// As it was written.
+    /// Returns the pattern as it was written.
     pub fn as_str(&self) -> &str {
         self.0.text()
     }
@@ -45,96 +50,126 @@ impl FromStr for Pattern {
     }
 }
 
-/// Which stages to look at. What is left out lets everything through.
+/// Tells whether a name passes a pattern that may not be set.
+pub(crate) fn passes(pattern: &Option<Pattern>, name: &str) -> bool {
+    pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
+}
+
+/// Finds a kind of stage by its name, as people type it.
+pub(crate) fn parse_kind(text: &str) -> Result<Kind, String> {
+    let is_separator = |character: char| character == '-' || character.is_whitespace();
+    let name = text.trim().to_lowercase().replace(is_separator, "_");
+    Kind::named(&name)
+        .filter(|kind| Kind::OF_STAGES.contains(kind))
+        .ok_or_else(|| format!("{text:?} is not a kind: the kinds are {}", KINDS.join(", ")))
+}
+
+/// Says which stages to look at. A field that is `None` lets every stage through.
+///
+/// It displays as `label "shadow*" within "frame"`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// On the stage's name.
+    /// The stage's name must match this.
     pub name: Option<Pattern>,
-    /// One of [`KINDS`].
+    /// The stage must be of the kind with this name, which [`Kind::name`] gives.
     pub kind: Option<&'static str>,
-    /// On the queue's name, such as `Compute*`.
+    /// The queue's name must match this, such as `Compute*`.
     pub queue: Option<Pattern>,
-    /// On the process's name or id.
+    /// The process's name or id must match this.
     pub process: Option<Pattern>,
-    /// On the name of a label that encloses the stage.
+    /// The name of a label that encloses the stage must match this.
     pub within: Option<Pattern>,
-    /// Stages that start earlier are left out. It counts from the trace's first stage.
+    /// Stages that start earlier are left out. The time counts from the trace's first stage.
     pub from: Option<u64>,
-    /// Stages that start then or later are left out. It counts from the trace's first stage.
+    /// Stages that start then or later are left out. The time counts from the trace's first stage.
     pub to: Option<u64>,
 }
 
 impl Filter {
-    /// Finds a kind by its name.
+    /// Finds one of [`KINDS`] by its name. The name may be in any letter case, and may have
+    /// spaces or hyphens for its underscores.
     pub fn parse_kind(text: &str) -> Result<&'static str, String> {
-        let wanted = text.trim().to_lowercase().replace([' ', '-'], "_");
-        let kind = KINDS.into_iter().find(|kind| *kind == wanted);
-        kind.ok_or_else(|| format!("{text:?} is not a kind: the kinds are {}", KINDS.join(", ")))
+        parse_kind(text).map(Kind::name)
     }
 
-    /// The stages that pass, queue by queue.
+    /// Returns the stages that pass, queue by queue.
     pub fn stages<'a>(&self, trace: &'a Trace) -> Vec<(&'a Queue, Stage)> {
-        let (selection, mut stages) = (self.on(trace), Vec::new());
+        let selection = self.on(trace);
+        let mut stages = Vec::new();
         for queue in selection.queues() {
-            let mut passes = selection.sieve();
-            stages.extend(
-                queue
-                    .stages()
-                    .filter(|&it| passes(it))
-                    .map(|it| (queue, it)),
-            );
+            let mut passes = selection.stage_test();
+            let passing = queue.stages().filter(|&stage| passes(stage));
+            stages.extend(passing.map(|stage| (queue, stage)));
         }
         stages
     }
 
-    /// Each track of frames whose process passes, with the indices of those that start in time.
-    pub fn frames<'a>(&self, trace: &'a Trace) -> Vec<(&'a FrameTrack, Range<usize>)> {
-        let tracks = (trace.frame_tracks().iter()).filter(|it| self.takes_process(&it.process));
-        let tracks = tracks.map(|track| (track, track.within(&self.window(trace))));
-        tracks.filter(|it| !it.1.is_empty()).collect()
+    /// Returns the stages of [`Self::stages`], each with its values of counters.
+    pub fn stages_with_values<'a>(&self, trace: &'a Trace) -> Vec<(&'a Queue, Stage, Values<'a>)> {
+        let selection = self.on(trace);
+        let mut stages = Vec::new();
+        for queue in selection.queues() {
+            let mut passes = selection.stage_test();
+            let passing = trace
+                .stages_with_values(queue)
+                .filter(|&(stage, _)| passes(stage));
+            stages.extend(passing.map(|(stage, values)| (queue, stage, values)));
+        }
+        stages
     }
 
-    pub(super) fn on<'a>(&self, trace: &'a Trace) -> Selection<'a, '_> {
-        let fits =
-            |pattern: &Option<Pattern>, name: &str| pattern.as_ref().map(|it| it.matches(name));
-        let wanted = |it: &StageName| {
-            fits(&self.name, &it.name) != Some(false)
-                && self.kind.is_none_or(|kind| kind == it.kind)
-        };
-        // Other producers have no labels, and any of their stages may enclose others.
-        let encloses = |it: &StageName| {
-            matches!(it.kind, "label" | "other") && fits(&self.within, &it.name) == Some(true)
+    /// Returns each track of frames whose process passes, with the indices of its frames that
+    /// start between `from` and `to`. A track without such frames is left out.
+    pub fn frames<'a>(&self, trace: &'a Trace) -> Vec<(&'a FrameTrack, Range<usize>)> {
+        let window = self.window(trace);
+        trace
+            .frame_tracks()
+            .iter()
+            .filter(|track| self.takes_process(&track.process))
+            .map(|track| (track, track.starting_in(&window)))
+            .filter(|(_, indices)| !indices.is_empty())
+            .collect()
+    }
+
+    /// Matches the patterns against each of the trace's names once, and not for every stage.
+    pub(crate) fn on<'a>(&self, trace: &'a Trace) -> Selection<'a, '_> {
+        let role = |stage: &StageName| NameRole {
+            is_wanted: passes(&self.name, &stage.name)
+                && self.kind.is_none_or(|kind| kind == stage.kind),
+            // Other producers have no labels, and any of their stages may enclose others.
+            encloses: matches!(stage.kind(), Kind::Label | Kind::Other)
+                && self
+                    .within
+                    .as_ref()
+                    .is_some_and(|label| label.matches(&stage.name)),
         };
         let window = self.window(trace);
         Selection {
             trace,
             filter: self,
-            names: trace
-                .names()
-                .iter()
-                .map(|it| (wanted(it), encloses(it)))
-                .collect(),
+            roles: trace.names().iter().map(role).collect(),
             window: window.start.max(trace.span().start)..window.end,
         }
     }
 
-    /// The time to look at. Without `from`, it takes in what came before the first stage.
-    pub(super) fn window(&self, trace: &Trace) -> Range<u64> {
-        let at = |offset| trace.span().start.saturating_add(offset);
-        self.from.map_or(0, at)..self.to.map_or(u64::MAX, at)
+    /// Returns the time to look at. Without `from`, it includes what came before the first stage.
+    pub(crate) fn window(&self, trace: &Trace) -> Range<u64> {
+        let start = self.from.map_or(0, |from| trace.after_start(from));
+        let end = self.to.map_or(u64::MAX, |to| trace.after_start(to));
+        start..end
     }
 
-    fn takes(&self, queue: &Queue) -> bool {
-        self.queue.as_ref().is_none_or(|it| it.matches(&queue.name))
-            && self.fits_process(queue.process.as_deref(), queue.pid)
+    pub(crate) fn takes_process(&self, process: &Process) -> bool {
+        self.takes_name_or_pid(process.name.as_deref(), Some(process.pid))
     }
 
-    pub(super) fn takes_process(&self, process: &Process) -> bool {
-        self.fits_process(process.name.as_deref(), Some(process.pid))
+    fn takes_queue(&self, queue: &Queue) -> bool {
+        passes(&self.queue, &queue.name)
+            && self.takes_name_or_pid(queue.process.as_deref(), queue.pid)
     }
 
-    fn fits_process(&self, name: Option<&str>, pid: Option<i32>) -> bool {
+    fn takes_name_or_pid(&self, name: Option<&str>, pid: Option<i32>) -> bool {
         self.process.as_ref().is_none_or(|pattern| {
             name.is_some_and(|name| pattern.matches(name))
                 || pid.is_some_and(|pid| pattern.matches(&pid.to_string()))
@@ -142,51 +177,55 @@ impl Filter {
     }
 }
 
-/// Such as `label "shadow*" within "frame"`.
 impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.kind.unwrap_or("stage"))?;
-        let everything = Some("*");
-        for (word, pattern) in [
-            ("", self.name.as_ref().map(Pattern::as_str).or(everything)),
-            (" within", self.within.as_ref().map(Pattern::as_str)),
-            (" on queue", self.queue.as_ref().map(Pattern::as_str)),
-            (" in process", self.process.as_ref().map(Pattern::as_str)),
+        let name = self.name.as_ref().map_or("*", Pattern::as_str);
+        write!(f, "{} \"{name}\"", self.kind.unwrap_or("stage"))?;
+        for (words, pattern) in [
+            ("within", &self.within),
+            ("on queue", &self.queue),
+            ("in process", &self.process),
         ] {
             if let Some(pattern) = pattern {
-                write!(f, "{word} \"{pattern}\"")?;
+                write!(f, " {words} \"{}\"", pattern.as_str())?;
             }
         }
         Ok(())
     }
 }
 
-/// A filter made ready for one trace.
-pub(super) struct Selection<'a, 'f> {
+/// Holds a filter that has been made ready for one trace.
+pub(crate) struct Selection<'a, 'f> {
     trace: &'a Trace,
     filter: &'f Filter,
-    /// For each name: whether it is wanted, and whether it is what wanted stages must be within.
-    names: Vec<(bool, bool)>,
+    /// Each of the trace's names has its role at the same index.
+    roles: Vec<NameRole>,
     pub window: Range<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct NameRole {
+    is_wanted: bool,
+    /// Stages of this name are those that the filter's `within` means.
+    encloses: bool,
 }
 
 impl<'a> Selection<'a, '_> {
     pub fn queues(&self) -> impl Iterator<Item = &'a Queue> {
-        self.trace
-            .queues()
-            .iter()
-            .filter(|queue| self.filter.takes(queue))
+        let queues = self.trace.queues().iter();
+        queues.filter(|queue| self.filter.takes_queue(queue))
     }
 
-    /// A test for one queue's stages, to be given each of them in order.
-    pub fn sieve(&self) -> impl FnMut(Stage) -> bool {
+    /// Returns a test for the stages of one queue. It remembers the enclosing labels, so it must
+    /// be given every stage, in order.
+    pub fn stage_test(&self) -> impl FnMut(Stage) -> bool {
         let mut enclosed_until = self.filter.within.is_none().then_some(u64::MAX);
         move |stage| {
-            let (wanted, encloses) = self.names[stage.name as usize];
-            let passes = wanted
+            let role = self.roles[stage.name as usize];
+            let passes = role.is_wanted
                 && enclosed_until >= Some(stage.end())
                 && self.window.contains(&stage.start());
-            if encloses {
+            if role.encloses {
                 enclosed_until = enclosed_until.max(Some(stage.end()));
             }
             passes

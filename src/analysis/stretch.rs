@@ -2,34 +2,38 @@
 
 use std::ops::Range;
 
-/// 0 for one that runs backwards.
+/// Returns the length of a stretch, which is 0 if it runs backwards.
 pub fn length(time: &Range<u64>) -> u64 {
     time.end.saturating_sub(time.start)
 }
 
-/// How much time two stretches share.
+/// Returns how much time two stretches share.
 #[inline]
 pub fn shared(a: &Range<u64>, b: &Range<u64>) -> u64 {
     a.end.min(b.end).saturating_sub(a.start.max(b.start))
 }
 
-/// Sorts the parts of `whole` into those inside `stretches` and those outside.
-pub fn split(
-    whole: Range<u64>,
-    stretches: &[Range<u64>],
-    inside: &mut Vec<Range<u64>>,
-    outside: &mut Vec<Range<u64>>,
-) {
-    let first = stretches.partition_point(|it| it.end <= whole.start);
-    let mut at = whole.start;
-    for stretch in stretches[first..]
-        .iter()
-        .take_while(|it| it.start < whole.end)
-    {
-        let part = stretch.start.max(at)..stretch.end.min(whole.end);
-        outside.push(at..part.start);
-        at = part.end;
-        inside.push(part);
+/// Collects the parts of some time that lie inside given stretches, and those that lie outside.
+#[derive(Default)]
+pub struct Split {
+    pub inside: Vec<Range<u64>>,
+    pub outside: Vec<Range<u64>>,
+}
+
+impl Split {
+    /// Adds the parts of `whole`. The `stretches` must be in order, and must not overlap.
+    pub fn add(&mut self, whole: Range<u64>, stretches: &[Range<u64>]) {
+        let ended = stretches.partition_point(|stretch| stretch.end <= whole.start);
+        let mut now = whole.start;
+        for stretch in stretches[ended..]
+            .iter()
+            .take_while(|stretch| stretch.start < whole.end)
+        {
+            let part = stretch.start.max(now)..stretch.end.min(whole.end);
+            self.outside.push(now..part.start);
+            now = part.end;
+            self.inside.push(part);
+        }
+        self.outside.push(now..whole.end);
     }
-    outside.push(at..whole.end);
 }

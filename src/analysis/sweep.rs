@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-/// `T` is what the caller knows a stage by.
+/// Walks forward through time, and keeps a stack of the running stages. The caller knows a stage by
+/// a value of `T`.
 #[derive(Default)]
 pub struct Sweep<T> {
-    /// With the end of each.
+    /// Each running stage is kept with the time at which it ends.
     open: Vec<(u64, T)>,
     now: u64,
 }
 
 impl<T: Copy> Sweep<T> {
-    /// Hands out all time before `to`.
+    /// Calls `credit` for all time before `to` during which a stage runs, with the innermost stage.
     #[inline]
     pub fn advance(&mut self, to: u64, mut credit: impl FnMut(Range<u64>, T)) {
         while let Some(&(end, stage)) = self.open.last() {
@@ -26,13 +27,13 @@ impl<T: Copy> Sweep<T> {
         self.now = to;
     }
 
-    /// A stage that starts at the time that was last advanced to.
+    /// Adds a stage that starts at the time that was last advanced to.
     #[inline]
     pub fn open(&mut self, end: u64, stage: T) {
         self.open.push((end, stage));
     }
 
     pub fn innermost(&self) -> Option<T> {
-        self.open.last().map(|it| it.1)
+        self.open.last().map(|&(_, stage)| stage)
     }
 }

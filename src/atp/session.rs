@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use stagelight_analysis::format;
+use stagelight_analysis::text;
 use stagelight_protos::LATEST_TIME;
 
 /// Text that is likely to repeat.
@@ -59,7 +59,7 @@ impl Session {
         let transfers = work().filter(|work| work.is_transfer()).count();
         let markers = (self.threads.values().flat_map(|thread| &thread.markers))
             .filter(|marker| matches!(marker, Marker::Begin { .. }));
-        let count = |count: usize, thing| format::count(count as u64, thing);
+        let count = |count: usize, thing| text::count(count as u64, thing);
         format!(
             "{}, {}, {} and {}",
             count(calls().count(), "call"),

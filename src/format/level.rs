@@ -70,25 +70,58 @@ impl Boundary {
     }
 }
 
+/// Says what sort of work a slice stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
+    /// A command buffer ran.
     CommandBuffer,
+    /// A secondary command buffer ran. Only the layer tells it apart: in a trace it is a
+    /// [`Kind::CommandBuffer`].
     SecondaryBuffer,
+    /// The program put a debug label around some work.
     Label,
+    /// A render pass, or an instance of dynamic rendering, ran.
     RenderPass,
+    /// A compute shader was dispatched.
     Dispatch,
+    /// Memory was copied, cleared, filled, blitted or resolved.
     Transfer,
+    /// Rays were traced, or an acceleration structure was worked on.
     RayTracing,
+    /// Video was decoded or encoded.
     Video,
+    /// A draw command ran.
     Draw,
+    /// A barrier ran.
     Barrier,
+    /// Any other work has this kind, as does each stage of another producer.
     Other,
-    /// Not work of a queue, so it is in no count of stages.
+    /// A frame is not the work of a queue, so it is in no count of stages.
     Frame,
 }
 
 impl Kind {
-    /// The name in traces.
+    /// Lists the kinds that a stage in a trace can have.
+    pub const OF_STAGES: [Self; 10] = [
+        Self::CommandBuffer,
+        Self::Label,
+        Self::RenderPass,
+        Self::Dispatch,
+        Self::Transfer,
+        Self::RayTracing,
+        Self::Video,
+        Self::Draw,
+        Self::Barrier,
+        Self::Other,
+    ];
+
+    /// Finds the kind that has this name in traces.
+    pub fn named(name: &str) -> Option<Self> {
+        let mut kinds = Self::OF_STAGES.into_iter().chain([Self::Frame]);
+        kinds.find(|kind| kind.name() == name)
+    }
+
+    /// Returns the kind's name in traces, rules and reports.
     pub const fn name(self) -> &'static str {
         match self {
             Self::CommandBuffer | Self::SecondaryBuffer => "command_buffer",
@@ -105,7 +138,7 @@ impl Kind {
         }
     }
 
-    /// The lowest level that shows this kind.
+    /// Returns the lowest level that shows this kind.
     pub const fn level(self) -> Level {
         match self {
             Self::CommandBuffer | Self::Frame => Level::Submit,

@@ -1,29 +1,16 @@
-//! What the queues and threads did. It serves to explain the frames, and is then dropped.
+//! What the queues and the program's threads did. It serves to explain the frames, and is then
+//! dropped.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Cause;
-use crate::Queue;
+use crate::trace::{Buffer, Cause, Queue};
 
-/// A process's id and a thread's.
+/// A thread is known by its process's id and its own.
 pub type Thread = (i32, u32);
 
-/// One execution of a command buffer.
-#[derive(Clone, Debug)]
-pub struct Buffer {
-    pub time: Range<u64>,
-    pub id: u64,
-    pub submission: u32,
-    /// 0 if it has none.
-    pub frame: u32,
-    /// Where in [`Activity::awaited`] the buffers are that signal its semaphores.
-    pub awaited: Range<u32>,
-    /// Who signals its other semaphores.
-    pub waits_for: Option<Cause>,
-}
-
+/// Describes the call that made a submission.
 #[derive(Clone, Copy)]
 pub struct Submit {
     pub id: u32,
@@ -31,6 +18,15 @@ pub struct Submit {
     pub time: u64,
 }
 
+impl Submit {
+    /// The id of a submission is unique only within its process.
+    fn key(&self) -> (i32, u32) {
+        let (pid, _) = self.thread;
+        (pid, self.id)
+    }
+}
+
+/// Describes a Vulkan call that can block its thread.
 pub struct Call {
     pub time: Range<u64>,
     pub kind: CallKind,
@@ -42,14 +38,14 @@ pub enum CallKind {
     Present,
     Acquire,
     WaitForPresent,
-    /// With where in [`Activity::awaited`] the buffers are that ended it.
+    /// This range of [`Activity::awaited`] names the buffers that ended the wait.
     Wait(Range<u32>),
-    /// With its index among the trace's compiles.
+    /// The number is an index into the trace's compiles.
     Compile(u32),
 }
 
 impl CallKind {
-    /// What the time in such a call goes to, where the kind alone tells.
+    /// Returns what the time in such a call goes to, where the kind alone tells.
     pub fn cause(&self) -> Option<Cause> {
         match self {
             Self::Present | Self::Acquire | Self::WaitForPresent => Some(Cause::Display),
@@ -59,11 +55,11 @@ impl CallKind {
     }
 }
 
-/// As the reader finds it, in no order.
+/// Holds the calls as the reader finds them, in no order.
 #[derive(Default)]
 pub struct Activity {
     pub submits: Vec<Submit>,
-    /// Event ids.
+    /// Calls and buffers waited for the buffers with these event ids.
     pub awaited: Vec<u64>,
     calls: FxHashMap<Thread, Vec<Call>>,
 }
@@ -72,23 +68,58 @@ impl Activity {
     pub fn add_call(&mut self, thread: Thread, call: Call) {
         self.calls.entry(thread).or_default().push(call);
     }
-}
 
-/// The work of one queue.
-pub struct Lane {
-    pub pid: i32,
-    pub gpu_id: i32,
-    /// Without those that others enclose, so that both their starts and their ends are in order.
-    pub buffers: Vec<Buffer>,
-}
+    fn sort(&mut self) {
+        self.submits.sort_unstable_by_key(Submit::key);
+        for calls in self.calls.values_mut() {
+            calls.sort_by_key(|call| call.time.start);
+            // One thread's calls overlap only in a damaged trace.
+            calls.dedup_by(|later, earlier| later.time.start < earlier.time.end);
+        }
+    }
 
-impl Lane {
-    pub fn buffers_in(&self, time: &Range<u64>) -> &[Buffer] {
-        overlapping(&self.buffers, |it| &it.time, time)
+    /// Returns the moments that `pick` finds among the calls of all threads.
+    fn moments(&self, pick: fn(&Call) -> Option<u64>) -> Moments {
+        Moments::new(self.calls.iter().flat_map(|(&thread, calls)| {
+            calls
+                .iter()
+                .filter_map(move |call| Some((thread, pick(call)?)))
+        }))
     }
 }
 
-/// A buffer that something waited for.
+/// Holds the command buffers that one queue ran.
+pub struct QueueWork {
+    pub pid: i32,
+    pub gpu_id: i32,
+    /// Buffers that others enclose are left out, so both the starts and the ends are in order.
+    pub buffers: Vec<Buffer>,
+}
+
+impl QueueWork {
+    fn take_from(queue: &mut Queue) -> Self {
+        let mut buffers = std::mem::take(&mut queue.buffers);
+        // Where the buffers of a batch start together, the first has the lowest id and the waits.
+        buffers.sort_unstable_by_key(|buffer| (buffer.time.start, buffer.id));
+        let mut covered_until = 0;
+        buffers.retain(|buffer| {
+            let extends = buffer.time.end > covered_until;
+            covered_until = covered_until.max(buffer.time.end);
+            extends
+        });
+        Self {
+            pid: queue.pid.unwrap_or(0),
+            gpu_id: queue.gpu_id,
+            buffers,
+        }
+    }
+
+    pub fn buffers_in(&self, time: &Range<u64>) -> &[Buffer] {
+        overlapping(&self.buffers, |buffer| &buffer.time, time)
+    }
+}
+
+/// Describes a buffer that something waited for.
 #[derive(Clone, Copy)]
 pub struct Signal {
     pub queue: usize,
@@ -96,26 +127,70 @@ pub struct Signal {
     pub end: u64,
 }
 
-/// An [`Activity`] in order, and ready to be asked.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Moment {
+    pid: i32,
+    time: u64,
+    tid: u32,
+}
+
+/// Finds the threads of a process by when they did one kind of thing.
+struct Moments(Vec<Moment>);
+
+impl Moments {
+    fn new(moments: impl Iterator<Item = (Thread, u64)>) -> Self {
+        let mut moments: Vec<_> = moments
+            .map(|((pid, tid), time)| Moment { pid, time, tid })
+            .collect();
+        moments.sort_unstable();
+        Self(moments)
+    }
+
+    /// Returns the index that follows the process's last moment at or before `time`.
+    fn index_after(&self, pid: i32, time: u64) -> usize {
+        self.0
+            .partition_point(|moment| (moment.pid, moment.time) <= (pid, time))
+    }
+
+    fn last_thread_until(&self, pid: i32, time: u64) -> Option<Thread> {
+        let last = self.0[..self.index_after(pid, time)].last()?;
+        (last.pid == pid).then_some((pid, last.tid))
+    }
+
+    fn threads_in(&self, pid: i32, time: &Range<u64>) -> Vec<Thread> {
+        let moments = &self.0[self.index_after(pid, time.start)..self.index_after(pid, time.end)];
+        let mut threads: Vec<_> = moments.iter().map(|moment| (pid, moment.tid)).collect();
+        threads.sort_unstable();
+        threads.dedup();
+        threads
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Thread, u64)> {
+        self.0
+            .iter()
+            .map(|moment| ((moment.pid, moment.tid), moment.time))
+    }
+}
+
+/// Holds an [`Activity`] that has been sorted and indexed, so that it can answer questions.
 pub struct Evidence {
-    /// One for each of the trace's queues.
-    pub lanes: Vec<Lane>,
+    /// Each of the trace's queues has its work at the same index.
+    pub queues: Vec<QueueWork>,
     activity: Activity,
+    /// An awaited id has no signal if its buffer is not in the trace.
     signals: FxHashMap<u64, Option<Signal>>,
-    /// The process, the end and the thread of each call that has a cause of its own.
-    returns: Vec<(i32, u64, u32)>,
-    /// The process, the start and the thread of each present, and of each submit.
-    presents: Vec<(i32, u64, u32)>,
-    submits: Vec<(i32, u64, u32)>,
+    /// At these moments a thread returned from a call that has a cause of its own.
+    returns: Moments,
+    presents: Moments,
+    submits: Moments,
 }
 
 impl Evidence {
-    /// Takes the queues' buffers.
+    /// Takes the buffers out of the queues.
     pub fn gather(queues: &mut [Queue], mut activity: Activity) -> Self {
         let mut signals: FxHashMap<_, _> = activity.awaited.iter().map(|&id| (id, None)).collect();
-        let lane = |(index, queue): (usize, &mut Queue)| {
-            let mut buffers = std::mem::take(&mut queue.buffers);
-            for buffer in &buffers {
+        for (index, queue) in queues.iter().enumerate() {
+            for buffer in &queue.buffers {
                 if let Some(signal) = signals.get_mut(&buffer.id) {
                     *signal = Some(Signal {
                         queue: index,
@@ -124,119 +199,85 @@ impl Evidence {
                     });
                 }
             }
-            // Of those that start together, the first of a batch has the lowest id, and the waits.
-            buffers.sort_unstable_by_key(|it| (it.time.start, it.id));
-            let mut covered = 0;
-            buffers.retain(|it| {
-                let extends = it.time.end > covered;
-                covered = covered.max(it.time.end);
-                extends
-            });
-            Lane {
-                pid: queue.pid.unwrap_or(0),
-                gpu_id: queue.gpu_id,
-                buffers,
-            }
-        };
-        let lanes = queues.iter_mut().enumerate().map(lane).collect();
-
-        (activity.submits).sort_unstable_by_key(|it| (it.thread.0, it.id));
+        }
+        activity.sort();
         let submits = activity.submits.iter();
-        let mut submits = Vec::from_iter(submits.map(|it| (it.thread.0, it.time, it.thread.1)));
-        let (mut returns, mut presents) = (Vec::new(), Vec::new());
-        for (&(pid, tid), calls) in &mut activity.calls {
-            calls.sort_by_key(|it| it.time.start);
-            // One thread's calls overlap only in a damaged trace.
-            calls.dedup_by(|later, earlier| later.time.start < earlier.time.end);
-            for call in calls.iter() {
-                returns.extend(call.kind.cause().map(|_| (pid, call.time.end, tid)));
-                if call.kind == CallKind::Present {
-                    presents.push((pid, call.time.start, tid));
-                }
-            }
-        }
-        for moments in [&mut returns, &mut presents, &mut submits] {
-            moments.sort_unstable();
-        }
         Self {
-            lanes,
-            activity,
+            queues: queues.iter_mut().map(QueueWork::take_from).collect(),
             signals,
-            returns,
-            presents,
-            submits,
+            returns: activity.moments(|call| call.kind.cause().map(|_| call.time.end)),
+            presents: activity
+                .moments(|call| (call.kind == CallKind::Present).then_some(call.time.start)),
+            submits: Moments::new(submits.map(|submit| (submit.thread, submit.time))),
+            activity,
         }
     }
 
     pub fn submit(&self, queue: usize, submission: u32) -> Option<Submit> {
-        let (submits, wanted) = (&self.activity.submits, (self.lanes[queue].pid, submission));
-        let index = submits.binary_search_by_key(&wanted, |it| (it.thread.0, it.id));
-        Some(submits[index.ok()?])
+        let submits = &self.activity.submits;
+        let key = (self.queues[queue].pid, submission);
+        let index = submits.binary_search_by_key(&key, Submit::key).ok()?;
+        Some(submits[index])
     }
 
-    /// Those of some awaited buffers that are in the trace.
+    /// Returns the signals of those awaited buffers that are in the trace.
     pub fn signals(&self, awaited: &Range<u32>) -> impl Iterator<Item = Signal> {
         let ids = &self.activity.awaited[awaited.start as usize..awaited.end as usize];
         ids.iter().filter_map(|id| *self.signals.get(id)?)
     }
 
     fn calls(&self, thread: Thread) -> &[Call] {
-        self.activity.calls.get(&thread).map_or(&[], |calls| calls)
+        self.activity.calls.get(&thread).map_or(&[], Vec::as_slice)
     }
 
     pub fn calls_in(&self, thread: Thread, time: &Range<u64>) -> &[Call] {
-        overlapping(self.calls(thread), |it| &it.time, time)
+        overlapping(self.calls(thread), |call| &call.time, time)
     }
 
-    /// The thread's last call that began before a time.
+    /// Returns the thread's last call that began before `time`.
     pub fn call_before(&self, thread: Thread, time: u64) -> Option<&Call> {
         let calls = self.calls(thread);
-        calls[..calls.partition_point(|it| it.time.start < time)].last()
+        calls[..calls.partition_point(|call| call.time.start < time)].last()
     }
 
-    /// The threads that returned from a compile or from the display within a time.
+    /// Returns the threads that came back from a compile or from the display within `time`.
     pub fn returning_in(&self, pid: i32, time: &Range<u64>) -> Vec<Thread> {
-        let after = |time| (self.returns).partition_point(|it| (it.0, it.1) <= (pid, time));
-        let returns = &self.returns[after(time.start)..after(time.end)];
-        let mut threads = Vec::from_iter(returns.iter().map(|it| (pid, it.2)));
-        threads.sort_unstable();
-        threads.dedup();
-        threads
+        self.returns.threads_in(pid, time)
     }
 
-    /// The thread that ended a frame at this time: the last to present, or else to submit.
+    /// Returns the thread that ended a frame at `time`: the last to present, or else to submit.
     pub fn presenter(&self, pid: i32, time: u64) -> Option<Thread> {
-        [&self.presents, &self.submits].iter().find_map(|moments| {
-            let after = moments.partition_point(|it| (it.0, it.1) <= (pid, time));
-            let last = moments[..after].last().filter(|it| it.0 == pid)?;
-            Some((pid, last.2))
-        })
+        let presenter = self.presents.last_thread_until(pid, time);
+        presenter.or_else(|| self.submits.last_thread_until(pid, time))
     }
 
-    /// The threads that present, or submit to a queue that counts, and since when.
-    pub fn feeders(&self, counts: impl Fn(usize) -> bool) -> FxHashMap<Thread, u64> {
-        let lanes = self.lanes.iter().enumerate().filter(|it| counts(it.0));
-        let submits = lanes.flat_map(|(queue, lane)| {
-            let submits =
-                (lane.buffers.iter()).filter_map(move |it| self.submit(queue, it.submission));
-            submits.map(|it| (it.thread, it.time))
-        });
-        let presents = (self.presents.iter()).map(|&(pid, time, tid)| ((pid, tid), time));
+    /// Returns since when each thread has presented, or submitted to a queue that counts.
+    pub fn feeders(&self, queue_counts: impl Fn(usize) -> bool) -> FxHashMap<Thread, u64> {
         let mut feeders = FxHashMap::default();
-        for (thread, time) in submits.chain(presents) {
+        let mut note = |thread: Thread, time: u64| {
             let since = feeders.entry(thread).or_insert(time);
             *since = time.min(*since);
+        };
+        for queue in (0..self.queues.len()).filter(|&queue| queue_counts(queue)) {
+            for buffer in &self.queues[queue].buffers {
+                if let Some(submit) = self.submit(queue, buffer.submission) {
+                    note(submit.thread, submit.time);
+                }
+            }
+        }
+        for (thread, time) in self.presents.iter() {
+            note(thread, time);
         }
         feeders
     }
 }
 
-/// Of items whose starts and ends are both in order, those that reach into a time.
+/// Returns the items that reach into `time`. Both their starts and their ends must be in order.
 fn overlapping<'a, T>(
     items: &'a [T],
     time_of: fn(&T) -> &Range<u64>,
     time: &Range<u64>,
 ) -> &'a [T] {
-    let items = &items[items.partition_point(|it| time_of(it).end <= time.start)..];
-    &items[..items.partition_point(|it| time_of(it).start < time.end)]
+    let items = &items[items.partition_point(|item| time_of(item).end <= time.start)..];
+    &items[..items.partition_point(|item| time_of(item).start < time.end)]
 }

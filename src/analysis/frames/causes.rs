@@ -6,181 +6,244 @@
 
 use std::ops::Range;
 
-use super::activity::{Buffer, Call, CallKind, Evidence, Thread};
-use super::{Breakdown, Cause, Frame};
+use super::activity::{Call, CallKind, Evidence, Signal, Thread};
 use crate::stretch::{length, shared};
+use crate::trace::{Breakdown, Buffer, Cause, Frame};
 
 /// A submission takes up to this long to start on an idle GPU, whatever other queues do.
-const LAUNCH: u64 = 1_000_000;
+const LAUNCH_LATENCY: u64 = 1_000_000;
 
-/// Adds to `held` each compile that another thread waited for, with that thread.
+/// Notes that a thread waited for a compile on another thread.
+pub struct AwaitedCompile {
+    /// This is an index into the trace's compiles.
+    pub compile: u32,
+    pub waiting_thread: Thread,
+}
+
+/// Shares out the frame's time, and adds to `awaited_compiles` what other threads held it up with.
 pub fn account_for(
     frame: &mut Frame,
     queue: usize,
     evidence: &Evidence,
-    held: &mut Vec<(u32, Thread)>,
+    awaited_compiles: &mut Vec<AwaitedCompile>,
 ) {
     let mut account = Account {
         evidence,
         queue,
-        held,
+        awaited_compiles,
         spent: Breakdown::default(),
-        longest_queue: None,
-        longest_compile: None,
+        longest_queue_wait: None,
+        longest_compile_wait: None,
     };
-    let (lane, mut now) = (&evidence.lanes[queue], frame.start());
-    for buffer in lane.buffers_in(&frame.time) {
+    let work = &evidence.queues[queue];
+    let mut now = frame.start();
+    for buffer in work.buffers_in(&frame.time) {
         if now < buffer.time.start {
             account.gap_before(buffer, now..buffer.time.start);
         }
         account.spent[Cause::Gpu] += shared(&buffer.time, &(now..frame.end()));
         now = buffer.time.end;
     }
-    if let Some(thread) = evidence.presenter(lane.pid, frame.end()) {
-        account.late_call(thread, now..frame.end());
+    if let Some(thread) = evidence.presenter(work.pid, frame.end()) {
+        account.time_before_call(thread, now..frame.end());
     }
     account.spent[Cause::Cpu] = frame.duration() - account.spent.total();
     frame.spent = account.spent;
-    frame.awaited_queue = account.longest_queue.map(|it| it.1);
-    frame.awaited_compile = account.longest_compile.map(|it| it.1);
+    frame.awaited_queue = account.longest_queue_wait.map(|wait| wait.awaited);
+    frame.awaited_compile = account.longest_compile_wait.map(|wait| wait.awaited);
 }
 
+/// Describes a single wait for a queue or a compile, which is known by its index in the trace.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Wait {
+    time: u64,
+    awaited: u32,
+}
+
+/// Collects the causes of one frame. No moment is claimed twice, so its sums cannot overflow.
 struct Account<'a> {
     evidence: &'a Evidence,
     queue: usize,
-    held: &'a mut Vec<(u32, Thread)>,
+    awaited_compiles: &'a mut Vec<AwaitedCompile>,
     spent: Breakdown,
-    /// The longest single wait of each kind, and who was waited for.
-    longest_queue: Option<(u64, u32)>,
-    longest_compile: Option<(u64, u32)>,
+    longest_queue_wait: Option<Wait>,
+    longest_compile_wait: Option<Wait>,
 }
 
 impl Account<'_> {
-    fn gap_before(&mut self, buffer: &Buffer, gap: Range<u64>) {
+    /// Shares out the idle time before a buffer, from its start onwards.
+    fn gap_before(&mut self, buffer: &Buffer, mut gap: Range<u64>) {
         let evidence = self.evidence;
-        let mut rest = gap;
-        let mut take_until = |time: u64| {
-            let start = rest.start;
-            rest.start = time.clamp(start, rest.end);
-            start..rest.start
-        };
         // With timeline semaphores, the work that is waited for may be the last to be submitted.
-        let own = evidence.submit(self.queue, buffer.submission);
-        let signals = || evidence.signals(&buffer.awaited);
-        let theirs = signals().filter_map(|it| evidence.submit(it.queue, it.submission));
-        if let Some(last) = theirs.chain(own).max_by_key(|it| it.time) {
-            self.late_call(last.thread, take_until(last.time));
+        let own_submit = evidence.submit(self.queue, buffer.submission);
+        let last_submit = evidence
+            .signals(&buffer.awaited)
+            .filter_map(|signal| evidence.submit(signal.queue, signal.submission))
+            .chain(own_submit)
+            .max_by_key(|submit| submit.time);
+        if let Some(submit) = last_submit {
+            self.time_before_call(submit.thread, take_until(&mut gap, submit.time));
         }
-        let others = signals().filter(|it| it.queue != self.queue);
-        if let Some(last) = others.max_by_key(|it| it.end) {
-            self.wait_on_queue(last.queue, length(&take_until(last.end)));
+        if let Some(signal) = self.last_signal_of_other_queues(&buffer.awaited) {
+            self.wait_for_queue(signal.queue, length(&take_until(&mut gap, signal.end)));
         }
         match buffer.waits_for {
             Some(Cause::Cpu) => {}
-            Some(cause) => self.spent[cause] += length(&rest),
+            Some(cause) => self.spent[cause] += length(&gap),
             None => {
-                // Until the call returns, the driver may still be at work on the CPU.
-                let call = own.and_then(|it| evidence.call_before(it.thread, it.time + 1));
-                if let Some(call) = call.filter(|it| it.kind == CallKind::Submit) {
-                    take_until(call.time.end);
+                // Until the submit returns, the driver may still be at work on the CPU.
+                let call = own_submit.and_then(|submit| {
+                    evidence.call_before(submit.thread, submit.time.saturating_add(1))
+                });
+                if let Some(call) = call.filter(|call| call.kind == CallKind::Submit) {
+                    take_until(&mut gap, call.time.end);
                 }
-                self.unstarted(rest);
+                self.ready_but_not_started(gap);
             }
         }
     }
 
-    /// Work that is ready may still share the GPU with another queue, of any process.
-    fn unstarted(&mut self, time: Range<u64>) {
-        let lanes = &self.evidence.lanes;
-        let rivals = (lanes.iter().enumerate())
-            .take_while(|_| length(&time) > LAUNCH)
-            .filter(|(index, it)| *index != self.queue && it.gpu_id == lanes[self.queue].gpu_id);
-        let busiest = rivals.map(|(index, lane)| {
-            let buffers = lane.buffers_in(&time).iter();
-            let busy = buffers.map(|it| shared(&it.time, &time));
-            (busy.fold(0, u64::saturating_add).min(length(&time)), index)
-        });
-        let (busy, queue) = busiest.max().unwrap_or_default();
-        self.wait_on_queue(queue, busy);
-        self.spent[Cause::Unexplained] += length(&time) - busy;
+    fn last_signal_of_other_queues(&self, awaited: &Range<u32>) -> Option<Signal> {
+        self.evidence
+            .signals(awaited)
+            .filter(|signal| signal.queue != self.queue)
+            .max_by_key(|signal| signal.end)
     }
 
-    /// A time that ends as `thread` makes the call that the queue is waiting for.
-    fn late_call(&mut self, thread: Thread, time: Range<u64>) {
+    /// Work that is ready may still have to share the GPU with another queue, of any process.
+    fn ready_but_not_started(&mut self, time: Range<u64>) {
+        let mut unexplained = length(&time);
+        if unexplained > LAUNCH_LATENCY
+            && let Some(rival) = self.busiest_rival(&time)
+        {
+            self.wait_for_queue(rival.awaited as usize, rival.time);
+            unexplained -= rival.time;
+        }
+        self.spent[Cause::Unexplained] += unexplained;
+    }
+
+    /// Finds the other queue of the same GPU that ran for the most of `time`.
+    fn busiest_rival(&self, time: &Range<u64>) -> Option<Wait> {
+        let queues = &self.evidence.queues;
+        let is_rival = |&other: &usize| {
+            other != self.queue && queues[other].gpu_id == queues[self.queue].gpu_id
+        };
+        let wait_for = |rival: usize| {
+            let buffers = queues[rival].buffers_in(time).iter();
+            let busy = buffers.map(|buffer| shared(&buffer.time, time));
+            Wait {
+                time: busy.fold(0, u64::saturating_add).min(length(time)),
+                awaited: rival as u32,
+            }
+        };
+        (0..queues.len()).filter(is_rival).map(wait_for).max()
+    }
+
+    /// Shares out a time that ends as `thread` makes the call that the queue is waiting for.
+    fn time_before_call(&mut self, thread: Thread, time: Range<u64>) {
         if time.is_empty() {
             return;
         }
-        let (mut between_calls, mut now) = (Vec::new(), time.start);
+        let mut between_calls = Vec::new();
+        let mut now = time.start;
         for call in self.evidence.calls_in(thread, &time) {
             let part = call.time.start.max(time.start)..call.time.end.min(time.end);
             between_calls.push(now..part.start);
             now = part.end;
             match &call.kind {
-                CallKind::Wait(awaited) => self.wait_call(thread, call, awaited, part),
-                _ => self.blocked_in(call, length(&part)),
+                CallKind::Wait(awaited) => self.time_in_wait(thread, call, awaited, part),
+                _ => self.time_in_call(call, length(&part)),
             }
         }
         between_calls.push(now..time.end);
-        self.wait_for_a_thread(thread, &time, &between_calls);
+        self.wait_for_another_thread(thread, &time, &between_calls);
     }
 
-    fn wait_call(&mut self, thread: Thread, call: &Call, awaited: &Range<u32>, part: Range<u64>) {
-        let evidence = self.evidence;
-        let others = (evidence.signals(awaited)).filter(|it| it.queue != self.queue);
-        if let Some(last) = others.max_by_key(|it| it.end) {
-            return self.wait_on_queue(last.queue, shared(&part, &(0..last.end)));
+    fn time_in_wait(
+        &mut self,
+        thread: Thread,
+        call: &Call,
+        awaited: &Range<u32>,
+        part: Range<u64>,
+    ) {
+        if let Some(signal) = self.last_signal_of_other_queues(awaited) {
+            self.wait_for_queue(signal.queue, shared(&part, &(0..signal.end)));
+            return;
         }
-        // A wait for no GPU work, right after an acquire, is for that acquire's fence.
-        let previous = evidence.call_before(thread, call.time.start);
-        if awaited.is_empty() && previous.is_some_and(|it| it.kind == CallKind::Acquire) {
+        // A wait for no GPU work, right after an acquire, is a wait for that acquire's fence.
+        let previous = self.evidence.call_before(thread, call.time.start);
+        if awaited.is_empty() && previous.is_some_and(|call| call.kind == CallKind::Acquire) {
             self.spent[Cause::Display] += length(&part);
         }
     }
 
-    /// The trace does not show one thread waiting for another. It is taken to, if the other's
-    /// calls fill most of its time between calls, and it goes on soon after they have stopped.
-    fn wait_for_a_thread(&mut self, thread: Thread, time: &Range<u64>, between: &[Range<u64>]) {
+    /// The trace does not show one thread waiting for another. A thread is taken to wait if the
+    /// other's calls fill most of its time between calls, and it goes on soon after they end.
+    fn wait_for_another_thread(
+        &mut self,
+        thread: Thread,
+        time: &Range<u64>,
+        between_calls: &[Range<u64>],
+    ) {
         let evidence = self.evidence;
-        let blocking = |other| {
-            let calls = between.iter().flat_map(move |stretch| {
-                let calls = evidence.calls_in(other, stretch).iter();
-                calls.map(move |call| (call, shared(&call.time, stretch)))
-            });
-            calls.filter(|(call, _)| call.kind.cause().is_some())
+        let blocking_calls = |other: Thread| {
+            between_calls.iter().flat_map(move |stretch| {
+                evidence
+                    .calls_in(other, stretch)
+                    .iter()
+                    .filter(|call| call.kind.cause().is_some())
+                    .map(move |call| (call, shared(&call.time, stretch)))
+            })
         };
-        let free: u64 = between.iter().map(length).sum();
-        let holding = |other| {
-            let covered: u64 = blocking(other).map(|it| it.1).sum();
-            let delay = time
-                .end
-                .checked_sub(blocking(other).next_back()?.0.time.end)?;
-            (covered > free / 2 && delay <= covered / 4).then_some((covered, other))
+        let outside_calls: u64 = between_calls.iter().map(length).sum();
+        let time_held_by = |other: Thread| {
+            let covered: u64 = blocking_calls(other).map(|(_, time)| time).sum();
+            let (last_call, _) = blocking_calls(other).next_back()?;
+            let delay = time.end.checked_sub(last_call.time.end)?;
+            (covered > outside_calls / 2 && delay <= covered / 4).then_some(covered)
         };
-        let others = evidence.returning_in(thread.0, time).into_iter();
-        let Some((_, other)) = others.filter(|&it| it != thread).filter_map(holding).max() else {
+        let (pid, _) = thread;
+        let longest_holder = evidence
+            .returning_in(pid, time)
+            .into_iter()
+            .filter(|&other| other != thread)
+            .filter_map(|other| Some((time_held_by(other)?, other)))
+            .max();
+        let Some((_, holder)) = longest_holder else {
             return;
         };
-        for (call, time) in blocking(other) {
-            self.blocked_in(call, time);
-            if let CallKind::Compile(index) = call.kind {
-                self.held.push((index, thread));
+        for (call, time) in blocking_calls(holder) {
+            self.time_in_call(call, time);
+            if let CallKind::Compile(compile) = call.kind {
+                self.awaited_compiles.push(AwaitedCompile {
+                    compile,
+                    waiting_thread: thread,
+                });
             }
         }
     }
 
-    fn blocked_in(&mut self, call: &Call, time: u64) {
+    fn time_in_call(&mut self, call: &Call, time: u64) {
         if let Some(cause) = call.kind.cause() {
             self.spent[cause] += time;
         }
-        if let CallKind::Compile(index) = call.kind {
-            self.longest_compile = self.longest_compile.max(Some((time, index)));
+        if let CallKind::Compile(awaited) = call.kind {
+            self.longest_compile_wait = self.longest_compile_wait.max(Some(Wait { time, awaited }));
         }
     }
 
-    fn wait_on_queue(&mut self, queue: usize, time: u64) {
+    fn wait_for_queue(&mut self, queue: usize, time: u64) {
         if time > 0 {
+            let awaited = queue as u32;
             self.spent[Cause::Queue] += time;
-            self.longest_queue = self.longest_queue.max(Some((time, queue as u32)));
+            self.longest_queue_wait = self.longest_queue_wait.max(Some(Wait { time, awaited }));
         }
     }
+}
+
+/// Cuts the part before `time` off a gap, and returns that part.
+fn take_until(gap: &mut Range<u64>, time: u64) -> Range<u64> {
+    let start = gap.start;
+    gap.start = time.clamp(start, gap.end);
+    start..gap.start
 }

@@ -1,136 +1,156 @@
-//! Which stages took longer in a slow frame than in its peers.
+//! Finds the stages that took longer in a slow frame than in its peers.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use stagelight_format::level::Kind;
 
-use super::pace::median;
-use super::{Frame, FrameTrack};
+use crate::distribution::median;
 use crate::stretch::shared;
 use crate::sweep::Sweep;
-use crate::{Queue, StageName, Trace};
+use crate::trace::{Frame, FrameTrack, Lane, StageName, Trace};
 
 const MOST_STAGES: usize = 3;
 /// A stage is named if it accounts for one part in so many of the frame's excess.
 const LEAST_PART: u64 = 10;
 
-/// A stage that grew in a slow frame. Times are self times within the frame, so that a label
-/// does not grow with the work inside it.
+/// Describes a stage that grew in a slow frame. Its times are self times within the frame, so a
+/// label does not grow with the work inside it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct StageGrowth {
-    /// Its name and kind.
+    /// The stage has this name and kind.
     #[serde(flatten)]
     pub stage: StageName,
-    /// The innermost label around it.
+    /// This label is the innermost one around the stage.
     pub within: Option<String>,
-    /// Its queue's name.
+    /// The stage ran on the queue with this name.
     pub queue: String,
-    /// In the slow frame.
+    /// The stage took this long in the slow frame.
     #[serde(rename = "self_ns")]
     pub time: u64,
-    /// The median of the frames that it is held against, if there are any.
+    /// The stage took this long, as a median, in the frames that the slow one is held against.
+    /// It is `None` if there are no such frames.
     #[serde(rename = "usual_ns")]
     pub usual: Option<u64>,
 }
 
-/// Indices into the trace's queues and names.
+/// Identifies the same stage from frame to frame, by indices into the trace's queues and names.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Place {
+struct StageKey {
     queue: u32,
     name: u32,
     label: Option<u32>,
 }
 
-/// The self times of the stages in some of a track's frames.
-pub struct StageTimes<'a> {
+/// Holds the self times of the stages in some of a track's frames.
+pub struct SelfTimes<'a> {
     trace: &'a Trace,
-    /// By the frame's index, and sorted.
-    frames: Vec<Vec<(Place, u64)>>,
+    /// Each frame has its stages at its own index, sorted by their keys.
+    frames: Vec<Vec<(StageKey, u64)>>,
 }
 
-impl<'a> StageTimes<'a> {
-    /// One pass over each queue of the track's device.
-    pub fn measure(trace: &'a Trace, track: &FrameTrack, wanted: &[bool]) -> Self {
+impl<'a> SelfTimes<'a> {
+    /// Measures the wanted frames, in one pass over each queue of the track's device.
+    pub fn measure(trace: &'a Trace, track: &FrameTrack, is_wanted: &[bool]) -> Self {
         let mut times = Self {
             trace,
-            frames: vec![Vec::new(); wanted.len()],
+            frames: vec![Vec::new(); is_wanted.len()],
         };
-        let frames = Vec::from_iter(track.frames().iter().enumerate().filter(|it| wanted[it.0]));
+        let frames = track.frames().iter().enumerate();
+        let wanted: Vec<_> = frames.filter(|&(index, _)| is_wanted[index]).collect();
         for (index, queue) in (0..).zip(trace.queues()) {
             if track.has_queue(queue) {
-                times.sweep(index, queue, &frames);
+                times.measure_queue(index, &wanted);
             }
         }
-        times.frames.iter_mut().for_each(|it| it.sort_unstable());
+        for stages in &mut times.frames {
+            stages.sort_unstable();
+        }
         times
     }
 
-    fn sweep(&mut self, index: u32, queue: &Queue, frames: &[(usize, &Frame)]) {
-        let end = frames.iter().map(|it| it.1.end()).max().unwrap_or(0);
-        let (mut ahead, mut tally) = (frames, FxHashMap::<Place, u64>::default());
-        let mut credit = |time: Range<u64>, place: Place| {
-            while let Some(&(index, frame)) = ahead.first() {
+    fn measure_queue(&mut self, queue: u32, frames: &[(usize, &Frame)]) {
+        let trace = self.trace;
+        let end = frames
+            .iter()
+            .map(|(_, frame)| frame.end())
+            .max()
+            .unwrap_or(0);
+        let mut frames_ahead = frames;
+        let mut current_frame = FxHashMap::<StageKey, u64>::default();
+        let mut credit = |time: Range<u64>, stage: StageKey| {
+            while let Some(&(index, frame)) = frames_ahead.first() {
                 let part = shared(&time, &frame.time);
                 if part > 0 {
-                    *tally.entry(place).or_default() += part;
+                    *current_frame.entry(stage).or_default() += part;
                 }
                 if time.end < frame.end() {
                     break;
                 }
-                self.frames[index].extend(tally.drain());
-                ahead = &ahead[1..];
+                self.frames[index].extend(current_frame.drain());
+                frames_ahead = &frames_ahead[1..];
             }
         };
-        let is_label = |name: u32| self.trace.names()[name as usize].kind == "label";
-        let (mut sweep, mut queue_labels) = (Sweep::<Place>::default(), Sweep::<u32>::default());
-        for (stage, is_work) in queue.stages_by_lane().take_while(|it| it.0.start() < end) {
+
+        let is_label = |name: u32| trace.names()[name as usize].kind() == Kind::Label;
+        let mut work = Sweep::<StageKey>::default();
+        let mut queue_labels = Sweep::<u32>::default();
+        let stages = trace.queues()[queue as usize].stages_with_lanes();
+        for (stage, lane) in stages.take_while(|(stage, _)| stage.start() < end) {
+            let name = stage.name;
             queue_labels.advance(stage.start(), |_, _| {});
-            if !is_work {
-                queue_labels.open(stage.end(), stage.name);
+            if lane == Lane::Labels {
+                queue_labels.open(stage.end(), name);
                 continue;
             }
-            sweep.advance(stage.start(), &mut credit);
-            let label = match sweep.innermost() {
+            work.advance(stage.start(), &mut credit);
+            let label = match work.innermost() {
                 Some(parent) if is_label(parent.name) => Some(parent.name),
                 Some(parent) => parent.label,
                 None => queue_labels.innermost(),
             };
-            let place = Place {
-                queue: index,
-                name: stage.name,
-                label,
-            };
-            sweep.open(stage.end(), place);
+            work.open(stage.end(), StageKey { queue, name, label });
         }
-        sweep.advance(end, &mut credit);
-        credit(end..end, Place::default());
+        work.advance(end, &mut credit);
+        // An empty stretch at the end closes the frames that the queue's work did not reach.
+        credit(end..end, StageKey::default());
     }
 
-    /// Most first. `excess` is how much longer the frame took than its peers.
+    /// Returns the stages that grew, with the largest growth first. The frame took `excess` longer
+    /// than its peers.
     pub fn grown(&self, frame: usize, peers: &[usize], excess: u64) -> Vec<StageGrowth> {
-        let least = (excess / LEAST_PART).max(1);
-        let time_in = |frame: usize, place| {
-            let times = &self.frames[frame];
-            let found = times.binary_search_by_key(&place, |it| it.0);
-            found.map_or(0, |index| times[index].1)
-        };
-        let large = self.frames[frame].iter().filter(|it| it.1 >= least);
-        let mut grown = Vec::from_iter(large.filter_map(|&(place, time)| {
-            let usual = median(peers.iter().map(|&peer| time_in(peer, place)));
-            (time.saturating_sub(usual) >= least).then_some((place, time, usual))
-        }));
-        grown.sort_by_key(|&(_, time, usual)| Reverse(time - usual));
+        let least_growth = (excess / LEAST_PART).max(1);
         let names = self.trace.names();
-        let describe = |(place, time, usual): (Place, u64, u64)| StageGrowth {
-            stage: names[place.name as usize].clone(),
-            within: place.label.map(|it| names[it as usize].name.clone()),
-            queue: self.trace.queues()[place.queue as usize].name.clone(),
-            time,
-            usual: (!peers.is_empty()).then_some(usual),
+        let mut grown = Vec::new();
+        for &(key, time) in self.frames[frame]
+            .iter()
+            .filter(|&&(_, time)| time >= least_growth)
+        {
+            let usual = median(peers.iter().map(|&peer| self.time_in(peer, key)));
+            if time.saturating_sub(usual) >= least_growth {
+                grown.push(StageGrowth {
+                    stage: names[key.name as usize].clone(),
+                    within: key.label.map(|label| names[label as usize].name.clone()),
+                    queue: self.trace.queues()[key.queue as usize].name.clone(),
+                    time,
+                    usual: (!peers.is_empty()).then_some(usual),
+                });
+            }
+        }
+        grown.sort_by_key(|stage| Reverse(stage.time - stage.usual.unwrap_or(0)));
+        grown.truncate(MOST_STAGES);
+        grown
+    }
+
+    fn time_in(&self, frame: usize, stage: StageKey) -> u64 {
+        let stages = &self.frames[frame];
+        let Ok(index) = stages.binary_search_by_key(&stage, |&(key, _)| key) else {
+            return 0;
         };
-        grown.into_iter().take(MOST_STAGES).map(describe).collect()
+        let (_, time) = stages[index];
+        time
     }
 }

@@ -168,6 +168,7 @@ impl Catalogue {
                 name: Some(own.process.to_owned()),
                 pid: key.pid?,
             },
+            marked_by_label: own.queue.starts_with(track::FRAMES_OF),
             frames: Vec::new(),
         })
     }

@@ -2,16 +2,17 @@
 
 use prost::Message;
 use rustc_hash::FxHashMap;
-use stagelight_format::trace_names::{MEMORY, category, hang, notice};
+use stagelight_format::trace_names::{MEMORY, category, hang, notice, track};
 use stagelight_protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
 use stagelight_protos::perfetto::packet_extras::Event;
 use stagelight_protos::perfetto::{PacketExtras, TracePacket, TrackDescriptor};
 
 use super::catalogue::Catalogue;
+use super::counter_lists::CounterLists;
 use super::extras::{append, parse};
 use super::sequence::Sequence;
-use crate::counters::Counters;
 use crate::frames::{Activity, Call, CallKind, Submit, Thread};
+use crate::trace::Counters;
 use crate::{Compile, Hang, Memory, Process, Trace};
 
 #[derive(Clone, Copy)]
@@ -53,6 +54,7 @@ pub struct OpenCall {
 pub struct Events {
     pub activity: Activity,
     pub counters: Counters,
+    counter_lists: CounterLists,
     threads: FxHashMap<u64, Thread>,
     processes: FxHashMap<u64, i32>,
     /// Of the tracks of memory and hangs.
@@ -81,6 +83,7 @@ impl Events {
             self.memory.entry(uuid).or_insert_with(|| Memory {
                 process: NOBODY,
                 heap: heap.map(str::to_owned),
+                heap_index: heap.and_then(heap_index),
                 levels: Vec::new(),
             });
         } else if name != hang::TRACK {
@@ -182,7 +185,7 @@ impl Events {
     }
 
     fn note_counters(&mut self, name: &str, details: &Event) {
-        let lists = &mut self.counters.lists;
+        let lists = &mut self.counter_lists;
         (lists.with_commas).extend(annotation(details, notice::WITH_COMMAS));
         if name == notice::LEFT_OUT {
             return lists.left_out.extend(annotation(details, notice::COUNTERS));
@@ -225,9 +228,19 @@ impl Events {
             (self.activity).add_call((compile.process.pid, compile.tid), call);
         }
         trace.compiles = self.compiles;
-        trace.counters = self.counters.finished();
+        self.counter_lists.declare_to(&mut self.counters);
+        trace.counters = self.counters;
         self.activity
     }
+}
+
+/// Finds the index in a heap's name, such as `heap 0 · Radeon`.
+fn heap_index(name: &str) -> Option<u32> {
+    name.split(track::SEPARATOR)
+        .next()?
+        .strip_prefix("heap ")?
+        .parse()
+        .ok()
 }
 
 /// As text, whatever its type.

@@ -8,8 +8,7 @@ use prost::Message;
 use stagelight_format::trace_names::extra::{COUNTER, DISPLAY, FRAME, HOST, QUEUE, WAITS_FOR};
 use stagelight_protos::perfetto::{PacketExtras, packet_extras};
 
-use crate::counters::Counters;
-use crate::frames::Buffer;
+use crate::trace::{Buffer, Counters};
 use crate::{Cause, Stage};
 
 /// False for most packets that have no values of counters, and quick to tell.

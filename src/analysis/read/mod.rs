@@ -3,6 +3,7 @@
 mod accounts;
 mod catalogue;
 mod clocks;
+mod counter_lists;
 mod events;
 mod extras;
 mod input;
@@ -11,7 +12,9 @@ mod parser;
 mod sequence;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::path::Path;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
@@ -69,7 +72,19 @@ impl Summary {
     }
 }
 
-pub fn read_trace(file: &mut dyn Read) -> Result<Trace, ReadError> {
+impl Trace {
+    /// Reads a trace file, which may be compressed with gzip or zstd.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        Self::read(File::open(path)?)
+    }
+
+    /// Reads a trace from a stream, which needs no buffering.
+    pub fn read(mut input: impl Read) -> Result<Self, ReadError> {
+        read_trace(&mut input)
+    }
+}
+
+fn read_trace(file: &mut dyn Read) -> Result<Trace, ReadError> {
     let Parser {
         catalogue,
         tracks,

@@ -12,8 +12,7 @@ use super::clocks::{ClockId, Clocks, Reading};
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
 use super::sequence::{Sequence, Slice};
-use crate::counters::Counted;
-use crate::frames::{Buffer, Frame};
+use crate::trace::{Buffer, Counted, Frame};
 use crate::{Integrity, Stage};
 
 /// What is kept of each track.

@@ -7,7 +7,7 @@ use stagelight_protos::sequence_flags::STATE_CLEARED;
 
 use super::catalogue::{Catalogue, FRAME, KindNumber, Name, TrackKey, kind_of};
 use super::events::{Category, OpenCall};
-use crate::frames;
+use crate::Kind;
 
 #[derive(Default)]
 pub struct Sequence {
@@ -64,7 +64,7 @@ impl Sequence {
     /// The first meaning of an id stands until the state is cleared.
     fn intern(&mut self, data: &InternedData, catalogue: &mut Catalogue) {
         for it in &data.gpu_specifications {
-            let kind = match it.description() == frames::FRAME.as_bytes() {
+            let kind = match it.description() == Kind::Frame.name().as_bytes() {
                 true => FRAME,
                 false => kind_of(it.description()),
             };

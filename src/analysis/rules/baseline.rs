@@ -7,11 +7,10 @@ use stagelight_format::text_file;
 
 use super::rule::About;
 use super::{Rules, RulesError};
-use crate::counters::{CounterKey, CounterSample};
-use crate::frames::FRAME;
-use crate::noise::Sample;
+use crate::compare::{CounterKey, CounterSample, FrameKey, Sample};
 use crate::{Filter, FrameFigure, Profile, StageName, Trace};
 
+const FRAME: &str = crate::Kind::Frame.name();
 const SCHEMA: &str = "stagelight.baseline";
 const VERSION: u32 = 1;
 
@@ -28,8 +27,6 @@ struct Header {
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    schema: String,
-    version: u32,
     selections: BTreeMap<String, SavedProfile>,
 }
 
@@ -89,7 +86,13 @@ impl Baseline {
             kind: stage.kind.into(),
             samples: samples.clone(),
         };
-        let frames = |((name, figure), samples): (&(String, _), &Vec<Sample>)| SavedFrames {
+        let frames = |(
+            FrameKey {
+                track: name,
+                figure,
+            },
+            samples,
+        ): (&FrameKey, &Vec<Sample>)| SavedFrames {
             name: name.clone(),
             figure: *figure,
             samples: samples.clone(),
@@ -107,15 +110,13 @@ impl Baseline {
             counters: profile.counters.iter().map(counter).collect(),
         };
         let saved = Saved {
-            schema: SCHEMA.into(),
-            version: VERSION,
             selections: self
                 .0
                 .iter()
                 .map(|(subject, it)| (subject.clone(), profile(it)))
                 .collect(),
         };
-        serde_json::to_string_pretty(&saved).expect("every key is text") + "\n"
+        crate::json::own_document("baseline", VERSION, &saved)
     }
 
     /// Reads what [`Self::to_json`] wrote. Messages call it `file`.
@@ -164,7 +165,13 @@ impl SavedProfile {
         }
         for it in self.frames {
             check(&it.name, it.samples.len())?;
-            profile.frames.insert((it.name, it.figure), it.samples);
+            profile.frames.insert(
+                FrameKey {
+                    track: it.name,
+                    figure: it.figure,
+                },
+                it.samples,
+            );
         }
         for it in self.counters {
             check(&it.name, it.samples.len())?;

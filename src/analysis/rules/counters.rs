@@ -7,8 +7,9 @@ use stagelight_format::near::nearest;
 
 use super::values::{Bounds, Ends, Growth, Number, Share};
 use super::{Finding, Rule, Status};
-use crate::counters::{Gaps, Tally, concerns, is_named};
-use crate::{Frame, Trace, format};
+use crate::counters::{Tally, applies_to, for_each_reading};
+use crate::trace::is_same_counter as is_named;
+use crate::{Frame, Trace, text};
 
 /// On one counter. It has at least one limit.
 #[derive(Debug, Deserialize)]
@@ -79,9 +80,10 @@ pub fn check_stages(rule: &Rule, trace: &Trace) -> Vec<Finding> {
     let matches = rule.matches_with_values(trace);
     check_each(rule, trace, |counter, limits| {
         let mut readings = Vec::new();
-        Gaps::for_each_reading(trace, &matches, |of, its_counter, value| {
+        for_each_reading(trace, &matches, |of, reading| {
+            let value = reading.value;
             let start = of.start();
-            readings.extend((its_counter == counter).then_some(Reading { of, start, value }));
+            readings.extend((reading.counter == counter).then_some(Reading { of, start, value }));
         });
         let name_of = |stage| format!("\"{}\"", trace.name_of(stage).name);
         limits.check(trace, counter, &readings, "execution", name_of)
@@ -90,7 +92,11 @@ pub fn check_stages(rule: &Rule, trace: &Trace) -> Vec<Finding> {
 
 pub fn check_frames(rule: &Rule, trace: &Trace, frames: &[Frame]) -> Vec<Finding> {
     check_each(rule, trace, |counter, limits| {
-        if trace.counters_of_frames().all(|it| it.0 != counter) {
+        if trace
+            .counter_notes()
+            .counters_of_frames()
+            .all(|it| it != counter)
+        {
             let name = &trace.counter_notes().collected[counter].name;
             return vec![failure(format!(
                 "{name} cannot be added up over a frame: record with --counter-boundary frame"
@@ -161,7 +167,7 @@ impl Limits {
         let info = &trace.counter_notes().collected[counter];
         let (name, mut tally) = (&info.name, Tally::default());
         readings.iter().for_each(|it| tally.add(it.value));
-        let summary = tally.summary(info.sums);
+        let summary = tally.summary_of(info);
         let (Some(mean), Some(min), Some(max)) = (summary.mean, summary.min, summary.max) else {
             let hint = String::from_iter(why_no_values(trace, name, readings.is_empty()));
             return vec![failure(format!("no {thing} has a value of {name}{hint}"))];
@@ -175,17 +181,14 @@ impl Limits {
 
         let mut findings = Vec::new();
         if summary.missing > 0 {
-            let (all, first) = (
-                format::count(readings.len() as u64, thing),
-                first_with(None),
-            );
+            let (all, first) = (text::count(readings.len() as u64, thing), first_with(None));
             let missing = summary.missing;
             let message =
                 format!("{name} has no value for {missing} of {all}; the first was {first}");
             findings.push(self.gap(message));
         }
         if let unplaced @ 1.. = trace.counter_notes().unplaced {
-            let stages = format::count(unplaced, "stage");
+            let stages = text::count(unplaced, "stage");
             findings.push(self.gap(format!(
                 "{stages} ran with neither a slice nor counters, and may be meant"
             )));
@@ -233,7 +236,9 @@ fn why_no_values(trace: &Trace, name: &str, none_should_have: bool) -> Option<St
         return Some("; values are on frames: select them with kind = \"frame\"".into());
     }
     notes.boundary.as_ref()?;
-    let kinds = (notes.counted_kinds().iter().copied()).filter(|kind| concerns(name, kind));
+    let kinds = (notes.counted_kinds().iter().copied())
+        .filter(|kind| applies_to(name, *kind))
+        .map(crate::Kind::name);
     let kinds = Vec::from_iter(kinds).join(" or ");
     Some(format!(
         "; its values are on stages of kind {kinds}, and `within` selects a label's"

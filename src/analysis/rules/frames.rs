@@ -11,7 +11,7 @@ use super::hints::near;
 use super::values::{Bounds, Share, Time, Warmup};
 use super::{Finding, Rule, Status, counters, limits};
 use crate::frames::FEWEST_FRAMES;
-use crate::{FrameTrack, Pace, Pattern, SlowFrame, Slowness, Trace, format};
+use crate::{FrameTrack, Pace, Pattern, SlowFrame, Slowness, Trace, text};
 
 /// What a rule on frames has that one on stages has not.
 #[derive(Debug)]
@@ -42,7 +42,7 @@ impl<'de> Deserialize<'de> for Most {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let most = match Value::deserialize(input)? {
             Value::Integer(count @ 0..) => Ok(Self::Count(count as u64)),
-            Value::String(text) => format::parse_share(&text).map(|it| Self::Share(Share(it))),
+            Value::String(text) => text::parse_share(&text).map(|it| Self::Share(Share(it))),
             other => Err(format!(
                 "{other} is neither a count nor a share such as \"1%\""
             )),
@@ -59,7 +59,7 @@ impl TryFrom<f64> for Factor {
     type Error = String;
 
     fn try_from(factor: f64) -> Result<Self, String> {
-        Slowness::check_factor(factor).map(Self)
+        Slowness::with_factor(factor).map(|_| Self(factor))
     }
 }
 
@@ -86,7 +86,7 @@ impl FrameRule {
                 None => 0..all,
                 Some(Warmup::Count(count)) => count.min(all as u64) as usize..all,
                 Some(Warmup::Time(Time(time))) => {
-                    track.within(&(trace.span().start.saturating_add(time)..u64::MAX))
+                    track.starting_in(&(trace.span().start.saturating_add(time)..u64::MAX))
                 }
             };
             (track, indices)
@@ -138,7 +138,7 @@ impl FrameRule {
     fn no_frames(&self, rule: &Rule, trace: &Trace, skipped: usize) -> String {
         let tracks = || trace.frame_tracks().iter();
         if skipped > 0 {
-            let frames = format::count(skipped as u64, "frame");
+            let frames = text::count(skipped as u64, "frame");
             return format!("the warm-up skips every match ({frames})");
         } else if tracks().len() == 0 {
             return "no frame is in the trace; a program that presents nothing needs --frame-label"
@@ -184,7 +184,7 @@ impl Stutters {
             format!(
                 "; the longest was frame {}, {}, {}{}",
                 frame.number(),
-                format::time(frame.duration()),
+                text::time(frame.duration()),
                 trace.moment(frame.start()),
                 explain(trace, track, &pace, index)
             )

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use stagelight_format::counters::statistics;
 
-use crate::{Distribution, Filter, Pattern, Report, StageName, Trace, format};
+use crate::{Distribution, Filter, Pattern, Report, StageName, Trace, text};
 
 const MOST_RULES: usize = 12;
 const HEADROOM: f64 = 1.5;
@@ -120,7 +120,9 @@ fn memory_rule(runs: &[Report]) -> Option<String> {
 
 fn time_limit(time: u64) -> String {
     let limit = round_up((time as f64 * HEADROOM) as u64);
-    format::time_to(2, limit).replace(' ', "").replace('µ', "u")
+    text::time_with_digits(2, limit)
+        .replace(' ', "")
+        .replace('µ', "u")
 }
 
 /// To two digits.
@@ -133,7 +135,7 @@ fn round_up(time: u64) -> u64 {
 fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
-        let plain = format::is_printable(c) && !"\u{a0}\u{feff}".contains(c);
+        let plain = text::is_printable(c) && !"\u{a0}\u{feff}".contains(c);
         _ = match c {
             '"' | '\\' => write!(quoted, "\\{c}"),
             _ if plain => write!(quoted, "{c}"),

@@ -6,7 +6,7 @@ use super::hints::no_match;
 use super::rule::Matches;
 use super::values::{Breach, Time};
 use super::{Finding, Rule, Status};
-use crate::{Distribution, Trace, format};
+use crate::{Distribution, Trace, text};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Statistic {
@@ -78,7 +78,7 @@ pub fn check(
             None => ("", None),
         };
         words.extend(worst.map(|it| {
-            let (name, time) = (name_of(it), format::time(duration(it)));
+            let (name, time) = (name_of(it), text::time(duration(it)));
             format!("; the {which} was {name}, {time}, {}", moment(it))
         }));
         let limit = bounds.max.filter(|_| breach == Some(Breach::Above));
@@ -102,7 +102,7 @@ pub fn nothing_matched(rule: &Rule, trace: &Trace) -> Finding {
         0 => no_match(&rule.filter, trace),
         all => format!(
             "the warm-up skips every match ({})",
-            format::count(all, "execution")
+            text::count(all, "execution")
         ),
     };
     Finding::new(Status::Failed, message)

@@ -92,7 +92,7 @@ impl Rules {
         let family = sides
             .iter()
             .flatten()
-            .map(|(old, new)| Comparison::size(old, new))
+            .map(|(old, new)| Comparison::interval_count(old, new))
             .sum();
 
         let mut outcomes = vec![RuleOutcome {
@@ -103,7 +103,7 @@ impl Rules {
         for (rule, sides) in self.rules.iter().zip(sides) {
             let mut findings = for_each_run(runs, |trace| rule.check_run(trace));
             if let Some((old, new)) = sides {
-                let comparison = Comparison::among(family, &old, &new, self.noise);
+                let comparison = Comparison::in_family(family, &old, &new, self.noise);
                 findings.extend(regression::check(rule, &comparison));
             }
             outcomes.push(RuleOutcome {
@@ -141,7 +141,6 @@ impl Rules {
     }
 
     /// Why these rules do not accept the trace as whole, if they do not.
-    #[doc(hidden)]
     pub fn objection_to(&self, trace: &Trace) -> Option<String> {
         let is_waived = |fault: &Fault| matches!(fault.waiver, Some((_, true)));
         Some(self.faults(trace).find(|it| !is_waived(it))?.text)

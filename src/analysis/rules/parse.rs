@@ -14,9 +14,9 @@ use super::processes::{CompileStalls, PeakMemory, ProcessRule};
 use super::rule::{About, Regression, Rule};
 use super::values::{Bounds, Ends, Share, Time, Warmup};
 use super::{Rules, RulesError};
-use crate::frames::FRAME;
 use crate::{Comparison, Filter, FrameFigure, Pattern};
 
+const FRAME: &str = crate::Kind::Frame.name();
 const MOST_RULES: usize = 10_000;
 const FRAME_KEYS: &str = "a rule on frames selects with `track` and `process` alone, and has no `before`, \
                           `overlap` or `utilisation`";

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
-use stagelight_format::trace_names::track::SEPARATOR;
 
 use super::hints::near;
 use super::values::{Bounds, Bytes, Time, Warmup};
 use super::{Finding, Rule, Status};
-use crate::{Compile, Memory, Process, Trace, format};
+use crate::{Compile, Memory, Process, Trace, text};
 
 /// It has at least one of the two.
 #[derive(Debug)]
@@ -115,7 +114,7 @@ impl CompileStalls {
                 Bounds::at_most(self.max).judge(stalls.clone().count() as u64);
             let longest = stalls.rev().max_by_key(|it| it.duration);
             words.extend(longest.filter(|_| breach.is_some()).map(|it| {
-                let (time, moment) = (format::time(it.duration), trace.moment(it.start));
+                let (time, moment) = (text::time(it.duration), trace.moment(it.start));
                 format!("; the longest was {it}, {time}, {moment}")
             }));
             let message = format!("compile stalls of {process} are {words}");
@@ -131,10 +130,8 @@ impl CompileStalls {
 impl PeakMemory {
     fn check(&self, rule: &Rule, trace: &Trace) -> Vec<Finding> {
         let wanted = self.heap.map(|index| format!("heap {index}"));
-        let is_meant = |it: &&Memory| {
-            let heap = it.heap.as_deref().and_then(|it| it.split(SEPARATOR).next());
-            heap == wanted.as_deref() && rule.filter.takes_process(&it.process)
-        };
+        let is_meant =
+            |it: &&Memory| it.heap_index == self.heap && rule.filter.takes_process(&it.process);
         let judge = |memory: &Memory| {
             let from = match warm_from(rule, trace, &memory.process) {
                 Ok(from) => from,

@@ -2,8 +2,8 @@
 
 use super::values::Share;
 use super::{Baseline, Finding, Rule, RulesError, Status};
-use crate::counters::is_named;
-use crate::{Change, Comparison, CounterChange, CounterVerdict, Estimate, Profile, Trace, format};
+use crate::trace::is_same_counter as is_named;
+use crate::{Change, Comparison, CounterChange, CounterVerdict, Estimate, Profile, Trace, text};
 
 /// The baseline's profile and that of the runs, with only what the rule compares. `None` if the
 /// rule compares nothing.
@@ -29,7 +29,7 @@ pub fn sides(
     })?;
     let narrow = |mut profile: Profile| {
         profile.stages.retain(|_, _| rule.regression.is_some());
-        (profile.frames).retain(|key, _| rule.regression.is_some_and(|it| it.of == key.1));
+        (profile.frames).retain(|key, _| rule.regression.is_some_and(|it| it.of == key.figure));
         profile.counters.retain(|key, _| {
             let mut compared = rule.counters.iter().filter(|it| it.1.growth().is_some());
             compared.any(|it| is_named(&key.counter, &it.0))
@@ -54,7 +54,7 @@ pub fn check(rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
             Some(relative) => Some(
                 Growth {
                     name,
-                    values: times.map(format::time),
+                    values: times.map(text::time),
                     relative: Some(relative),
                     is_certain: change == Change::Slower,
                 }
@@ -73,7 +73,7 @@ pub fn check(rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
         findings.extend(notable(judged));
         let missing = (changes().map(|it| it.old_missing)).fold(0, u64::saturating_add);
         if missing > 0 {
-            let values = format::count(missing, "value");
+            let values = text::count(missing, "value");
             findings.push(limits.gap(format!("the baseline lacks {values} of {name}")));
         }
     }
@@ -93,7 +93,7 @@ fn judge_counter(it: &CounterChange, most: Share, either_way: bool) -> Option<Ra
     };
     let growth = Growth {
         name,
-        values: values.map(format::number),
+        values: values.map(text::number),
         relative: it.relative,
         is_certain: matches!(it.change, CounterVerdict::Higher | CounterVerdict::Lower),
     };
@@ -115,7 +115,7 @@ struct Growth {
 impl Growth {
     /// It fails if `amount` is more than `most`, and more than noise.
     fn judge(self, amount: f64, Share(most): Share) -> Ranked {
-        let limit = format::change(most);
+        let limit = text::change(most);
         let (status, judgement) = match self.is_certain {
             _ if amount <= most => (Status::Passed, format!(" (at most {limit})")),
             true => (Status::Failed, format!(", above the limit of {limit}")),
@@ -125,7 +125,7 @@ impl Growth {
             ),
         };
         let relative = self.relative.map(|it| {
-            let [value, low, high] = [it.value, it.low, it.high].map(format::change);
+            let [value, low, high] = [it.value, it.low, it.high].map(text::change);
             match it.low == it.high {
                 true => format!(": {value}, compared exactly"),
                 false => format!(": {value} [{low}, {high}]"),

@@ -6,8 +6,8 @@ use super::hints::no_match;
 use super::rule::{Matches, in_time_order};
 use super::values::{Bounds, Breach, Share, Warmup};
 use super::{Finding, Rule, Status};
-use crate::stretch::{length, split};
-use crate::{Filter, Queue, Stage, Trace, format};
+use crate::stretch::{Split, length};
+use crate::{Filter, Queue, Stage, Trace, text};
 
 /// The nth execution of one side belongs with the nth of the other. Where one side runs a whole
 /// number of times as often, its executions pair up in groups.
@@ -53,7 +53,7 @@ pub fn order(rule: &Rule, later: &Filter, trace: &Trace) -> Finding {
             format!("it ends before {later} starts, {all} times of {all}"),
         ),
         Some((by, at)) => {
-            let (by, at) = (format::time(by), trace.moment(at));
+            let (by, at) = (text::time(by), trace.moment(at));
             let message = format!(
                 "it ends after {later} has started, {late} times of {all}; the worst was {by} late, {at}"
             );
@@ -65,7 +65,7 @@ pub fn order(rule: &Rule, later: &Filter, trace: &Trace) -> Finding {
 /// The share of the stages' time during which one of the others runs on another queue.
 pub fn overlap(matches: &Matches, with: &Filter, bounds: &Bounds<Share>, trace: &Trace) -> Finding {
     let others = in_time_order(with, trace);
-    let (mut alone, mut together) = (Vec::new(), Vec::new());
+    let mut split = Split::default();
     for queue in trace.queues() {
         let ours = covered(matches, |it| std::ptr::eq(it, queue));
         if ours.is_empty() {
@@ -80,10 +80,13 @@ pub fn overlap(matches: &Matches, with: &Filter, bounds: &Bounds<Share>, trace: 
             return Finding::new(Status::Failed, message);
         }
         for stretch in ours {
-            split(stretch, &theirs, &mut together, &mut alone);
+            split.add(stretch, &theirs);
         }
     }
-    let parts = [("stretch together", together), ("stretch alone", alone)];
+    let parts = [
+        ("stretch together", split.inside),
+        ("stretch alone", split.outside),
+    ];
     judge_share(&format!("overlap with {with}"), parts, bounds, trace)
 }
 
@@ -101,15 +104,7 @@ pub fn utilisation(
     };
     let window = start..trace.span().end;
     // Labels that span submissions cover idle time too.
-    let is_work = |queue: &Queue, stage: &Stage| {
-        let first = queue
-            .labels
-            .partition_point(|it| it.start() < stage.start());
-        !queue.labels[first..]
-            .iter()
-            .take_while(|it| it.start() == stage.start())
-            .any(|it| it == stage)
-    };
+    let is_work = |queue: &Queue, stage: &Stage| queue.lane_of(*stage) == crate::trace::Lane::Work;
     let work: Matches = matches
         .iter()
         .copied()
@@ -117,14 +112,12 @@ pub fn utilisation(
         .collect();
     let judge = |queue: &Queue| {
         matches.iter().find(|it| std::ptr::eq(it.0, queue))?;
-        let (mut busy, mut idle) = (Vec::new(), Vec::new());
-        split(
+        let mut split = Split::default();
+        split.add(
             window.clone(),
             &covered(&work, |it| std::ptr::eq(it, queue)),
-            &mut busy,
-            &mut idle,
         );
-        let parts = [("busy stretch", busy), ("pause", idle)];
+        let parts = [("busy stretch", split.inside), ("pause", split.outside)];
         let what = format!("utilisation of {}", queue.name);
         Some(judge_share(&what, parts, bounds, trace))
     };
@@ -159,7 +152,7 @@ fn judge_share(
     });
     words.extend(too_large.and_then(|(name, stretches)| {
         let longest = stretches.iter().rev().max_by_key(|it| length(it))?;
-        let (time, moment) = (format::time(length(longest)), trace.moment(longest.start));
+        let (time, moment) = (text::time(length(longest)), trace.moment(longest.start));
         Some(format!("; the longest {name} was {time}, {moment}"))
     }));
     Finding::passing_if(breach.is_none(), format!("{what} is {words}"))

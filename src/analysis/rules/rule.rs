@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::values::{Bounds, Share, Time, Warmup};
 use super::{Finding, counters, frames, limits, processes, relations};
-use crate::{Filter, FrameFigure, Profile, Queue, Stage, Trace, Values, format};
+use crate::{Filter, FrameFigure, Profile, Queue, Stage, Trace, Values, text};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -75,8 +75,8 @@ impl Rule {
     pub fn profile(&self, runs: &[Trace]) -> Profile {
         let mut profile = Profile::default();
         for trace in runs {
+            profile.begin_run(trace);
             if let About::Frames(frames) = &self.about {
-                profile.add_stages(trace, &[]);
                 profile.add_frames(trace, &frames.select(self, trace));
                 continue;
             }
@@ -100,7 +100,7 @@ impl Rule {
         };
         match self.warmup {
             Some(Warmup::Count(frames)) if !matches!(self.about, About::Stages) => {
-                format!("{subject} after {}", format::count(frames, "frame"))
+                format!("{subject} after {}", text::count(frames, "frame"))
             }
             Some(warmup) => format!("{subject} after {warmup}"),
             None => subject,

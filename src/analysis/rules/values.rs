@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use toml::Value;
 
-use crate::format;
+use crate::text;
 
 /// Text, or a bare number as text, so that its parser can say that it lacks a unit.
 fn with_unit<'de, D: Deserializer<'de>, T>(
@@ -37,13 +37,13 @@ pub struct Time(pub u64);
 
 impl Quantity for Time {
     fn show(self, precision: usize) -> String {
-        format::time_to(3 + precision, self.0)
+        text::time_with_digits(3 + precision, self.0)
     }
 }
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        with_unit(input, format::parse_time).map(Self)
+        with_unit(input, text::parse_time).map(Self)
     }
 }
 
@@ -58,7 +58,7 @@ impl Quantity for Share {
 
 impl<'de> Deserialize<'de> for Share {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        with_unit(input, format::parse_share).map(Self)
+        with_unit(input, text::parse_share).map(Self)
     }
 }
 
@@ -67,13 +67,13 @@ pub struct Bytes(pub u64);
 
 impl Quantity for Bytes {
     fn show(self, precision: usize) -> String {
-        format::bytes_to(1 + precision, self.0)
+        text::bytes_with_decimals(1 + precision, self.0)
     }
 }
 
 impl<'de> Deserialize<'de> for Bytes {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        with_unit(input, format::parse_bytes).map(Self)
+        with_unit(input, text::parse_bytes).map(Self)
     }
 }
 
@@ -84,7 +84,7 @@ pub struct Number(pub f64);
 impl Quantity for Number {
     fn show(self, precision: usize) -> String {
         match precision {
-            0 => format::number(self.0),
+            0 => text::number(self.0),
             _ => self.0.to_string(),
         }
     }
@@ -198,7 +198,7 @@ pub enum Warmup {
 impl<'de> Deserialize<'de> for Warmup {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let warmup = match Value::deserialize(input)? {
-            Value::String(text) => format::parse_time(&text).map(|time| Self::Time(Time(time))),
+            Value::String(text) => text::parse_time(&text).map(|time| Self::Time(Time(time))),
             other => {
                 let only = other.as_table().filter(|table| table.len() == 1);
                 let count =
@@ -218,7 +218,7 @@ impl Display for Warmup {
             Self::Time(Time(time)) => {
                 humantime::format_duration(std::time::Duration::from_nanos(time)).fmt(f)
             }
-            Self::Count(count) => format::count(count, "execution").fmt(f),
+            Self::Count(count) => text::count(count, "execution").fmt(f),
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stagelight_analysis::format::count;
+use stagelight_analysis::text::count;
 
 use super::header::Header;
 use super::lines::Line;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::format::{self, change, count, share, time};
+use stagelight_analysis::text::{self, change, count, share, time};
 use stagelight_analysis::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, Filter, FrameChange, Profile,
     StageChange,
@@ -29,7 +29,7 @@ pub struct Arguments {
     #[arg(long, num_args = 1.., value_name = "FILE", requires = "old")]
     new: Vec<PathBuf>,
     /// How much runs differ, for when there are fewer than six to measure it by [default: 2%]
-    #[arg(long, value_name = "PERCENT", value_parser = format::parse_share)]
+    #[arg(long, value_name = "PERCENT", value_parser = text::parse_share)]
     noise: Option<f64>,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
@@ -74,7 +74,7 @@ fn profile(paths: &[PathBuf], filter: &Filter) -> Result<Profile> {
         traces::warn_of_faults(path, &trace);
         for note in trace.counter_notes().sentences() {
             let note = format!("note: {}: {note}", path.display());
-            say(format::printable(&note));
+            say(text::printable(&note));
         }
         profile.add_run(&trace, filter);
     }
@@ -204,7 +204,7 @@ fn counters_table(counters: &[CounterChange]) -> String {
         let alike = || counters.iter().filter(|it| it.change == verdict);
         tally.extend((alike().count() > 0).then(|| format!("{} {words}", alike().count())));
         for it in alike().filter(|it| has_gaps(it) || !matches!(verdict, Same | WithinNoise)) {
-            let [old, new] = [it.old, it.new].map(|it| it.map(format::number).unwrap_or_default());
+            let [old, new] = [it.old, it.new].map(|it| it.map(text::number).unwrap_or_default());
             let [relative, interval] = estimate(it.relative);
             let gaps = has_gaps(it).then(|| format!("{} → {}", it.old_missing, it.new_missing));
             rows.push([

@@ -1,7 +1,7 @@
 //! The flags with which `report` and `diff` choose stages.
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::{Filter, Pattern, format};
+use stagelight_analysis::{Filter, Pattern, text};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -22,10 +22,10 @@ pub struct Filters {
     #[arg(long, value_name = "GLOB")]
     within: Option<Pattern>,
     /// Only stages that start this long after the first, or later
-    #[arg(long, value_name = "TIME", value_parser = format::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = text::parse_time)]
     from: Option<u64>,
     /// Only stages that start less than this long after the first
-    #[arg(long, value_name = "TIME", value_parser = format::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = text::parse_time)]
     to: Option<u64>,
 }
 

@@ -96,7 +96,7 @@ fn say(message: impl std::fmt::Display) {
     let message = message.to_string();
     let lines: Vec<_> = message
         .split('\n')
-        .map(stagelight_analysis::format::printable)
+        .map(stagelight_analysis::text::printable)
         .collect();
     let message = lines.join("\n");
     _ = writeln!(std::io::stderr(), "stagelight: {message}");

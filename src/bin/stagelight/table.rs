@@ -1,6 +1,6 @@
 //! Aligned columns for a terminal.
 
-use stagelight_analysis::format::printable;
+use stagelight_analysis::text::printable;
 use unicode_width::UnicodeWidthStr;
 
 /// A longer name makes its own row longer, and not every row.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
-use stagelight_analysis::{Trace, format};
+use stagelight_analysis::{Trace, text};
 use stagelight_atp as atp;
 use stagelight_atp::{Loaded, Session};
 
@@ -81,7 +81,7 @@ pub fn warn_of_faults(path: &Path, trace: &Trace) {
         crate::say(format_args!(
             "warning: {}: {}",
             path.display(),
-            format::printable(&fault)
+            text::printable(&fault)
         ));
     }
 }

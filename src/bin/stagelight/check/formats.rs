@@ -1,7 +1,7 @@
 //! A verdict for CI systems and pull requests. Names stay text in each.
 
 use serde_json::json;
-use stagelight_analysis::format::printable;
+use stagelight_analysis::text::printable;
 use stagelight_analysis::{RuleOutcome, Status, Verdict};
 
 use crate::stdout;

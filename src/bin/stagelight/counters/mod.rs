@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use stagelight_analysis::Pattern;
-use stagelight_analysis::format::{count, printable};
+use stagelight_analysis::text::{count, printable};
 use stagelight_format::counters::{Catalogue, Counter, Device, Selection};
 use stagelight_format::text_file;
 

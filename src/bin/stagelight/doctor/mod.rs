@@ -6,7 +6,7 @@ mod traced;
 
 use anyhow::Result;
 use serde::Serialize;
-use stagelight_analysis::format::printable;
+use stagelight_analysis::text::printable;
 use stagelight_vulkan::inspect::Abilities;
 
 pub use layer::obstacle;

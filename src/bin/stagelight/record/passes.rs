@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use stagelight_analysis::format::count;
+use stagelight_analysis::text::count;
 use stagelight_format::counters::Device;
 use stagelight_format::link::{self, Source};
 

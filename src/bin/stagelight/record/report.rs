@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use stagelight_analysis::Summary;
-use stagelight_analysis::format::count;
+use stagelight_analysis::text::count;
 use stagelight_format::link;
 
 use super::gather::Process;

@@ -1,6 +1,6 @@
 //! The table's sections on GPU counters.
 
-use stagelight_analysis::format::{number, printable};
+use stagelight_analysis::text::{number, printable};
 use stagelight_analysis::{CounterNotes, CounterSummary, FrameReport, QueueReport, StageReport};
 
 use crate::table::{table, wide_table};

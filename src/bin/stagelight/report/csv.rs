@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use csv::{Writer, WriterBuilder};
-use stagelight_analysis::format::printable;
+use stagelight_analysis::text::printable;
 use stagelight_analysis::{Cause, CounterInfo, Filter, Pace, Report, Slowness, Trace, Values};
 
 use super::times;
@@ -112,7 +112,7 @@ pub fn each_draw(trace: &Trace, filter: &Filter) -> Result<u64> {
     for (queue, stage, values) in filter.stages_with_values(trace) {
         let name = trace.name_of(stage);
         // A pass that lacks its values gets a row too, so that the gap shows.
-        let is_counted = !values.is_empty() || counted_kinds.contains(&name.kind);
+        let is_counted = !values.is_empty() || counted_kinds.contains(&name.kind());
         if matches!(name.kind, "draw" | "dispatch") || is_counted {
             let process = inert(queue.process.as_deref().unwrap_or_default());
             sheet.add((

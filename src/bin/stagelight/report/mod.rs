@@ -7,7 +7,7 @@ mod verdicts;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::format::{self, printable, share, time};
+use stagelight_analysis::text::{self, printable, share, time};
 use stagelight_analysis::{QueueReport, Report, Slowness, StageReport, Trace};
 
 use crate::filters::Filters;
@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(long, value_enum, value_name = "WHAT")]
     each: Option<Each>,
     /// Besides the stutters, explain each frame that takes longer than this
-    #[arg(long, value_name = "TIME", value_parser = format::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = text::parse_time)]
     slow: Option<u64>,
     /// A stutter takes more than this many times the median of its neighbours
     #[arg(long, value_name = "NUMBER", value_parser = parse_factor, default_value_t = Slowness::default().factor)]
@@ -57,7 +57,12 @@ enum Each {
 
 fn parse_factor(text: &str) -> Result<f64, String> {
     let factor = text.trim().parse();
-    Slowness::check_factor(factor.map_err(|_| format!("{text:?} is not a number such as 2.5"))?)
+    Ok(
+        Slowness::with_factor(
+            factor.map_err(|_| format!("{text:?} is not a number such as 2.5"))?,
+        )?
+        .factor,
+    )
 }
 
 pub fn report(arguments: Arguments) -> Result<u8> {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use stagelight_analysis::format::{bytes, count, printable, share, time};
+use stagelight_analysis::text::{bytes, count, printable, share, time};
 use stagelight_analysis::{
     Cause, Compile, CompileReport, FrameReport, MemoryPeak, SlowFrame, Slowness, Trace,
 };

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 
 use anyhow::Result;
-use stagelight_analysis::format::count;
+use stagelight_analysis::text::count;
 
 use index::{Index, Process, Stage, Track};
 use notice::Notice;

@@ -1,4 +1,7 @@
-//! Times, shares and names, as people write and read them.
+//! Reads and writes times, shares, sizes and names, in the forms that people use.
+//!
+//! Reports, findings and the command's messages all go through these functions, so a quantity
+//! looks the same wherever it appears.
 
 use bytesize::ByteSize;
 
@@ -22,83 +25,78 @@ pub fn parse_time(text: &str) -> Result<u64, String> {
     time.ok_or_else(|| format!("{text:?} is not a time such as \"1.5ms\" or \"500us\""))
 }
 
-/// `10%` as 0.1.
+/// Reads a percentage as a share, so `10%` gives 0.1.
 pub fn parse_share(text: &str) -> Result<f64, String> {
-    let number = text
-        .trim()
-        .strip_suffix('%')
-        .and_then(|it| it.trim().parse::<f64>().ok());
-    let number = number.filter(|number| number.is_finite() && *number >= 0.0);
-    number
-        .map(|number| number / 100.0)
-        .ok_or_else(|| match text.trim().parse::<f64>() {
-            Ok(_) => format!("{text:?} needs a unit: write a percentage such as \"10%\""),
-            Err(_) => format!("{text:?} is not a percentage such as \"10%\""),
-        })
+    let parse_number = |number: &str| number.trim().parse::<f64>().ok();
+    if parse_number(text).is_some() {
+        return Err(format!(
+            "{text:?} needs a unit: write a percentage such as \"10%\""
+        ));
+    }
+    match text.trim().strip_suffix('%').and_then(parse_number) {
+        Some(percent) if percent.is_finite() && percent >= 0.0 => Ok(percent / 100.0),
+        _ => Err(format!("{text:?} is not a percentage such as \"10%\"")),
+    }
 }
 
-/// Such as `512MiB` or `1.5 GB`.
+/// Reads a size such as `512MiB` or `1.5 GB` as bytes.
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
     let plain = text.trim();
     if plain.parse::<f64>().is_ok() && plain != "0" {
         return Err(format!("{text:?} needs a unit, such as B, MB or GiB"));
     }
-    let size = plain.parse::<ByteSize>().map(|size| size.0);
+    let size = plain.parse::<ByteSize>().map(|size| size.as_u64());
     size.map_err(|_| format!("{text:?} is not a size such as \"512MiB\" or \"1.5GB\""))
 }
 
-/// Such as `1.5 GiB`.
+/// Writes a size such as `1.5 GiB`.
 pub fn bytes(bytes: u64) -> String {
-    bytes_to(1, bytes)
+    bytes_with_decimals(1, bytes)
 }
 
-/// With so many decimals.
-pub fn bytes_to(decimals: usize, bytes: u64) -> String {
+pub(crate) fn bytes_with_decimals(decimals: usize, bytes: u64) -> String {
     format!("{:.decimals$}", ByteSize(bytes))
 }
 
-/// A counter's value: in full if it is whole, and otherwise to at least four digits.
+/// Writes a counter's value: in full if it is whole, and otherwise to at least four digits.
 pub fn number(value: f64) -> String {
+    if value.fract() == 0.0 {
+        return format!("{value:.0}");
+    }
     let whole_digits = value.abs().log10().floor() + 1.0;
-    let decimals = match value.fract() == 0.0 {
-        true => 0,
-        false => (4.0 - whole_digits).clamp(1.0, 12.0) as usize,
-    };
+    let decimals = (4.0 - whole_digits).clamp(1.0, 12.0) as usize;
     format!("{value:.decimals$}")
 }
 
-/// To three digits.
+/// Writes a time to three digits, such as `45.7 µs`.
 pub fn time(nanoseconds: u64) -> String {
-    time_to(3, nanoseconds)
+    time_with_digits(3, nanoseconds)
 }
 
-/// To at least so many digits.
-pub fn time_to(digits: usize, nanoseconds: u64) -> String {
-    let (unit, places) = match nanoseconds {
+pub(crate) fn time_with_digits(digits: usize, nanoseconds: u64) -> String {
+    let (unit, exponent) = match nanoseconds {
         ..1_000 => return format!("{nanoseconds} ns"),
         1_000..1_000_000 => ("µs", 3),
         1_000_000..1_000_000_000 => ("ms", 6),
         _ => ("s", 9),
     };
-    let whole_digits = nanoseconds.ilog10() as usize + 1 - places;
-    let decimals = digits.saturating_sub(whole_digits).min(places);
-    format!(
-        "{:.decimals$} {unit}",
-        nanoseconds as f64 / 10f64.powi(places as i32)
-    )
+    let whole_digits = nanoseconds.ilog10() as usize + 1 - exponent;
+    let decimals = digits.saturating_sub(whole_digits).min(exponent);
+    let value = nanoseconds as f64 / 10f64.powi(exponent as i32);
+    format!("{value:.decimals$} {unit}")
 }
 
-/// 0.1 as `10.0%`.
+/// Writes a share as a percentage, so 0.1 gives `10.0%`.
 pub fn share(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
-/// 0.1 as `+10.0%`.
+/// Writes a relative change with its sign, so 0.1 gives `+10.0%`.
 pub fn change(share: f64) -> String {
     format!("{:+.1}%", share * 100.0)
 }
 
-/// Such as `1 stage`, `2 stages` or `2 passes`.
+/// Writes a number of things, such as `1 stage`, `2 stages` or `2 passes`.
 pub fn count(count: u64, thing: &str) -> String {
     let ending = match count {
         1 => "",
@@ -108,20 +106,24 @@ pub fn count(count: u64, thing: &str) -> String {
     format!("{count} {thing}{ending}")
 }
 
-/// False for whatever could move a terminal's cursor or reorder its text.
-pub fn is_printable(c: char) -> bool {
-    let reorders =
-        matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
-    !c.is_control() && !reorders
+/// Tells whether a character is safe to show. It is not if it could move a terminal's cursor,
+/// reorder text, or make an XML file malformed.
+pub(crate) fn is_printable(character: char) -> bool {
+    let is_separator_or_direction =
+        matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_noncharacter = matches!(character, '\u{fffe}' | '\u{ffff}');
+    !character.is_control() && !is_separator_or_direction && !is_noncharacter
 }
 
-/// With escapes for what is not printable.
+/// Makes a name from a trace safe to show, by spelling out control characters and those that
+/// reorder text.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match is_printable(c) {
-            true => shown.push(c),
-            false => shown.extend(c.escape_default()),
+    for character in text.chars() {
+        if is_printable(character) {
+            shown.push(character);
+        } else {
+            shown.extend(character.escape_default());
         }
     }
     shown
@@ -169,7 +171,7 @@ mod tests {
             shown,
             ["0 ns", "999 ns", "1.00 µs", "45.7 µs", "2.00 ms", "1234 s"]
         );
-        assert_eq!(time_to(9, 2_000_001), "2.000001 ms");
+        assert_eq!(time_with_digits(9, 2_000_001), "2.000001 ms");
     }
 
     #[test]

@@ -1,0 +1,274 @@
+//! Compares counters: exactly where they do not vary, and otherwise in the same way as times.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use stagelight_format::counters::statistics::is_statistic;
+use stagelight_format::level::Kind;
+
+use super::noise::{Estimate, Method, Sample, mean, on_both_sides, on_either_side};
+use crate::counters::{Tally, for_each_reading};
+use crate::trace::{Frame, Queue, Stage, StageName, Trace, Values};
+
+/// Values are scaled so that the largest is this, and can then be compared as if they were times.
+const SCALE: f64 = 1e12;
+/// A number may lose this share of itself on its way through a saved baseline.
+const ROUNDING: f64 = 1e-14;
+
+/// Says what became of a counter's value for one execution or frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CounterVerdict {
+    /// The value rose: by any amount if the comparison is exact, and otherwise by more than noise.
+    Higher,
+    /// The value fell: by any amount if the comparison is exact, and otherwise by more than noise.
+    Lower,
+    /// The value is exactly as it was.
+    Same,
+    /// The values vary, and no change can be told from that.
+    WithinNoise,
+    /// Only the new runs have values.
+    New,
+    /// Only the old runs have values.
+    Vanished,
+    /// Neither side has values, though both should.
+    NoValue,
+}
+
+/// Says how one counter of one stage changed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CounterChange {
+    /// The stage has this name and kind. A track of frames stands here with the kind `frame`.
+    #[serde(flatten)]
+    pub stage: StageName,
+    /// The counter has this name.
+    pub counter: String,
+    /// This is the verdict on the counter's mean.
+    pub change: CounterVerdict,
+    /// This is true if the counter does not vary from run to run, so any difference is a change.
+    pub exact: bool,
+    /// An execution or frame had this mean value in the old runs.
+    pub old: Option<f64>,
+    /// An execution or frame had this mean value in the new runs.
+    pub new: Option<f64>,
+    /// The mean changed by this share, where 0.1 is 10% more. It is `None` if a side has no value,
+    /// or if only the old one is 0.
+    pub relative: Option<Estimate>,
+    /// So many executions or frames of the old runs should have a value and have none.
+    pub old_missing: u64,
+    /// So many executions or frames of the new runs should have a value and have none.
+    pub new_missing: u64,
+}
+
+/// A track of frames stands here as a stage of the kind [`Kind::Frame`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CounterKey {
+    pub stage: StageName,
+    pub counter: String,
+}
+
+/// Holds what one run says about one counter on one stage. Saved baselines have these fields.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CounterSample {
+    count: u64,
+    missing: u64,
+    mean: f64,
+    /// This is true if the executions differ from each other.
+    varies: bool,
+    /// The spread is measured as that of a [`Sample`] is.
+    spread: f64,
+}
+
+impl CounterSample {
+    fn of(readings: &[Option<f64>]) -> Self {
+        let summary = readings.iter().copied().collect::<Tally>().summary();
+        let varies = summary.min != summary.max;
+        let spread = if varies {
+            let largest = summary.max.unwrap_or(0.0).max(f64::MIN_POSITIVE);
+            let values = readings.iter().flatten();
+            let scaled: Vec<_> = values
+                .map(|value| (value / largest * SCALE) as u64)
+                .collect();
+            Sample::of(&scaled).spread
+        } else {
+            0.0
+        };
+        Self {
+            count: summary.count,
+            missing: summary.missing,
+            mean: summary.mean.unwrap_or(0.0),
+            varies,
+            spread,
+        }
+    }
+}
+
+pub type CounterSamples = BTreeMap<CounterKey, Vec<CounterSample>>;
+
+/// Adds one run's sample of each counter of each of these stages.
+pub fn sample_stages(
+    samples: &mut CounterSamples,
+    trace: &Trace,
+    stages: &[(&Queue, Stage, Values)],
+) {
+    let mut readings = FxHashMap::<(&StageName, usize), Vec<Option<f64>>>::default();
+    for_each_reading(trace, stages, |stage, reading| {
+        let key = (trace.name_of(stage), reading.counter);
+        readings.entry(key).or_default().push(reading.value);
+    });
+    add_run(samples, trace, readings);
+}
+
+/// Adds one run's sample of each counter of these frames.
+pub fn sample_frames(samples: &mut CounterSamples, trace: &Trace, track: &str, frames: &[&Frame]) {
+    let track = StageName::new(track, Kind::Frame);
+    let readings = trace.counter_notes().counters_of_frames().map(|counter| {
+        let values = frames
+            .iter()
+            .map(|frame| trace.values_of_frame(frame).get(counter));
+        ((&track, counter), values.collect())
+    });
+    add_run(samples, trace, readings);
+}
+
+fn add_run<'a>(
+    samples: &mut CounterSamples,
+    trace: &Trace,
+    readings: impl IntoIterator<Item = ((&'a StageName, usize), Vec<Option<f64>>)>,
+) {
+    // Two counters of a damaged trace may have one name, and a run must give it one sample only.
+    let mut of_this_run = BTreeMap::new();
+    for ((stage, counter), values) in readings {
+        let key = CounterKey {
+            stage: stage.clone(),
+            counter: trace.counter_notes().collected[counter].name.clone(),
+        };
+        of_this_run.insert(key, CounterSample::of(&values));
+    }
+    for (key, sample) in of_this_run {
+        samples.entry(key).or_default().push(sample);
+    }
+}
+
+/// Holds what the old or the new runs say about one counter on one stage.
+struct Side {
+    /// Runs without any value are left out.
+    runs: Vec<CounterSample>,
+    missing: u64,
+}
+
+impl Side {
+    fn of(key: &CounterKey, samples: &CounterSamples) -> Self {
+        let runs = samples.get(key).into_iter().flatten();
+        Self {
+            missing: runs
+                .clone()
+                .map(|run| run.missing)
+                .fold(0, u64::saturating_add),
+            runs: runs.filter(|run| run.count > 0).copied().collect(),
+        }
+    }
+
+    fn mean(&self) -> Option<f64> {
+        (!self.runs.is_empty()).then(|| mean(self.runs.iter().map(|run| run.mean)))
+    }
+
+    fn runs_agree(&self) -> bool {
+        self.runs
+            .iter()
+            .all(|run| are_equal(run.mean, self.runs[0].mean))
+    }
+
+    fn as_times(&self, largest_mean: f64) -> Vec<Sample> {
+        let as_time = |run: &CounterSample| Sample {
+            count: run.count,
+            typical_ns: (run.mean / largest_mean * SCALE) as u64,
+            spread: run.spread,
+        };
+        self.runs.iter().map(as_time).collect()
+    }
+}
+
+fn are_equal(a: f64, b: f64) -> bool {
+    (a - b).abs() <= a.abs().max(b.abs()) * ROUNDING
+}
+
+/// The runs of each side must agree, and that must be no accident of having seen one value only.
+fn is_exact(counter: &str, old: &Side, new: &Side) -> bool {
+    let all_runs = || old.runs.iter().chain(&new.runs);
+    let counts = || all_runs().map(|run| run.count);
+    let is_constant = all_runs().all(|run| !run.varies);
+    let has_same_counts = counts().min() == counts().max();
+    let is_proven = is_statistic(counter)
+        || old.runs.len().max(new.runs.len()) > 1
+        || (is_constant && counts().all(|count| count > 1));
+    old.runs_agree() && new.runs_agree() && is_proven && (is_constant || has_same_counts)
+}
+
+/// Returns how many counters get a confidence interval.
+pub fn count_inexact(old: &CounterSamples, new: &CounterSamples) -> usize {
+    on_both_sides(old, new)
+        .filter(|key| !is_exact(&key.counter, &Side::of(key, old), &Side::of(key, new)))
+        .count()
+}
+
+pub fn compare(old: &CounterSamples, new: &CounterSamples, method: Method) -> Vec<CounterChange> {
+    let compare = |key: &CounterKey| {
+        let old = Side::of(key, old);
+        let new = Side::of(key, new);
+        let exact = old.mean().and(new.mean()).is_some() && is_exact(&key.counter, &old, &new);
+        let (change, relative) = match (old.mean(), new.mean()) {
+            (Some(old_mean), Some(new_mean)) if exact => exact_change(old_mean, new_mean),
+            (Some(old_mean), Some(_)) => {
+                let (change, relative) = noisy_change(&old, &new, method);
+                // Growth from 0 is no share of anything.
+                let is_a_share = old_mean != 0.0 || relative.value == 0.0;
+                (change, is_a_share.then_some(relative))
+            }
+            (None, Some(_)) => (CounterVerdict::New, None),
+            (Some(_), None) => (CounterVerdict::Vanished, None),
+            (None, None) => (CounterVerdict::NoValue, None),
+        };
+        CounterChange {
+            stage: key.stage.clone(),
+            counter: key.counter.clone(),
+            change,
+            exact,
+            old: old.mean(),
+            new: new.mean(),
+            relative,
+            old_missing: old.missing,
+            new_missing: new.missing,
+        }
+    };
+    on_either_side(old, new).map(compare).collect()
+}
+
+fn exact_change(old: f64, new: f64) -> (CounterVerdict, Option<Estimate>) {
+    let relative = (old != 0.0).then(|| Estimate::exactly((new - old) / old.abs()));
+    if are_equal(old, new) {
+        (CounterVerdict::Same, Some(Estimate::exactly(0.0)))
+    } else if new > old {
+        (CounterVerdict::Higher, relative)
+    } else {
+        (CounterVerdict::Lower, relative)
+    }
+}
+
+fn noisy_change(old: &Side, new: &Side, method: Method) -> (CounterVerdict, Estimate) {
+    let means = old.runs.iter().chain(&new.runs).map(|run| run.mean);
+    let largest = means.fold(f64::MIN_POSITIVE, f64::max);
+    let relative = method.relative_change(&old.as_times(largest), &new.as_times(largest));
+    let verdict = if relative.low > 0.0 {
+        CounterVerdict::Higher
+    } else if relative.high < 0.0 {
+        CounterVerdict::Lower
+    } else {
+        CounterVerdict::WithinNoise
+    };
+    (verdict, relative)
+}

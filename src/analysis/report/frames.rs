@@ -1,0 +1,77 @@
+//! The frame times of one track, and a verdict on each slow frame.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::counters::{self, CounterSummary};
+use crate::distribution::Distribution;
+use crate::frames::{Pace, SlowFrame, Slowness};
+use crate::trace::{Breakdown, Cause, Frame, FrameTrack, Process, Trace};
+
+/// Holds one [`FrameTrack`]'s part of a report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FrameReport {
+    /// This repeats [`FrameTrack::name`].
+    pub name: String,
+    /// This repeats [`FrameTrack::gpu`].
+    pub gpu: String,
+    /// This process made the frames.
+    #[serde(flatten)]
+    pub process: Process,
+    /// The frames took this long.
+    #[serde(flatten)]
+    pub durations: Distribution,
+    /// So many of the slow frames are stutters.
+    pub stutters: u64,
+    /// This cause sets the pace: it is the largest part of `spent`.
+    pub verdict: Cause,
+    /// The frames' time went to these causes. Stutters are left out, as they would drown the rest.
+    #[serde(rename = "spent_ns")]
+    pub spent: Breakdown,
+    /// The slow frames are in order of their start.
+    pub slow: Vec<SlowFrame>,
+    /// The values of the frames are summarised by the counter's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counters: BTreeMap<String, CounterSummary>,
+}
+
+impl FrameReport {
+    /// Reports on the frames at these indices. The track's other frames still serve as neighbours.
+    pub(super) fn new(
+        trace: &Trace,
+        track: &FrameTrack,
+        indices: Range<usize>,
+        slowness: Slowness,
+    ) -> Self {
+        let frames = &track.frames()[indices.clone()];
+        let pace = Pace::new(track, slowness);
+        let stutters = indices
+            .clone()
+            .filter(|&index| pace.stutters(index))
+            .count();
+        let has_only_stutters = stutters == frames.len();
+        let spent = Breakdown::from_fn(|cause| {
+            indices
+                .clone()
+                .filter(|&index| has_only_stutters || !pace.stutters(index))
+                .map(|index| track.frames()[index].spent()[cause])
+                .fold(0, u64::saturating_add)
+        });
+        let slow: Vec<_> = indices.filter(|&index| pace.is_slow(index)).collect();
+        let mut durations: Vec<_> = frames.iter().map(Frame::duration).collect();
+        Self {
+            name: track.name.clone(),
+            gpu: track.gpu.clone(),
+            process: track.process.clone(),
+            durations: Distribution::of(&mut durations),
+            stutters: stutters as u64,
+            verdict: spent.largest(),
+            spent,
+            slow: SlowFrame::explain(trace, track, &pace, &slow),
+            counters: counters::summarise_frames(trace, frames),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Says where the GPU's time went in one trace.
+
+mod compiles;
+mod frames;
+mod queues;
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+pub use compiles::CompileReport;
+pub use frames::FrameReport;
+pub use queues::{QueueReport, StageReport};
+
+use crate::frames::Slowness;
+use crate::select::Filter;
+use crate::trace::{CounterNotes, Hang, Integrity, MemoryPeak, Trace};
+
+/// Holds the statistics of a trace's stages, frames, compiles and memory.
+///
+/// The whole filter applies to the stages. Everything else heeds only its process and its times.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The trace lacks what this names.
+    pub integrity: Integrity,
+    /// The report covers this time on the trace's clock.
+    #[serde(rename = "span_ns")]
+    pub span: Range<u64>,
+    /// A queue is listed if one of its stages passes the filter.
+    pub queues: Vec<QueueReport>,
+    /// Each track of frames has an entry.
+    pub frames: Vec<FrameReport>,
+    /// Each process that created pipelines or shaders has an entry.
+    pub compiles: Vec<CompileReport>,
+    /// Each process has a peak for all of its device memory, and one for each heap.
+    pub memory: Vec<MemoryPeak>,
+    /// The hangs and lost devices are in order of time.
+    pub hangs: Vec<Hang>,
+    /// The trace says this about its GPU counters.
+    pub counters: CounterNotes,
+}
+
+impl Report {
+    /// Reports on the stages that pass `filter`.
+    pub fn new(trace: &Trace, filter: &Filter) -> Self {
+        Self::with_slowness(trace, filter, Slowness::default())
+    }
+
+    /// Reports on the stages that pass `filter`, and lets `slowness` decide which frames are slow.
+    pub fn with_slowness(trace: &Trace, filter: &Filter, slowness: Slowness) -> Self {
+        let selection = filter.on(trace);
+        let window = filter.window(trace);
+        let start = selection.window.start.min(trace.span().end);
+        let span = start..selection.window.end.clamp(start, trace.span().end);
+
+        let queues = selection
+            .queues()
+            .map(|queue| QueueReport::new(trace, &selection, queue, &span))
+            .filter(|queue| !queue.stages.is_empty());
+        let frames = filter
+            .frames(trace)
+            .into_iter()
+            .map(|(track, indices)| FrameReport::new(trace, track, indices, slowness));
+        let memory = trace
+            .memory()
+            .iter()
+            .filter(|memory| filter.takes_process(&memory.process))
+            .filter_map(|memory| memory.peak(window.clone()));
+        let hangs = trace
+            .hangs()
+            .iter()
+            .filter(|hang| filter.takes_process(&hang.process) && window.contains(&hang.time));
+        Self {
+            integrity: trace.integrity().clone(),
+            queues: queues.collect(),
+            frames: frames.collect(),
+            compiles: CompileReport::of_each_process(trace, filter),
+            memory: memory.collect(),
+            hangs: hangs.cloned().collect(),
+            counters: trace.counter_notes().clone(),
+            span,
+        }
+    }
+}

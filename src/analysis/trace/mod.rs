@@ -1,0 +1,175 @@
+//! What a trace holds, once it has been read.
+//!
+//! These types only store. The reader fills them, and everything else in the crate asks them.
+
+mod cause;
+mod counters;
+mod frame;
+mod integrity;
+mod process;
+mod queue;
+mod stage;
+
+use std::ops::Range;
+
+use stagelight_format::level::Kind;
+
+pub use cause::{Breakdown, Cause};
+pub use counters::{CounterInfo, CounterNotes, Values};
+pub(crate) use counters::{Counters, is_same_counter};
+pub use frame::{Frame, FrameTrack};
+pub use integrity::Integrity;
+pub use process::{Compile, Hang, Memory, MemoryPeak, Process};
+pub use queue::Queue;
+pub(crate) use queue::{Buffer, Counted, FrameMark, Lane};
+pub use stage::{KINDS, Stage, StageName};
+
+use crate::text;
+
+/// Holds the GPU work in a Perfetto trace. It takes 20 bytes of memory for each stage.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    pub(crate) queues: Vec<Queue>,
+    pub(crate) frame_tracks: Vec<FrameTrack>,
+    pub(crate) compiles: Vec<Compile>,
+    pub(crate) hangs: Vec<Hang>,
+    pub(crate) memory: Vec<Memory>,
+    pub(crate) counters: Counters,
+    names: Vec<StageName>,
+    /// Each name's kind is at the same index.
+    kinds: Vec<Kind>,
+    integrity: Integrity,
+    span: Range<u64>,
+}
+
+impl Trace {
+    pub(crate) fn new(mut queues: Vec<Queue>, names: Vec<StageName>, integrity: Integrity) -> Self {
+        queues.iter_mut().for_each(Queue::sort);
+        queues.sort_by(|a, b| (&a.gpu, &a.name, a.pid).cmp(&(&b.gpu, &b.name, b.pid)));
+        let first_stages = queues.iter().filter_map(|queue| queue.stages().next());
+        let start = first_stages.map(Stage::start).min().unwrap_or(0);
+        let all_stages = queues
+            .iter()
+            .flat_map(|queue| queue.work.iter().chain(&queue.labels));
+        let end = all_stages.map(|stage| stage.end()).max().unwrap_or(0);
+        Self {
+            queues,
+            frame_tracks: Vec::new(),
+            compiles: Vec::new(),
+            hangs: Vec::new(),
+            memory: Vec::new(),
+            counters: Counters::default(),
+            kinds: names.iter().map(StageName::kind).collect(),
+            names,
+            integrity,
+            span: start..end,
+        }
+    }
+
+    /// Returns the queues, sorted by GPU, name and process.
+    pub fn queues(&self) -> &[Queue] {
+        &self.queues
+    }
+
+    /// Returns the tracks of frames, sorted by process, GPU and name. A frame is not a stage, and
+    /// is on no queue.
+    pub fn frame_tracks(&self) -> &[FrameTrack] {
+        &self.frame_tracks
+    }
+
+    /// Returns each call that created pipelines or shaders, in order of their start.
+    pub fn compiles(&self) -> &[Compile] {
+        &self.compiles
+    }
+
+    /// Returns the hangs and lost devices, in order of time.
+    pub fn hangs(&self) -> &[Hang] {
+        &self.hangs
+    }
+
+    /// Returns the device memory of each process: first all of it, and then each heap.
+    pub fn memory(&self) -> &[Memory] {
+        &self.memory
+    }
+
+    /// Returns what the trace lacks.
+    pub fn integrity(&self) -> &Integrity {
+        &self.integrity
+    }
+
+    /// Returns the time from the start of the first stage to the end of the last.
+    pub fn span(&self) -> Range<u64> {
+        self.span.clone()
+    }
+
+    /// Returns the name of one of this trace's stages.
+    pub fn name_of(&self, stage: Stage) -> &StageName {
+        &self.names[stage.name as usize]
+    }
+
+    /// Returns the kind of one of this trace's stages.
+    pub fn kind_of(&self, stage: Stage) -> Kind {
+        self.kinds[stage.name as usize]
+    }
+
+    /// Returns which counters the trace has, and what it lacks of them.
+    pub fn counter_notes(&self) -> &CounterNotes {
+        &self.counters.notes
+    }
+
+    /// Returns the frame's own values of counters, or else the sums over its stages. A sum that
+    /// has a gap is left out.
+    pub fn values_of_frame(&self, frame: &Frame) -> Values<'_> {
+        self.counters.values(&frame.values)
+    }
+
+    /// Returns the stages of [`Queue::stages`], each with its values of counters.
+    pub fn stages_with_values<'a>(
+        &'a self,
+        queue: &'a Queue,
+    ) -> impl Iterator<Item = (Stage, Values<'a>)> {
+        let mut counted = queue.counted.iter().peekable();
+        queue.stages().map(move |stage| {
+            let own = counted.next_if(|next| next.stage == stage);
+            let values = own.map(|own| self.counters.values(&own.values));
+            (stage, values.unwrap_or_default())
+        })
+    }
+
+    pub(crate) fn has_counters(&self) -> bool {
+        !self.counter_notes().collected.is_empty()
+    }
+
+    pub(crate) fn names(&self) -> &[StageName] {
+        &self.names
+    }
+
+    /// Returns the time on the trace's clock that lies `offset` after the first stage's start.
+    pub(crate) fn after_start(&self, offset: u64) -> u64 {
+        self.span.start.saturating_add(offset)
+    }
+
+    /// Describes a time as `1.20 s in (ts 5123456789)`. The second number finds it in Perfetto.
+    pub fn moment(&self, time: u64) -> String {
+        if self.queues.is_empty() {
+            return format!("at ts {time}");
+        }
+        match time.checked_sub(self.span.start) {
+            Some(since) => format!("{} in (ts {time})", text::time(since)),
+            None => format!("before the first stage (ts {time})"),
+        }
+    }
+
+    /// Groups the durations of some of this trace's stages by the stages' names.
+    pub(crate) fn durations_by_name(
+        &self,
+        stages: impl Iterator<Item = Stage>,
+    ) -> impl Iterator<Item = (&StageName, Vec<u64>)> {
+        let mut durations = vec![Vec::new(); self.names.len()];
+        for stage in stages {
+            durations[stage.name as usize].push(stage.duration());
+        }
+        let groups = self.names.iter().zip(durations);
+        groups.filter(|(_, durations)| !durations.is_empty())
+    }
+}
