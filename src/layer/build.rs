@@ -5,10 +5,20 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The runtime's `sys/wrappers.cc` sees this library's calls of these, so that none of them reaches
+/// a file of the program's.
+const WRAPPED_CALLS: [&str; 11] = [
+    "close", "eventfd", "poll", "read", "recv", "recvmsg", "send", "sendmsg", "shutdown", "socket",
+    "write",
+];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     // Our threads and the SDK's never end, so the loader must not unmap their code.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
+    for call in WRAPPED_CALLS {
+        println!("cargo::rustc-link-arg=-Wl,--wrap={call},--undefined=__wrap_{call}");
+    }
     link_cpp_library_statically(&PathBuf::from(env::var("OUT_DIR")?))
 }
 

@@ -1,8 +1,12 @@
 //! Compiles the few lines of C++ that stand between the Perfetto SDK and the program.
 
 fn main() -> Result<(), cc::Error> {
-    const SOURCES: [&str; 1] = ["producer/sdk/catch.cc"];
-    for source in SOURCES {
+    const SOURCES: [&str; 3] = [
+        "producer/sdk/catch.cc",
+        "sys/observer.cc",
+        "sys/wrappers.cc",
+    ];
+    for source in SOURCES.into_iter().chain(["sys/observer.h"]) {
         println!("cargo::rerun-if-changed={source}");
     }
     let mut build = cc::Build::new();

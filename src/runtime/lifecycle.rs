@@ -18,16 +18,20 @@ pub fn start(front_end: &'static dyn FrontEnd) {
     exit::watch_thread();
     front_end::register(front_end);
     START.call_once(|| {
-        host::panic::install_hook();
+        host::panic::install_hook(|cause| {
+            host::warn(format_args!(
+                "tracing has stopped after an internal error: {cause}"
+            ));
+        });
         exit::install(exit::Handlers {
             first: worker::before_exit,
             last: worker::at_exit,
         });
-        host::threads::end_with_the_programs();
-        host::descriptors::start_printer();
+        host::threads::end_with_the_program();
+        host::printer::start();
         match worker::start() {
-            Ok(()) => producer::start(),
-            Err(error) => producer::give_up(&error),
+            Ok(()) => producer::start(worker::collect),
+            Err(error) => producer::give_up("cannot start a thread", &error),
         }
     });
 }

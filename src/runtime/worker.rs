@@ -1,4 +1,4 @@
-//! The thread that polls while work is in flight, and sleeps while none is.
+//! The thread that polls the front ends while work is in flight, and sleeps while none is.
 //!
 //! It also does the work of the exit handlers. They may run inside a signal handler, on a thread
 //! that holds one of our locks, so all they do is ask and wait for a bounded time.
@@ -13,7 +13,8 @@ use std::time::Duration;
 use stagelight_format::limits;
 
 use crate::front_end::{self, Progress, Urgency};
-use crate::host::{self, BoundedWait, panic::contain};
+use crate::host::panic::contain;
+use crate::host::{self, BoundedWait};
 use crate::producer::{self, Extent};
 
 const POLL_PERIOD: Duration = Duration::from_millis(2);
@@ -23,61 +24,89 @@ const IDLE_POLLS: u32 = 50;
 const POLLS_PER_MOVE: u64 = 64;
 
 static THREAD: OnceLock<Thread> = OnceLock::new();
-static ASLEEP: AtomicBool = AtomicBool::new(false);
-static EXITING: AtomicBool = AtomicBool::new(false);
-static SUBMITTED: AtomicBool = AtomicBool::new(false);
+static IS_ASLEEP: AtomicBool = AtomicBool::new(false);
+static HAS_NEW_WORK: AtomicBool = AtomicBool::new(false);
+static DRIVERS_MAY_BE_GONE: AtomicBool = AtomicBool::new(false);
 
-static PASSES_ASKED: AtomicU64 = AtomicU64::new(0);
-static PASSES_DONE: AtomicU64 = AtomicU64::new(0);
+/// These count the calls of [`collect`], and those of them that a poll has served.
+static COLLECTS_ASKED: AtomicU64 = AtomicU64::new(0);
+static COLLECTS_DONE: AtomicU64 = AtomicU64::new(0);
 static WORKER: BoundedWait = BoundedWait::new();
 
-const BEFORE_EXIT: u8 = 1;
-const AT_EXIT: u8 = 2;
+/// These hold the latest [`ExitStep`] that a handler has asked for, and that the worker has done.
 static EXIT_STEP_ASKED: AtomicU8 = AtomicU8::new(0);
 static EXIT_STEP_DONE: AtomicU8 = AtomicU8::new(0);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ExitStep {
+    /// No other exit handler has run, so drivers are alive.
+    First = 1,
+    /// All other exit handlers have run.
+    Last = 2,
+}
+
 pub(crate) fn start() -> io::Result<()> {
-    _ = THREAD.set(host::spawn("stagelight-gpu", run)?);
+    _ = THREAD.set(host::threads::spawn("stagelight-gpu", run)?);
     Ok(())
 }
 
-/// To be called after putting something in flight.
+/// Has the worker poll until the front ends are idle. Call it after putting something in flight.
 #[inline]
 pub fn wake() {
-    SUBMITTED.store(true, SeqCst);
-    if ASLEEP.load(SeqCst) && ASLEEP.swap(false, SeqCst) {
-        THREAD.get().map(Thread::unpark);
+    HAS_NEW_WORK.store(true, SeqCst);
+    if IS_ASLEEP.load(SeqCst) && IS_ASLEEP.swap(false, SeqCst) {
+        unpark();
     }
 }
 
 /// Whether the process is exiting, so that only the program's own calls prove a driver alive.
 pub fn drivers_may_be_gone() -> bool {
-    EXITING.load(SeqCst)
+    DRIVERS_MAY_BE_GONE.load(SeqCst)
 }
 
 /// Has the worker publish all that the GPU has finished, and waits for that within a limit.
 pub fn collect() {
-    let asked = PASSES_ASKED.fetch_add(1, SeqCst) + 1;
-    THREAD.get().map(Thread::unpark);
-    let done = || PASSES_DONE.load(SeqCst) >= asked || drivers_may_be_gone();
-    WORKER.wait_until(limits::PERFETTO_WAIT, done);
+    let asked = COLLECTS_ASKED.fetch_add(1, SeqCst) + 1;
+    unpark();
+    let is_done = || COLLECTS_DONE.load(SeqCst) >= asked || drivers_may_be_gone();
+    WORKER.wait_until(limits::PERFETTO_WAIT, is_done);
+}
+
+/// Collects the last results while drivers are still alive.
+pub(crate) fn before_exit() {
+    ask_for(ExitStep::First);
+    DRIVERS_MAY_BE_GONE.store(true, SeqCst);
+}
+
+/// Closes the sessions' accounts.
+pub(crate) fn at_exit() {
+    DRIVERS_MAY_BE_GONE.store(true, SeqCst);
+    ask_for(ExitStep::Last);
+}
+
+fn ask_for(step: ExitStep) {
+    if THREAD.get().is_some() {
+        EXIT_STEP_ASKED.store(step as u8, SeqCst);
+        unpark();
+        let limit = 2 * limits::GPU_WAIT + limits::PERFETTO_WAIT;
+        host::wait_until(limit, || EXIT_STEP_DONE.load(SeqCst) >= step as u8);
+    }
+}
+
+fn unpark() {
+    if let Some(thread) = THREAD.get() {
+        thread.unpark();
+    }
 }
 
 fn run() {
-    let (mut idle_polls, mut busy_polls) = (IDLE_POLLS, 0u64);
+    let mut idle_polls = IDLE_POLLS;
+    let mut busy_polls = 0u64;
     loop {
-        let submitted = SUBMITTED.swap(false, SeqCst);
-        let passes_asked = PASSES_ASKED.load(SeqCst);
-        let is_awaited = passes_asked > PASSES_DONE.load(Relaxed);
-        let progress = poll_front_ends(if is_awaited {
-            Urgency::Now
-        } else {
-            Urgency::Routine
-        });
-        PASSES_DONE.store(passes_asked, SeqCst);
-        WORKER.note_move();
-        if submitted || progress == Progress::Busy {
-            (idle_polls, busy_polls) = (0, busy_polls + 1);
+        let had_new_work = HAS_NEW_WORK.swap(false, SeqCst);
+        if poll_and_answer_collects() == Progress::Busy || had_new_work {
+            idle_polls = 0;
+            busy_polls += 1;
             // Drivers register exit handlers lazily, and mostly early.
             if busy_polls.is_power_of_two() || busy_polls.is_multiple_of(POLLS_PER_MOVE) {
                 host::exit::move_to_front();
@@ -86,59 +115,62 @@ fn run() {
             idle_polls = idle_polls.saturating_add(1);
         }
 
-        let asked = EXIT_STEP_ASKED.load(SeqCst);
-        if asked > EXIT_STEP_DONE.load(Relaxed) {
-            contain(|| exit_step(asked));
-            EXIT_STEP_DONE.store(asked, SeqCst);
+        if let Some(step) = due_exit_step() {
+            contain(|| take_exit_step(step));
+            EXIT_STEP_DONE.store(step as u8, SeqCst);
         } else if idle_polls < IDLE_POLLS {
             thread::park_timeout(POLL_PERIOD);
         } else {
-            ASLEEP.store(true, SeqCst);
-            if !SUBMITTED.load(SeqCst) {
-                thread::park();
-            }
-            ASLEEP.store(false, SeqCst);
+            sleep_until_woken();
         }
     }
 }
 
+fn poll_and_answer_collects() -> Progress {
+    let asked = COLLECTS_ASKED.load(SeqCst);
+    let urgency = if asked > COLLECTS_DONE.load(Relaxed) {
+        Urgency::Now
+    } else {
+        Urgency::Routine
+    };
+    let progress = poll_front_ends(urgency);
+    COLLECTS_DONE.store(asked, SeqCst);
+    WORKER.note_progress();
+    progress
+}
+
+/// A front end that panics counts as idle, so that the worker does not spin on it.
 fn poll_front_ends(urgency: Urgency) -> Progress {
     let progress = front_end::all().filter_map(|front_end| contain(|| front_end.poll(urgency)));
     progress.max().unwrap_or(Progress::Idle)
 }
 
-fn exit_step(step: u8) {
-    if step == BEFORE_EXIT && producer::demand().level.is_some() {
+fn sleep_until_woken() {
+    // `wake` sets and reads these two flags in the other order, so one of us sees the other's.
+    IS_ASLEEP.store(true, SeqCst);
+    if !HAS_NEW_WORK.load(SeqCst) {
+        thread::park();
+    }
+    IS_ASLEEP.store(false, SeqCst);
+}
+
+fn due_exit_step() -> Option<ExitStep> {
+    let asked = EXIT_STEP_ASKED.load(SeqCst);
+    let is_due = |step: &ExitStep| *step as u8 == asked && asked > EXIT_STEP_DONE.load(Relaxed);
+    [ExitStep::First, ExitStep::Last].into_iter().find(is_due)
+}
+
+fn take_exit_step(step: ExitStep) {
+    if step == ExitStep::First && producer::demand().level.is_some() {
         host::wait_until(limits::GPU_WAIT, || {
             poll_front_ends(Urgency::Now) == Progress::Idle
         });
     }
-    EXITING.store(true, SeqCst);
+    DRIVERS_MAY_BE_GONE.store(true, SeqCst);
+    // This poll calls no driver, and publishes what the front ends have held back.
     poll_front_ends(Urgency::Now);
-    producer::deliver(if step == AT_EXIT {
-        Extent::Final
-    } else {
-        Extent::Published
+    producer::deliver(match step {
+        ExitStep::First => Extent::Published,
+        ExitStep::Last => Extent::Final,
     });
-}
-
-/// Collects the last results while drivers are still alive.
-pub(crate) fn before_exit() {
-    ask(BEFORE_EXIT);
-    EXITING.store(true, SeqCst);
-}
-
-/// Closes the sessions' accounts.
-pub(crate) fn at_exit() {
-    EXITING.store(true, SeqCst);
-    ask(AT_EXIT);
-}
-
-fn ask(step: u8) {
-    if let Some(thread) = THREAD.get() {
-        EXIT_STEP_ASKED.store(step, SeqCst);
-        thread.unpark();
-        let limit = 2 * limits::GPU_WAIT + limits::PERFETTO_WAIT;
-        host::wait_until(limit, || EXIT_STEP_DONE.load(SeqCst) >= step);
-    }
 }

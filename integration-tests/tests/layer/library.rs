@@ -69,7 +69,7 @@ fn the_layer_prints_nothing() {
     assert!(
         verbose
             .stderr
-            .contains("stagelight: perfetto: Configured tracing session"),
+            .contains("DEBUG perfetto: Configured tracing session"),
         "{verbose}"
     );
 }

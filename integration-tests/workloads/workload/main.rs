@@ -44,6 +44,7 @@ fn main() {
         modern::shader_objects::WORKLOADS,
         process::churn::WORKLOADS,
         process::endings::WORKLOADS,
+        process::descriptors::WORKLOADS,
         process::habits::WORKLOADS,
         process::rounds::WORKLOADS,
         random::WORKLOADS,

@@ -8,26 +8,27 @@ pub struct Bounds {
     tick: u64,
     earliest: i64,
     latest: i64,
-    /// When fences were last looked at, and how many looks in close succession `latest` rests on.
+    /// Fences were last polled at this time.
     seen: i64,
-    looks: u32,
+    /// `latest` rests on this many polls in close succession.
+    polls: u32,
 }
 
 impl Bounds {
     /// A starved worker sees a fence late, but hardly this many times running.
-    const ENOUGH_LOOKS: u32 = 32;
+    const ENOUGH_POLLS: u32 = 32;
     const SUCCESSION_NS: i64 = 250_000_000;
-    /// How late the best of those looks is at most.
+    /// The best of those polls is at most this late.
     const POLLING_NS: i64 = 4_000_000;
 
-    /// From one submission, whose fence was `seen` to have signalled.
+    /// Returns the bounds that one submission gives, whose fence was `seen` to have signalled.
     pub fn new(tick: u64, earliest: i64, seen: i64) -> Self {
         Self {
             tick,
             earliest: earliest.min(seen),
             latest: seen,
             seen,
-            looks: 1,
+            polls: 1,
         }
     }
 
@@ -43,15 +44,16 @@ impl Bounds {
         let narrowed = Self {
             earliest: self.earliest.max(earlier.earliest + elapsed - drift),
             latest: self.latest.min(earlier.latest + elapsed + drift),
-            looks: match self.seen - earlier.seen {
+            polls: match self.seen - earlier.seen {
                 Self::SUCCESSION_NS.. => 1,
-                since => earlier.looks.saturating_add((since > 0).into()),
+                since => earlier.polls.saturating_add((since > 0).into()),
             },
             ..self
         };
-        match narrowed.earliest <= narrowed.latest {
-            true => narrowed,
-            false => self,
+        if narrowed.earliest <= narrowed.latest {
+            narrowed
+        } else {
+            self
         }
     }
 
@@ -59,17 +61,21 @@ impl Bounds {
         (self.earliest - slack..=self.latest + slack).contains(&time)
     }
 
-    /// A time and its error bound. It errs early, so that no stage seems to end after its fence.
+    /// Returns a time and its error bound. It errs early, so that no stage seems to end after its
+    /// fence.
+    ///
     /// A GPU that is sometimes idle makes `earliest` tight. One that never is leaves only `latest`.
     pub fn estimate(self) -> (i64, i64) {
-        let time = match self.looks >= Self::ENOUGH_LOOKS {
-            true => self.earliest.max(self.latest - Self::POLLING_NS),
-            false => self.earliest,
+        let time = if self.polls >= Self::ENOUGH_POLLS {
+            self.earliest.max(self.latest - Self::POLLING_NS)
+        } else {
+            self.earliest
         };
-        // A fence that is seen long after is a starved worker, or else the counter stood still.
-        let latest = match self.seen - self.latest > Self::POLLING_NS {
-            true => self.seen,
-            false => self.latest,
+        // A fence that is seen long after means a starved worker, or else the counter stood still.
+        let latest = if self.seen - self.latest > Self::POLLING_NS {
+            self.seen
+        } else {
+            self.latest
         };
         (time, (time - self.earliest).max(latest - time))
     }

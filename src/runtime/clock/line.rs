@@ -1,6 +1,6 @@
 //! The mapping that calibrations give: a point and a rate.
 
-use super::signed;
+use super::ticks::signed;
 
 /// Both clocks, read at the same moment give or take `deviation` nanoseconds.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +19,7 @@ impl Rate {
         Self(((f64::from(period_ns) * 2f64.powi(32)) as i128).clamp(1, i64::MAX.into()))
     }
 
-    /// `ticks` is above 0.
+    /// Returns the rate at which `ticks`, which is above 0, take this many nanoseconds.
     pub fn of(nanoseconds: i64, ticks: i64) -> Self {
         Self(((i128::from(nanoseconds) << 32) / i128::from(ticks)).max(1))
     }
@@ -32,7 +32,7 @@ impl Rate {
         saturate((i128::from(nanoseconds) << 32) / self.0)
     }
 
-    /// The ticks from `from` to `to`, on a counter that may have wrapped any number of times in
+    /// Counts the ticks from `from` to `to`, on a counter that may have wrapped any number of times in
     /// about `elapsed` nanoseconds.
     pub fn ticks_between(self, from: u64, to: u64, elapsed: i64, bits: u32) -> i64 {
         let expected = self.ticks(elapsed);
@@ -52,7 +52,7 @@ fn saturate(value: i128) -> i64 {
 pub struct Drift(i64);
 
 impl Drift {
-    /// What is assumed of a rate that has not been measured.
+    /// A rate that has not been measured is assumed to be this good.
     pub const UNMEASURED: Self = Self(1000);
     /// Clocks that differ by more have jumped, not drifted.
     const MOST: Self = Self(400);
@@ -66,15 +66,17 @@ impl Drift {
     }
 }
 
+/// A mapping from ticks to time: the counter read `ticks` at `time`, and runs at `rate`.
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
     ticks: u64,
     time: i64,
     pub rate: Rate,
-    /// Of the calibration that it goes through.
+    /// This is the deviation of the calibration that the line goes through.
     deviation: i64,
-    /// When it was last held against a calibration, and how far off it may have been then.
+    /// The line was last compared with a calibration at this time.
     pub checked: i64,
+    /// The line may have been this far off then.
     pub error: i64,
     pub drift: Drift,
 }
@@ -93,7 +95,7 @@ impl Line {
         }
     }
 
-    /// When the counter read `tick`, taking the wrap that is nearest to the time `near`.
+    /// Returns when the counter read `tick`, taking the wrap that is nearest to the time `near`.
     pub fn time_of(self, tick: u64, near: i64, bits: u32) -> i64 {
         let elapsed = near - self.time;
         let ticks = self.rate.ticks_between(self.ticks, tick, elapsed, bits);
@@ -105,11 +107,11 @@ impl Line {
 #[derive(Debug, Default)]
 pub struct Tracker {
     pub current: Option<Line>,
-    /// The line before the counter last jumped, for work that ran before the jump.
+    /// This was the line before the counter last jumped, and serves work that ran before the jump.
     pub previous: Option<Line>,
-    /// When that jump was noticed.
+    /// That jump was noticed at this time.
     pub jumped: i64,
-    /// Earlier points to measure the rate from: the older is used, the newer will replace it.
+    /// The rate is measured from the older of these points, which the newer will replace.
     baselines: Option<[Line; 2]>,
 }
 
@@ -118,11 +120,12 @@ impl Tracker {
     /// Reading the host's own clocks is about this exact.
     const NOISE_NS: i64 = 500;
 
-    /// Returns false if the counter has jumped.
+    /// Takes a calibration in, and returns false if it shows that the counter has jumped.
     pub fn add(&mut self, sample: Calibration, nominal: Rate, bits: u32) -> bool {
         let point = Line::through(sample, nominal);
         let (Some(line), Some([older, newer])) = (self.current, self.baselines) else {
-            (self.current, self.baselines) = (Some(point), Some([point; 2]));
+            self.current = Some(point);
+            self.baselines = Some([point; 2]);
             return true;
         };
         let since = point.time - line.checked;
@@ -130,7 +133,8 @@ impl Tracker {
         let noise = line.deviation + point.deviation + Self::NOISE_NS;
         if error > 2 * noise + Drift::MOST.over(since) {
             self.previous = self.current.replace(Line::through(sample, line.rate));
-            (self.baselines, self.jumped) = (Some([point; 2]), point.time);
+            self.baselines = Some([point; 2]);
+            self.jumped = point.time;
             return false;
         }
         if since > Self::BASELINE_NS {
@@ -140,12 +144,13 @@ impl Tracker {
             self.baselines = Some([newer, point]);
         }
         // A line that still fits is kept, so that noise in the samples does not reach the trace.
-        let fitted = match error > noise || point.deviation * 4 < line.deviation {
-            true => Line::through(sample, Self::rate_between(older, point, nominal, bits)),
-            false => Line {
+        let fitted = if error > noise || point.deviation * 4 < line.deviation {
+            Line::through(sample, Self::rate_between(older, point, nominal, bits))
+        } else {
+            Line {
                 error: error + point.deviation,
                 ..line
-            },
+            }
         };
         self.current = Some(Line {
             checked: point.time,
@@ -155,7 +160,7 @@ impl Tracker {
         true
     }
 
-    /// The measured rate, where it differs from the nominal one by more than noise explains.
+    /// Returns the measured rate, or the nominal one where noise explains the difference.
     fn rate_between(from: Line, to: Line, nominal: Rate, bits: u32) -> Rate {
         let elapsed = to.time - from.time;
         let ticks = nominal.ticks_between(from.ticks, to.ticks, elapsed, bits);

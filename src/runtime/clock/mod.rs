@@ -11,15 +11,17 @@ mod bounds;
 mod line;
 #[cfg(test)]
 mod tests;
+mod ticks;
 
 use std::ops::Range;
 
 use bounds::Bounds;
 pub use line::Calibration;
 use line::{Drift, Line, Rate, Tracker};
+use ticks::{TickSpan, signed};
 
-/// What causality may be missed by before a calibration is taken to be wrong, and the most that
-/// a submission is moved to keep it behind the one before.
+/// A calibration that misses causality by more than this is taken to be wrong. This is also the
+/// most that a submission is moved to keep it behind the one before.
 const TOLERANCE_NS: i64 = 1_000_000;
 
 /// When a submission was made, and when it was seen to be finished.
@@ -33,7 +35,7 @@ pub struct Lifetime {
 #[derive(Debug)]
 pub struct QueueClock {
     valid_bits: u32,
-    /// The latest timestamp, in ticks and in nanoseconds.
+    /// This is the queue's latest timestamp, in ticks and in nanoseconds.
     last: Option<(u64, i64)>,
 }
 
@@ -46,13 +48,16 @@ impl QueueClock {
     }
 }
 
+/// One device's timestamp counter, and all that is known of when it read what.
 #[derive(Debug)]
 pub struct GpuClock {
     nominal: Rate,
-    /// The fewest valid bits of any queue, and so all that two readings can be compared in.
+    /// No queue has fewer valid bits, so any two readings can be compared in this many.
     common_bits: u32,
     calibrations: Tracker,
     bounds: Option<Bounds>,
+    /// Whether the diagnostics have been told that calibrations contradict causality.
+    has_told_of_contradiction: bool,
 }
 
 impl GpuClock {
@@ -62,6 +67,7 @@ impl GpuClock {
             common_bits: common_bits.clamp(1, 64),
             calibrations: Tracker::default(),
             bounds: None,
+            has_told_of_contradiction: false,
         }
     }
 
@@ -70,6 +76,7 @@ impl GpuClock {
             .calibrations
             .add(sample, self.nominal, self.common_bits);
         if !continuous {
+            tracing::debug!(?sample, "the GPU's clock has jumped");
             self.bounds = None;
         }
     }
@@ -159,6 +166,14 @@ impl GpuClock {
             [Some(after), Some(before)] if near_jump => after.or_if_earlier(before),
             [Some(placement), _] | [None, Some(placement)] => placement,
             [None, None] => {
+                if self.calibrations.current.is_some() && !self.has_told_of_contradiction {
+                    self.has_told_of_contradiction = true;
+                    tracing::info!(
+                        calibration = ?self.calibrations.current,
+                        ?bounds,
+                        "calibrated timestamps contradict a submit or its fence, which place the work instead"
+                    );
+                }
                 let (end, end_error) = bounds.estimate();
                 Placement {
                     end,
@@ -181,74 +196,11 @@ struct Placement {
 }
 
 impl Placement {
-    /// Where either may be right. The earlier cannot put a stage after its fence.
+    /// Chooses between two that may both be right. The earlier cannot put a stage after its fence.
     fn or_if_earlier(self, other: Self) -> Self {
         Self {
             end_error: self.end_error.max(other.end_error) + (self.end - other.end).abs(),
-            ..std::cmp::min_by_key(self, other, |it| it.end)
+            ..std::cmp::min_by_key(self, other, |placement| placement.end)
         }
     }
-}
-
-/// The stretch of the counter that a submission's good timestamps cover.
-#[derive(Clone, Copy, Debug)]
-struct TickSpan {
-    first: u64,
-    length: u64,
-}
-
-impl TickSpan {
-    /// No submission lasts longer than `window` ticks, so values further apart cannot all be
-    /// right. Those that agree with the first, the middle or the last one are kept, whichever
-    /// are more.
-    fn of(values: &[u64], bits: u32, window: i64) -> Option<Self> {
-        let written = || values.iter().filter(|&&value| value & mask(bits) != 0);
-        let around = |&reference: &u64| {
-            let offsets = written().map(|value| {
-                let forward = value.wrapping_sub(reference) & mask(bits);
-                // A long submission may cover more than half of a narrow counter.
-                match forward <= window as u64 && forward < mask(bits) - mask(bits) / 16 {
-                    true => forward as i64,
-                    false => signed(forward, bits),
-                }
-            });
-            let near = offsets.filter(|offset| offset.unsigned_abs() <= window as u64);
-            let (count, low, high) = near.fold((0, 0, 0), |(count, low, high), offset| {
-                (count + 1, offset.min(low), offset.max(high))
-            });
-            let span = Self {
-                first: reference.wrapping_add_signed(low),
-                length: (high - low) as u64,
-            };
-            (if high - low <= window { count } else { 0 }, span)
-        };
-
-        let total = written().count();
-        let mut best = around(written().next()?);
-        if best.0 < total {
-            let others = [written().nth(total / 2), written().next_back()];
-            for other in others.into_iter().flatten().map(around) {
-                best = if other.0 > best.0 { other } else { best };
-            }
-        }
-        (best.0 > 0).then_some(best.1)
-    }
-
-    fn last(self) -> u64 {
-        self.first.wrapping_add(self.length)
-    }
-
-    fn offset_of(self, value: u64, bits: u32) -> Option<u64> {
-        let offset = value.wrapping_sub(self.first) & mask(bits);
-        (value & mask(bits) != 0 && offset <= self.length).then_some(offset)
-    }
-}
-
-fn mask(bits: u32) -> u64 {
-    u64::MAX >> (64 - bits)
-}
-
-/// A difference of two `bits`-wide readings, as the shortest way from one to the other.
-fn signed(difference: u64, bits: u32) -> i64 {
-    ((difference << (64 - bits)) as i64) >> (64 - bits)
 }

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::ticks::mask;
 use super::*;
 
 const MS: u64 = 1_000_000;

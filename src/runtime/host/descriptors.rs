@@ -1,87 +1,86 @@
-//! Keeps our file descriptors and the program's apart.
+//! Keeps us away from the program's files, if it closes descriptors that it does not own.
 //!
-//! A program may close descriptors that it does not know, and reuse their numbers. The SDK would
-//! then write into its files. So the threads that talk to Perfetto have a table of their own, which
-//! forks do not inherit either. They cannot reach stderr, so one more thread prints for everyone.
-//! That also spares the program a `SIGPIPE` or a full pipe on our account.
+//! We share the process's table of descriptors, as any library does. Some programs close all that
+//! they do not know, and their next files take our numbers. The SDK would then read, write and
+//! close those files, or abort.
+//!
+//! So we note which file each of our descriptors stands for. Before the writer or the SDK's thread
+//! uses any descriptor, it checks them all, and if one has changed, it sleeps for good: the SDK has
+//! no way to shut down. Tracing stops with a warning, and the program goes on.
 
-use std::fmt::Display;
-use std::fs::File;
-use std::os::fd::IntoRawFd;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, SyncSender};
-use std::time::Duration;
+use std::cell::Cell;
+use std::sync::{Mutex, Once};
+use std::{io, thread};
 
-use super::{BoundedWait, exit};
+use super::halt::{self, Halt};
+use super::locking::lock;
+use super::panic::contain;
+use super::printer::warn;
+use crate::sys::descriptors::{self, Descriptor, FileId, Observer};
 
-/// Lines past this are dropped while stderr takes none.
-const WAITING_LINES: usize = 64;
-const PRINT_WAIT: Duration = Duration::from_secs(1);
+static OURS: Mutex<Vec<(Descriptor, FileId)>> = Mutex::new(Vec::new());
 
-static LINES: OnceLock<SyncSender<String>> = OnceLock::new();
-static LOG: OnceLock<fn(&str)> = OnceLock::new();
-static UNPRINTED: AtomicU64 = AtomicU64::new(0);
-static PRINTER: BoundedWait = BoundedWait::new();
-
-/// To be called once, on a thread of the program.
-pub fn start_printer() {
-    let (sender, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
-    let spawned = super::spawn("stagelight-log", move || {
-        for line in lines {
-            print(&line);
-            PRINTER.note_move();
-            UNPRINTED.fetch_sub(1, Ordering::Release);
-        }
-    });
-    if spawned.is_ok() {
-        _ = LINES.set(sender);
-    }
+thread_local! {
+    /// Whether this thread has opened one of [`OURS`], as only the writer and the SDK's do. No
+    /// other thread is ever checked, so none of the program's is put to sleep.
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Has each warning passed to `log` too.
-pub fn copy_warnings_to(log: fn(&str)) {
-    _ = LOG.set(log);
-}
-
-/// The only thing that the layer prints.
-pub fn warn(message: impl Display) {
-    let message = message.to_string();
-    // A thread that panics may hold the log's locks.
-    if let Some(log) = LOG.get().filter(|_| !std::thread::panicking()) {
-        log(&message);
-    }
-    let line = format!("stagelight: {message}\n");
-    let Some(lines) = LINES.get().filter(|_| !exit::is_forked()) else {
-        return print(&line);
+/// The writer calls this before it or the SDK opens anything.
+pub fn guard() -> io::Result<()> {
+    static OBSERVER: Observer = Observer {
+        opened,
+        in_use,
+        closing,
     };
-    UNPRINTED.fetch_add(1, Ordering::Relaxed);
-    if lines.try_send(line).is_err() {
-        UNPRINTED.fetch_sub(1, Ordering::Relaxed);
+    descriptors::observe(&OBSERVER);
+    // The SDK may hold nothing but an event descriptor, which cannot be told from the program's.
+    // A socket can, and goes with the rest when the program closes them all.
+    descriptors::open_idle_socket()?;
+    Ok(())
+}
+
+extern "C" fn opened(descriptor: Descriptor) {
+    IS_GUARDED.set(true);
+    if let Some(file) = descriptors::file_id(descriptor) {
+        lock(&OURS).push((descriptor, file));
     }
-    // The process may be about to end.
-    PRINTER.wait_until(PRINT_WAIT, || UNPRINTED.load(Ordering::Acquire) == 0);
 }
 
-/// Without the lock of `std`, which the child of a fork may find taken.
-fn print(line: &str) {
-    // SAFETY: the line is that long.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+extern "C" fn closing(descriptor: Descriptor) {
+    if IS_GUARDED.get() {
+        lock(&OURS).retain(|&(ours, _)| ours != descriptor);
+    }
 }
 
-/// Gives the calling thread, and those that it starts, an empty table. Before Linux 5.9 they go on
-/// sharing the program's.
-///
-/// # Safety
-/// The thread owns no descriptor, and will share none with the program, its drivers included.
-pub unsafe fn leave_the_programs_table() {
-    let (first, last, unshare) = (0u32, u32::MAX, libc::CLOSE_RANGE_UNSHARE);
-    // SAFETY: the caller's promise, and the flag keeps the program's descriptors open.
-    let leave = || unsafe { libc::syscall(libc::SYS_close_range, first, last, unshare) };
-    if LINES.get().is_some() && leave() == 0 {
-        // Whatever writes to a standard stream must not find a socket there.
-        for _ in 0..=libc::STDERR_FILENO {
-            _ = File::open("/dev/null").map(File::into_raw_fd);
-        }
+extern "C" fn in_use() {
+    // The lock is released before this thread can go to sleep.
+    let are_all_unchanged = || lock(&OURS).iter().all(is_unchanged);
+    if IS_GUARDED.get() && !are_all_unchanged() {
+        stop_for_good();
+    }
+}
+
+fn is_unchanged(&(descriptor, file): &(Descriptor, FileId)) -> bool {
+    descriptors::file_id(descriptor) == Some(file)
+}
+
+fn stop_for_good() -> ! {
+    // The calls below must not come back here.
+    IS_GUARDED.set(false);
+    // The warning comes first, because the halt lets an exiting program go on without us.
+    static WARNING: Once = Once::new();
+    WARNING.call_once(|| {
+        contain(|| {
+            warn("tracing has stopped: the program closed file descriptors that it does not own");
+        });
+    });
+    halt::set(Halt::NoWriter);
+    // `traced` and `record` would wait for an answer over any connection that is left.
+    for &(descriptor, _) in lock(&OURS).iter().filter(|ours| is_unchanged(ours)) {
+        descriptors::shut_down(descriptor);
+    }
+    loop {
+        thread::park();
     }
 }

@@ -3,125 +3,118 @@
 //! We need to run twice at exit: *first*, while the driver is certainly alive, and *last*, after
 //! the program's own handlers have had their chance to destroy devices. Handlers run newest
 //! first, and a driver may register one at any time. But before any of them, `exit` runs the
-//! calling thread's thread-local destructors, so one of those makes ours the newest again.
+//! calling thread's thread-local destructors, so one of those moves ours to the front again.
 
-use std::ffi::{c_int, c_void};
+use std::cell::Cell;
+use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
+use super::halt::{self, Halt};
 use super::panic::contain;
+use super::waiting::wait_until;
+use crate::sys;
 
-unsafe extern "C" {
-    fn __cxa_atexit(run: extern "C" fn(*mut c_void), arg: *mut c_void, owner: *mut c_void)
-    -> c_int;
-    fn __cxa_finalize(owner: *mut c_void);
-}
-
-pub struct Handlers {
+/// These are what we do at exit. Neither runs in the child of a fork.
+pub(crate) struct Handlers {
     pub first: fn(),
     pub last: fn(),
 }
 
-/// How long a move and a fork wait for each other. A signal handler may interrupt either.
+/// A move and a fork wait for each other only this long, since a signal handler may interrupt one
+/// to make the other.
 const TURN_WAIT: Duration = Duration::from_secs(1);
 
 static HANDLERS: OnceLock<Handlers> = OnceLock::new();
-static FORKED: AtomicBool = AtomicBool::new(false);
-static EXITING: AtomicBool = AtomicBool::new(false);
-/// Set while the first handler is moved. Its address also marks that handler as ours.
-static MOVING: AtomicBool = AtomicBool::new(false);
-/// Forks under way. A move holds the C library's lock on exit handlers, and a child that was
-/// forked meanwhile would hang in `exit`.
-static FORKING: AtomicU32 = AtomicU32::new(0);
+static HAS_RUN_FIRST: AtomicBool = AtomicBool::new(false);
+/// Whether some thread is moving our first handler to the front.
+static IS_MOVING: AtomicBool = AtomicBool::new(false);
+/// This counts the forks that are under way. A move holds the C library's lock on exit handlers,
+/// and a child that was forked meanwhile would hang in `exit`.
+static FORKS_UNDER_WAY: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
-    static WITHDRAWING: AtomicBool = const { AtomicBool::new(false) };
+    /// Whether this thread is the one that moves the handler, which the C library calls meanwhile.
+    static IS_MOVER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The dynamic loader runs these after every exit handler.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static LAST: extern "C" fn() = run_last;
-
-pub fn install(handlers: Handlers) {
+pub(crate) fn install(handlers: Handlers) {
     if HANDLERS.set(handlers).is_ok() {
-        // SAFETY: the library is never unloaded, and the handlers are async-signal-safe.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        sys::exit::set_last_handler(|| run(|handlers| handlers.last));
+        sys::exit::add_fork_handlers(sys::exit::ForkHandlers {
+            before: before_fork,
+            in_parent: after_fork_in_parent,
+            in_child: after_fork_in_child,
+        });
     }
 }
 
 /// Whether this process is a fork of the one that started our threads, which it does not have.
 #[inline]
 pub fn is_forked() -> bool {
-    FORKED.load(Ordering::Relaxed)
+    halt::is_set(Halt::Forked)
 }
 
 /// Puts our first handler ahead of all that are registered so far.
 pub fn move_to_front() {
-    if is_forked() || EXITING.load(Ordering::Relaxed) || !super::wait_until(TURN_WAIT, begin_move) {
+    let is_pointless = is_forked() || HAS_RUN_FIRST.load(Ordering::Relaxed);
+    if is_pointless || !wait_until(TURN_WAIT, try_to_begin_move) {
         return;
     }
-    let owner = (&raw const MOVING).cast_mut().cast();
-    WITHDRAWING.with(|flag| flag.store(true, Ordering::Relaxed));
-    // SAFETY: only `run_first` is registered under `owner`, and the library is never unloaded.
-    // Finalising calls and removes the old entry, so that the list does not grow.
-    unsafe {
-        __cxa_finalize(owner);
-        __cxa_atexit(run_first, std::ptr::null_mut(), owner);
-    }
-    WITHDRAWING.with(|flag| flag.store(false, Ordering::Relaxed));
-    MOVING.store(false, Ordering::SeqCst);
+    IS_MOVER.set(true);
+    sys::exit::renew_first_handler(run_first);
+    IS_MOVER.set(false);
+    IS_MOVING.store(false, Ordering::SeqCst);
 }
 
-fn begin_move() -> bool {
-    if MOVING.swap(true, Ordering::SeqCst) {
+fn try_to_begin_move() -> bool {
+    if IS_MOVING.swap(true, Ordering::SeqCst) {
         return false;
     }
-    let clear = FORKING.load(Ordering::SeqCst) == 0;
-    MOVING.store(clear, Ordering::SeqCst);
-    clear
+    let may_move = FORKS_UNDER_WAY.load(Ordering::SeqCst) == 0;
+    IS_MOVING.store(may_move, Ordering::SeqCst);
+    may_move
 }
 
 /// Makes sure that we run first if the calling thread is the one to exit.
 #[inline]
 pub fn watch_thread() {
-    struct Watch;
-    impl Drop for Watch {
+    struct MoveOnDrop;
+    impl Drop for MoveOnDrop {
         fn drop(&mut self) {
             move_to_front();
         }
     }
-    thread_local!(static WATCH: Watch = const { Watch });
+    thread_local!(static WATCH: MoveOnDrop = const { MoveOnDrop });
     _ = WATCH.try_with(|_| ());
 }
 
 extern "C" fn run_first(_: *mut c_void) {
-    let withdrawn = WITHDRAWING.with(|flag| flag.load(Ordering::Relaxed));
-    if !withdrawn && !EXITING.swap(true, Ordering::Relaxed) {
+    if !IS_MOVER.get() && !HAS_RUN_FIRST.swap(true, Ordering::Relaxed) {
         run(|handlers| handlers.first);
     }
 }
 
-extern "C" fn run_last() {
-    run(|handlers| handlers.last);
+fn run(choose: fn(&Handlers) -> fn()) {
+    if let Some(handlers) = HANDLERS.get()
+        && !is_forked()
+    {
+        contain(choose(handlers));
+    }
 }
 
 extern "C" fn before_fork() {
-    FORKING.fetch_add(1, Ordering::SeqCst);
-    super::wait_until(TURN_WAIT, || is_forked() || !MOVING.load(Ordering::SeqCst));
+    FORKS_UNDER_WAY.fetch_add(1, Ordering::SeqCst);
+    wait_until(TURN_WAIT, || {
+        is_forked() || !IS_MOVING.load(Ordering::SeqCst)
+    });
 }
 
-extern "C" fn in_parent() {
-    FORKING.fetch_sub(1, Ordering::SeqCst);
+extern "C" fn after_fork_in_parent() {
+    FORKS_UNDER_WAY.fetch_sub(1, Ordering::SeqCst);
 }
 
-extern "C" fn in_child() {
-    FORKED.store(true, Ordering::Relaxed);
-}
-
-fn run(choose: fn(&Handlers) -> fn()) {
-    if let Some(handlers) = HANDLERS.get().filter(|_| !is_forked()) {
-        contain(choose(handlers));
-    }
+extern "C" fn after_fork_in_child() {
+    halt::set(Halt::Forked);
 }

@@ -1,45 +1,41 @@
 //! A panic of ours stops tracing and nothing else.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering};
 
-static PANICKED: AtomicBool = AtomicBool::new(false);
-#[cfg(feature = "planted-panics")]
-static PLANTED: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+use super::halt::{self, Halt};
 
-/// The shared library has its own copy of `std`, so this leaves a Rust host's hook alone.
-pub fn install_hook() {
-    #[cfg(feature = "planted-panics")]
-    if let Ok(site) = std::env::var("STAGELIGHT_TEST_PANIC") {
-        _ = PLANTED.set(site);
-    }
-    panic::set_hook(Box::new(|info| {
-        if !PANICKED.swap(true, Ordering::Relaxed) {
-            let cause = info.to_string().replace('\n', " ");
-            super::warn(format_args!(
-                "tracing has stopped after an internal error: {cause}"
-            ));
+/// Has `report` called with the cause of the first panic, in place of the usual message.
+///
+/// The shared library has its own copy of `std`, so this leaves a Rust program's hook alone.
+pub(crate) fn install_hook(report: fn(&str)) {
+    panic::set_hook(Box::new(move |info| {
+        if halt::set(Halt::Panicked) {
+            report(&info.to_string().replace('\n', " "));
         }
     }));
 }
 
 #[inline]
 pub fn happened() -> bool {
-    PANICKED.load(Ordering::Relaxed)
+    halt::is_set(Halt::Panicked)
 }
 
-/// Runs `body`, and gives `None` if it panics.
+/// Runs `body`, and returns `None` if it panics.
 #[inline(always)]
 pub fn contain<T>(body: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(body)).ok()
 }
 
-/// Panics once if `STAGELIGHT_TEST_PANIC` names this site, for the tests of all the above.
-#[inline]
-#[cfg_attr(not(feature = "planted-panics"), expect(unused_variables))]
+/// Marks a place where the tests can plant a panic. It does nothing in the library that is shipped.
+#[cfg(not(feature = "planted-panics"))]
+#[inline(always)]
+pub fn test_site(_name: &str) {}
+
+/// Panics once, if `STAGELIGHT_TEST_PANIC` names this site.
+#[cfg(feature = "planted-panics")]
 pub fn test_site(name: &str) {
-    #[cfg(feature = "planted-panics")]
-    if PLANTED.get().is_some_and(|planted| planted == name) && !happened() {
+    let is_planted = std::env::var_os("STAGELIGHT_TEST_PANIC").is_some_and(|site| site == name);
+    if is_planted && !happened() {
         panic!("planted in {name}");
     }
 }

@@ -1,26 +1,24 @@
 //! Our threads, which take none of the program's signals and do not keep it alive.
 //!
 //! A process ends with its last thread, as after `pthread_exit` in `main`. Ours and the SDK's never
-//! end. So once the program's thread that started them has ended, and not before, one more looks
-//! now and then whether we are alone, and exits in the place of the program's last.
+//! end. So once the program's thread that started them has ended, and not before, one more thread
+//! looks now and then whether we are alone, and exits in the place of the program's last.
 
 use std::ffi::c_void;
 use std::io;
-use std::mem::MaybeUninit;
 use std::ops::RangeInclusive;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit};
+use super::{exit, panic};
+use crate::sys;
+use crate::sys::threads::SignalMask;
 
-use super::{exit, panic, process_status};
+const ALONE_CHECK_PERIOD: Duration = Duration::from_millis(250);
 
-const LOOK_PERIOD: Duration = Duration::from_millis(250);
-
-/// Never more than are running, or a thread of the program's would pass for ours.
-static OURS: AtomicU64 = AtomicU64::new(0);
+/// This counts our threads. It is never too high, or a thread of the program would pass for ours.
+static OUR_THREADS: AtomicU64 = AtomicU64::new(0);
 
 /// Starts a thread that receives none of the program's signals. Threads that it starts inherit that.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
@@ -30,83 +28,65 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thr
 /// `body` is given the signal mask of the thread that starts it.
 fn spawn_from(
     builder: thread::Builder,
-    body: impl FnOnce(libc::sigset_t) + Send + 'static,
+    body: impl FnOnce(SignalMask) + Send + 'static,
 ) -> io::Result<Thread> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
-    let before = unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        // Faults go to the thread that caused them, and drivers and crash reporters need them.
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-            libc::sigdelset(all.as_mut_ptr(), fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
-        before.assume_init()
-    };
-    let handle = builder.spawn(move || {
-        OURS.fetch_add(1, SeqCst);
-        panic::contain(|| body(before));
-        OURS.fetch_sub(1, SeqCst);
+    // A new thread inherits the mask, so no signal can reach it before it could block them itself.
+    let starters_mask = SignalMask::block_all_but_faults();
+    let spawned = builder.spawn(move || {
+        OUR_THREADS.fetch_add(1, SeqCst);
+        panic::contain(|| body(starters_mask));
+        OUR_THREADS.fetch_sub(1, SeqCst);
     });
-    set_signal_mask(&before);
-    handle.map(|handle| handle.thread().clone())
+    starters_mask.apply();
+    spawned.map(|handle| handle.thread().clone())
 }
 
-fn set_signal_mask(mask: &libc::sigset_t) {
-    // SAFETY: the set is initialised.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, std::ptr::null_mut()) };
-}
-
-/// Counts a thread that a library has started for us, which is running and will never end.
+/// Counts as ours a thread that a library has started for us, which is running and will never end.
 pub fn adopt_one() {
-    OURS.fetch_add(1, SeqCst);
+    OUR_THREADS.fetch_add(1, SeqCst);
 }
 
-/// To be called once, on a thread of the program.
-pub fn end_with_the_programs() {
-    extern "C" fn starter_ended(_: *mut c_void) {
-        if !exit::is_forked() {
-            let builder = || thread::Builder::new().name("stagelight-end".into());
-            panic::contain(|| spawn_from(builder().stack_size(programs_stack()), exit_once_alone));
+/// Makes the process end once the program's own threads have. A thread of the program calls it once.
+pub fn end_with_the_program() {
+    extern "C" fn on_starter_ended(_: *mut c_void) {
+        if exit::is_forked() {
+            return;
         }
+        panic::contain(|| {
+            let builder = thread::Builder::new()
+                .name("stagelight-end".into())
+                .stack_size(programs_stack_size());
+            spawn_from(builder, exit_once_alone)
+        });
     }
-    let mut key = 0;
-    // SAFETY: the library is never unloaded, and the value only has to be other than null. Unlike a
-    // thread-local's destructor, this one runs when `main` calls `pthread_exit`, and not in `exit`.
-    unsafe {
-        if libc::pthread_key_create(&mut key, Some(starter_ended)) == 0 {
-            libc::pthread_setspecific(key, std::ptr::dangling());
-        }
-    }
+    sys::threads::at_thread_end(on_starter_ended);
 }
 
-/// At least what a thread of the program gets by default, within reason.
-fn programs_stack() -> usize {
+/// Returns at least the stack that a thread of the program gets by default, within reason.
+fn programs_stack_size() -> usize {
     const BYTES: RangeInclusive<u64> = 8 << 20..=256 << 20;
-    let limit = getrlimit(Resource::Stack).current.unwrap_or(0);
+    let limit = sys::process::stack_limit().unwrap_or(0);
     limit.clamp(*BYTES.start(), *BYTES.end()) as usize
 }
 
-/// The program's exit handlers run here, so they get its stack size and its signal mask.
-fn exit_once_alone(programs_mask: libc::sigset_t) {
-    while !are_alone() {
-        thread::sleep(LOOK_PERIOD);
+/// The program's exit handlers run on this thread, so it has the program's stack size and mask.
+fn exit_once_alone(programs_mask: SignalMask) {
+    while !are_we_alone() {
+        thread::sleep(ALONE_CHECK_PERIOD);
     }
     exit::watch_thread();
-    set_signal_mask(&programs_mask);
-    std::process::exit(0);
+    programs_mask.apply();
+    sys::exit::exit_successfully();
 }
 
-/// It opens no file while the program runs, which may count on getting a certain descriptor.
-fn are_alone() -> bool {
-    // The link goes with the main thread, which then stays among the tasks as a zombie.
-    if std::fs::read_link("/proc/self/exe").is_ok() {
+/// This opens no file while the program runs, which may count on getting a certain descriptor.
+fn are_we_alone() -> bool {
+    if sys::process::has_main_thread() {
         return false;
     }
-    let ours = OURS.load(SeqCst);
-    // A directory has two links, and one for each within it.
-    let tasks = std::fs::metadata("/proc/self/task").map(|it| it.nlink().saturating_sub(2));
-    tasks.is_ok_and(|tasks| tasks == ours + 1)
-        && OURS.load(SeqCst) == ours
-        && process_status(3).as_deref() == Some("Z")
+    let ours = OUR_THREADS.load(SeqCst);
+    // The main thread stays among the tasks as a zombie.
+    sys::process::thread_count() == Some(ours + 1)
+        && OUR_THREADS.load(SeqCst) == ours
+        && sys::process::is_main_thread_a_zombie()
 }

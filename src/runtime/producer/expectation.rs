@@ -3,33 +3,39 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::host;
+use crate::host::{self, halt};
 
 /// A running `traced` starts a data source about 1.5 ms after it is registered.
 pub const TRACED_RESPONSE: Duration = Duration::from_millis(4);
 
-/// The boot time until which a session is expected.
+/// A session is expected until this boot time.
 static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
-/// Takes its place once a session without stages has begun, and is 0 before. It stands apart
-/// because the SDK's thread may start that session before ours has last called [`expect_session`].
+/// This deadline replaces the other once a session without stages has begun, and is 0 before. It
+/// stands apart because the SDK's thread may start that session before ours has last called
+/// [`expect_session`].
 static MORE_SOURCES_UNTIL: AtomicU64 = AtomicU64::new(0);
 static EXPECTATION_MET: AtomicBool = AtomicBool::new(false);
 
-/// Returns at once, except in the moments after the producer has started.
+/// Waits while a session is expected, which is only in the moments after the producer has started.
 pub fn wait_for_session() {
-    host::wait_until(Duration::MAX, || !is_under_way() || host::exit::is_forked());
+    host::wait_until(Duration::MAX, || !is_session_expected());
 }
 
 /// Whether a session is still expected.
-pub fn is_under_way() -> bool {
-    !EXPECTATION_MET.load(Ordering::Acquire) && host::boot_time() < deadline()
+pub fn is_session_expected() -> bool {
+    !EXPECTATION_MET.load(Ordering::Acquire)
+        && !halt::is_writer_gone()
+        && host::boot_time() < deadline()
 }
 
-/// To be called when every data source that has been set up has started.
-pub fn note_start(with_stages: bool) {
-    if with_stages {
-        EXPECTATION_MET.store(true, Ordering::Release);
-    } else if is_under_way() {
+/// Ends the wait, because a session that wants stages has started all its data sources.
+pub fn note_start_with_stages() {
+    EXPECTATION_MET.store(true, Ordering::Release);
+}
+
+/// Shortens the wait, because a session has started all its data sources so far, but not stages.
+pub fn note_start_without_stages() {
+    if is_session_expected() {
         // A running `traced` sets up one data source after the other, so more may follow.
         MORE_SOURCES_UNTIL.store(after(10 * TRACED_RESPONSE), Ordering::Release);
     }
@@ -57,7 +63,7 @@ mod tests {
     #[test]
     fn a_session_that_begins_before_the_wait_is_renewed_still_ends_it() {
         expect_session(Duration::MAX);
-        note_start(false);
+        note_start_without_stages();
         expect_session(Duration::MAX);
         assert!(deadline() <= after(10 * TRACED_RESPONSE));
     }

@@ -10,29 +10,24 @@ use rustc_hash::FxHashMap;
 use stagelight_format::timeline::{Allocation, Epoch, Event, MemoryChange, Resource, Topic};
 use stagelight_format::trace_names::MEMORY;
 
-use super::demand;
-use super::outbox::{self, Message};
+use super::demand::demand;
+use super::message::{Message, Statement};
+use super::outbox;
 use super::sdk::Instance;
 use crate::host::{self, lock};
 
 static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
+/// While this is false, destroying a buffer or an image takes no lock.
 static ANY_BOUND: AtomicBool = AtomicBool::new(false);
 
-/// Each key starts with the device.
+/// The first part of each key is the device.
 #[derive(Default)]
 struct Ledger {
+    /// This is keyed by the handle of the memory.
     live: FxHashMap<(u64, u64), Allocation>,
-    /// Only what was bound while a session looked on, with its offset.
+    /// This holds only what was bound while a session looked on, each with its offset.
     bound: FxHashMap<(u64, Resource), (Allocation, u64)>,
     heaps: BTreeMap<(u64, u32), (Arc<str>, u64)>,
-}
-
-/// The state of the ledger, for one session.
-pub struct Statement {
-    pub time: u64,
-    /// For a session that has just begun: what was allocated before.
-    pub earlier: Vec<Allocation>,
-    pub totals: Vec<(Arc<str>, u64)>,
 }
 
 impl Ledger {
@@ -65,7 +60,7 @@ impl Ledger {
     }
 }
 
-/// `allocation.since` is set here.
+/// Enters an allocation, and sets its `since`.
 pub fn allocate(mut allocation: Allocation, device_name: &str) {
     let mut ledger = lock(&LEDGER);
     allocation.since = demand().epoch;
@@ -109,26 +104,37 @@ pub fn unbind(device: u64, resource: Resource) {
     }
 }
 
-/// What the program has not freed goes with the device.
+/// Releases all that the program has left to go with the device.
 pub fn forget_device(device: u64) {
     let mut ledger = lock(&LEDGER);
-    let bound: Vec<_> = ledger.bound.extract_if(|key, _| key.0 == device).collect();
+    let bound: Vec<_> = ledger
+        .bound
+        .extract_if(|&(owner, _), _| owner == device)
+        .collect();
     for ((_, resource), (part, offset)) in bound {
         ledger.publish(part, Some((resource, offset)), true);
     }
-    let live: Vec<_> = ledger.live.extract_if(|key, _| key.0 == device).collect();
+    let live: Vec<_> = ledger
+        .live
+        .extract_if(|&(owner, _), _| owner == device)
+        .collect();
     for (_, allocation) in live {
         ledger.release(allocation);
     }
-    ledger.heaps.retain(|key, _| key.0 != device);
+    ledger.heaps.retain(|&(owner, _), _| owner != device);
 }
 
 /// Sends a session the totals, and the allocations from before the epoch `earlier_than`.
-pub(super) fn state(instance: Instance, earlier_than: Epoch) {
+pub(super) fn send_statement(instance: Instance, earlier_than: Epoch) {
     let ledger = lock(&LEDGER);
     let mut earlier = Vec::new();
     if earlier_than > 0 {
-        earlier.extend(ledger.live.values().filter(|it| it.since < earlier_than));
+        earlier.extend(
+            ledger
+                .live
+                .values()
+                .filter(|live| live.since < earlier_than),
+        );
     }
     let heaps = ledger.heaps.values().cloned();
     let statement = Statement {

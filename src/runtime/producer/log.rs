@@ -6,18 +6,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use stagelight_format::limits;
 use stagelight_format::timeline::{Epoch, Event, LogLine, Severity, Topic};
 
-use super::{demand, expectation, outbox};
+use super::demand::demand;
+use super::{expectation, outbox};
 use crate::host::{self, lock};
 
 /// Instances and devices are created before even a waiting session has begun, and that is when
-/// drivers and validation say most. `None` once the first session has had them.
+/// drivers and validation say most. This keeps their lines, and is `None` once the first session
+/// has had them.
 static EARLY: Mutex<Option<Vec<LogLine>>> = Mutex::new(Some(Vec::new()));
 static EARLY_LINES_LOST: AtomicU64 = AtomicU64::new(0);
 
-/// `text` is called only if the line is wanted.
+/// Writes a line to the sessions that want the log. `text` is called only if there are any.
 pub fn log(severity: Severity, tag: &'static str, text: impl FnOnce() -> String) {
     let wanted = || demand().topics.has(Topic::Log);
-    if host::exit::is_forked() || !(wanted() || expectation::is_under_way()) {
+    if host::exit::is_forked() || !(wanted() || expectation::is_session_expected()) {
         return;
     }
     let line = LogLine {

@@ -1,4 +1,4 @@
-//! The Perfetto producer: data sources, sessions, interning and packets. It knows no Vulkan.
+//! The Perfetto producer: data sources, sessions, interning and packets. It knows no graphics API.
 //!
 //! The SDK may stall whoever writes a packet for half a minute, so one thread of ours does all the
 //! writing. Other threads only read the [`Demand`] and leave batches in a bounded outbox.
@@ -8,6 +8,7 @@ mod demand;
 mod expectation;
 pub mod ledger;
 mod log;
+mod message;
 mod outbox;
 mod process_settings;
 mod recorder_link;
@@ -18,10 +19,11 @@ mod session;
 mod startup;
 mod writer;
 
-pub use delivery::{Extent, deliver};
+pub use delivery::deliver;
 pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use expectation::wait_for_session;
 pub use log::log;
+pub use message::Extent;
 pub use outbox::{
     advertise_counters, count, count_lost_events, count_unknown_vsync, fire, publish, publish_event,
 };

@@ -2,48 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use stagelight_format::counters::Counter;
-use stagelight_format::counters::request::Request;
 use stagelight_format::limits;
-use stagelight_format::link::Source;
-use stagelight_format::settings::Settings;
 use stagelight_format::timeline::{
-    Epoch, Event, Kind, MissingCause, StageBatch, StageCounts, Tally, Topic, Topics,
+    Epoch, Event, Kind, MissingCause, StageBatch, StageCounts, Tally, Topic,
 };
 
-use super::delivery::Delivery;
-use super::ledger::Statement;
-use super::sdk::{Instance, Pending};
-use crate::front_end::Outstanding;
-use crate::host::{self, lock};
+use super::message::Message;
+use crate::host::{halt, lock};
 
-pub enum Message {
-    Batch(StageBatch),
-    Count(Epoch, Tally),
-    Event(Epoch, Topic, Event),
-    LostEvents(Epoch, Topic, u64),
-    UnknownVsyncs(Epoch, u64),
-    Statement(Instance, Statement),
-    Trigger(&'static str),
-    Start(Instance, Source, Epoch, Topics, Box<Settings>),
-    /// What the instance's session asks of counters.
-    Counters(Instance, Arc<Request>),
-    Advertise(Vec<Counter>),
-    /// The service asks for a flush. `Commit` follows once finished work is in the outbox.
-    Flush(Instance, Pending),
-    Commit(Instance, Pending),
-    /// The service ends a session. `Close` follows once the session's work is in the outbox.
-    Stop(Instance, Epoch, Pending),
-    Close(Instance, Outstanding),
-    Deliver(Delivery),
-}
-
+/// Counts are merged by epoch until they are sent, so that they take no room however many come.
 struct Mail {
     messages: Vec<Message>,
-    /// Stages that never became a batch. Merged by epoch, so that they take no room.
     counts: Vec<(Epoch, Tally)>,
     lost_events: Vec<(Epoch, Topic, u64)>,
     unknown_vsyncs: BTreeMap<Epoch, u64>,
@@ -66,9 +39,21 @@ impl Mail {
         }
     }
 
+    fn lose_batch(&mut self, mut batch: StageBatch) {
+        let mut dropped = StageCounts::default();
+        for stage in &batch.stages {
+            match stage.kind {
+                Kind::Frame => self.lose_events(batch.epoch, Topic::Frames, 1),
+                kind => dropped.count(kind.level()),
+            }
+        }
+        batch.tally.miss(MissingCause::Backlog, dropped);
+        self.count(batch.epoch, batch.tally);
+    }
+
     fn lose_events(&mut self, epoch: Epoch, topic: Topic, count: u64) {
-        let mut known = self.lost_events.iter_mut();
-        match known.find(|it| (it.0, it.1) == (epoch, topic)) {
+        let mut entries = self.lost_events.iter_mut();
+        match entries.find(|(when, what, _)| *when == epoch && *what == topic) {
             Some((_, _, sum)) => *sum += count,
             None => self.lost_events.push((epoch, topic, count)),
         }
@@ -76,8 +61,9 @@ impl Mail {
 
     /// A count belongs after the start of its sessions and before their close.
     fn enqueue_counts(&mut self) {
-        let counts = self.counts.drain(..);
-        (self.messages).extend(counts.map(|(epoch, tally)| Message::Count(epoch, tally)));
+        for (epoch, tally) in self.counts.drain(..) {
+            self.messages.push(Message::Count(epoch, tally));
+        }
         for (epoch, topic, count) in self.lost_events.drain(..) {
             self.messages.push(Message::LostEvents(epoch, topic, count));
         }
@@ -87,6 +73,7 @@ impl Mail {
     }
 }
 
+/// Sends a message that takes no room in the backlog, and wakes the writer.
 pub fn send(message: Message) {
     let mut mail = lock(&MAIL);
     mail.enqueue_counts();
@@ -99,19 +86,11 @@ pub fn send(message: Message) {
 pub fn publish(batches: impl IntoIterator<Item = StageBatch>) {
     let mut mail = lock(&MAIL);
     let before = mail.messages.len();
-    for mut batch in batches {
+    for batch in batches {
         if take_room(batch.bytes()) {
             mail.messages.push(Message::Batch(batch));
         } else {
-            let mut dropped = StageCounts::default();
-            for stage in &batch.stages {
-                match stage.kind {
-                    Kind::Frame => mail.lose_events(batch.epoch, Topic::Frames, 1),
-                    kind => dropped.count(kind.level()),
-                }
-            }
-            batch.tally.miss(MissingCause::Backlog, dropped);
-            mail.count(batch.epoch, batch.tally);
+            mail.lose_batch(batch);
         }
     }
     if mail.messages.len() > before {
@@ -124,9 +103,10 @@ pub fn publish(batches: impl IntoIterator<Item = StageBatch>) {
 /// It wakes nobody: while there is a session, the writer comes by often enough.
 pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
     let mut mail = lock(&MAIL);
-    match take_room(event.bytes()) {
-        true => mail.messages.push(Message::Event(epoch, topic, event)),
-        false => mail.lose_events(epoch, topic, 1),
+    if take_room(event.bytes()) {
+        mail.messages.push(Message::Event(epoch, topic, event));
+    } else {
+        mail.lose_events(epoch, topic, 1);
     }
 }
 
@@ -141,7 +121,7 @@ pub fn count_unknown_vsync(epoch: Epoch) {
 
 /// Adds a new device's counters to those that the data source offers.
 pub fn advertise_counters(counters: Vec<Counter>) {
-    if !counters.is_empty() && !host::exit::is_forked() {
+    if !counters.is_empty() && !halt::is_writer_gone() {
         send(Message::Advertise(counters));
     }
 }
@@ -158,7 +138,9 @@ pub fn count(epoch: Epoch, cause: MissingCause, stages: StageCounts) {
 
 fn take_room(bytes: usize) -> bool {
     let has_room = BACKLOG_BYTES.load(Ordering::Relaxed) < limits::BACKLOG_BYTES;
-    BACKLOG_BYTES.fetch_add(if has_room { bytes } else { 0 }, Ordering::Relaxed);
+    if has_room {
+        BACKLOG_BYTES.fetch_add(bytes, Ordering::Relaxed);
+    }
     has_room
 }
 
@@ -167,13 +149,13 @@ pub fn release(bytes: usize) {
     BACKLOG_BYTES.fetch_sub(bytes, Ordering::Relaxed);
 }
 
-/// Takes all there is, after waiting up to `patience` for a first message. `messages` is empty,
-/// and its memory serves for the next.
-pub fn receive(patience: Duration, messages: &mut Vec<Message>) {
-    const KEPT: usize = 1024;
-    messages.shrink_to(KEPT);
+/// Takes all messages, after waiting up to `timeout` for the first. `messages` must be empty, and
+/// the outbox keeps its memory for the next ones.
+pub fn receive(timeout: Duration, messages: &mut Vec<Message>) {
+    const KEPT_CAPACITY: usize = 1024;
+    messages.shrink_to(KEPT_CAPACITY);
     let empty = |mail: &mut Mail| mail.messages.is_empty();
-    let waited = ARRIVED.wait_timeout_while(lock(&MAIL), patience, empty);
+    let waited = ARRIVED.wait_timeout_while(lock(&MAIL), timeout, empty);
     let (mut mail, _) = waited.unwrap_or_else(PoisonError::into_inner);
     mail.enqueue_counts();
     std::mem::swap(&mut mail.messages, messages);

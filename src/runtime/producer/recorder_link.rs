@@ -1,45 +1,43 @@
-//! The layer's end of the socket to `stagelight record`. See [`stagelight_format::link`].
+//! The layer's end of the socket to `stagelight record`, which [`link`] describes.
 
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
+use std::io::{self, Read};
 use std::path::Path;
 
 use prost::Message;
-use rustix::net::{RecvFlags, recv};
 use stagelight_format::{limits, link};
 use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 
 use super::sdk::EmbeddedSession;
-use crate::host;
+use crate::sys::socket::Socket;
+use crate::{host, sys};
 
 /// A connection that has not been answered yet.
-pub struct Greeting(UnixStream);
+pub struct Greeting(Socket);
 
 impl Greeting {
     pub fn send(path: &Path) -> io::Result<Self> {
-        let mut socket = UnixStream::connect(path)?;
+        let mut socket = Socket::connect(path, limits::PERFETTO_WAIT)?;
         let hello = Hello {
             version: link::VERSION.into(),
-            pid: std::process::id(),
+            pid: sys::process::id(),
             name: host::process_name(),
         };
-        socket.write_all(&link::frame(&hello))?;
+        socket.send(&link::frame(&hello))?;
         Ok(Self(socket))
     }
 
-    pub fn answer(mut self) -> io::Result<(Welcome, RecorderLink)> {
-        self.0.set_read_timeout(Some(limits::PERFETTO_WAIT))?;
+    pub fn await_answer(self) -> io::Result<(Welcome, RecorderLink)> {
+        let Self(mut socket) = self;
         let mut length = [0; 4];
-        self.0.read_exact(&mut length)?;
+        socket.read_exact(&mut length)?;
         let mut message = Vec::new();
         let length = u32::from_le_bytes(length).into();
-        (&self.0).take(length).read_to_end(&mut message)?;
+        socket.by_ref().take(length).read_to_end(&mut message)?;
         let welcome = Welcome::decode(&*message)?;
         let link = RecorderLink {
-            socket: self.0,
+            socket,
             embedded: None,
-            stopping: false,
+            has_hung_up: false,
             triggers: Vec::new(),
         };
         Ok((welcome, link))
@@ -47,51 +45,57 @@ impl Greeting {
 }
 
 pub struct RecorderLink {
-    socket: UnixStream,
+    socket: Socket,
     embedded: Option<EmbeddedSession>,
-    stopping: bool,
-    /// For the next delivery.
-    pub triggers: Vec<String>,
+    has_hung_up: bool,
+    /// These go to `record` with the next delivery.
+    triggers: Vec<String>,
 }
 
 impl RecorderLink {
     pub fn start_embedded(&mut self, config: &[u8]) {
         self.embedded = EmbeddedSession::start(config);
+        if self.embedded.is_none() {
+            tracing::warn!("the embedded service has refused a session");
+        }
     }
 
-    /// Passes on what the embedded service holds, if it may hold anything, and ends its session
-    /// once `record` has hung up.
-    pub fn exchange(&mut self, has_news: bool) {
-        let has_news = (has_news && self.embedded.is_some()) || !self.triggers.is_empty();
-        let delivered = !has_news || self.deliver(false).is_ok();
-        let peeked = recv(
-            &self.socket,
-            &mut [0],
-            RecvFlags::DONTWAIT | RecvFlags::PEEK,
-        );
-        let listening = peeked == Err(rustix::io::Errno::WOULDBLOCK);
-        let hung_up = !(delivered && listening);
-        if hung_up
-            && !std::mem::replace(&mut self.stopping, true)
-            && let Some(session) = &mut self.embedded
-        {
+    pub fn add_trigger(&mut self, name: &str) {
+        self.triggers.push(name.into());
+    }
+
+    /// Passes on the triggers and what the embedded service holds, and ends its session once
+    /// `record` has hung up. `has_committed` says whether the service can hold anything new.
+    pub fn exchange(&mut self, has_committed: bool) {
+        let has_news = (has_committed && self.embedded.is_some()) || !self.triggers.is_empty();
+        let has_failed = has_news && !self.deliver(Delivery::default());
+        if self.has_hung_up || (!has_failed && self.socket.is_quiet()) {
+            return;
+        }
+        tracing::debug!("`stagelight record` has hung up");
+        self.has_hung_up = true;
+        if let Some(session) = &mut self.embedded {
             session.stop();
         }
     }
 
+    /// Passes on the rest, and tells `record` that nothing is missing.
     pub fn complete(mut self) {
-        _ = self.deliver(true);
-        // Where we share the program's descriptors, its forks hold the socket open.
-        _ = self.socket.shutdown(Shutdown::Both);
+        self.deliver(Delivery {
+            complete: true,
+            ..Delivery::default()
+        });
+        self.socket.shut_down();
     }
 
-    fn deliver(&mut self, complete: bool) -> io::Result<()> {
-        let packets = self.embedded.as_mut().map(EmbeddedSession::read);
-        let delivery = Delivery {
-            packets: packets.unwrap_or_default(),
-            complete,
-            triggers: std::mem::take(&mut self.triggers),
-        };
-        self.socket.write_all(&link::frame(&delivery))
+    /// Fills `delivery` with the packets and triggers so far, and returns whether it was sent.
+    fn deliver(&mut self, mut delivery: Delivery) -> bool {
+        if let Some(session) = &mut self.embedded {
+            delivery.packets = session.read();
+        }
+        delivery.triggers = std::mem::take(&mut self.triggers);
+        let sent = self.socket.send(&link::frame(&delivery));
+        sent.inspect_err(|error| tracing::debug!(%error, "cannot deliver to `stagelight record`"))
+            .is_ok()
     }
 }

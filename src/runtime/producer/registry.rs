@@ -10,130 +10,221 @@ use stagelight_format::timeline::{Boundary, Epoch, Level, Topic, Topics};
 use stagelight_protos::perfetto::DataSourceConfig;
 
 use super::demand::{self, Demand};
-use super::outbox::{self, Message};
+use super::message::{Message, SessionStart};
 use super::sdk::{self, Instance, Pending};
-use super::{expectation, process_settings};
+use super::{expectation, log, outbox, process_settings};
 use crate::host::{self, lock};
 
+/// One data source that one session has set up.
 struct Registration {
     instance: Instance,
     session: u64,
     source: Source,
     settings: Settings,
-    request: Option<Arc<Request>>,
-    /// Of the instances of one source that a session starts, only the first writes.
-    writes: bool,
-    started: bool,
+    counter_request: Option<Arc<Request>>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    SetUp,
+    Writing,
+    /// The session has started this source under its other name already, and that one writes.
+    Duplicate,
 }
 
 struct Registry {
-    instances: Vec<Registration>,
-    /// The settings that stay in force between sessions, if `always_instrument` asked for that.
-    standing: Option<Settings>,
+    registrations: Vec<Registration>,
+    /// These settings stay in force between sessions, because `always_instrument` asked for that.
+    standing_settings: Option<Settings>,
     epoch: Epoch,
 }
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    instances: Vec::new(),
-    standing: None,
+    registrations: Vec::new(),
+    standing_settings: None,
     epoch: 0,
 });
 
 impl Registry {
-    fn find(&self, instance: Instance) -> Option<usize> {
-        self.instances.iter().position(|it| it.instance == instance)
+    fn index_of(&self, instance: Instance) -> Option<usize> {
+        self.registrations
+            .iter()
+            .position(|known| known.instance == instance)
+    }
+
+    fn started(&self) -> impl Iterator<Item = &Registration> + Clone {
+        self.registrations
+            .iter()
+            .filter(|known| known.state != State::SetUp)
+    }
+
+    fn writers(&self) -> impl Iterator<Item = &Registration> + Clone {
+        self.registrations
+            .iter()
+            .filter(|known| known.state == State::Writing)
+    }
+
+    fn writers_of(&self, session: u64) -> impl Iterator<Item = &Registration> {
+        self.writers()
+            .filter(move |writer| writer.session == session)
+    }
+
+    fn start(&mut self, index: usize) {
+        let Registration {
+            instance,
+            session,
+            source,
+            settings,
+            ..
+        } = self.registrations[index];
+        let twin = self
+            .writers_of(session)
+            .find(|writer| writer.source == source);
+        let twin = twin.map(|twin| twin.instance);
+        self.epoch += 1;
+        self.registrations[index].state = match twin {
+            Some(_) => State::Duplicate,
+            None => State::Writing,
+        };
+        if settings.always_instrument && source == Source::Stages {
+            self.standing_settings = Some(settings);
+        }
+        outbox::send(Message::Start(Box::new(SessionStart {
+            instance: twin.unwrap_or(instance),
+            source,
+            epoch: self.epoch,
+            topics: topics_of(source, &settings),
+            settings,
+        })));
+        self.pass_on_counter_request(session);
+        self.update_demand();
+        if source == Source::Log {
+            log::release_early_lines(self.epoch);
+        }
+        self.release_program_if_started(session);
     }
 
     /// Tells a session's writers of stages and of counters what it asks of counters.
-    fn pass_on_request(&self, session: u64) {
-        let writers = (self.instances.iter()).filter(|it| it.writes && it.session == session);
-        if let Some(request) = writers.clone().find_map(|it| it.request.as_ref()) {
-            for it in writers.filter(|it| matches!(it.source, Source::Stages | Source::Counters)) {
-                outbox::send(Message::Counters(it.instance, request.clone()));
+    fn pass_on_counter_request(&self, session: u64) {
+        let request = self
+            .writers_of(session)
+            .find_map(|writer| writer.counter_request.as_ref());
+        let Some(request) = request else {
+            return;
+        };
+        for writer in self.writers_of(session) {
+            if matches!(writer.source, Source::Stages | Source::Counters) {
+                outbox::send(Message::Counters(writer.instance, request.clone()));
             }
         }
     }
 
-    fn announce(&self) {
-        let started = self.instances.iter().filter(|it| it.started);
-        let mut topics = Topics::default();
-        for it in started.clone() {
-            topics |= topics_of(it.source, &it.settings);
+    /// A program that waits for a session may go on once all of its data sources have started.
+    fn release_program_if_started(&self, session: u64) {
+        let is_pending =
+            |known: &Registration| known.session == session && known.state == State::SetUp;
+        if self.registrations.iter().any(is_pending) {
+            return;
         }
-        let requests = started
+        if self
+            .started()
+            .any(|started| started.source == Source::Stages)
+        {
+            expectation::note_start_with_stages();
+        } else {
+            expectation::note_start_without_stages();
+        }
+    }
+
+    fn update_demand(&self) {
+        let mut topics = Topics::default();
+        for started in self.started() {
+            topics |= topics_of(started.source, &started.settings);
+        }
+        let mut requests = self
+            .writers()
+            .filter_map(|writer| writer.counter_request.as_ref())
+            .filter(|request| !request.is_empty());
+        let level_for_counters = requests
             .clone()
-            .filter(|it| it.writes)
-            .filter_map(|it| it.request.as_ref());
-        let mut requests = requests.filter(|it| !it.is_empty());
-        let counted = requests
-            .clone()
-            .map(|it| it.boundary.level_to_record())
+            .map(|request| request.boundary.level_to_record())
             .max();
-        let of_stages = started.filter(|it| it.source == Source::Stages);
-        let running = of_stages.map(|it| &it.settings);
-        let all = running.clone().chain(&self.standing);
-        let inner = all.clone().map(level_needed).max().max(counted);
+        let running = self
+            .started()
+            .filter(|started| started.source == Source::Stages)
+            .map(|started| &started.settings);
+        let mut in_force = running.clone().chain(&self.standing_settings);
+        let level_to_record = in_force
+            .clone()
+            .map(level_needed)
+            .max()
+            .max(level_for_counters);
         let demand = Demand {
-            level: running.clone().map(level_needed).max().max(counted),
-            instrument: inner.filter(|&level| level > Level::Submit),
-            details: all.clone().any(|settings| settings.details),
-            counters: counted.is_some(),
+            level: running
+                .clone()
+                .map(level_needed)
+                .max()
+                .max(level_for_counters),
+            instrument: level_to_record.filter(|&level| level > Level::Submit),
+            details: in_force.any(|settings| settings.details),
+            counters: level_for_counters.is_some(),
             topics,
             epoch: self.epoch,
         };
-        let timeouts = running.map(|it| it.hang_timeout).filter(|it| !it.is_zero());
-        demand::set(demand, requests.next().cloned(), timeouts.min());
+        let hang_timeout = running
+            .map(|settings| settings.hang_timeout)
+            .filter(|timeout| !timeout.is_zero())
+            .min();
+        demand::set(demand, requests.next().cloned(), hang_timeout);
     }
 }
 
 /// Labels that stand for frames must be timed even where they are not shown.
 fn level_needed(settings: &Settings) -> Level {
-    match settings.frames && !settings.frame_label.is_empty() {
-        true => settings.level.max(Level::Pass),
-        false => settings.level,
+    if settings.frames && !settings.frame_label.is_empty() {
+        settings.level.max(Level::Pass)
+    } else {
+        settings.level
     }
 }
 
-/// What a session of this source wants besides stages.
+/// Returns what a session of this source wants besides stages.
 fn topics_of(source: Source, settings: &Settings) -> Topics {
-    let all = [
-        (Source::Stages, Topic::Frames, settings.frames),
-        (Source::Stages, Topic::Vsync, settings.vsync),
-        (Source::Stages, Topic::Calls, settings.calls),
-        (Source::Stages, Topic::Compiles, settings.compiles),
-        (
-            Source::Stages,
-            Topic::Hangs,
-            !settings.hang_timeout.is_zero(),
-        ),
-        (Source::Stages, Topic::DeviceLoss, true),
+    let choices: &[(Topic, bool)] = match source {
+        Source::Stages => &[
+            (Topic::Frames, settings.frames),
+            (Topic::Vsync, settings.vsync),
+            (Topic::Calls, settings.calls),
+            (Topic::Compiles, settings.compiles),
+            (Topic::Hangs, !settings.hang_timeout.is_zero()),
+            (Topic::DeviceLoss, true),
+        ],
         // Totals are right only if the process has kept them from its start.
-        (
-            Source::Memory,
+        Source::Memory => &[(
             Topic::Memory,
             settings.memory && process_settings::settings().memory,
-        ),
-        (
-            Source::Counters,
+        )],
+        Source::Counters => &[(
             Topic::Frames,
             settings.frames && settings.counter_boundary == Boundary::Frame,
-        ),
-        (Source::Log, Topic::Log, settings.log),
-    ];
-    let wanted = all.into_iter().filter(|&(of, _, on)| of == source && on);
-    wanted.map(|(_, topic, _)| topic).collect()
+        )],
+        Source::Log => &[(Topic::Log, settings.log)],
+    };
+    let wanted = choices.iter().filter(|(_, is_wanted)| *is_wanted);
+    wanted.map(|(topic, _)| *topic).collect()
 }
 
 /// Returns once the demand includes every session that the writer has been told of.
-pub fn wait_for_announcement() {
+pub fn wait_for_demand() {
     drop(lock(&REGISTRY));
 }
 
 /// Applies the process's own settings, before any session.
-pub fn set_standing(settings: &Settings) {
+pub fn apply_process_settings(settings: &Settings) {
     let mut registry = lock(&REGISTRY);
-    registry.standing = settings.always_instrument.then_some(*settings);
-    registry.announce();
+    registry.standing_settings = settings.always_instrument.then_some(*settings);
+    registry.update_demand();
 }
 
 fn read_settings(config: &DataSourceConfig) -> Settings {
@@ -145,77 +236,47 @@ fn read_settings(config: &DataSourceConfig) -> Settings {
             config.name()
         ));
     }
-    if settings.verbose {
-        sdk::print_log();
-    }
+    host::diagnostics::show(settings.diagnostics());
     settings
 }
 
-/// Hears of sessions on the SDK's thread, and never waits for ours.
+/// Hears of sessions on the SDK's thread, and never waits for the writer.
 pub struct Listener;
 
 impl sdk::Listener for Listener {
     fn set_up(instance: Instance, config: &[u8]) {
-        let config = DataSourceConfig::decode(config).unwrap_or_default();
+        let config = DataSourceConfig::decode(config)
+            .inspect_err(|error| tracing::warn!(%error, "cannot read a data source's config"))
+            .unwrap_or_default();
         // After a panic the session still runs, so that its trace tells of it.
         let settings = host::panic::contain(|| read_settings(&config)).unwrap_or_default();
         let source = Source::named(config.name()).unwrap_or_default();
-        let request = (source == Source::Counters).then(|| {
+        let session = config.tracing_session_id();
+        tracing::info!(
+            session,
+            source = config.name(),
+            level = settings.level.name(),
+            options = config.legacy_config(),
+            "a session is starting"
+        );
+        let counter_request = (source == Source::Counters).then(|| {
             let counters = config.gpu_counter_config.clone().unwrap_or_default();
             Request::new(counters, &settings).into()
         });
-        lock(&REGISTRY).instances.push(Registration {
+        lock(&REGISTRY).registrations.push(Registration {
             instance,
-            session: config.tracing_session_id(),
+            session,
             source,
-            request,
             settings,
-            writes: false,
-            started: false,
+            counter_request,
+            state: State::SetUp,
         });
     }
 
     fn start(instance: Instance) {
         let mut registry = lock(&REGISTRY);
-        let Some(index) = registry.find(instance) else {
-            return;
-        };
-        let Registration {
-            session,
-            source,
-            settings,
-            ..
-        } = registry.instances[index];
-        let mut others = registry.instances.iter();
-        let writer =
-            others.find(|other| other.writes && (other.session, other.source) == (session, source));
-        let writer = writer.map(|other| other.instance);
-        registry.epoch += 1;
-        registry.instances[index].started = true;
-        registry.instances[index].writes = writer.is_none();
-        if settings.always_instrument && source == Source::Stages {
-            registry.standing = Some(settings);
-        }
-        let (instance, epoch) = (writer.unwrap_or(instance), registry.epoch);
-        let topics = topics_of(source, &settings);
-        outbox::send(Message::Start(
-            instance,
-            source,
-            epoch,
-            topics,
-            settings.into(),
-        ));
-        registry.pass_on_request(session);
-        registry.announce();
-        if source == Source::Log {
-            super::log::release_early_lines(epoch);
-        }
-        let all = registry.instances.iter();
-        if all.clone().all(|it| it.started || it.session != session) {
-            expectation::note_start(
-                all.clone()
-                    .any(|it| it.started && it.source == Source::Stages),
-            );
+        if let Some(index) = registry.index_of(instance) {
+            registry.start(index);
         }
     }
 
@@ -225,11 +286,14 @@ impl sdk::Listener for Listener {
 
     fn stop(instance: Instance, pending: Pending) {
         let mut registry = lock(&REGISTRY);
-        if let Some(index) = registry.find(instance) {
-            registry.instances.remove(index);
-            registry.epoch += 1;
-            outbox::send(Message::Stop(instance, registry.epoch, pending));
-            registry.announce();
-        }
+        let Some(index) = registry.index_of(instance) else {
+            return;
+        };
+        let stopped = registry.registrations.remove(index);
+        registry.epoch += 1;
+        outbox::send(Message::Stop(instance, registry.epoch, pending));
+        registry.update_demand();
+        drop(registry);
+        tracing::debug!(stopped.session, ?stopped.source, "the service is stopping a session");
     }
 }

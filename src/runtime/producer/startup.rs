@@ -1,88 +1,121 @@
-//! Starts the producer: its thread, its link to `record`, and the SDK.
+//! Starts the producer: the writer thread, the link to `record`, and the SDK.
 
+use std::ffi::OsString;
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use stagelight_format::encode::identity::Identity;
 use stagelight_format::timeline::Severity;
 use stagelight_format::{limits, link};
+use stagelight_protos::stagelight::Welcome;
 
-use super::delivery;
 use super::expectation::{self, TRACED_RESPONSE};
 use super::process_settings::settings;
-use super::recorder_link::Greeting;
+use super::recorder_link::{Greeting, RecorderLink};
 use super::registry::{self, Listener};
 use super::sdk::{self, Backend};
 use super::writer::Writer;
-use crate::host;
-use stagelight_format::encode::identity::Identity;
+use super::{delivery, log};
+use crate::host::halt::{self, Halt};
+use crate::{host, sys};
 
-/// To be called once. It does not wait for the SDK, which starts on the writer thread.
-pub fn start() {
-    static GREETED: AtomicBool = AtomicBool::new(false);
-    // Already now, so that the log keeps what is wrong with the settings.
+/// The SDK looks for `traced` at these paths, unless a variable names another.
+const TRACED_SOCKETS: [&str; 2] = [
+    "/run/perfetto/traced-producer.sock",
+    "/tmp/perfetto-producer",
+];
+const TRACED_SOCKET_VARIABLE: &str = "PERFETTO_PRODUCER_SOCK_NAME";
+
+/// Whether the writer has told `record` of this process, or has found that it cannot.
+static HAS_GREETED: AtomicBool = AtomicBool::new(false);
+
+/// Starts the writer thread, on which the SDK then starts. It is called once.
+///
+/// The writer calls `collect` to have all that the GPU has finished published.
+pub fn start(collect: fn()) {
+    // The log keeps its lines only while a session is expected, and bad settings belong in it.
     expectation::expect_session(limits::PERFETTO_WAIT);
-    host::descriptors::copy_warnings_to(|text| {
-        super::log(Severity::Warning, "stagelight", || text.into());
+    host::printer::copy_warnings_to(|text| {
+        log::log(Severity::Warning, "stagelight", || text.into());
     });
-    registry::set_standing(settings());
-    let recorder = std::env::var_os(link::SOCKET_VARIABLE);
-    let traced_is_likely = traced_socket_exists();
+    host::diagnostics::show(settings().diagnostics());
+    tracing::info!(
+        version = link::VERSION,
+        program = host::process_name(),
+        "the layer has started"
+    );
+    tracing::debug!(settings = ?settings());
+    registry::apply_process_settings(settings());
     expect_session(limits::PERFETTO_WAIT);
 
-    let spawned = sdk::spawn_writer(move || {
-        let greeting = recorder.and_then(|path| {
-            let greeting = Greeting::send(Path::new(&path));
-            greeting.inspect_err(warn_unrecorded).ok()
-        });
-        delivery::set_awaited(greeting.is_some());
-        GREETED.store(true, Ordering::Release);
-        let answer = greeting.and_then(|it| it.answer().inspect_err(warn_unrecorded).ok());
-        let (welcome, mut link) = answer.unzip();
-        let process = Identity::assume(
-            host::process(),
-            welcome.as_ref().map(|welcome| welcome.index),
-        );
-        let config = welcome.and_then(|welcome| welcome.config);
-        if settings().verbose {
-            sdk::print_log();
-        }
-        let started = sdk::start::<Listener>(match config {
-            Some(_) => Backend::Embedded,
-            None => Backend::System,
-        });
-        if let Err(error) = started {
-            delivery::set_awaited(false);
-            return give_up(&error);
-        }
-        match (&mut link, config) {
-            (Some(link), Some(config)) => link.start_embedded(&config),
-            (Some(_), None) => {}
-            (None, _) if traced_is_likely => expect_session(TRACED_RESPONSE),
-            (None, _) => expect_session(Duration::ZERO),
-        }
-        Writer::new(process, link).run();
-    });
-    match spawned {
-        // So that `record` knows of even the shortest-lived process.
-        Ok(_) => _ = host::wait_until(limits::PERFETTO_WAIT, || GREETED.load(Ordering::Acquire)),
-        Err(error) => give_up(&error),
+    // The program may change its variables at any time, so only its own thread reads them.
+    let recorder_socket = std::env::var_os(link::SOCKET_VARIABLE);
+    let is_traced_likely = traced_socket_exists();
+    let run = move || run_writer(recorder_socket, is_traced_likely, collect);
+    if let Err(error) = host::threads::spawn("stagelight-out", run) {
+        return give_up("cannot start a thread", &error);
     }
+    // This wait lets `record` know of even the shortest-lived process.
+    let has_greeted = || HAS_GREETED.load(Ordering::Acquire) || halt::is_writer_gone();
+    host::wait_until(limits::PERFETTO_WAIT, has_greeted);
 }
 
-/// For when a thread of ours cannot be started.
-pub fn give_up(error: &std::io::Error) {
-    expectation::expect_session(Duration::ZERO);
-    host::warn(format_args!(
-        "nothing will be traced: cannot start a thread: {error}"
-    ));
+/// Lets the program run untraced, and tells the user why.
+pub fn give_up(failure: &str, error: &io::Error) {
+    host::warn(format_args!("nothing will be traced: {failure}: {error}"));
+    halt::set(Halt::NoWriter);
+}
+
+fn run_writer(recorder_socket: Option<OsString>, is_traced_likely: bool, collect: fn()) {
+    if let Err(error) = host::descriptors::guard() {
+        return give_up("cannot open a socket", &error);
+    }
+    let (welcome, mut link) = greet_recorder(recorder_socket).unzip();
+    let index = welcome.as_ref().map(|welcome| welcome.index);
+    let process = Identity::assume(host::process(), index);
+    let embedded_config = welcome.and_then(|welcome| welcome.config);
+    let backend = match embedded_config {
+        Some(_) => Backend::Embedded,
+        None => Backend::System,
+    };
+    tracing::info!(
+        ?backend,
+        under_record = link.is_some(),
+        is_traced_likely,
+        "starting the Perfetto SDK"
+    );
+    if let Err(error) = sdk::start::<Listener>(backend) {
+        return give_up("cannot start a thread", &error);
+    }
+    match (&mut link, embedded_config) {
+        (Some(link), Some(config)) => link.start_embedded(&config),
+        // `record --system` has a session of `traced` on its way.
+        (Some(_), None) => {}
+        (None, _) if is_traced_likely => expect_session(TRACED_RESPONSE),
+        (None, _) => expect_session(Duration::ZERO),
+    }
+    Writer::new(process, link, collect).run();
+}
+
+/// Returns `None` if the program does not run under `record`, or if that does not answer.
+fn greet_recorder(socket: Option<OsString>) -> Option<(Welcome, RecorderLink)> {
+    let greeting = socket.and_then(|path| {
+        Greeting::send(Path::new(&path))
+            .inspect_err(warn_unrecorded)
+            .ok()
+    });
+    delivery::set_awaited(greeting.is_some());
+    HAS_GREETED.store(true, Ordering::Release);
+    greeting?.await_answer().inspect_err(warn_unrecorded).ok()
 }
 
 fn expect_session(within: Duration) {
     expectation::expect_session(within.max(settings().wait_for_session));
 }
 
-fn warn_unrecorded(error: &std::io::Error) {
+fn warn_unrecorded(error: &io::Error) {
     let name = host::process_name();
     host::warn(format_args!(
         "{name} is not recorded: cannot reach `stagelight record`: {error}"
@@ -90,14 +123,13 @@ fn warn_unrecorded(error: &std::io::Error) {
 }
 
 fn traced_socket_exists() -> bool {
-    match std::env::var_os("PERFETTO_PRODUCER_SOCK_NAME") {
-        // Abstract and network addresses have no file.
-        Some(name) => !Path::new(&name).is_absolute() || Path::new(&name).exists(),
-        None => [
-            "/run/perfetto/traced-producer.sock",
-            "/tmp/perfetto-producer",
-        ]
-        .iter()
-        .any(|path| Path::new(path).exists()),
-    }
+    let Some(address) = std::env::var_os(TRACED_SOCKET_VARIABLE) else {
+        return TRACED_SOCKETS
+            .map(Path::new)
+            .into_iter()
+            .any(sys::process::exists);
+    };
+    // Abstract and network addresses have no file to look for.
+    let address = Path::new(&address);
+    !address.is_absolute() || sys::process::exists(address)
 }

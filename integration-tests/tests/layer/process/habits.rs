@@ -5,14 +5,6 @@ use integration_tests::harness::{Lab, Running, Traced, built, config, sql};
 use super::{attachable, play_until, simulated, with_each_service, workload};
 
 #[test]
-fn a_program_may_close_descriptors_that_it_does_not_know() {
-    with_each_service(&simulated(), "closing_descriptors", 0, |run, trace| {
-        assert!(run.fact::<bool>("untouched"));
-        assert_eq!(trace.outline(), "before(step) | after(step)");
-    });
-}
-
-#[test]
 fn a_signal_meant_for_sigwait_reaches_it() {
     with_each_service(&simulated(), "in_sigwait", 0, |run, trace| {
         assert_eq!(run.fact::<i32>("signal"), libc::SIGUSR1);

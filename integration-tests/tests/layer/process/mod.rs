@@ -1,5 +1,7 @@
 //! The layer as a guest in a process, and as a client of a service that may fail it.
 
+mod descriptors;
+mod diagnostics;
 mod endings;
 mod frozen;
 mod habits;

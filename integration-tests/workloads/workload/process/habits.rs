@@ -1,7 +1,5 @@
 //! Workloads that take the whole process to be theirs.
 
-use std::fs::{self, File};
-use std::io::Seek;
 use std::os::fd::AsRawFd;
 
 use integration_tests::workload::fact;
@@ -9,26 +7,7 @@ use integration_tests::workloads;
 
 use super::Stepper;
 
-workloads![closing_descriptors, in_sigwait, broken_stderr];
-
-/// Closes all that it did not open, and puts files of its own in their place.
-fn closing_descriptors() {
-    const TEXT: &str = "the program's own";
-    Stepper::new().run("before");
-    // SAFETY: nothing in the program owns a descriptor past the standard three.
-    unsafe { libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, 0u32) };
-    let open = |number| {
-        let name = format!("file-{number}");
-        fs::write(&name, TEXT).unwrap();
-        File::options().read(true).write(true).open(name).unwrap()
-    };
-    let files: Vec<_> = (0..32).map(open).collect();
-    Stepper::new().run("after");
-    let untouched = |mut file: &File| {
-        file.stream_position().ok() == Some(0) && std::io::read_to_string(file).unwrap() == TEXT
-    };
-    fact("untouched", files.iter().all(untouched));
-}
+workloads![in_sigwait, broken_stderr];
 
 /// Blocks a signal only once the layer's threads exist. Any of them that took it would die of it.
 fn in_sigwait() {

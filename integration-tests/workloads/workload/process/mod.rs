@@ -1,6 +1,7 @@
 //! The workloads of `tests/layer/process`.
 
 pub mod churn;
+pub mod descriptors;
 pub mod endings;
 pub mod habits;
 pub mod rounds;

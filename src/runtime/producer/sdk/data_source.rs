@@ -11,7 +11,7 @@ use stagelight_protos::perfetto::DataSourceDescriptor;
 
 use crate::host::panic::contain;
 
-/// One session's use of one data source.
+/// One session's use of one data source, which Perfetto calls an instance of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instance {
     pub(super) source: *mut PerfettoDsImpl,
@@ -44,7 +44,7 @@ impl Drop for Pending {
     }
 }
 
-/// Called on the SDK's thread.
+/// The SDK calls these on its own thread.
 pub trait Listener {
     fn set_up(instance: Instance, config: &[u8]);
     fn start(instance: Instance);
@@ -53,7 +53,7 @@ pub trait Listener {
 }
 
 thread_local! {
-    /// Those of the thread that has registered them.
+    /// The writer registers the counters' data sources, and keeps them here to describe them anew.
     static COUNTER_SOURCES: RefCell<Vec<(&'static str, *mut PerfettoDsImpl)>> = RefCell::default();
 }
 

@@ -8,7 +8,7 @@ use perfetto_sdk_sys::{self as sys, PerfettoTracingSessionImpl};
 pub struct EmbeddedSession(NonNull<PerfettoTracingSessionImpl>);
 
 impl EmbeddedSession {
-    /// `config` is an encoded `TraceConfig`.
+    /// Starts a session with `config`, which is an encoded `TraceConfig`.
     pub fn start(config: &[u8]) -> Option<Self> {
         // SAFETY: the session is used only if it exists, and the config is only read.
         unsafe {
@@ -20,7 +20,7 @@ impl EmbeddedSession {
         }
     }
 
-    /// Does not wait: the stop needs an answer from the calling thread.
+    /// Asks for the stop and does not wait, because the stop needs an answer from the calling thread.
     pub fn stop(&mut self) {
         // SAFETY: the session lives until it is dropped.
         unsafe { sys::PerfettoTracingSessionStopAsync(self.0.as_ptr()) };

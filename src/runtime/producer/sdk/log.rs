@@ -1,13 +1,10 @@
-//! Keeps the SDK's log off the program's stderr.
+//! Turns the SDK's log into `tracing` events, which keeps it off the program's stderr.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::host;
+use crate::host::panic::contain;
 
-static PRINT: AtomicBool = AtomicBool::new(false);
-
-/// `perfetto::base::LogMessageCallbackArgs`.
+/// This matches `perfetto::base::LogMessageCallbackArgs`.
 #[repr(C)]
 struct LogLine {
     level: c_int,
@@ -23,20 +20,14 @@ unsafe extern "C" {
     fn set_log_callback(callback: extern "C" fn(LogLine));
 }
 
-/// To be called before the SDK starts its thread.
+/// This must be called before the SDK starts its thread.
 pub fn capture() {
     // SAFETY: the signature is that of the C++ function, and nothing logs yet.
     unsafe { set_log_callback(log) };
 }
 
-pub fn print_log() {
-    PRINT.store(true, Ordering::Relaxed);
-}
-
 extern "C" fn log(line: LogLine) {
-    if PRINT.load(Ordering::Relaxed) {
-        // SAFETY: the SDK passes a terminated string.
-        let message = unsafe { CStr::from_ptr(line.message) }.to_string_lossy();
-        host::panic::contain(|| host::warn(format_args!("perfetto: {message}")));
-    }
+    // SAFETY: the SDK passes a terminated string, which outlives this call.
+    let message = unsafe { CStr::from_ptr(line.message) };
+    contain(|| tracing::debug!(target: "perfetto", "{}", message.to_string_lossy()));
 }

@@ -9,45 +9,35 @@ mod log;
 mod tracer;
 
 use std::io;
-use std::thread::Thread;
 
 use perfetto_sdk::producer::Producer;
 use perfetto_sdk_sys::{self as sys, PerfettoProducerBackendInitArgs as InitArgs};
 
 pub use data_source::{Instance, Listener, Pending, describe_counters};
 pub use embedded::EmbeddedSession;
-pub use log::print_log;
 pub use tracer::{Sink, Tracer, wait_for_commits};
 
 use crate::host;
 
-/// Room for about 30,000 stages while the service is not looking.
+/// This is room for about 30,000 stages while the service is not looking.
 const SHARED_MEMORY_KB: u32 = 2048;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Backend {
-    /// A service inside this process.
+    /// The service runs inside this process.
     Embedded,
-    /// `traced`, whenever it is there.
+    /// The service is `traced`, whenever that is there.
     System,
 }
 
-/// Tells the service at once, and no later one.
+/// Fires a trigger in the service that is connected now, and in no later one.
 pub fn activate_trigger(name: &str) {
-    _ = Producer::activate_trigger(name, std::time::Duration::ZERO);
+    if let Err(error) = Producer::activate_trigger(name, std::time::Duration::ZERO) {
+        tracing::warn!(name, ?error, "cannot fire a trigger");
+    }
 }
 
-/// Starts the one thread that calls the SDK, with a table of descriptors of its own.
-pub fn spawn_writer(body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
-    host::spawn("stagelight-out", || {
-        // SAFETY: the thread is new, and the producer opens all its descriptors on it, and knows
-        // no driver.
-        unsafe { host::descriptors::leave_the_programs_table() };
-        body();
-    })
-}
-
-// In `catch.cc`.
+// `catch.cc` defines this.
 unsafe extern "C" {
     fn stagelight_call_catching(
         function: unsafe extern "C" fn(*const InitArgs),
@@ -55,7 +45,9 @@ unsafe extern "C" {
     ) -> bool;
 }
 
-/// To be called once. It fails if the SDK cannot start its thread, and must not be used then.
+/// Starts the SDK and registers our data sources. The writer calls this once.
+///
+/// It fails if the SDK cannot start its thread, and the SDK must not be used then.
 pub fn start<L: Listener>(backend: Backend) -> io::Result<()> {
     log::capture();
     let init = match backend {

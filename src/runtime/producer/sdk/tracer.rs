@@ -25,8 +25,9 @@ pub fn wait_for_commits() {
 /// Where one instance's packets go. It belongs to the writer thread.
 pub struct Sink {
     instance: Instance,
+    /// This counts how often the SDK has begun to drop packets.
     drops: u64,
-    /// The scratch memory that the SDK has us write to while it is dropping packets.
+    /// The SDK has us write to this memory while it is dropping packets.
     scratch: *mut u8,
 }
 
@@ -43,7 +44,7 @@ impl Sink {
         self.instance
     }
 
-    /// Gives `None` if the instance has ended.
+    /// Calls `body` with the instance's tracer, or returns `None` if the instance has ended.
     pub fn trace<T>(&mut self, body: impl FnOnce(&mut Tracer) -> T) -> Option<T> {
         let Instance { source, index } = self.instance;
         // SAFETY: `source` is registered. An iteration ends by itself when it runs out of
@@ -66,7 +67,7 @@ impl Sink {
 
 pub struct Tracer<'a> {
     sink: &'a mut Sink,
-    /// Stands on a live tracer.
+    /// This stands on a live tracer.
     iteration: sys::PerfettoDsImplTracerIterator,
 }
 
@@ -84,7 +85,7 @@ impl Tracer<'_> {
     /// Hands the packets so far to the service, without waiting.
     pub fn commit(&mut self) {
         extern "C" fn acknowledge(number: *mut c_void) {
-            SERVICE.note_move();
+            SERVICE.note_progress();
             COMMITS_ACKNOWLEDGED.fetch_max(number.addr(), Ordering::Release);
         }
         let number = COMMITS_SENT.fetch_add(1, Ordering::Relaxed) + 1;
@@ -106,7 +107,9 @@ impl PacketSink for Tracer<'_> {
             sys::PerfettoDsTracerImplPacketBegin(tracer, writer.as_mut_ptr());
             let writer = writer.assume_init_mut();
             if packet.len() <= writer.end.addr() - writer.write_ptr.addr() {
-                (writer.write_ptr).copy_from_nonoverlapping(packet.as_ptr(), packet.len());
+                writer
+                    .write_ptr
+                    .copy_from_nonoverlapping(packet.as_ptr(), packet.len());
                 writer.write_ptr = writer.write_ptr.add(packet.len());
             } else {
                 sys::PerfettoPbMsgWriterAppendBytesSlowpath(writer, packet.as_ptr(), packet.len());

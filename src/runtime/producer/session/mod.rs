@@ -23,7 +23,7 @@ use stagelight_format::timeline::{
 };
 
 use crate::front_end::Outstanding;
-use crate::producer::ledger::Statement;
+use crate::producer::message::Statement;
 use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
 use accounts::Accounts;
 use counters::{CounterSession, announce_disturbance};

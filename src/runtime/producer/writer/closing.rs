@@ -7,28 +7,29 @@ use stagelight_format::link::{Source, triggers};
 use super::{Writer, restate_memory};
 use crate::front_end::Outstanding;
 use crate::host;
-use crate::producer::delivery::{self, Delivery, Extent};
-use crate::producer::outbox::{self, Message};
+use crate::producer::message::{Delivery, Extent, Message};
 use crate::producer::sdk::{self, Instance};
 use crate::producer::session::State;
+use crate::producer::{delivery, outbox};
 
 impl Writer {
     pub(super) fn close_settled_sessions(&mut self) {
         for index in 0..self.sessions.len() {
             if let State::Stopping(deadline) = self.sessions[index].state {
-                crate::worker::collect();
+                (self.collect)();
                 self.try_to_close(index, Instant::now() >= deadline);
             }
         }
     }
 
     /// The closing message queues behind every batch that `outstanding` does not count.
-    fn try_to_close(&mut self, index: usize, overdue: bool) {
+    fn try_to_close(&mut self, index: usize, is_overdue: bool) {
         let session = &mut self.sessions[index];
-        let (instance, level) = (session.instance(), session.settings.level);
+        let instance = session.instance();
+        let level = session.settings.level;
         crate::front_end::outstanding(session.epochs.clone(), &mut |outstanding| {
             // The log too waits for the GPU, which passes inserted labels.
-            if overdue || outstanding.in_flight.shown_at(level) == 0 {
+            if is_overdue || outstanding.in_flight.shown_at(level) == 0 {
                 restate_memory(session);
                 session.state = State::Closing;
                 outbox::send(Message::Close(instance, outstanding));
@@ -54,13 +55,16 @@ impl Writer {
         }
         self.commit();
 
+        // The service takes the session to have stopped when it is dropped, so that comes last.
         let closed = self.sessions.remove(index);
+        tracing::info!(source = ?closed.source, accounts = ?closed.accounts, "a session has ended");
         if self.sessions.is_empty() {
             self.sign_off();
         }
         drop(closed);
     }
 
+    /// Gets the last packets out of the process, once no session is left.
     fn sign_off(&mut self) {
         if let Some(link) = self.link.take() {
             link.complete();
@@ -77,6 +81,7 @@ impl Writer {
                     self.try_to_close(index, true);
                 }
             }
+            // The delivery comes round again behind the messages that close the sessions.
             return outbox::send(Message::Deliver(delivery));
         }
         self.commit();

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use stagelight_format::limits;
 use stagelight_format::link::{Source, triggers};
-use stagelight_format::timeline::{MissingCause, StageBatch, Topic};
+use stagelight_format::timeline::{Epoch, MissingCause, StageBatch, Topic};
 
-use super::outbox::{self, Message};
+use super::message::{Message, SessionStart};
 use super::recorder_link::RecorderLink;
 use super::sdk::{self, Instance};
 use super::session::{Session, State};
-use super::{delivery, ledger, registry};
+use super::{delivery, ledger, outbox, registry};
 use crate::host;
 use stagelight_format::encode::counter_descriptor::Advertisement;
 use stagelight_format::encode::identity::Identity;
@@ -21,13 +21,15 @@ use warnings::LossWarnings;
 
 /// A killed program loses what was written in this time.
 const COMMIT_PERIOD: Duration = Duration::from_millis(50);
-/// With the next, this keeps the embedded service's buffer from ever filling.
+/// This and [`STAGES_AT_A_TIME`] keep the embedded service's buffer from ever filling.
 const COMMIT_BYTES: usize = 512 << 10;
-/// How often each sequence starts afresh and memory totals are told again, for ring buffers.
+/// This often, each sequence starts afresh and memory totals are repeated, for ring buffers.
 const REFRESH_PERIOD: Duration = Duration::from_secs(1);
 const STAGES_AT_A_TIME: usize = 1024;
 
 pub struct Writer {
+    /// This has all that the GPU has finished put into the outbox.
+    collect: fn(),
     process: Identity,
     link: Option<RecorderLink>,
     sessions: Vec<Session>,
@@ -36,14 +38,15 @@ pub struct Writer {
     last_refresh: Instant,
     warnings: LossWarnings,
     is_exiting: bool,
-    /// To be fired after the next commit.
+    /// These are fired after the next commit.
     triggers: Vec<&'static str>,
 }
 
 impl Writer {
-    pub fn new(process: Identity, link: Option<RecorderLink>) -> Self {
+    pub fn new(process: Identity, link: Option<RecorderLink>, collect: fn()) -> Self {
         delivery::set_awaited(link.is_some());
         Self {
+            collect,
             process,
             link,
             sessions: Vec::new(),
@@ -59,10 +62,10 @@ impl Writer {
     pub fn run(mut self) {
         let mut messages = Vec::new();
         loop {
-            outbox::receive(self.patience(), &mut messages);
+            outbox::receive(self.timeout(), &mut messages);
             // The service and the program wait for our answers, so a panic must not end the loop.
             for message in messages.drain(..) {
-                delivery::WRITER.note_move();
+                delivery::WRITER.note_progress();
                 host::panic::contain(|| self.handle(message));
                 host::panic::contain(|| self.commit_if_due());
             }
@@ -71,8 +74,12 @@ impl Writer {
         }
     }
 
-    fn patience(&self) -> Duration {
-        if self.sessions.iter().any(|it| it.state != State::Running) {
+    fn timeout(&self) -> Duration {
+        if self
+            .sessions
+            .iter()
+            .any(|session| session.state != State::Running)
+        {
             Duration::from_millis(1)
         } else if self.sessions.is_empty() && self.link.is_none() {
             Duration::MAX
@@ -85,7 +92,9 @@ impl Writer {
         match message {
             Message::Batch(batch) => {
                 outbox::release(batch.bytes());
-                (0..self.sessions.len()).for_each(|index| self.offer(index, &batch));
+                for index in 0..self.sessions.len() {
+                    self.offer(index, &batch);
+                }
             }
             Message::Count(epoch, tally) => {
                 let sessions = self.sessions.iter_mut();
@@ -95,18 +104,17 @@ impl Writer {
             }
             Message::Event(epoch, topic, event) => {
                 outbox::release(event.bytes());
-                for session in self.sessions.iter_mut().filter(|it| it.wants(epoch, topic)) {
+                for session in wanting(&mut self.sessions, epoch, topic) {
                     session.write_event(&self.process, &event);
                 }
             }
             Message::LostEvents(epoch, topic, count) => {
-                for session in self.sessions.iter_mut().filter(|it| it.wants(epoch, topic)) {
+                for session in wanting(&mut self.sessions, epoch, topic) {
                     session.accounts.events_lost += count;
                 }
             }
             Message::UnknownVsyncs(epoch, count) => {
-                let sessions = self.sessions.iter_mut();
-                for session in sessions.filter(|it| it.wants(epoch, Topic::Vsync)) {
+                for session in wanting(&mut self.sessions, epoch, Topic::Vsync) {
                     session.accounts.vsyncs_unknown += count;
                 }
             }
@@ -116,21 +124,7 @@ impl Writer {
                 }
             }
             Message::Trigger(name) => self.triggers.push(name),
-            Message::Start(instance, source, epoch, topics, settings) => {
-                match find(&mut self.sessions, instance) {
-                    Some(session) => session.widen(topics, &settings),
-                    None => {
-                        let session = Session::new(instance, source, epoch, topics, *settings);
-                        if session.topics.has(Topic::Memory) {
-                            // Or else an allocation could fall between the statement and the events.
-                            registry::wait_for_announcement();
-                            ledger::state(instance, epoch);
-                        }
-                        self.sessions.push(session);
-                        delivery::set_awaited(true);
-                    }
-                }
-            }
+            Message::Start(start) => self.start_session(*start),
             Message::Counters(instance, request) => {
                 if let Some(session) = find(&mut self.sessions, instance) {
                     session.ask_for_counters(&self.process, request);
@@ -142,7 +136,7 @@ impl Writer {
                 }
             }
             Message::Flush(instance, pending) => {
-                crate::worker::collect();
+                (self.collect)();
                 if let Some(session) = find(&mut self.sessions, instance) {
                     restate_memory(session);
                 }
@@ -167,6 +161,27 @@ impl Writer {
         }
     }
 
+    fn start_session(&mut self, start: SessionStart) {
+        let SessionStart {
+            instance,
+            source,
+            epoch,
+            topics,
+            settings,
+        } = start;
+        if let Some(session) = find(&mut self.sessions, instance) {
+            return session.widen(topics, &settings);
+        }
+        if topics.has(Topic::Memory) {
+            // Without this wait, an allocation could fall between the statement and the events.
+            registry::wait_for_demand();
+            ledger::send_statement(instance, epoch);
+        }
+        self.sessions
+            .push(Session::new(instance, source, epoch, topics, settings));
+        delivery::set_awaited(true);
+    }
+
     /// Writes what the session at `index` wants of a batch.
     fn offer(&mut self, index: usize, batch: &StageBatch) {
         let session = &self.sessions[index];
@@ -188,8 +203,8 @@ impl Writer {
         host::panic::test_site("writer");
         let session = &mut self.sessions[index];
         // Of work submitted after its stop, a session takes only the labels that it saw begin.
-        let own = session.epochs.contains(&batch.epoch);
-        if own {
+        let is_own = session.epochs.contains(&batch.epoch);
+        if is_own {
             session.accounts.add(&batch.tally, session.settings.level);
             session.accounts.note_clock_error(batch.clock_error);
             session.note_disturbance(&self.process, batch);
@@ -199,7 +214,7 @@ impl Writer {
         }
         let mut parts = batch.stages.chunks(STAGES_AT_A_TIME);
         let first = parts.next().unwrap_or_default();
-        session.write(&self.process, batch, batch.call.filter(|_| own), first);
+        session.write(&self.process, batch, batch.call.filter(|_| is_own), first);
         for part in parts {
             self.commit_if_due();
             self.sessions[index].write(&self.process, batch, None, part);
@@ -210,9 +225,13 @@ impl Writer {
         self.sessions[index].write_counters(&self.process, |counters, packets, accounts| {
             counters.account(packets, accounts, batch);
         });
-        for place in 0..batch.readings.as_ref().map_or(0, |it| it.stages.len()) {
+        let measured_stages = batch
+            .readings
+            .as_ref()
+            .map_or(0, |readings| readings.stages.len());
+        for stage in 0..measured_stages {
             self.sessions[index].write_counters(&self.process, |counters, packets, _| {
-                counters.write(packets, batch, place);
+                counters.write(packets, batch, stage);
             });
             self.commit_if_due();
         }
@@ -234,7 +253,7 @@ impl Writer {
 
     fn commit(&mut self) {
         self.last_commit = Instant::now();
-        let mut any = false;
+        let mut has_committed = false;
         for session in &mut self.sessions {
             // How many stages a panic has cost is unknown, but the trace must not look whole.
             let internal = |cause| cause == MissingCause::InternalError;
@@ -242,7 +261,7 @@ impl Writer {
                 session.accounts.miss(MissingCause::InternalError, 1);
             }
             session.write_accounts(&self.process, false);
-            any |= session.commit();
+            has_committed |= session.commit();
             if std::mem::take(&mut session.saw_slow_frame) {
                 self.triggers.push(triggers::SLOW_FRAME);
             }
@@ -250,27 +269,40 @@ impl Writer {
         self.warnings.tell_of(&self.sessions);
         self.fire_triggers();
         if let Some(link) = &mut self.link {
-            link.exchange(any);
+            link.exchange(has_committed);
         }
     }
 
     fn fire_triggers(&mut self) {
         self.triggers.dedup();
         for name in self.triggers.drain(..) {
+            tracing::debug!(name, "firing a trigger");
             sdk::activate_trigger(name);
             if let Some(link) = &mut self.link {
-                link.triggers.push(name.into());
+                link.add_trigger(name);
             }
         }
     }
 }
 
 fn find(sessions: &mut [Session], instance: Instance) -> Option<&mut Session> {
-    sessions.iter_mut().find(|it| it.instance() == instance)
+    sessions
+        .iter_mut()
+        .find(|session| session.instance() == instance)
+}
+
+fn wanting(
+    sessions: &mut [Session],
+    epoch: Epoch,
+    topic: Topic,
+) -> impl Iterator<Item = &mut Session> {
+    sessions
+        .iter_mut()
+        .filter(move |session| session.wants(epoch, topic))
 }
 
 fn restate_memory(session: &Session) {
     if session.topics.has(Topic::Memory) {
-        ledger::state(session.instance(), 0);
+        ledger::send_statement(session.instance(), 0);
     }
 }

@@ -1,0 +1,51 @@
+//! Who this process and the calling thread are.
+
+use std::cell::Cell;
+
+use stagelight_format::encode::identity::HostProcess;
+use stagelight_format::timeline::{Thread, clean_name};
+
+use crate::sys;
+
+/// A thread may be renamed at any time, but asking takes a system call, so a name serves this long.
+const THREAD_NAME_LIFETIME_NS: u64 = 100_000_000;
+
+pub fn process() -> HostProcess {
+    HostProcess {
+        pid: sys::process::id(),
+        name: process_name(),
+        pid_namespace: sys::process::pid_namespace().unwrap_or(0),
+        start_time: sys::process::start_time(),
+    }
+}
+
+pub fn process_name() -> String {
+    let path = sys::process::program_path();
+    // Programs under Wine have Windows paths.
+    match path.rsplit(|byte| b"/\\".contains(byte)).next() {
+        Some(name) if !name.is_empty() => clean_name(name).into_owned(),
+        _ => "process".into(),
+    }
+}
+
+#[inline]
+pub fn thread_id() -> u32 {
+    thread_local!(static ID: u32 = sys::threads::id());
+    ID.with(|id| *id)
+}
+
+/// Returns the calling thread's id and its recent name. `now` is the boot time.
+#[inline]
+pub fn current_thread(now: u64) -> Thread {
+    thread_local!(static KNOWN: Cell<(u64, Thread)> = Cell::default());
+    let (expires, known) = KNOWN.get();
+    if now < expires {
+        return known;
+    }
+    let thread = Thread {
+        id: thread_id(),
+        name: sys::threads::name(),
+    };
+    KNOWN.set((now + THREAD_NAME_LIFETIME_NS, thread));
+    thread
+}

@@ -1,0 +1,72 @@
+//! What `/proc` and the kernel say of this process.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+/// These are fields of `/proc/self/stat`, counted from 1 as its manual does.
+const STATE_FIELD: usize = 3;
+const START_TIME_FIELD: usize = 22;
+
+pub fn id() -> u32 {
+    std::process::id()
+}
+
+/// Returns the first word of the command line, or nothing if there is no `/proc`.
+pub fn program_path() -> Vec<u8> {
+    let command_line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words = command_line.into_iter();
+    words.take_while(|&byte| byte != 0).collect()
+}
+
+/// Returns the inode that identifies the process's PID namespace.
+pub fn pid_namespace() -> Option<u64> {
+    Some(fs::metadata("/proc/self/ns/pid").ok()?.ino())
+}
+
+/// Returns when the process began, in clock ticks since boot.
+pub fn start_time() -> Option<u64> {
+    status_field(START_TIME_FIELD)?.parse().ok()
+}
+
+/// Whether the main thread is certainly running. This opens no file.
+pub fn has_main_thread() -> bool {
+    // The kernel removes this link when the main thread ends.
+    fs::read_link("/proc/self/exe").is_ok()
+}
+
+/// Whether the main thread has ended while others run on.
+pub fn is_main_thread_a_zombie() -> bool {
+    status_field(STATE_FIELD).as_deref() == Some("Z")
+}
+
+/// Counts the process's threads, and a main thread that has ended. This opens no file.
+pub fn thread_count() -> Option<u64> {
+    // A directory has two links, and one for each directory within it.
+    let tasks = fs::metadata("/proc/self/task").ok()?;
+    Some(tasks.nlink().saturating_sub(2))
+}
+
+/// Returns the size that the C library gives a new thread's stack, if there is a limit.
+pub fn stack_limit() -> Option<u64> {
+    let mut limit = libc::rlimit64 {
+        rlim_cur: libc::RLIM64_INFINITY,
+        rlim_max: libc::RLIM64_INFINITY,
+    };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit64(libc::RLIMIT_STACK, &mut limit) };
+    Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM64_INFINITY)
+}
+
+pub fn exists(path: &Path) -> bool {
+    path.exists()
+}
+
+/// Reads a field of `/proc/self/stat`, from the state on.
+fn status_field(field: usize) -> Option<String> {
+    let status = fs::read("/proc/self/stat").ok()?;
+    // The field before the state is the name, which stands in parentheses and may hold anything.
+    let from_state = status.rsplit(|&byte| byte == b')').next()?;
+    let mut fields = str::from_utf8(from_state).ok()?.split_whitespace();
+    fields.nth(field - STATE_FIELD).map(String::from)
+}

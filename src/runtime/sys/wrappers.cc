@@ -1,0 +1,71 @@
+// Shows the observer each call on a descriptor that this library makes, the Perfetto SDK included.
+//
+// The layer's build script has the linker send the library's own calls here (--wrap). The program's
+// calls are untouched, and ours go on to the C library as before. This is not Rust, because a Rust
+// function with a fixed name would be exported to the whole process.
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "observer.h"
+
+namespace {
+
+void note_use() {
+  if (const auto* observer = stagelight_descriptor_observer.load()) observer->in_use();
+}
+
+int note_opened(int descriptor) {
+  const auto* observer = stagelight_descriptor_observer.load();
+  if (observer && descriptor >= 0) observer->opened(descriptor);
+  return descriptor;
+}
+
+}  // namespace
+
+#define WRAP_USE(result, name, parameters, arguments) \
+  result __real_##name parameters;                    \
+  result __wrap_##name parameters {                   \
+    note_use();                                       \
+    return __real_##name arguments;                   \
+  }
+
+extern "C" {
+
+WRAP_USE(ssize_t, read, (int descriptor, void* bytes, size_t count), (descriptor, bytes, count))
+WRAP_USE(ssize_t, write, (int descriptor, const void* bytes, size_t count), (descriptor, bytes, count))
+WRAP_USE(ssize_t, recv, (int socket, void* bytes, size_t count, int flags), (socket, bytes, count, flags))
+WRAP_USE(ssize_t, send, (int socket, const void* bytes, size_t count, int flags), (socket, bytes, count, flags))
+WRAP_USE(ssize_t, recvmsg, (int socket, msghdr* message, int flags), (socket, message, flags))
+WRAP_USE(ssize_t, sendmsg, (int socket, const msghdr* message, int flags), (socket, message, flags))
+WRAP_USE(int, shutdown, (int socket, int how), (socket, how))
+
+int __real_socket(int domain, int type, int protocol);
+int __wrap_socket(int domain, int type, int protocol) {
+  note_use();
+  return note_opened(__real_socket(domain, type, protocol));
+}
+
+int __real_eventfd(unsigned value, int flags);
+int __wrap_eventfd(unsigned value, int flags) {
+  note_use();
+  return note_opened(__real_eventfd(value, flags));
+}
+
+// A closed descriptor ends every wait at once, so the SDK would spin if this did not stop it.
+int __real_poll(pollfd* descriptors, nfds_t count, int timeout);
+int __wrap_poll(pollfd* descriptors, nfds_t count, int timeout) {
+  const int ready = __real_poll(descriptors, count, timeout);
+  note_use();
+  return ready;
+}
+
+int __real_close(int descriptor);
+int __wrap_close(int descriptor) {
+  note_use();
+  if (const auto* observer = stagelight_descriptor_observer.load()) observer->closing(descriptor);
+  return __real_close(descriptor);
+}
+
+}  // extern "C"
