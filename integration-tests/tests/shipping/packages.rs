@@ -26,7 +26,13 @@ impl User {
         let mut command = Command::new("bash");
         command.current_dir(lab.path(""));
         command.args(["-ec", script, CHECKOUT, &built("stagelight")]);
-        exits(0, command);
+        // A build takes longer than the harness would wait.
+        let prepared = command.output().unwrap();
+        assert!(
+            prepared.status.success(),
+            "{}",
+            String::from_utf8_lossy(&prepared.stderr)
+        );
         fs::copy(built("workload"), lab.path("game")).unwrap();
         let is_other = fs::metadata(lab.path("")).unwrap().uid() == 0;
         if is_other {
@@ -40,8 +46,7 @@ impl User {
 
     #[track_caller]
     fn runs(&self, script: &str) -> Finished {
-        // A build takes longer than the harness would wait.
-        let mut command = self.lab.bare(&["timeout", "900", "bash", "-ec", script]);
+        let mut command = self.lab.bare(&["bash", "-ec", script]);
         let inherited = std::env::vars_os().map(|(name, _)| name.into_string().unwrap());
         for name in inherited.filter(|it| it.starts_with("CARGO") || it.starts_with("RUST")) {
             command.env_remove(name);
@@ -55,16 +60,7 @@ impl User {
         if self.is_other {
             command.uid(NOBODY).gid(NOBODY);
         }
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
-        let finished = Finished {
-            status: output.status,
-            stdout,
-            stderr,
-        };
-        assert!(finished.status.success(), "{finished}");
-        finished
+        exits(0, command)
     }
 
     #[track_caller]
@@ -113,31 +109,44 @@ fn the_deb_and_the_tarball_install_and_record() {
     assert_eq!(completed.stdout, "install\n");
 }
 
-/// The user gets a copy of the toolchain and of the crates, because root's are out of reach. Both
-/// builds are unoptimised and share a directory, which saves minutes.
+/// Builds a copy of the checkout with `script`, as a user who has none of our variables.
+///
+/// The build uses the layout of Cargo 1.100, whatever the version, because all other tests use the
+/// default one. It is not optimised, and it shares the downloaded crates and ccache, to save minutes.
 #[cfg(feature = "extended")]
-#[test]
-fn cargo_packages_it_and_installs_it_from_a_git_url() {
-    let user = User::after(
-        r#"mkdir source rust .cargo
+fn after_building(script: &str) -> User {
+    User::after(&format!(
+        r#"mkdir source .cargo
         git -C "$0" ls-files -z --cached --others --exclude-standard |
             tar -C "$0" --null --ignore-failed-read -cT - | tar -xC source
-        cp -rL "$(rustc --print sysroot)"/{bin,lib} rust
-        cargo vendor --locked --manifest-path source/Cargo.toml "$PWD/crates" >.cargo/config.toml"#,
+        for shared in "${{CARGO_HOME:-$HOME/.cargo}}"/{{registry,config.toml}}; do
+            if [ -e "$shared" ]; then ln -s "$shared" .cargo; fi
+        done
+        unset "${{!STAGELIGHT_@}}" CARGO_BUILD_BUILD_DIR
+        export CARGO_HOME=$PWD/.cargo CARGO_TARGET_DIR=$PWD/target CARGO_INCREMENTAL=0
+        export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT=true
+        (cd source; git init -q; git add .; git -c user.name=test -c user.email= commit -qm all)
+        {script}
+        rm -rf source target .cargo/{{git,registry,config.toml}}"#
+    ))
+}
+
+#[cfg(feature = "extended")]
+#[test]
+fn cargo_installs_it_from_a_git_url_and_packages_the_workspace() {
+    let user = after_building(
+        "cargo install --debug --locked --git file://$PWD/source
+         (cd source; cargo package --locked --workspace)
+         find target -name 'stagelight*.crate' -exec cp -f {} . ';'",
     );
-    let run = |script: &str| {
-        user.runs(&format!(
-            "export PATH=~/rust/bin:$PATH CARGO_TARGET_DIR=~/target CARGO_INCREMENTAL=0
-             export CARGO_PROFILE_DEV_DEBUG=false; {script}"
-        ))
-    };
-    run("cd source; git init -q; git add .; git -c user.name=test -c user.email= commit -qm all");
-    run("cargo install --debug --locked --git file://$PWD/source");
-    let manifest = run("cd source; cargo package --locked -p stagelight
-         tar -xOf ~/target/package/*.crate --wildcards '*/Cargo.toml' '*/LICENSE'");
-    assert!(manifest.stdout.contains(r#"license = "Apache-2.0""#));
-    user.runs("rm -rf source target crates rust .cargo/git");
     user.records_with(".cargo/bin/stagelight");
+    for package in ["stagelight", "stagelight-analysis", "stagelight-layer"] {
+        let files = user.runs(&format!(
+            "tar -xOf {package}-[0-9]*.crate --wildcards '*/Cargo.toml' '*/LICENSE'"
+        ));
+        assert!(files.stdout.contains(r#"license = "Apache-2.0""#));
+        assert!(files.stdout.contains("Apache License"));
+    }
 }
 
 #[test]

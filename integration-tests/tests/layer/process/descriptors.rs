@@ -38,8 +38,13 @@ fn a_program_that_takes_our_descriptors_is_unharmed_and_keeps_its_earlier_work()
             let record = without_truth(lab.record(flags, &[&workload(), taker]));
             let run = Running::start(record).finish_cleanly();
             assert_unharmed(&run);
-            assert_eq!(lab.trace().outline(), "before(step)", "{taker} {flags:?}");
-            // The trace lacks the later work, so it must not pass for a whole one.
+            // What is in shared memory before the layer notices may still reach `traced`.
+            let outline = lab.trace().outline();
+            assert!(
+                outline.starts_with("before(step)"),
+                "{taker} {flags:?}: {outline}"
+            );
+            // The trace may lack later work, so it must not pass for a whole one.
             let trace = stagelight_analysis::Trace::open(lab.path("trace.pftrace")).unwrap();
             assert!(trace.integrity().early_end().is_some(), "{taker} {flags:?}");
         }
