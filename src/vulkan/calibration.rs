@@ -4,73 +4,12 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk::{self, TimeDomainKHR};
+use stagelight_driver::calibration::CalibrationSource;
+use stagelight_driver::ffi::cast;
 use stagelight_runtime::clock::Calibration;
 use stagelight_runtime::host;
 
-use super::extensions::ExtensionList;
-use super::instance::{Card, Instance, cast};
-
-/// Each extension with its query for time domains and its command.
-const VARIANTS: [(&CStr, &CStr, &CStr); 2] = [
-    (
-        ash::khr::calibrated_timestamps::NAME,
-        c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
-        c"vkGetCalibratedTimestampsKHR",
-    ),
-    (
-        ash::ext::calibrated_timestamps::NAME,
-        c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT",
-        c"vkGetCalibratedTimestampsEXT",
-    ),
-];
-
 const ATTEMPTS: usize = 3;
-
-pub fn queries() -> impl Iterator<Item = &'static CStr> {
-    VARIANTS.into_iter().map(|(_, query, _)| query)
-}
-
-#[derive(Clone, Copy)]
-pub struct CalibratorPlan {
-    command: &'static CStr,
-    has_monotonic: bool,
-}
-
-impl CalibratorPlan {
-    /// Adds an extension to the list, unless the program has chosen one.
-    ///
-    /// # Safety
-    /// `physical` belongs to `instance`.
-    pub unsafe fn new(
-        instance: &Instance,
-        physical: vk::PhysicalDevice,
-        card: &Card,
-        extensions: &mut ExtensionList,
-    ) -> Option<Self> {
-        // A loader older than the KHR extension cannot reach its query.
-        let usable = |it: &(_, _, _)| card.supports(it.0) && instance.query(it.1).is_some();
-        let variants = VARIANTS.into_iter().filter(usable);
-        let (extension, query, command) = variants.max_by_key(|it| extensions.contains(it.0))?;
-
-        let mut domains = [TimeDomainKHR::DEVICE; 16];
-        let mut count = domains.len() as u32;
-        // SAFETY: that is the query's type, and there is room for `count` domains.
-        let result = unsafe {
-            let query: vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR =
-                cast(instance.query(query)?);
-            query(physical, &mut count, domains.as_mut_ptr())
-        };
-        let domains = domains.get(..count as usize)?;
-        if result.as_raw() < 0 || !domains.contains(&TimeDomainKHR::DEVICE) {
-            return None;
-        }
-        extensions.add(extension, &[command]);
-        Some(Self {
-            command,
-            has_monotonic: domains.contains(&TimeDomainKHR::CLOCK_MONOTONIC),
-        })
-    }
-}
 
 pub struct Calibrator {
     device: vk::Device,
@@ -82,17 +21,17 @@ pub struct Calibrator {
 
 impl Calibrator {
     /// # Safety
-    /// `device` was created from `plan`, and `function` looks up its commands.
+    /// `device` was created from `source`, and `function` looks up its commands.
     pub unsafe fn new(
-        plan: CalibratorPlan,
+        source: CalibrationSource,
         device: vk::Device,
         function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
     ) -> Option<Self> {
         Some(Self {
             device,
             // SAFETY: that is the command's type.
-            read: unsafe { cast(function(plan.command)?) },
-            has_monotonic: plan.has_monotonic,
+            read: unsafe { cast(function(source.command)?) },
+            has_monotonic: source.has_monotonic,
             usual_deviation: AtomicU64::new(0),
         })
     }
@@ -161,12 +100,13 @@ impl Calibrator {
             deviation: deviation.saturating_add((last - after).div_ceil(2)),
         };
         let plausible = self.has_monotonic && (before..=last).contains(&paired.time);
-        Some(match plausible {
-            true => paired,
-            false => Calibration {
+        Some(if plausible {
+            paired
+        } else {
+            Calibration {
                 deviation: bracketed.deviation.max(deviation),
                 ..bracketed
-            },
+            }
         })
     }
 }

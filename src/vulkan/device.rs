@@ -6,28 +6,27 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::ffi::cast;
+use stagelight_driver::{Family, Quirks};
 use stagelight_format::timeline::{MissingCause, QueueInfo};
 use stagelight_runtime::clock::{Calibration, GpuClock};
 
-use super::calibration::Calibrator;
-use super::commands::UnknownCommands;
-use super::counters::Counters;
-use super::display::Display;
-use super::events::compiles::Compiles;
-use super::events::frames::Frames;
-use super::events::signals::DeviceSignals;
-use super::events::swapchain::Swapchains;
-use super::family::Family;
-use super::handle_map::HandleMap;
-use super::hang::Trail;
-use super::hooks;
-use super::instance::cast;
-use super::loader::{self, SetLoaderData};
-use super::objects::Objects;
-use super::queue::Queue;
-use super::quirks::Quirks;
-use super::record::Pools;
-use super::storage::{HostReads, Storage};
+use crate::calibration::Calibrator;
+use crate::commands::UnknownCommands;
+use crate::counters::Counters;
+use crate::display::Display;
+use crate::events::compiles::Compiles;
+use crate::events::frames::Frames;
+use crate::events::signals::DeviceSignals;
+use crate::events::swapchain::Swapchains;
+use crate::handle_map::HandleMap;
+use crate::hang::Trail;
+use crate::hooks;
+use crate::loader::{self, SetLoaderData};
+use crate::objects::Objects;
+use crate::queue::Queue;
+use crate::record::Pools;
+use crate::storage::{HostReads, Storage};
 
 pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
 

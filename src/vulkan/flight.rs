@@ -5,15 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use stagelight_driver::{Family, Reset};
 use stagelight_format::counters::request::Collection;
 use stagelight_format::limits;
 use stagelight_format::timeline::{Epoch, Level, Note, StageCounts, StageIds, SubmitCall};
 
-use super::device::Device;
-use super::family::{Family, Reset};
-use super::record::Recording;
-use super::storage::{Block, Queries, Region, Source, Ticket};
+use crate::device::Device;
+use crate::record::Recording;
 use crate::replay::{Execution, Resync, Wait};
+use crate::storage::{Block, Queries, Region, Source, Ticket};
 
 /// Dropped once the standby buffers submitted before it was taken have finished.
 pub type Lease = Arc<()>;
@@ -60,7 +60,7 @@ pub enum Completion {
 impl Submission {
     /// It gets its Vulkan objects when it first needs them, and keeps them.
     pub fn new(device: &Device, family: &Family) -> Box<Self> {
-        let borrowed = family.reset == Reset::Borrowed;
+        let borrowed = family.reset == Reset::OnOtherQueue;
         Box::new(Self {
             call: None,
             census: Default::default(),

@@ -75,7 +75,10 @@ impl<T, const BUCKETS: usize> HandleMap<T, BUCKETS> {
         let bucket = self.bucket(key);
         let claim = |node: &&Node<T>| {
             node.key.load(Acquire) == VACANT
-                && (node.key.compare_exchange(VACANT, key, AcqRel, Acquire)).is_ok()
+                && node
+                    .key
+                    .compare_exchange(VACANT, key, AcqRel, Acquire)
+                    .is_ok()
         };
         let node = bucket.chain().find(claim).unwrap_or_else(|| {
             let node: &Node<T> = Box::leak(Box::new(Node::vacant()));

@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::commands::{self, binding, labels, passes, queries};
-use super::display::timing;
-use super::events::{memory, pipelines, signals, swapchain, waits};
-use super::loader::Address;
-use super::objects::{hooks as objects, shaders};
-use super::record::{lifecycle, secondaries};
-use super::submit::{self, sparse};
-use super::{counters, device_setup, queue};
+use crate::commands::{self, binding, labels, passes, queries};
+use crate::display::timing;
+use crate::events::{memory, pipelines, signals, swapchain, waits};
+use crate::loader::Address;
+use crate::objects::{hooks as objects, shaders};
+use crate::record::{lifecycle, secondaries};
+use crate::submit::{self, sparse};
+use crate::{counters, device_setup, queue};
 
 macro_rules! hooks {
     ($($($name:ident)|+ => $module:ident :: $hook:ident,)*) => {

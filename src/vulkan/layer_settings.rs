@@ -3,11 +3,10 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use ash::vk::{self, LayerSettingTypeEXT as Type, TaggedStructure};
+use stagelight_driver::chain;
+use stagelight_driver::ffi::{array, cast};
 use stagelight_format::settings::LAYER_NAME;
 use stagelight_runtime::host::panic::contain;
-
-use super::instance::cast;
-use super::{array, chain};
 
 /// Older loaders list the extension when a manifest has it, and then refuse to enable it.
 const FIRST_LOADER: u32 = vk::make_api_version(0, 1, 3, 272);
@@ -66,10 +65,11 @@ unsafe fn values(setting: &vk::LayerSettingEXT) -> Vec<String> {
 /// # Safety
 /// `pointer` is null or terminated.
 unsafe fn text(pointer: *const c_char) -> String {
-    match pointer.is_null() {
-        true => String::new(),
+    if pointer.is_null() {
+        String::new()
+    } else {
         // SAFETY: the caller's promise.
-        false => unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into(),
+        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into()
     }
 }
 
@@ -123,9 +123,10 @@ pub unsafe extern "system" fn stagelight_list_instance_extensions(
         }
         *count = (*count).min(all.len() as u32);
         listed.copy_from_nonoverlapping(all.as_ptr(), *count as usize);
-        match *count as usize == all.len() {
-            true => vk::Result::SUCCESS,
-            false => vk::Result::INCOMPLETE,
+        if *count as usize == all.len() {
+            vk::Result::SUCCESS
+        } else {
+            vk::Result::INCOMPLETE
         }
     }
 }

@@ -11,27 +11,26 @@
 //! Each forwards its call exactly once, whatever happens to our own part.
 
 mod calibration;
-mod chain;
+
 mod commands;
 mod counters;
 mod device;
 mod device_setup;
 mod display;
 mod events;
-mod extensions;
-mod family;
+
 mod flight;
 mod handle_map;
 mod hang;
 mod hooks;
-pub mod inspect;
+
 mod instance;
 mod layer_settings;
 mod loader;
 mod messages;
 mod objects;
 mod queue;
-mod quirks;
+
 mod readback;
 mod record;
 mod replay;
@@ -46,16 +45,6 @@ use stagelight_format::limits;
 
 pub use ash::vk::Result as NegotiationResult;
 pub use loader::{Negotiation, negotiate};
-
-/// # Safety
-/// Unless `count` is 0, `items` is null or points to that many values.
-unsafe fn array<'a, T>(items: *const T, count: u32) -> &'a [T] {
-    match count == 0 || items.is_null() {
-        true => &[],
-        // SAFETY: the caller's promise.
-        false => unsafe { std::slice::from_raw_parts(items, count as usize) },
-    }
-}
 
 /// A name that the program gave. Null and empty ones are no name.
 ///

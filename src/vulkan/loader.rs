@@ -3,11 +3,12 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use ash::vk::{self, Handle};
+use stagelight_driver::chain;
 use stagelight_runtime::host::panic::contain;
 
-use super::device::Device;
-use super::instance::{self, Instance};
-use super::{chain, commands, device_setup, hooks, messages};
+use crate::device::Device;
+use crate::instance::{self, Instance};
+use crate::{commands, device_setup, hooks, messages};
 
 const INTERFACE_VERSION: u32 = 2;
 
@@ -47,6 +48,8 @@ pub struct CreateInfo<Link> {
     purpose: i32,
     payload: Payload<Link>,
 }
+
+const _: () = assert!(size_of::<CreateInfo<DeviceLink>>() == chain::LOADER_CREATE_INFO_SIZE);
 
 #[repr(C)]
 union Payload<Link> {
@@ -200,7 +203,7 @@ unsafe extern "system" fn get_instance_proc_addr(
         _ if handle.is_null() => return None,
         _ => {
             // SAFETY: valid usage.
-            let next = unsafe { Instance::of(handle) }?.function(name)?;
+            let next = unsafe { Instance::of(handle) }?.functions.function(name)?;
             // Other device commands reach us through the device's table.
             let hook = hooks::find(name).filter(|_| hooks::is_debug_utils(name));
             match hook.or_else(|| messages::hook(name)) {

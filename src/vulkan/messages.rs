@@ -7,17 +7,20 @@ use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use ash::vk::DebugUtilsMessageTypeFlagsEXT as Types;
-use ash::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severities, Handle};
+use ash::vk::{
+    self, DebugUtilsMessageSeverityFlagsEXT as Severities, DebugUtilsMessageTypeFlagsEXT as Types,
+    Handle,
+};
+use stagelight_driver::ffi::{array, cast};
+use stagelight_driver::{ExtensionList, InstanceFunctions};
 use stagelight_format::limits;
 use stagelight_format::timeline::{Severity, clean_text};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer;
 
-use super::extensions::ExtensionList;
-use super::instance::{Instance, cast};
-use super::loader::{Address, InstanceLink};
-use super::{array, given_name};
+use crate::given_name;
+use crate::instance::Instance;
+use crate::loader::{Address, InstanceLink};
 
 const DEVICE_COMMANDS: [&CStr; 8] = [
     c"vkCmdBeginDebugUtilsLabelEXT",
@@ -71,43 +74,67 @@ impl Messenger {
     }
 }
 
-/// # Safety
-/// The instance has just been created, with its messenger's plan.
-pub unsafe fn listen(instance: &mut Instance) {
-    let (create, handle) = (instance.query(COMMANDS[0]), instance.vk.handle());
-    if let Some((messenger, create)) = instance.messenger.as_deref_mut().zip(create) {
-        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
-            .message_severity(Severities::INFO | Severities::WARNING | Severities::ERROR)
-            .message_type(Types::GENERAL | Types::VALIDATION | Types::PERFORMANCE)
-            .pfn_user_callback(Some(hear))
-            .user_data((&raw mut *messenger).cast());
-        let mut created = Default::default();
-        // SAFETY: the caller's promise, and the box outlives the messenger.
-        let result = unsafe {
-            let create = cast::<vk::PFN_vkCreateDebugUtilsMessengerEXT>(create);
-            create(handle, &info, std::ptr::null(), &mut created)
-        };
-        messenger.handle = result.result_with_success(created).unwrap_or_default();
-    }
+/// Everyone who listens to an instance's messages: our messenger, and the program's.
+pub struct Listeners {
+    /// These are the next layer's functions for [`COMMANDS`].
+    next: [vk::PFN_vkVoidFunction; COMMANDS.len()],
+    messenger: Option<Box<Messenger>>,
 }
 
-/// # Safety
-/// The instance is about to be destroyed.
-pub unsafe fn stop_listening(instance: &Instance) {
-    let messenger = instance
-        .messenger
-        .as_ref()
-        .filter(|it| !it.handle.is_null());
-    if let Some((messenger, destroy)) = messenger.zip(instance.query(COMMANDS[1])) {
-        // SAFETY: the caller's promise, and the messenger is ours.
-        unsafe {
-            let destroy = cast::<vk::PFN_vkDestroyDebugUtilsMessengerEXT>(destroy);
-            destroy(instance.vk.handle(), messenger.handle, std::ptr::null());
+impl Listeners {
+    /// Creates our messenger, if one was planned.
+    ///
+    /// # Safety
+    /// The instance has just been created, with the extensions that [`Messenger::plan`] added.
+    pub unsafe fn new(instance: &InstanceFunctions, mut messenger: Option<Box<Messenger>>) -> Self {
+        let next = COMMANDS.map(|name| instance.function(name));
+        let [create, ..] = next;
+        if let Some((messenger, create)) = messenger.as_deref_mut().zip(create) {
+            let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+                .message_severity(Severities::INFO | Severities::WARNING | Severities::ERROR)
+                .message_type(Types::GENERAL | Types::VALIDATION | Types::PERFORMANCE)
+                .pfn_user_callback(Some(on_message))
+                .user_data((&raw mut *messenger).cast());
+            // SAFETY: the function was found by the name of this type.
+            let create: vk::PFN_vkCreateDebugUtilsMessengerEXT = unsafe { cast(create) };
+            let mut created = Default::default();
+            // SAFETY: the extension is enabled, and the box behind the user data outlives the
+            // messenger.
+            let result =
+                unsafe { create(instance.vk.handle(), &info, std::ptr::null(), &mut created) };
+            messenger.handle = result.result_with_success(created).unwrap_or_default();
+        }
+        Self { next, messenger }
+    }
+
+    /// # Safety
+    /// `instance` is the one that we listen to, and is about to be destroyed.
+    pub unsafe fn destroy_messenger(&self, instance: vk::Instance) {
+        let [_, destroy, ..] = self.next;
+        if let Some((messenger, destroy)) = self.messenger.as_ref().zip(destroy)
+            && !messenger.handle.is_null()
+        {
+            // SAFETY: the function was found by the name of this type.
+            let destroy: vk::PFN_vkDestroyDebugUtilsMessengerEXT = unsafe { cast(destroy) };
+            // SAFETY: we created the messenger on this instance, with no allocator.
+            unsafe { destroy(instance, messenger.handle, std::ptr::null()) };
+        }
+    }
+
+    /// Returns the next layer's function for the command at this index of [`COMMANDS`].
+    pub fn next(&self, command: usize) -> vk::PFN_vkVoidFunction {
+        self.next[command]
+    }
+
+    /// Notes that the program has created or destroyed listeners of its own.
+    pub fn count_programs(&self, change: i64) {
+        if let Some(messenger) = &self.messenger {
+            messenger.others.fetch_add(change, Ordering::Relaxed);
         }
     }
 }
 
-unsafe extern "system" fn hear(
+unsafe extern "system" fn on_message(
     severity: Severities,
     types: Types,
     data: *const vk::DebugUtilsMessengerCallbackDataEXT,
@@ -115,9 +142,12 @@ unsafe extern "system" fn hear(
 ) -> vk::Bool32 {
     // SAFETY: the data is valid during the call, and `messenger` is what `listen` gave.
     let (messenger, id, text) = unsafe {
-        let bytes = |text: *const c_char| match text.is_null() {
-            true => &[],
-            false => CStr::from_ptr(text).to_bytes(),
+        let bytes = |text: *const c_char| {
+            if text.is_null() {
+                &[]
+            } else {
+                CStr::from_ptr(text).to_bytes()
+            }
         };
         let messenger = &*messenger.cast::<Messenger>();
         (
@@ -141,9 +171,12 @@ unsafe extern "system" fn hear(
     contain(|| {
         // Newer validation layers leave the id out of the text.
         let has_id = id.is_empty() || tag == "loader" || text.starts_with(HEADING);
-        let line = || match has_id {
-            true => text.to_vec(),
-            false => [b"[ ", id, b" ] ", text].concat(),
+        let line = || {
+            if has_id {
+                text.to_vec()
+            } else {
+                [b"[ ", id, b" ] ", text].concat()
+            }
         };
         producer::log(severity, tag, || {
             clean_text(&line(), limits::LOG_LINE_BYTES).into_owned()
@@ -201,12 +234,6 @@ pub fn hook(name: &CStr) -> Option<Address> {
     Some(Address(hooks[index]))
 }
 
-fn count_others(instance: &Instance, change: i64) {
-    if let Some(messenger) = &instance.messenger {
-        messenger.others.fetch_add(change, Ordering::Relaxed);
-    }
-}
-
 unsafe extern "system" fn create<const COMMAND: usize>(
     handle: vk::Instance,
     info: *const c_void,
@@ -219,16 +246,18 @@ unsafe extern "system" fn create<const COMMAND: usize>(
         *const c_void,
         *mut u64,
     ) -> vk::Result;
-    // SAFETY: valid usage, and both commands have that type.
-    unsafe {
-        let found = Instance::of(handle).and_then(|it| Some((it, it.query(COMMANDS[COMMAND])?)));
-        let Some((instance, next)) = found else {
-            return vk::Result::ERROR_EXTENSION_NOT_PRESENT;
-        };
-        let result = cast::<Next>(next)(handle, info, allocator, created);
-        count_others(instance, (result == vk::Result::SUCCESS).into());
-        result
-    }
+    // SAFETY: Vulkan requires a live instance.
+    let Some(Instance { listeners, .. }) = (unsafe { Instance::of(handle) }) else {
+        return vk::Result::ERROR_EXTENSION_NOT_PRESENT;
+    };
+    let Some(next) = listeners.next(COMMAND) else {
+        return vk::Result::ERROR_EXTENSION_NOT_PRESENT;
+    };
+    // SAFETY: both commands that create a listener have this type, and the arguments are the
+    // program's.
+    let result = unsafe { cast::<Next>(next)(handle, info, allocator, created) };
+    listeners.count_programs((result == vk::Result::SUCCESS).into());
+    result
 }
 
 unsafe extern "system" fn destroy<const COMMAND: usize>(
@@ -237,13 +266,13 @@ unsafe extern "system" fn destroy<const COMMAND: usize>(
     allocator: *const c_void,
 ) {
     type Next = unsafe extern "system" fn(vk::Instance, u64, *const c_void);
-    // SAFETY: valid usage, and both commands have that type.
-    unsafe {
-        if let Some(instance) = Instance::of(handle)
-            && let Some(next) = instance.query(COMMANDS[COMMAND])
-        {
-            cast::<Next>(next)(handle, listener, allocator);
-            count_others(instance, -i64::from(listener != 0));
-        }
+    // SAFETY: Vulkan requires a live instance.
+    if let Some(Instance { listeners, .. }) = unsafe { Instance::of(handle) }
+        && let Some(next) = listeners.next(COMMAND)
+    {
+        // SAFETY: both commands that destroy a listener have this type, and the arguments are the
+        // program's.
+        unsafe { cast::<Next>(next)(handle, listener, allocator) };
+        listeners.count_programs(-i64::from(listener != 0));
     }
 }

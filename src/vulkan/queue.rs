@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
+use stagelight_driver::Family;
 use stagelight_format::timeline::{
     Level, MissingCause, QueueInfo, Severity, StageCounts, reserve_stage_ids,
 };
@@ -10,16 +11,14 @@ use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use super::device::Device;
-use super::family::Family;
-use super::flight::{Flight, Item};
-use super::handle_map::HandleMap;
-use super::hang::Watch;
-use super::label_name;
-use super::readback::{self, Reader};
-use super::submit::Submitter;
-use super::untraced;
+use crate::device::Device;
+use crate::flight::{Flight, Item};
+use crate::handle_map::HandleMap;
+use crate::hang::Watch;
+use crate::readback::{self, Reader};
 use crate::replay::LabelBalance;
+use crate::submit::Submitter;
+use crate::{label_name, untraced};
 
 static QUEUES: HandleMap<Queue, 256> = HandleMap::new();
 

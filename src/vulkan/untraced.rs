@@ -5,11 +5,11 @@ use std::ffi::{CStr, CString};
 use std::sync::Mutex;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::ffi::cast;
 use stagelight_runtime::host::{lock, panic};
 
-use super::instance::cast;
-use super::loader::{self, DeviceLink};
-use super::{device, hooks};
+use crate::loader::{self, DeviceLink};
+use crate::{device, hooks};
 
 static DEVICES: Mutex<BTreeMap<u64, WayDown>> = Mutex::new(BTreeMap::new());
 

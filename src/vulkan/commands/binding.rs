@@ -1,10 +1,10 @@
 //! Follows which pipeline or shader is bound, to name the work that runs it.
 
 use ash::vk::{self, Handle, PipelineBindPoint, ShaderStageFlags};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Detail, Kind};
 
 use super::instrumented;
-use crate::array;
 use crate::objects::key;
 use crate::record::{self, BindPoint, Bound, Recorder};
 use crate::replay::Subject;

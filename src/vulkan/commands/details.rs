@@ -4,10 +4,10 @@
 #![allow(clippy::missing_safety_doc)]
 
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::Detail;
 
 use super::Ptr;
-use crate::array;
 use crate::objects::Facts;
 use crate::record::Recorder;
 
@@ -141,9 +141,11 @@ fn image_size(
                 // A copy between an array and a 3D image gives the same number as both.
                 extent.depth.div_ceil(depth.into()).max(layers),
             ];
-            (blocks.into_iter()).try_fold(u64::from(bytes), |size, count| {
-                size.checked_mul(count.into())
-            })
+            blocks
+                .into_iter()
+                .try_fold(u64::from(bytes), |size, count| {
+                    size.checked_mul(count.into())
+                })
         };
         regions
             .clone()

@@ -7,10 +7,9 @@ use stagelight_format::timeline::{Severity, Topic};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer;
 
-use crate::label_name;
 use crate::record::{self, Recorder};
 use crate::replay::{LabelBalance, Mark};
-use crate::untraced;
+use crate::{label_name, untraced};
 
 pub unsafe extern "system" fn begin_label<const NEXT: usize>(
     buffer: vk::CommandBuffer,

@@ -16,12 +16,12 @@ use ash::vk;
 use stagelight_format::timeline::{Detail, Kind, Text};
 use stagelight_runtime::host::panic::contain;
 
-pub use unknown::{UnknownCommands, hook_if_unknown};
-
-use super::counters::Meter;
-use super::loader::Address;
-use super::record::{self, Recorder};
+use crate::counters::Meter;
+use crate::loader::Address;
+use crate::record::{self, Recorder};
 use crate::replay::{Mark, Subject};
+
+pub use unknown::{UnknownCommands, hook_if_unknown};
 
 type Ptr = *const c_void;
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle, RenderingFlags, SubpassContents};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Detail, Kind, MissingCause, Text};
 use stagelight_runtime::host::panic::contain;
 
 use super::{Ptr, instrumented};
-use crate::array;
 use crate::counters::Meter;
 use crate::objects::{Attachment, Facts, RenderPass};
 use crate::record::{self, Recorder, Scope};
@@ -258,10 +258,14 @@ fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
     instrumented(recorder.as_deref_mut(), |it| {
         it.metered(Meter::before_subpass_ends)
     });
-    instrumented(recorder.as_deref_mut(), |recorder| match suspends {
-        // The last chance for a timestamp, should the buffer or a label end before the resumption.
-        true => _ = recorder.timed(|script, at| script.pin(|| at.write())),
-        false => recorder.advance(),
+    instrumented(recorder.as_deref_mut(), |recorder| {
+        if suspends {
+            // The last chance for a timestamp, should the buffer or a label end before the
+            // resumption.
+            _ = recorder.timed(|script, at| script.pin(|| at.write()))
+        } else {
+            recorder.advance()
+        }
     });
     forward();
     instrumented(recorder, |recorder| {

@@ -8,12 +8,12 @@ use std::ffi::{CStr, CString};
 use std::sync::{Mutex, OnceLock};
 
 use ash::vk;
+use stagelight_driver::ffi::cast;
 use stagelight_format::timeline::MissingCause;
 use stagelight_runtime::host::lock;
 
 use super::{STATE, instrumented};
 use crate::device::Device;
-use crate::instance::cast;
 use crate::loader::Address;
 use crate::record::{CommandBuffer, Recorder};
 

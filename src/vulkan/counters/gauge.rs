@@ -74,7 +74,10 @@ impl Gauge {
                 let flags = vk::QueryControlFlags::empty();
                 // SAFETY: the buffer is recording, nothing bars a query here, the meter ends it
                 // before anything that it may not enclose, and every execution resets it first.
-                unsafe { (site.vk).cmd_begin_query(site.buffer, run.pool, run.first, flags) };
+                unsafe {
+                    site.vk
+                        .cmd_begin_query(site.buffer, run.pool, run.first, flags)
+                };
             }
             Err(gap) => self.miss(site, gap),
         }

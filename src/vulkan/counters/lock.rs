@@ -2,7 +2,8 @@
 //!
 //! Drivers may fix the GPU's clocks meanwhile, so it is given back as soon as none does.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 

@@ -66,8 +66,12 @@ impl Meter {
         }
         let [statistics, mut hardware] =
             BackEnd::ALL.map(|it| Gauge::new(it, banks[family as usize][it as usize].clone()));
-        let of_hardware =
-            || (collection.counters.iter()).filter(|it| it.back_end == BackEnd::Hardware);
+        let of_hardware = || {
+            collection
+                .counters
+                .iter()
+                .filter(|it| it.back_end == BackEnd::Hardware)
+        };
         let on_queue = |it: &Counter| it.queue_families.contains(&family);
         let spans_buffer = of_hardware().any(|it| on_queue(it) && it.scope == Scope::CommandBuffer);
 
@@ -157,9 +161,10 @@ impl Meter {
             .flags
             .intersects(if draws { !OF_COMPUTE } else { OF_COMPUTE })
         {
-            match self.program_counts {
-                true => self.statistics.miss(site, Gap::ProgramQuery),
-                false => self.statistics.open(site),
+            if self.program_counts {
+                self.statistics.miss(site, Gap::ProgramQuery)
+            } else {
+                self.statistics.open(site)
             }
         }
     }
@@ -181,9 +186,10 @@ impl Meter {
         if self.boundary == Boundary::Draw || self.spans_buffer {
             return;
         }
-        match undivided {
-            true => self.hardware.open(site),
-            false => self.hardware.give_way(site, Gap::DividedPass),
+        if undivided {
+            self.hardware.open(site)
+        } else {
+            self.hardware.give_way(site, Gap::DividedPass)
         }
     }
 

@@ -7,33 +7,34 @@
 mod gauge;
 mod lock;
 mod meter;
-mod probe;
+
 mod setup;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_driver::counters::CounterProbe;
 use stagelight_format::counters::readings::Gap;
 use stagelight_format::counters::request::{Collection, Request};
 use stagelight_format::counters::{BackEnd, Counter, Scope};
 use stagelight_runtime::host::lock;
 use stagelight_runtime::producer;
 
-pub use gauge::Site;
-pub use lock::acquire_for_program;
-pub use meter::Meter;
-pub use probe::{Probe, QUERIES};
-pub use setup::Additions;
-
-use super::device::Device;
-use super::storage::{Bank, Format};
+use crate::device::Device;
+use crate::storage::{Bank, Format};
 use lock::ProfilingLock;
 use setup::Abilities;
 
+pub use gauge::Site;
+pub use lock::acquire_for_program;
+pub use meter::Meter;
+
+pub use setup::Additions;
+
 /// One device's counters.
 pub struct Counters {
-    probe: Probe,
+    probe: CounterProbe,
     abilities: Abilities,
     pub lock: ProfilingLock,
     current: Mutex<Option<Arc<Instruments>>>,
@@ -67,7 +68,8 @@ impl Counters {
         let whole_buffers = counter.scope == Scope::CommandBuffer;
         match counter.back_end {
             BackEnd::Statistics => self.abilities.statistics.err(),
-            // The query would have to enclose the whole buffer, and nothing may follow a suspension.
+            // The query would have to enclose the whole buffer, and nothing may follow a
+            // suspension.
             BackEnd::Hardware if whole_buffers && self.abilities.may_suspend => Some(
                 "their scope is a command buffer, and the program has enabled dynamic rendering",
             ),

@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicBool;
 
 use ash::khr::performance_query;
 use ash::vk;
+use stagelight_driver::chain::{self, ChainCopy};
+use stagelight_driver::counters::CounterProbe;
+use stagelight_driver::{ExtensionList, PhysicalDevice};
 use stagelight_format::counters::BackEnd;
 use stagelight_runtime::producer;
 
+use super::Counters;
 use super::lock::ProfilingLock;
-use super::{Counters, Probe};
-use crate::chain::{self, ChainCopy};
-use crate::extensions::ExtensionList;
-use crate::instance::{Card, Instance};
 
 const SWITCHED_OFF: &str = "the setting counter_features is off";
 const LOCK_COMMANDS: [&CStr; 2] = [c"vkAcquireProfilingLockKHR", c"vkReleaseProfilingLockKHR"];
@@ -35,7 +35,7 @@ pub struct Abilities {
 
 /// The memory that the changed `VkDeviceCreateInfo` points to.
 pub struct Additions {
-    probe: Probe,
+    probe: CounterProbe,
     abilities: Abilities,
     core: Box<vk::PhysicalDeviceFeatures>,
     hardware: Box<HardwareFeatures<'static>>,
@@ -46,27 +46,29 @@ impl Additions {
     /// Changes `info`, which is then valid while the result lives.
     ///
     /// # Safety
-    /// The arguments are those of a valid `vkCreateDevice`, and `card` describes `physical`.
+    /// The arguments are those of a valid `vkCreateDevice`, and `physical` describes `physical`.
     pub unsafe fn make(
-        instance: &Instance,
-        physical: vk::PhysicalDevice,
-        card: &Card,
+        physical: &PhysicalDevice,
         info: &mut vk::DeviceCreateInfo,
         extensions: &mut ExtensionList,
         with_hardware: bool,
     ) -> Self {
         let wanted = producer::settings().counter_features;
-        // SAFETY: the caller's promise.
-        let (probe, in_1_3, is_the_programs) = unsafe {
+        let back_ends: &[BackEnd] = if wanted {
+            &BackEnd::ALL
+        } else {
+            &[BackEnd::Statistics]
+        };
+        // SAFETY: the probe goes into our state for the device, which its instance outlives.
+        let probe = unsafe { CounterProbe::new(physical, back_ends) };
+        // SAFETY: the caller guarantees that the chain is valid.
+        let (in_1_3, alone, is_the_programs) = unsafe {
             (
-                Probe::of_card(instance, physical, card, wanted),
                 chain::find::<vk::PhysicalDeviceVulkan13Features>(info.p_next),
+                chain::find::<vk::PhysicalDeviceDynamicRenderingFeatures>(info.p_next),
                 chain::find::<HardwareFeatures>(info.p_next).is_some(),
             )
         };
-        // SAFETY: as above.
-        let alone =
-            unsafe { chain::find::<vk::PhysicalDeviceDynamicRenderingFeatures>(info.p_next) };
         let dynamic = [
             in_1_3.map(|it| it.dynamic_rendering),
             alone.map(|it| it.dynamic_rendering),
@@ -85,8 +87,8 @@ impl Additions {
             abilities: Abilities {
                 statistics: Err(SWITCHED_OFF),
                 hardware: Err("the program uses performance queries itself"),
-                unlisted: (!wanted && card.performance_queries).then_some(SWITCHED_OFF),
-                mixes_pools: card.mixes_performance_pools,
+                unlisted: (!wanted && physical.performance_queries).then_some(SWITCHED_OFF),
+                mixes_pools: physical.mixes_performance_pools,
                 may_suspend: dynamic.contains(&Some(vk::TRUE)),
                 has_mesh_shaders: mesh.iter().any(|it| extensions.contains(it)),
                 has_secondaries: AtomicBool::new(false),
@@ -104,7 +106,7 @@ impl Additions {
         } else if has_hardware && !is_the_programs {
             *additions.hardware = HardwareFeatures::default()
                 .performance_counter_query_pools(true)
-                .performance_counter_multiple_query_pools(card.mixes_performance_pools);
+                .performance_counter_multiple_query_pools(physical.mixes_performance_pools);
             additions.hardware.p_next = info.p_next.cast_mut();
             info.p_next = (&raw const *additions.hardware).cast();
             extensions.add(performance_query::NAME, &LOCK_COMMANDS);

@@ -3,10 +3,8 @@
 use std::ffi::{CStr, c_void};
 
 use ash::vk;
-
-use crate::chain::{self, ChainCopy};
-use crate::extensions::ExtensionList;
-use crate::instance::Card;
+use stagelight_driver::chain::{self, ChainCopy};
+use stagelight_driver::{ExtensionList, PhysicalDevice};
 
 type Core<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
 type Single<'a> = vk::PhysicalDeviceHostQueryResetFeatures<'a>;
@@ -28,11 +26,11 @@ impl HostReset {
     /// # Safety
     /// `head` is the chain of a valid `vkCreateDevice`.
     pub unsafe fn plan(
-        card: &Card,
+        physical: &PhysicalDevice,
         head: *const c_void,
         extensions: &mut ExtensionList,
     ) -> Option<Self> {
-        if !card.resets_on_host {
+        if !physical.host_query_reset {
             return None;
         }
         // SAFETY: the caller's promise.
@@ -57,7 +55,7 @@ impl HostReset {
             }
         };
         let mut command = c"vkResetQueryPool";
-        if card.api_version < vk::API_VERSION_1_2 {
+        if physical.api_version < vk::API_VERSION_1_2 {
             command = c"vkResetQueryPoolEXT";
             extensions.add(ash::ext::host_query_reset::NAME, &[command]);
         }

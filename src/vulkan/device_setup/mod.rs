@@ -7,16 +7,17 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::ffi::cast;
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use super::counters::Additions;
-use super::device::{DEVICES, Device};
-use super::events::memory;
-use super::instance::{Instance, cast};
-use super::loader::{self, DeviceLink};
-use super::{readback, untraced};
+use crate::counters::Additions;
+use crate::device::{DEVICES, Device};
+use crate::events::memory;
+use crate::instance::Instance;
+use crate::loader::{self, DeviceLink};
+use crate::{readback, untraced};
 use plan::Plan;
 
 pub unsafe extern "system" fn create(
@@ -34,8 +35,9 @@ pub unsafe extern "system" fn create(
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
     // SAFETY: the loader's link leads to the next layer.
-    let next =
-        unsafe { (link.get_instance_proc_addr)(instance.vk.handle(), c"vkCreateDevice".as_ptr()) };
+    let next = unsafe {
+        (link.get_instance_proc_addr)(instance.functions.vk.handle(), c"vkCreateDevice".as_ptr())
+    };
     let Some(next) = next else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
@@ -76,7 +78,7 @@ pub unsafe extern "system" fn create(
             forward(&info)
         };
         if exists.get() {
-            untraced::add(instance.vk.handle(), *created, link);
+            untraced::add(instance.functions.vk.handle(), *created, link);
         }
         result
     }
@@ -101,17 +103,15 @@ unsafe fn create_with(
     // SAFETY: valid usage, and what has been added so far is valid too.
     let counters = unsafe {
         Additions::make(
-            instance,
-            physical,
-            &plan.card,
+            &plan.physical,
             &mut info,
             &mut plan.extensions,
             hardware_counters,
         )
     };
     plan.display.prepend_features(&mut info.p_next);
-    info.enabled_extension_count = plan.extensions.names.len() as u32;
-    info.pp_enabled_extension_names = plan.extensions.names.as_ptr();
+    info.enabled_extension_count = plan.extensions.as_raw().len() as u32;
+    info.pp_enabled_extension_names = plan.extensions.as_raw().as_ptr();
 
     host::panic::test_site("plan");
     let failure = |result| (result, counters.enables_hardware());

@@ -6,48 +6,50 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_driver::calibration::CalibrationSource;
+use stagelight_driver::display::DisplaySources;
+use stagelight_driver::ffi::{array, cast};
+use stagelight_driver::{ExtensionList, Family, PhysicalDevice, Quirks, Reset, chain};
 use stagelight_format::timeline::{GpuIdentity, MissingCause};
 use stagelight_runtime::clock::GpuClock;
 use stagelight_runtime::host::lock_unless_forked;
 use stagelight_runtime::producer;
 
 use super::host_reset::HostReset;
-use crate::calibration::{Calibrator, CalibratorPlan};
+use crate::calibration::Calibrator;
 use crate::counters::Additions;
 use crate::device::Device;
-use crate::extensions::ExtensionList;
-use crate::family::{Family, Reset};
+use crate::display::Display;
 use crate::hang::Trail;
-use crate::instance::{Card, Instance, cast};
+use crate::hooks;
+use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
-use crate::quirks::Quirks;
 use crate::storage::Storage;
-use crate::{array, chain, display, hooks};
 
-pub struct Plan {
-    pub card: Card,
+pub struct Plan<'a> {
+    pub physical: PhysicalDevice<'a>,
     families: Vec<Family>,
     pub extensions: ExtensionList,
-    calibrator: Option<CalibratorPlan>,
-    pub display: display::Plan,
+    calibrator: Option<CalibrationSource>,
+    pub display: DisplaySources,
     pub host_reset: Option<HostReset>,
     trail: Option<&'static CStr>,
     gives_compile_feedback: bool,
 }
 
-impl Plan {
+impl<'a> Plan<'a> {
     /// # Safety
     /// The arguments are those of a valid `vkCreateDevice`.
     pub unsafe fn new(
-        instance: &Instance,
-        physical: vk::PhysicalDevice,
+        instance: &'a Instance,
+        handle: vk::PhysicalDevice,
         info: &vk::DeviceCreateInfo,
     ) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            let card = instance.examine(physical);
+            let physical = PhysicalDevice::new(&instance.functions, handle);
             let requested = array(info.p_queue_create_infos, info.queue_create_info_count);
-            let mut families = Family::all(&card.families, requested);
+            let mut families = Family::all(&physical.families, requested);
             // Each card of a group has a clock and queries of its own.
             let group = chain::find::<vk::DeviceGroupDeviceCreateInfo>(info.p_next);
             if group.is_some_and(|group| group.physical_device_count > 1) {
@@ -57,19 +59,26 @@ impl Plan {
             }
             let names = info.pp_enabled_extension_names;
             let mut extensions = ExtensionList::new(names, info.enabled_extension_count);
-            let calibrator = CalibratorPlan::new(instance, physical, &card, &mut extensions);
+            let calibrator = CalibrationSource::enable(&physical, &mut extensions);
             let settings = producer::settings();
             // Only a query that has once been reset may be looked at during a hang.
             let watches = !settings.hang_timeout.is_zero();
-            let needed = families.iter().any(Family::borrows_resets)
-                || (watches && !Quirks::of(&card.identity).blocking_query_reads);
-            let trail = (settings.hang_markers).then(|| Trail::plan(&card, &mut extensions));
-            let gives_compile_feedback = settings.compiles && plan_feedback(&card, &mut extensions);
-            let display =
-                display::Plan::new(instance, physical, &card, info.p_next, &mut extensions);
-            let host_reset = needed.then(|| HostReset::plan(&card, info.p_next, &mut extensions));
+            let needed = families.iter().any(Family::needs_other_queue_to_reset)
+                || (watches && !Quirks::of(&physical.identity).blocking_query_reads);
+            let trail = settings
+                .hang_markers
+                .then(|| Trail::plan(&physical, &mut extensions));
+            let gives_compile_feedback =
+                settings.compiles && plan_feedback(&physical, &mut extensions);
+            let display = if instance.watches_surfaces {
+                DisplaySources::enable(&physical, info.p_next, &mut extensions)
+            } else {
+                DisplaySources::default()
+            };
+            let host_reset =
+                needed.then(|| HostReset::plan(&physical, info.p_next, &mut extensions));
             Self {
-                card,
+                physical,
                 families,
                 extensions,
                 calibrator,
@@ -98,7 +107,8 @@ impl Plan {
         let mut next = [None; hooks::COUNT];
         for (next, (name, _)) in next.iter_mut().zip(hooks::all()) {
             let name = CString::new(*name).unwrap_or_default();
-            let by_instance = || hooks::is_debug_utils(&name).then(|| instance.function(&name));
+            let by_instance =
+                || hooks::is_debug_utils(&name).then(|| instance.functions.function(&name));
             *next = function(&name).or_else(|| by_instance().flatten());
         }
 
@@ -106,40 +116,42 @@ impl Plan {
         let (vk, reset_on_host, calibrator, set_loader_data) = unsafe {
             let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
             // Only borrowed, because `info` may point into it.
-            let reset = (self.host_reset.as_ref()).and_then(|it| function(it.command));
+            let reset = self.host_reset.as_ref().and_then(|it| function(it.command));
             (
                 ash::Device::load_with(address, handle),
                 reset.map(|reset| cast(reset)),
-                (self.calibrator).and_then(|plan| Calibrator::new(plan, handle, function)),
+                self.calibrator
+                    .and_then(|plan| Calibrator::new(plan, handle, function)),
                 loader::set_loader_data(info.p_next),
             )
         };
         // SAFETY: as above.
         let (trail, get_semaphore_value) = unsafe {
             // A program below Vulkan 1.2 has the extension's name only, whatever drivers hand out.
-            let get = match self.card.api_version >= vk::API_VERSION_1_2 {
-                true => function(c"vkGetSemaphoreCounterValue"),
-                false => function(c"vkGetSemaphoreCounterValueKHR"),
+            let get = if self.physical.api_version >= vk::API_VERSION_1_2 {
+                function(c"vkGetSemaphoreCounterValue")
+            } else {
+                function(c"vkGetSemaphoreCounterValueKHR")
             };
             let trail = self.trail.map(|plan| Trail::new(plan, function));
             (trail.unwrap_or_default(), get.map(|get| cast(get)))
         };
         self.extensions.hidden.extend(&instance.hidden);
         for family in &mut self.families {
-            if family.reset == Reset::Borrowed && reset_on_host.is_some() {
+            if family.reset == Reset::OnOtherQueue && reset_on_host.is_some() {
                 family.reset = Reset::OnHost;
             }
         }
-        if instance.version_raised && self.card.api_version >= vk::API_VERSION_1_1 {
+        if instance.version_raised && self.physical.api_version >= vk::API_VERSION_1_1 {
             self.extensions.hide_version_1_1(function);
         }
         let widths = self.families.iter().map(|family| family.valid_bits);
         let common_bits = widths.filter(|&bits| bits > 0).min().unwrap_or(64);
-        let lends_resets = self.families.iter().any(Family::borrows_resets);
+        let lends_resets = self.families.iter().any(Family::needs_other_queue_to_reset);
         let has_markers = matches!(trail, Trail::Markers(_));
         let storage = Storage::new(
             vk.clone(),
-            self.card.memory,
+            self.physical.memory,
             lends_resets,
             reset_on_host,
             has_markers,
@@ -157,9 +169,9 @@ impl Plan {
             gives_compile_feedback: self.gives_compile_feedback,
             tracks_memory: producer::settings().memory,
             number: CREATED.fetch_add(1, Ordering::Relaxed),
-            gpu_id: self.card.identity.gpu_id(),
-            name: device_name(&self.card.identity),
-            quirks: Quirks::of(&self.card.identity),
+            gpu_id: self.physical.identity.gpu_id(),
+            name: device_name(&self.physical.identity),
+            quirks: Quirks::of(&self.physical.identity),
             families: self.families,
             outside_only: Default::default(),
             loss: Default::default(),
@@ -174,18 +186,21 @@ impl Plan {
             host_reads: Default::default(),
             counters: counters.finish(handle, function),
             // SAFETY: the caller's promise.
-            display: unsafe { self.display.finish(instance, handle, function) },
+            display: Display::new(unsafe { self.display.load(&self.physical, handle, function) }),
             calibrator,
-            clock: Mutex::new(GpuClock::new(self.card.timestamp_period, common_bits)),
+            clock: Mutex::new(GpuClock::new(
+                self.physical.properties.limits.timestamp_period,
+                common_bits,
+            )),
             vk,
         }
     }
 }
 
-fn plan_feedback(card: &Card, extensions: &mut ExtensionList) -> bool {
+fn plan_feedback(physical: &PhysicalDevice, extensions: &mut ExtensionList) -> bool {
     const EXTENSION: &CStr = ash::ext::pipeline_creation_feedback::NAME;
-    let in_core = card.api_version >= vk::API_VERSION_1_3;
-    if !in_core && card.supports(EXTENSION) {
+    let in_core = physical.api_version >= vk::API_VERSION_1_3;
+    if !in_core && physical.supports(EXTENSION) {
         extensions.add(EXTENSION, &[]);
     }
     in_core || extensions.contains(EXTENSION)

@@ -1,10 +1,9 @@
 //! From the clocks of a presentation engine to the trace's.
 
 use ash::vk::{self, TimeDomainKHR as Domain};
+use stagelight_driver::display::DisplayFunctions;
+use stagelight_driver::display::abi::{self, SwapchainClock, Tagged};
 use stagelight_runtime::host;
-
-use super::Driver;
-use super::abi::{self, SwapchainClock, Tagged};
 
 /// A thread that is preempted while it reads two clocks takes longer than this, and tries again.
 const UNDISTURBED_NS: u64 = 20_000;
@@ -36,7 +35,11 @@ impl Clock {
     ///
     /// # Safety
     /// The swapchain is live, reported this clock, and is externally synchronised.
-    pub unsafe fn offset(self, driver: &Driver, swapchain: vk::SwapchainKHR) -> Option<u64> {
+    pub unsafe fn offset(
+        self,
+        driver: &DisplayFunctions,
+        swapchain: vk::SwapchainKHR,
+    ) -> Option<u64> {
         let mut best: Option<(u64, u64)> = None;
         for _ in 0..ATTEMPTS {
             let before = host::boot_time();
@@ -54,7 +57,7 @@ impl Clock {
 
     /// # Safety
     /// As for [`Self::offset`].
-    unsafe fn read(self, driver: &Driver, swapchain: vk::SwapchainKHR) -> Option<u64> {
+    unsafe fn read(self, driver: &DisplayFunctions, swapchain: vk::SwapchainKHR) -> Option<u64> {
         let stage = match self.domain {
             Domain::CLOCK_MONOTONIC => return Some(host::monotonic_time()),
             Domain::CLOCK_MONOTONIC_RAW => return Some(host::raw_monotonic_time()),
@@ -69,7 +72,7 @@ impl Clock {
         });
         let mut info = vk::CalibratedTimestampInfoKHR::default().time_domain(self.domain);
         which.prepend_to(&mut info.p_next);
-        let calibrate = driver.sources.present_timing?.calibrate;
+        let calibrate = driver.present_timing?.calibrate;
         let (mut time, mut deviation) = (0, 0);
         // SAFETY: the caller's promise.
         let result = unsafe { calibrate(driver.device, 1, &info, &mut time, &mut deviation) };

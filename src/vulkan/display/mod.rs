@@ -5,10 +5,9 @@
 //! program's later calls, which have the swapchain externally synchronised ([`timing`]), and waits
 //! are polled by the readback thread ([`wait`]).
 
-mod abi;
 mod clock;
 mod present;
-mod setup;
+
 pub mod timing;
 mod track;
 mod wait;
@@ -18,12 +17,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use ash::vk::{self, SwapchainKHR};
+use stagelight_driver::display::{DisplayFunctions, abi};
 use stagelight_format::timeline::Epoch;
 use stagelight_runtime::host::{lock, lock_unless_forked};
 use stagelight_runtime::producer;
-
-pub use abi::{Wait2, Wait2Info};
-pub use setup::{Plan, SURFACE_QUERY, extend_instance};
 
 use abi::{SurfaceId2, SurfaceTiming, SurfaceWait2, Tagged};
 use timing::ResultQueue;
@@ -31,37 +28,12 @@ use track::Track;
 
 /// A device's swapchains that have a source.
 pub struct Display {
-    driver: Driver,
+    driver: DisplayFunctions,
     screens: Mutex<Vec<Screen>>,
     /// Whether any frame may be outstanding. While not, and with no session, hooks take no lock.
     busy: AtomicBool,
     /// Held around waits, which must not meet a retired swapchain. It comes before `screens`.
     polling: Mutex<()>,
-}
-
-pub struct Driver {
-    physical: vk::PhysicalDevice,
-    device: vk::Device,
-    surface_query: Option<vk::PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR>,
-    sources: Sources,
-    program_has_display_timing: bool,
-    /// Ids must rise, so we give none if the program might.
-    program_has_ids: bool,
-}
-
-struct Sources {
-    present_timing: Option<Timing>,
-    display_timing: Option<vk::PFN_vkGetPastPresentationTimingGOOGLE>,
-    wait: Option<vk::PFN_vkWaitForPresentKHR>,
-    wait2: Option<abi::Wait2>,
-}
-
-#[derive(Clone, Copy)]
-struct Timing {
-    set_queue_size: abi::SetQueueSize,
-    get_domains: abi::GetDomains,
-    get_past: abi::GetPastTimings,
-    calibrate: vk::PFN_vkGetCalibratedTimestampsKHR,
 }
 
 enum Source {
@@ -102,7 +74,7 @@ struct Screen {
 impl Screen {
     /// # Safety
     /// The swapchain is live and externally synchronised.
-    unsafe fn collect(&mut self, driver: &Driver) {
+    unsafe fn collect(&mut self, driver: &DisplayFunctions) {
         let (handle, track) = (self.handle, &mut self.track);
         // SAFETY: the caller's promise.
         unsafe {
@@ -117,7 +89,7 @@ impl Screen {
 }
 
 impl Display {
-    fn new(driver: Driver) -> Self {
+    pub fn new(driver: DisplayFunctions) -> Self {
         Self {
             driver,
             screens: Mutex::default(),
@@ -162,11 +134,11 @@ impl Display {
         // SAFETY: the caller's promise, which includes having the old swapchain to itself.
         let (stage, waits2) = unsafe {
             self.retire(info.old_swapchain);
-            self.driver.examine(info.surface)
+            examine_surface(&self.driver, info.surface)
         };
-        let (driver, sources) = (&self.driver, &self.driver.sources);
+        let driver = &self.driver;
         let source = if info.flags.contains(abi::WITH_TIMING) {
-            sources
+            driver
                 .present_timing
                 .map(|_| Source::ProgramsPresentTiming)?
         } else if driver.program_has_display_timing {
@@ -174,9 +146,9 @@ impl Display {
         } else if let Some(stage) = stage {
             info.flags |= abi::WITH_TIMING;
             return Some(Choice(Chosen::PresentTiming { stage }));
-        } else if sources.display_timing.is_some() {
+        } else if driver.display_timing.is_some() {
             Source::DisplayTiming
-        } else if sources.wait.is_some() {
+        } else if driver.wait.is_some() {
             Source::PresentWait
         } else if waits2 {
             info.flags |= abi::WITH_ID_2 | abi::WITH_WAIT_2;
@@ -240,7 +212,10 @@ impl Display {
         unsafe { self.retire(handle) };
         if let Some(mut screens) = self.screens_if(true) {
             for screen in screens.extract_if(.., |screen| screen.handle == handle) {
-                (screen.track.outstanding()).for_each(producer::count_unknown_vsync);
+                screen
+                    .track
+                    .outstanding()
+                    .for_each(producer::count_unknown_vsync);
             }
         }
     }
@@ -254,44 +229,45 @@ impl Display {
     }
 }
 
-impl Driver {
-    /// The surface's stage of present timing that is nearest to the eye, and whether it has the
-    /// second form of present wait.
-    ///
-    /// # Safety
-    /// The surface is live, and the card can present to it.
-    unsafe fn examine(&self, surface: vk::SurfaceKHR) -> (Option<u32>, bool) {
-        let supported = vk::FALSE;
-        let mut timing = Tagged::new(SurfaceTiming {
-            supported,
-            targets: [0; 2],
-            stages: 0,
-        });
-        let mut ids2 = Tagged::new(SurfaceId2 { supported });
-        let mut waits2 = Tagged::new(SurfaceWait2 { supported });
-        let mut head = std::ptr::null();
-        if self.sources.present_timing.is_some() {
-            timing.prepend_to(&mut head);
-        }
-        if self.sources.wait2.is_some() {
-            ids2.prepend_to(&mut head);
-            waits2.prepend_to(&mut head);
-        }
-        let info = vk::PhysicalDeviceSurfaceInfo2KHR::default().surface(surface);
-        let mut all = vk::SurfaceCapabilities2KHR {
-            p_next: head.cast_mut(),
-            ..Default::default()
-        };
-        let query = self.surface_query.filter(|_| !head.is_null());
-        // SAFETY: the caller's promise, and the card knows what is in the chain.
-        if query.is_none_or(|query| unsafe { query(self.physical, &info, &mut all) }.as_raw() < 0) {
-            return (None, false);
-        }
-        let timing = timing.body;
-        let has = |stage: &u32| timing.supported != vk::FALSE && timing.stages & stage != 0;
-        (
-            abi::SCREEN_STAGES.into_iter().find(has),
-            ids2.body.supported != vk::FALSE && waits2.body.supported != vk::FALSE,
-        )
+/// The surface's stage of present timing that is nearest to the eye, and whether it has the
+/// second form of present wait.
+///
+/// # Safety
+/// The surface is live, and the card can present to it.
+unsafe fn examine_surface(
+    driver: &DisplayFunctions,
+    surface: vk::SurfaceKHR,
+) -> (Option<u32>, bool) {
+    let supported = vk::FALSE;
+    let mut timing = Tagged::new(SurfaceTiming {
+        supported,
+        targets: [0; 2],
+        stages: 0,
+    });
+    let mut ids2 = Tagged::new(SurfaceId2 { supported });
+    let mut waits2 = Tagged::new(SurfaceWait2 { supported });
+    let mut head = std::ptr::null();
+    if driver.present_timing.is_some() {
+        timing.prepend_to(&mut head);
     }
+    if driver.wait2.is_some() {
+        ids2.prepend_to(&mut head);
+        waits2.prepend_to(&mut head);
+    }
+    let info = vk::PhysicalDeviceSurfaceInfo2KHR::default().surface(surface);
+    let mut all = vk::SurfaceCapabilities2KHR {
+        p_next: head.cast_mut(),
+        ..Default::default()
+    };
+    let query = driver.get_surface_capabilities.filter(|_| !head.is_null());
+    // SAFETY: the caller's promise, and the card knows what is in the chain.
+    if query.is_none_or(|query| unsafe { query(driver.physical, &info, &mut all) }.as_raw() < 0) {
+        return (None, false);
+    }
+    let timing = timing.body;
+    let has = |stage: &u32| timing.supported != vk::FALSE && timing.stages & stage != 0;
+    (
+        abi::SCREEN_STAGES.into_iter().find(has),
+        ids2.body.supported != vk::FALSE && waits2.body.supported != vk::FALSE,
+    )
 }

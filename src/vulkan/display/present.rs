@@ -3,14 +3,16 @@
 use std::ffi::c_void;
 
 use ash::vk::{self, PresentModeKHR as Mode};
+use stagelight_driver::chain;
+use stagelight_driver::display::abi::{Ids2, Tagged, TimingRequest, TimingRequests};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::Topic;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use super::abi::{Ids2, Tagged, TimingRequest, TimingRequests};
 use super::track::Frame;
 use super::{Display, Screen, Source};
-use crate::{array, chain, readback};
+use crate::readback;
 
 /// The memory behind a changed `VkPresentInfoKHR`, with an entry for each swapchain.
 #[derive(Default)]
@@ -142,9 +144,10 @@ impl Display {
         match &mut screen.source {
             Source::PresentTiming(queue) if allowed.requests => {
                 let asks = queue.free_slots > 0 && !screen.ended;
-                match asks {
-                    true => queue.free_slots -= 1,
-                    false => frame.lose(),
+                if asks {
+                    queue.free_slots -= 1
+                } else {
+                    frame.lose()
                 }
                 additions.requests.push(Tagged::new(TimingRequest {
                     flags: 0,

@@ -2,14 +2,16 @@
 //! reads them. A result is handed out only once, so we never read where the program might.
 
 use ash::vk::{self, SwapchainKHR};
+use stagelight_driver::display::abi::{
+    self, DomainList, PastList, PastOf, PastTiming, StageTime, Tagged,
+};
+use stagelight_driver::display::{DisplayFunctions, PresentTimingFunctions};
+use stagelight_driver::ffi::array;
 use stagelight_format::limits::FRAMES_AWAITING_DISPLAY;
 use stagelight_runtime::host::panic::contain;
 
-use super::abi::{self, DomainList, PastList, PastOf, PastTiming, StageTime, Tagged};
 use super::clock::Clock;
 use super::track::Track;
-use super::{Driver, Timing};
-use crate::array;
 use crate::device::Device;
 
 const RESULTS_PER_CALL: usize = 16;
@@ -27,8 +29,12 @@ pub struct ResultQueue {
 impl ResultQueue {
     /// # Safety
     /// The swapchain has just been created, with the flag for timing. Its surface has `stage`.
-    pub unsafe fn new(driver: &Driver, swapchain: SwapchainKHR, stage: u32) -> Option<Self> {
-        let timing = driver.sources.present_timing?;
+    pub unsafe fn new(
+        driver: &DisplayFunctions,
+        swapchain: SwapchainKHR,
+        stage: u32,
+    ) -> Option<Self> {
+        let timing = driver.present_timing?;
         let mut queue = Self {
             // Every present reaches the first stage, so each has a result, and order identifies it.
             stages: abi::QUEUE_OPERATIONS_END | stage,
@@ -50,7 +56,7 @@ impl ResultQueue {
     unsafe fn choose_domain(
         &mut self,
         device: vk::Device,
-        timing: Timing,
+        timing: PresentTimingFunctions,
         swapchain: SwapchainKHR,
     ) -> Option<()> {
         let (mut kinds, mut ids) = ([vk::TimeDomainKHR::DEVICE; 16], [0; 16]);
@@ -71,8 +77,13 @@ impl ResultQueue {
 
     /// # Safety
     /// The swapchain is this queue's, and is externally synchronised.
-    pub unsafe fn read(&mut self, driver: &Driver, swapchain: SwapchainKHR, track: &mut Track) {
-        let Some(timing) = driver.sources.present_timing else {
+    pub unsafe fn read(
+        &mut self,
+        driver: &DisplayFunctions,
+        swapchain: SwapchainKHR,
+        track: &mut Track,
+    ) {
+        let Some(timing) = driver.present_timing else {
             return;
         };
         let query = Tagged::new(PastOf {
@@ -165,8 +176,8 @@ fn note_google(track: &mut Track, results: &[vk::PastPresentationTimingGOOGLE]) 
 
 /// # Safety
 /// The swapchain is live and externally synchronised.
-pub unsafe fn read_google(driver: &Driver, swapchain: SwapchainKHR, track: &mut Track) {
-    let Some(get_past) = driver.sources.display_timing else {
+pub unsafe fn read_google(driver: &DisplayFunctions, swapchain: SwapchainKHR, track: &mut Track) {
+    let Some(get_past) = driver.display_timing else {
         return;
     };
     let mut results = [vk::PastPresentationTimingGOOGLE::default(); RESULTS_PER_CALL];

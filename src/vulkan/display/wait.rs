@@ -1,10 +1,10 @@
 //! Approximate times: when the readback thread first finds that a wait for a present would end.
 
 use ash::vk::{self, SwapchainKHR};
+use stagelight_driver::display::abi::{Tagged, Wait2For};
 use stagelight_format::limits;
 use stagelight_runtime::host::{self, lock};
 
-use super::abi::{Tagged, Wait2For};
 use super::{Display, Screen};
 
 impl Display {
@@ -13,8 +13,8 @@ impl Display {
     /// # Safety
     /// The device is live.
     pub unsafe fn poll(&self) -> bool {
-        let sources = &self.driver.sources;
-        if (sources.wait.is_none() && sources.wait2.is_none()) || !self.is_busy() {
+        let driver = &self.driver;
+        if (driver.wait.is_none() && driver.wait2.is_none()) || !self.is_busy() {
             return true;
         }
         let _polling = lock(&self.polling);
@@ -67,14 +67,15 @@ impl Display {
     /// # Safety
     /// The swapchain is live and not retired, and a present to it had this id.
     unsafe fn try_wait(&self, swapchain: SwapchainKHR, present_id: u64) -> vk::Result {
-        let (device, sources) = (self.driver.device, &self.driver.sources);
+        let driver = &self.driver;
+        let device = driver.device;
         let info = Tagged::new(Wait2For {
             present_id,
             timeout: 0,
         });
         // SAFETY: the caller's promise.
         unsafe {
-            match (sources.wait, sources.wait2) {
+            match (driver.wait, driver.wait2) {
                 (Some(wait), _) => wait(device, swapchain, present_id, 0),
                 (None, Some(wait2)) => wait2(device, swapchain, &info),
                 (None, None) => vk::Result::ERROR_FEATURE_NOT_PRESENT,

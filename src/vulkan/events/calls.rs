@@ -18,7 +18,12 @@ impl Stopwatch {
     #[inline]
     pub fn start(topic: Topic) -> Self {
         let demand = producer::demand();
-        Self((demand.topics.has(topic)).then(|| (host::boot_time(), demand.epoch)))
+        Self(
+            demand
+                .topics
+                .has(topic)
+                .then(|| (host::boot_time(), demand.epoch)),
+        )
     }
 
     /// A wait that may take no time is a poll, which programs make by the million.
@@ -52,7 +57,8 @@ impl Stopwatch {
             ..Call::default()
         };
         if result != vk::Result::SUCCESS {
-            (call.arguments).push(("result", format!("VK_{result:?}").into()));
+            call.arguments
+                .push(("result", format!("VK_{result:?}").into()));
         }
         Some((epoch, call))
     }

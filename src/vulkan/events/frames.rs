@@ -1,6 +1,7 @@
 //! Numbers a device's frames, and ends them at presents and frame boundaries.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use stagelight_format::counters::readings::Gap;
@@ -84,9 +85,10 @@ impl Frames {
     /// A program that marks a boundary and then presents has made one frame, not two.
     #[inline]
     pub fn number_for_present(&self) -> u64 {
-        match self.at_boundary.swap(false, Relaxed) {
-            true => self.ended.load(Relaxed),
-            false => self.ended.fetch_add(1, Relaxed) + 1,
+        if self.at_boundary.swap(false, Relaxed) {
+            self.ended.load(Relaxed)
+        } else {
+            self.ended.fetch_add(1, Relaxed) + 1
         }
     }
 

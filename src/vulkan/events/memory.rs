@@ -1,13 +1,14 @@
 //! Hooks for `vulkan.memory_tracker`: allocations, binds and frees.
 
 use ash::vk::{self, Handle};
+use stagelight_driver::chain;
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Allocation, Resource, Topic};
 use stagelight_runtime::host;
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer::{self, ledger};
 
 use crate::device::Device;
-use crate::{array, chain};
 
 /// Gives `body` the id of the device, unless memory is not tracked.
 #[inline]
@@ -99,12 +100,12 @@ unsafe fn note_binds(
                 // SAFETY: the caller's promise.
                 let needs = unsafe {
                     match resource {
-                        Resource::Buffer(it) => {
-                            (device.vk).get_buffer_memory_requirements(Handle::from_raw(it))
-                        }
-                        Resource::Image(it) => {
-                            (device.vk).get_image_memory_requirements(Handle::from_raw(it))
-                        }
+                        Resource::Buffer(it) => device
+                            .vk
+                            .get_buffer_memory_requirements(Handle::from_raw(it)),
+                        Resource::Image(it) => device
+                            .vk
+                            .get_image_memory_requirements(Handle::from_raw(it)),
                     }
                 };
                 ledger::bind(id, resource, memory.as_raw(), offset, needs.size);

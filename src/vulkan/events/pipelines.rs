@@ -3,13 +3,14 @@
 use std::ffi::c_void;
 
 use ash::vk::{self, Handle, PipelineCreationFeedbackFlags as Feedback};
+use stagelight_driver::chain;
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::Topic;
 use stagelight_runtime::host::panic::contain;
 
 use super::calls::{COMPILE, Stopwatch};
 use super::compiles::MOST_NAMES;
 use crate::device::Device;
-use crate::{array, chain};
 
 /// No real pipeline has more, so a higher count is one that drivers are to ignore.
 const MOST_STAGES: u32 = 1 << 16;
@@ -71,9 +72,9 @@ unsafe fn graphics_has_shaders(info: &vk::GraphicsPipelineCreateInfo) -> bool {
     let flags = flags.map_or(info.flags.as_raw().into(), |it| it.flags.as_raw());
     let is_library = flags & vk::PipelineCreateFlags2KHR::LIBRARY.as_raw() != 0;
     match parts {
-        Some(it) => {
-            (it.flags).intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER)
-        }
+        Some(it) => it
+            .flags
+            .intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER),
         None => !is_library && linked.is_none_or(|it| it.library_count == 0),
     }
 }

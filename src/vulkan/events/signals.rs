@@ -4,11 +4,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::{self, Handle};
+use stagelight_driver::chain;
 use stagelight_runtime::host::lock_unless_forked;
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer;
 
-use crate::chain;
 use crate::device::Device;
 use crate::replay::{Signaller, Signals};
 
@@ -55,7 +55,9 @@ pub unsafe extern "system" fn create_semaphore<const NEXT: usize>(
             let (semaphore, head) = ((*created).as_raw(), (*info).p_next);
             let kind = chain::find::<vk::SemaphoreTypeCreateInfo>(head);
             if let Some(kind) = kind.filter(|it| it.semaphore_type == vk::SemaphoreType::TIMELINE) {
-                (device.signals).with(|it| it.add_timeline(semaphore, kind.initial_value));
+                device
+                    .signals
+                    .with(|it| it.add_timeline(semaphore, kind.initial_value));
             }
             // A sync file is a copy, through which nobody can signal this one.
             let sync_file = vk::ExternalSemaphoreHandleTypeFlags::SYNC_FD;
@@ -75,7 +77,9 @@ pub unsafe extern "system" fn import_semaphore<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkImportSemaphoreFdKHR>(handle, NEXT);
-        (device.signals).with(|it| it.share((*info).semaphore.as_raw()));
+        device
+            .signals
+            .with(|it| it.share((*info).semaphore.as_raw()));
         next(handle, info)
     }
 }
@@ -88,7 +92,9 @@ pub unsafe extern "system" fn signal_semaphore<const NEXT: usize>(
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkSignalSemaphore>(handle, NEXT);
         let (semaphore, value) = ((*info).semaphore.as_raw(), (*info).value);
-        (device.signals).follow(|it| it.signal(semaphore, value, Signaller::Host));
+        device
+            .signals
+            .follow(|it| it.signal(semaphore, value, Signaller::Host));
         next(handle, info)
     }
 }
@@ -101,7 +107,9 @@ pub unsafe extern "system" fn destroy_semaphore<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkDestroySemaphore>(handle, NEXT);
-        (device.signals).forget(|it| it.forget_semaphore(semaphore.as_raw()));
+        device
+            .signals
+            .forget(|it| it.forget_semaphore(semaphore.as_raw()));
         next(handle, semaphore, allocator);
     }
 }
@@ -113,7 +121,9 @@ pub unsafe extern "system" fn import_fence<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkImportFenceFdKHR>(handle, NEXT);
-        (device.signals).forget(|it| it.set_fence((*info).fence.as_raw(), None));
+        device
+            .signals
+            .forget(|it| it.set_fence((*info).fence.as_raw(), None));
         next(handle, info)
     }
 }
@@ -126,7 +136,9 @@ pub unsafe extern "system" fn destroy_fence<const NEXT: usize>(
     // SAFETY: valid usage.
     unsafe {
         let (device, next) = Device::hooked::<vk::PFN_vkDestroyFence>(handle, NEXT);
-        (device.signals).forget(|it| it.set_fence(fence.as_raw(), None));
+        device
+            .signals
+            .forget(|it| it.set_fence(fence.as_raw(), None));
         next(handle, fence, allocator);
     }
 }

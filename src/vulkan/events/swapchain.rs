@@ -1,10 +1,14 @@
 //! Swapchains, acquires and presents.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
+use stagelight_driver::chain;
+use stagelight_driver::display::abi::{Wait2, Wait2Info};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Epoch, QueueInfo, Topic};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
@@ -13,10 +17,8 @@ use stagelight_runtime::producer;
 use super::calls::{PRESENT, Stopwatch};
 use super::frames::Ending;
 use crate::device::Device;
-use crate::display::{Wait2, Wait2Info};
 use crate::queue::Queue;
 use crate::replay::Signaller;
-use crate::{array, chain};
 
 /// The tracks of a swapchain and of those that replace it, as when a window is resized.
 #[derive(Clone)]
@@ -78,7 +80,9 @@ pub unsafe extern "system" fn create<const NEXT: usize>(
                 let earlier = known.find(|it| it.surface == surface).cloned();
                 let lineage = earlier.unwrap_or_else(|| Lineage::new(device, surface));
                 if let Some(choice) = choice {
-                    (device.display).after_create(*created, &info, choice, lineage.number);
+                    device
+                        .display
+                        .after_create(*created, &info, choice, lineage.number);
                 }
                 all.live.insert(*created, lineage);
             });
@@ -160,7 +164,8 @@ fn follow_acquire(
         return result;
     }
     watch.finish(device, (place, PRESENT), result, |call| {
-        (call.arguments).push(("frame", device.frames.current().into()));
+        call.arguments
+            .push(("frame", device.frames.current().into()));
     })
 }
 
@@ -218,7 +223,9 @@ unsafe fn end_frame(queue: &Queue, info: &vk::PresentInfoKHR, number: u64, epoch
         awaited: &awaited,
     };
     for &swapchain in swapchains {
-        (device.frames).close(&Lineage::of(device, swapchain).frames, &ending);
+        device
+            .frames
+            .close(&Lineage::of(device, swapchain).frames, &ending);
     }
 }
 

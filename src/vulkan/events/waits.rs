@@ -1,11 +1,11 @@
 //! The program's waits for the GPU, each with arrows from the work that ended it.
 
 use ash::vk::{self, Handle};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Call, Topic};
 use stagelight_runtime::host::lock;
 
 use super::calls::{Stopwatch, WAIT, heed_loss};
-use crate::array;
 use crate::device::Device;
 use crate::queue::Queue;
 

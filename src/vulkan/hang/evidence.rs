@@ -139,6 +139,8 @@ unsafe fn last_checkpoint(queue: &Queue, get: vk::PFN_vkGetQueueCheckpointDataNV
         all.truncate(count as usize);
         all
     };
-    let completed = (all.iter()).find(|it| it.stage == vk::PipelineStageFlags::BOTTOM_OF_PIPE);
+    let completed = all
+        .iter()
+        .find(|it| it.stage == vk::PipelineStageFlags::BOTTOM_OF_PIPE);
     completed.map(|it| it.p_checkpoint_marker.addr())
 }

@@ -17,13 +17,13 @@ use stagelight_format::trace_names::hang::{DEVICE_LOST, TRACK, UNKNOWN};
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-pub use trail::Trail;
-
-use super::device::Device;
-use super::flight::Suspect;
-use super::queue::Queue;
+use crate::device::Device;
+use crate::flight::Suspect;
+use crate::queue::Queue;
 use crate::replay::{Signaller, StuckStage, Wait, Work};
 use evidence::Evidence;
+
+pub use trail::Trail;
 
 const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(500);
 
@@ -164,9 +164,10 @@ fn report(
     let place = match stage {
         Some((StuckStage { name, kind, labels }, evidence)) => {
             let (kind, labels) = (kind.name(), labels.join(" > "));
-            let within = match labels.is_empty() {
-                true => String::new(),
-                false => format!(" within {labels:?}"),
+            let within = if labels.is_empty() {
+                String::new()
+            } else {
+                format!(" within {labels:?}")
             };
             let place = format!(
                 "the first unfinished stage is the {kind} {name:?}{within}, as {evidence} show"

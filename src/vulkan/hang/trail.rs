@@ -3,9 +3,9 @@
 use std::ffi::CStr;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::ffi::cast;
+use stagelight_driver::{ExtensionList, PhysicalDevice};
 
-use crate::extensions::ExtensionList;
-use crate::instance::{Card, cast};
 use crate::storage::Run;
 
 const WRITE_MARKER: &CStr = c"vkCmdWriteBufferMarkerAMD";
@@ -26,15 +26,18 @@ pub enum Trail {
 
 impl Trail {
     /// Enables an extension, and returns its command that records a mark.
-    pub fn plan(card: &Card, extensions: &mut ExtensionList) -> Option<&'static CStr> {
+    pub fn plan(
+        physical: &PhysicalDevice,
+        extensions: &mut ExtensionList,
+    ) -> Option<&'static CStr> {
         const MARKERS: &CStr = ash::amd::buffer_marker::NAME;
         const CHECKPOINTS: &CStr = ash::nv::device_diagnostic_checkpoints::NAME;
-        if card.supports(MARKERS) {
+        if physical.supports(MARKERS) {
             extensions.add(MARKERS, &[WRITE_MARKER, c"vkCmdWriteBufferMarker2AMD"]);
             return Some(WRITE_MARKER);
         }
         // A program with checkpoints of its own would take ours for its pointers.
-        (card.supports(CHECKPOINTS) && !extensions.contains(CHECKPOINTS)).then(|| {
+        (physical.supports(CHECKPOINTS) && !extensions.contains(CHECKPOINTS)).then(|| {
             let second = c"vkGetQueueCheckpointData2NV";
             extensions.add(CHECKPOINTS, &[SET_CHECKPOINT, GET_CHECKPOINTS, second]);
             SET_CHECKPOINT

@@ -10,9 +10,8 @@ use stagelight_runtime::host::panic::contain;
 use super::{Facts, Key, RenderPass, key};
 use crate::device::Device;
 use crate::events::memory;
-use crate::given_name;
 use crate::record::CommandBuffer;
-use crate::untraced;
+use crate::{given_name, untraced};
 
 /// # Safety
 /// The object is live, and `name` is null or terminated.

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 use std::sync::OnceLock;
 
 use ash::vk;
-
-use crate::{array, chain};
+use stagelight_driver::chain;
+use stagelight_driver::ffi::array;
 
 #[derive(Debug)]
 pub struct RenderPass {

@@ -3,6 +3,8 @@
 use std::ffi::{CStr, c_char};
 
 use ash::vk::{self, Handle};
+use stagelight_driver::chain;
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Topic, clean_name};
 use stagelight_runtime::host::panic::contain;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -12,7 +14,7 @@ use super::{Facts, Objects, key};
 use crate::device::Device;
 use crate::events::calls::{COMPILE, Stopwatch};
 use crate::events::pipelines;
-use crate::{array, chain, given_name};
+use crate::given_name;
 
 pub unsafe extern "system" fn create_module<const NEXT: usize>(
     handle: vk::Device,
@@ -188,7 +190,7 @@ fn opaque_kernel(code: &[u8]) -> Facts {
 unsafe fn hash_constants(seed: u64, constants: *const vk::SpecializationInfo) -> u64 {
     // SAFETY: the caller's promise.
     let values = unsafe { values_of(constants) };
-    (values.iter()).fold(seed, |hash, &(id, bytes)| {
+    values.iter().fold(seed, |hash, &(id, bytes)| {
         xxh3_64_with_seed(bytes, hash ^ u64::from(id))
     })
 }

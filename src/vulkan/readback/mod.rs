@@ -9,16 +9,16 @@ mod reader;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
-pub use reader::Reader;
-pub use stagelight_runtime::worker::wake;
-
 use stagelight_format::limits;
 use stagelight_format::timeline::Topic;
 use stagelight_runtime::host::{self, exit};
 use stagelight_runtime::producer::{self, Extent};
 
-use super::device::Device;
+use crate::device::Device;
 use collector::COLLECTOR;
+
+pub use reader::Reader;
+pub use stagelight_runtime::worker::wake;
 
 /// Starts the runtime, the first time that the program creates an instance.
 pub fn start_once() {
@@ -36,7 +36,8 @@ pub fn adopt(device: Arc<Device>) {
     exit::watch_thread();
 }
 
-/// For when the program has been told of the loss. Most then abort, so the report must be out first.
+/// For when the program has been told of the loss. Most then abort, so the report must be out
+/// first.
 pub fn deliver_loss(device: &Device) {
     let is_out = &device.loss.delivered;
     if producer::demand().topics.has(Topic::DeviceLoss) && !is_out.load(Ordering::Acquire) {

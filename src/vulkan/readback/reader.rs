@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use stagelight_driver::Family;
 use stagelight_format::timeline::{QueueInfo, StageBatch};
 use stagelight_runtime::clock::{GpuClock, Lifetime, QueueClock};
 
 use crate::device::Device;
-use crate::family::Family;
 use crate::flight::{Item, Pending};
 use crate::replay::{Assembler, Counts};
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::chain;
+use stagelight_driver::ffi::array;
 use stagelight_runtime::host::lock_unless_forked;
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer;
@@ -10,7 +12,6 @@ use stagelight_runtime::producer;
 use super::{BUFFERS, CommandBuffer, Pool, Recorder, Scope};
 use crate::counters::Meter;
 use crate::device::Device;
-use crate::{array, chain};
 
 fn with_pools<T>(device: &Device, body: impl FnOnce(&mut super::Pools) -> Option<T>) -> Option<T> {
     let mut pools = lock_unless_forked(&device.pools)?;
@@ -197,11 +198,12 @@ pub unsafe extern "system" fn begin<const NEXT: usize>(
             if recorder.level.is_none() {
                 return;
             }
-            let inherited = match recorder.secondary {
+            let inherited = if recorder.secondary {
                 // SAFETY: a secondary's is valid.
-                true => unsafe { info.p_inheritance_info.as_ref() },
+                unsafe { info.p_inheritance_info.as_ref() }
+            } else {
                 // A primary's is ignored, and may dangle.
-                false => None,
+                None
             };
             let continues = vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE;
             if let Some(inherited) = inherited.filter(|_| info.flags.contains(continues)) {

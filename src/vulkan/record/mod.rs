@@ -13,16 +13,16 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_driver::Family;
+
+use crate::device::Device;
+use crate::handle_map::HandleMap;
+use crate::objects::ObjectCache;
+use crate::replay::{Recorded, Script};
+use crate::storage::Queries;
 
 pub use recorder::{BindPoint, Bound, Outline, Recorder};
 pub use scope::Scope;
-
-use super::device::Device;
-use super::family::Family;
-use super::handle_map::HandleMap;
-use super::objects::ObjectCache;
-use super::storage::Queries;
-use crate::replay::{Recorded, Script};
 
 static BUFFERS: HandleMap<CommandBuffer, 16384> = HandleMap::new();
 

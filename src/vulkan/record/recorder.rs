@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage, Handle};
+use stagelight_driver::Reset;
 use stagelight_format::timeline::{Kind, Level, MissingCause};
 use stagelight_runtime::host::panic::test_site;
 use stagelight_runtime::producer::Demand;
@@ -11,7 +12,6 @@ use super::stamper::Stamper;
 use super::{Pool, Recording, Scope};
 use crate::counters::{Meter, Site};
 use crate::device::Device;
-use crate::family::Reset;
 use crate::objects::{Facts, Key, Object, Program, RenderPass};
 use crate::replay::{LabelBalance, Mark, Script};
 use crate::storage::Queries;
@@ -133,7 +133,7 @@ impl Recorder {
             self.device.outside_only.get().copied(),
             (usage.contains(Usage::SIMULTANEOUS_USE) && unorderable)
                 .then_some(MissingCause::SimultaneousUse),
-            (family.reset == Reset::Borrowed && !once).then_some(MissingCause::NoQueryReset),
+            (family.reset == Reset::OnOtherQueue && !once).then_some(MissingCause::NoQueryReset),
         ];
         obstacles.into_iter().flatten().next()
     }
@@ -329,7 +329,10 @@ impl Recorder {
 fn empty_recording(device: &Device, pool: &Pool) -> Recording {
     Recording {
         script: Script::default(),
-        queries: Queries::new(device.storage.clone(), pool.family.reset == Reset::Borrowed),
+        queries: Queries::new(
+            device.storage.clone(),
+            pool.family.reset == Reset::OnOtherQueue,
+        ),
         children: Vec::new(),
     }
 }

@@ -7,12 +7,12 @@
 use std::cell::Cell;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::MissingCause;
 use stagelight_runtime::host::lock;
 use stagelight_runtime::host::panic::contain;
 
 use super::{CommandBuffer, Outline, Recorder, Recording};
-use crate::array;
 use crate::counters::Meter;
 use crate::replay::Mark;
 use crate::storage::Run;

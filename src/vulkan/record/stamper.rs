@@ -1,11 +1,11 @@
 //! Writes a timestamp into a buffer that is being recorded.
 
 use ash::vk;
+use stagelight_driver::Family;
 use stagelight_format::timeline::MissingCause;
 
 use super::Scope;
 use crate::device::Device;
-use crate::family::Family;
 use crate::replay::Mark;
 use crate::storage::Queries;
 
@@ -39,7 +39,7 @@ impl Stamper<'_> {
                 // execution resets the recording's slots first.
                 unsafe {
                     slot.record_timestamp(vk, self.buffer);
-                    quirks.follow_timestamp(vk, self.buffer, slot, views);
+                    slot.flush_timestamp(quirks, vk, self.buffer, views);
                     if self.family.copies_results {
                         self.device.trail.follow_timestamp(self.buffer, slot);
                     }

@@ -90,7 +90,8 @@ impl FrameSums {
 
     /// The work that the frame's values wait for.
     pub fn work(&self, frame: u64, by_boundary: bool) -> impl Iterator<Item = Work> {
-        (self.of(frame, by_boundary)).flat_map(|sum| sum.work.iter().copied())
+        self.of(frame, by_boundary)
+            .flat_map(|sum| sum.work.iter().copied())
     }
 
     /// For the frame's slice, which has the id `stage`. `finished` tells whether its work has.

@@ -59,7 +59,8 @@ impl FrameBook {
         let is_it = |it: &Track| Arc::ptr_eq(&it.info, info) && it.since == since;
         self.tracks.iter().position(is_it).unwrap_or_else(|| {
             let in_use = |it: &Track| Arc::strong_count(&it.info) > 1 && it.since == since;
-            (self.tracks).retain(|it| in_use(it) || !it.pending.is_empty());
+            self.tracks
+                .retain(|it| in_use(it) || !it.pending.is_empty());
             self.tracks.push(Track {
                 info: info.clone(),
                 since,

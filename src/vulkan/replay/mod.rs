@@ -1,4 +1,5 @@
-//! Recordings of command buffers, and their replay into stages. It is safe Rust that calls no driver.
+//! Recordings of command buffers, and their replay into stages. It is safe Rust that calls no
+//! driver.
 //!
 //! A [`Script`] lists what a command buffer will do and which timestamp bounds each stage. Once
 //! the GPU has run it, an [`Assembler`] turns script and times into a batch of stages.

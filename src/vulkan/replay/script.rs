@@ -119,7 +119,7 @@ impl Script {
     /// [`Self::mark`] and [`Self::advance`] in one, if the position has a timestamp already.
     #[inline(always)]
     pub fn leave_timestamp(&mut self) -> Option<Mark> {
-        let mark = (self.here).take_if(|it| matches!(it, Mark::Timestamp(_)))?;
+        let mark = self.here.take_if(|it| matches!(it, Mark::Timestamp(_)))?;
         self.timestamps_requested += 1;
         Some(mark)
     }

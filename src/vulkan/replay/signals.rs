@@ -137,7 +137,8 @@ impl Signals {
             shared: false,
             signals: [(initial_value, Signaller::Earlier)].into(),
         };
-        (self.timelines).insert(handle, Arc::new(Timeline(history.into())));
+        self.timelines
+            .insert(handle, Arc::new(Timeline(history.into())));
     }
 
     /// For one that is imported or can be exported.
@@ -170,9 +171,10 @@ impl Signals {
         if let Some(timeline) = self.timelines.get(&semaphore) {
             return Wait::Timeline(timeline.clone(), value);
         }
-        let unseen = match self.shared.contains(&semaphore) {
-            true => Signaller::Unknown,
-            false => Signaller::Earlier,
+        let unseen = if self.shared.contains(&semaphore) {
+            Signaller::Unknown
+        } else {
+            Signaller::Earlier
         };
         Wait::Binary(self.binaries.remove(&semaphore).unwrap_or(unseen))
     }

@@ -83,7 +83,9 @@ impl HostReads {
         for read in reads.extract_if(.., |read| read.ticket == ticket) {
             for mut part in read.parts {
                 // SAFETY: the caller's promise.
-                let values = (part.values.take())
+                let values = part
+                    .values
+                    .take()
                     .unwrap_or_else(|| unsafe { fetch(vk, part.run, part.counters) });
                 into[part.first..][..values.len()].copy_from_slice(&values);
             }

@@ -1,4 +1,5 @@
-//! Query slots and result memory. Both grow with demand, are reused, and last as long as the device.
+//! Query slots and result memory. Both grow with demand, are reused, and last as long as the
+//! device.
 
 mod banks;
 mod host_reads;

@@ -99,9 +99,10 @@ impl Queries {
         }
         let index = (self.next_slot / Block::SLOTS) as usize;
         if index == self.blocks.len() {
-            self.blocks.push(match self.borrowed {
-                true => self.storage.take_clean_block()?,
-                false => self.storage.take_block()?,
+            self.blocks.push(if self.borrowed {
+                self.storage.take_clean_block()?
+            } else {
+                self.storage.take_block()?
             });
         }
         let block = self.blocks[index].run();
@@ -138,9 +139,10 @@ impl Queries {
         for &run in &loan.runs {
             self.has_hardware |= is_hardware;
             self.add_reset(run);
-            self.add_source(match is_hardware {
-                true => Source::Hardware(run, width),
-                false => Source::Statistics(run, width),
+            self.add_source(if is_hardware {
+                Source::Hardware(run, width)
+            } else {
+                Source::Statistics(run, width)
             });
         }
         self.counts.push(first..self.values);

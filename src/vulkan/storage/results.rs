@@ -96,7 +96,8 @@ impl Storage {
         }
         let mut region = free.pop().ok_or(MissingCause::OutOfMemory)?;
         if std::mem::take(&mut region.is_spent) {
-            // SAFETY: storage is only asked during the program's calls on its device, and the GPU has
+            // SAFETY: storage is only asked during the program's calls on its device, and the GPU
+            // has
             // finished with a free region.
             unsafe { region.values.write_bytes(0, capacity as usize) };
         }

@@ -1,6 +1,7 @@
 //! Stretches of query slots, and the commands that reset and write them.
 
 use ash::vk::{self, PipelineStageFlags};
+use stagelight_driver::Quirks;
 
 /// Consecutive slots of one pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,5 +49,39 @@ impl Run {
         let stage = PipelineStageFlags::BOTTOM_OF_PIPE;
         // SAFETY: the caller's promise.
         unsafe { vk.cmd_write_timestamp(buffer, stage, self.pool, self.first) };
+    }
+
+    /// Makes a driver with [`Quirks::late_timestamps`] take the timestamp that was just recorded.
+    /// `views` is `None` outside a render pass.
+    ///
+    /// # Safety
+    /// `buffer` has just recorded a timestamp into this slot, which is the first of
+    /// [`Quirks::slots`].
+    #[inline]
+    pub unsafe fn flush_timestamp(
+        self,
+        quirks: Quirks,
+        vk: &ash::Device,
+        buffer: vk::CommandBuffer,
+        views: Option<u32>,
+    ) {
+        if !quirks.late_timestamps {
+            return;
+        }
+        if let Some(views) = views {
+            // A render pass may hold no barrier. There a second timestamp flushes, and the
+            // rasteriser keeps the order.
+            let second = Self {
+                first: self.first + views,
+                ..self
+            };
+            // SAFETY: a timestamp is allowed here, and the quirk has doubled the slots.
+            unsafe { second.record_timestamp(vk, buffer) };
+        } else {
+            let from = PipelineStageFlags::BOTTOM_OF_PIPE;
+            let to = PipelineStageFlags::TOP_OF_PIPE;
+            // SAFETY: the buffer is recording outside any render pass, where a barrier is allowed.
+            unsafe { vk.cmd_pipeline_barrier(buffer, from, to, Default::default(), &[], &[], &[]) };
+        }
     }
 }

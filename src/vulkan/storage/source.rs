@@ -43,7 +43,8 @@ impl Source {
         let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
         let transfers = AccessFlags::TRANSFER_READ | AccessFlags::TRANSFER_WRITE;
         let mut to = region.offset + u64::from(first) * 8;
-        // Saved values are read after they are written, and before the next execution rewrites them.
+        // Saved values are read after they are written, and before the next execution rewrites
+        // them.
         let any_saved = sources.iter().any(|it| matches!(it, Self::Saved { .. }));
         // SAFETY: the caller's promise.
         unsafe {

@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 
 use ash::vk;
+use stagelight_driver::chain::{self, ChainCopy};
+use stagelight_driver::ffi::array;
 
 use super::rewrite::Rewritten;
-use crate::array;
-use crate::chain::{self, ChainCopy};
 
 /// Each `unsafe` method needs the batch to be valid.
 #[allow(clippy::missing_safety_doc)]
@@ -103,7 +103,8 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
         unsafe {
             chain::find::<Group>(self.p_next).is_some_and(|group| {
                 let masks = group.p_command_buffer_device_masks;
-                // A buffer that runs on no card writes no timestamp, and our copy would wait for it.
+                // A buffer that runs on no card writes no timestamp, and our copy would wait for
+                // it.
                 array(masks, group.command_buffer_count).contains(&0)
                     || ChainCopy::changing(self.p_next, |_: &mut Group| ()).is_none()
             })

@@ -87,9 +87,10 @@ impl<'a> Interception<'a> {
         if self.demand.level.is_some() {
             // SAFETY: the caller's promise.
             let attempt = || unsafe { self.build(&mut submission, batches, Effort::Timing) };
-            let outcome = match full {
-                true => Err(MissingCause::TooManyInFlight),
-                false => contain(attempt).unwrap_or(Err(MissingCause::InternalError)),
+            let outcome = if full {
+                Err(MissingCause::TooManyInFlight)
+            } else {
+                contain(attempt).unwrap_or(Err(MissingCause::InternalError))
             };
             self.dropped = outcome.err();
             if outcome.is_ok() {
@@ -99,9 +100,10 @@ impl<'a> Interception<'a> {
         }
         if self.survey.needs_resets {
             // Standby buffers put nothing more in flight.
-            let efforts = match full {
-                true => [Effort::Standby, Effort::Resets],
-                false => [Effort::Resets, Effort::Standby],
+            let efforts = if full {
+                [Effort::Standby, Effort::Resets]
+            } else {
+                [Effort::Resets, Effort::Standby]
             };
             for effort in efforts {
                 // SAFETY: the caller's promise.

@@ -16,9 +16,9 @@ use stagelight_format::timeline::{Topic, reserve_stage_ids};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::{host, producer};
 
-use super::events::calls::{SUBMIT, Stopwatch};
-use super::flight::{Completion, Submission};
-use super::queue::Queue;
+use crate::events::calls::{SUBMIT, Stopwatch};
+use crate::flight::{Completion, Submission};
+use crate::queue::Queue;
 use crate::replay::{LabelBalance, LabelDepth, Resync};
 use batch::SubmitBatch;
 use interception::{Interception, Survey};
@@ -58,7 +58,14 @@ pub unsafe extern "system" fn submit<const NEXT: usize>(
     fence: vk::Fence,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    unsafe { intercept(queue, NEXT, super::array(batches, count), fence) }
+    unsafe {
+        intercept(
+            queue,
+            NEXT,
+            stagelight_driver::ffi::array(batches, count),
+            fence,
+        )
+    }
 }
 
 pub unsafe extern "system" fn submit2<const NEXT: usize>(
@@ -68,7 +75,14 @@ pub unsafe extern "system" fn submit2<const NEXT: usize>(
     fence: vk::Fence,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    unsafe { intercept(queue, NEXT, super::array(batches, count), fence) }
+    unsafe {
+        intercept(
+            queue,
+            NEXT,
+            stagelight_driver::ffi::array(batches, count),
+            fence,
+        )
+    }
 }
 
 /// # Safety

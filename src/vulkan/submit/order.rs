@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::chain;
 use stagelight_format::timeline::{Epoch, Note};
 use stagelight_runtime::producer;
 
 use super::batch::{SubmitBatch, with_values};
-use crate::chain;
 use crate::events::frames::Ending;
 use crate::flight::Submission;
 use crate::queue::Queue;
@@ -91,7 +91,9 @@ impl Order {
                 device.frames.expect_counts(frame, last, counters);
                 if let Some((submission, frame)) = submission.as_mut().zip(frame) {
                     let runs = submission.executions[first..][..count].iter();
-                    (submission.notes).extend(runs.map(|run| (run.id, Note::Frame(frame))));
+                    submission
+                        .notes
+                        .extend(runs.map(|run| (run.id, Note::Frame(frame))));
                 }
             }
             first += count;
@@ -104,7 +106,9 @@ impl Order {
             }
         }
         if !fence.is_null() {
-            (device.signals).follow(|it| it.set_fence(fence.as_raw(), self.last().work()));
+            device
+                .signals
+                .follow(|it| it.set_fence(fence.as_raw(), self.last().work()));
         }
         frame
     }
@@ -157,7 +161,10 @@ impl Order {
     }
 
     fn end_frame(&self, queue: &Queue, epoch: Epoch, boundary: &vk::FrameBoundaryEXT) {
-        if (boundary.flags).contains(vk::FrameBoundaryFlagsEXT::FRAME_END) {
+        if boundary
+            .flags
+            .contains(vk::FrameBoundaryFlagsEXT::FRAME_END)
+        {
             let device = &queue.device;
             let ending = Ending {
                 number: device.frames.number_for_boundary(),
@@ -207,6 +214,9 @@ impl Order {
                 self.end_frame(queue, epoch, boundary);
             }
         }
-        (queue.device.signals).follow(|it| it.set_fence(fence.as_raw(), None));
+        queue
+            .device
+            .signals
+            .follow(|it| it.set_fence(fence.as_raw(), None));
     }
 }

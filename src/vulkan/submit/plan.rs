@@ -99,7 +99,10 @@ impl<'a> Planner<'a> {
                 let ours = unsafe { CommandBuffer::of(handle).map(|it| (it, it.outline())) };
                 Member { handle, ours }
             };
-            self.obstacle = (self.queue.family.untimed)
+            self.obstacle = self
+                .queue
+                .family
+                .untimed
                 .or(protected.then_some(MissingCause::Protected))
                 .or(rigid.then_some(MissingCause::UnknownSubmitChain));
 
@@ -169,11 +172,12 @@ impl<'a> Planner<'a> {
         let start = from_outside.then(|| self.timestamp());
         let first = self.submission.executions.len();
         for index in range.clone() {
-            let span = match !from_outside && times_itself(member(index)) {
-                true => Span::Own,
-                false => Span::Outside(
+            let span = if !from_outside && times_itself(member(index)) {
+                Span::Own
+            } else {
+                Span::Outside(
                     [Mark::Missing(self.obstacle.unwrap_or(MissingCause::SuspendedPass)); 2],
-                ),
+                )
             };
             self.execute(member(index), span, index);
         }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::Reset;
+use stagelight_driver::chain::ChainCopy;
 use stagelight_format::timeline::MissingCause;
 
 use super::batch::SubmitBatch;
 use super::plan::Step;
 use super::supplies::Supplies;
-use crate::chain::ChainCopy;
-use crate::family::Reset;
 use crate::flight::{Completion, Submission};
 use crate::queue::Queue;
 use crate::storage::{Run, Source};
@@ -221,7 +221,7 @@ impl Bridges<'_> {
 
     fn close(&mut self) -> Result<(), vk::Result> {
         // SAFETY: an open buffer is recording, and ours.
-        (self.open.take()).map_or(Ok(()), |it| unsafe {
+        self.open.take().map_or(Ok(()), |it| unsafe {
             self.queue.device.vk.end_command_buffer(it)
         })
     }

@@ -1,12 +1,12 @@
 //! Sparse binds take a queue's time, but hold no command buffer and so no timestamp.
 
 use ash::vk;
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Level, MissingCause, StageCounts, Topic};
 use stagelight_runtime::host::lock;
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer;
 
-use crate::array;
 use crate::events::calls::{SUBMIT, Stopwatch};
 use crate::queue::Queue;
 

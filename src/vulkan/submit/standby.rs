@@ -51,7 +51,11 @@ impl Standby {
         resets: &[Run],
     ) -> Option<vk::CommandBuffer> {
         let ready = self.buffers.iter().position(|it| it.resets == resets);
-        let idle = || (self.buffers.iter()).position(|it| it.lease.strong_count() == 0);
+        let idle = || {
+            self.buffers
+                .iter()
+                .position(|it| it.lease.strong_count() == 0)
+        };
         let index = ready.or_else(idle)?;
         let buffer = &mut self.buffers[index];
         if ready.is_none() {

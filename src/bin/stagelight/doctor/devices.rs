@@ -1,6 +1,6 @@
 //! The loader, and what each device can do.
 
-use stagelight_vulkan::inspect::{Abilities, Loader, QueueFamily};
+use stagelight_driver::inspect::{Abilities, Loader, QueueFamily};
 
 use super::{Diagnosis, Trouble};
 use crate::internal::{self, Answer, Child};

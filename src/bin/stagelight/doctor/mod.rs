@@ -7,7 +7,7 @@ mod traced;
 use anyhow::Result;
 use serde::Serialize;
 use stagelight_analysis::text::printable;
-use stagelight_vulkan::inspect::Abilities;
+use stagelight_driver::inspect::Abilities;
 
 pub use layer::obstacle;
 

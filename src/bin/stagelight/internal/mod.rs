@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use stagelight_driver::inspect::{self, Unavailable, Vulkan};
 use stagelight_format::counters::{Catalogue, Device, PlannedIds, Selection, plan};
-use stagelight_vulkan::inspect::{self, Unavailable, Vulkan};
 
 pub use child::{Child, Output};
 

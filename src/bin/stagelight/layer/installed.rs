@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
+use stagelight_driver::inspect::Loader;
 use stagelight_format::xdg;
-use stagelight_vulkan::inspect::Loader;
 
 use super::manifest::Activation;
 use super::{

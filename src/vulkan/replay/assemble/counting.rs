@@ -107,8 +107,10 @@ impl<'a> Counting<'a> {
         if !collection.request.splits_at_labels {
             return;
         }
-        let all =
-            (self.readings.parts).get_or_insert_with(|| Readings::new(collection.clone()).into());
+        let all = self
+            .readings
+            .parts
+            .get_or_insert_with(|| Readings::new(collection.clone()).into());
         let Ok(Range { mut start, .. }) = time else {
             return all.push(
                 Measured {

@@ -14,9 +14,10 @@ use stagelight_format::timeline::{Epoch, Level, MissingCause, QueueInfo, StageBa
 
 use super::{LabelBalance, Mark, Resync, Script};
 use counting::Counting;
-pub use counting::Counts;
 use labels::{LabelStack, OpenLabel, SpanningLabels};
 use playback::Playback;
+
+pub use counting::Counts;
 pub use stuck::StuckStage;
 
 pub const UNNAMED_BUFFER: &str = "CommandBuffer";

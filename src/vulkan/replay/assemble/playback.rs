@@ -93,9 +93,10 @@ impl<'a> Playback<'a> {
                 Some(name) => self.batch.text.add(name),
                 None => Text::Fixed(UNNAMED_BUFFER),
             },
-            detail: match execution.instrumented {
-                true => Detail::None,
-                false => Detail::NotInstrumented,
+            detail: if execution.instrumented {
+                Detail::None
+            } else {
+                Detail::NotInstrumented
             },
         };
         let recording = execution.recording.as_ref();
@@ -183,7 +184,9 @@ impl<'a> Playback<'a> {
                 Entry::CloseLabel(at) => self.close_label(self.time(run, at)),
                 Entry::InsertLabel(name, at) => {
                     let time = self.time(run, at).or(run.start).unwrap_or(self.call.time);
-                    (self.batch.inserted).push((time, name.moved_by(run.text_offset)));
+                    self.batch
+                        .inserted
+                        .push((time, name.moved_by(run.text_offset)));
                 }
                 Entry::OpenPass {
                     subject,
@@ -231,7 +234,9 @@ impl<'a> Playback<'a> {
     /// Runs `step` if counters are wanted.
     fn count<T>(&mut self, step: impl FnOnce(&mut Counting, Place) -> T) -> Option<T> {
         let (batch, labels) = (&*self.batch, &*self.labels);
-        (self.counting.as_mut()).map(|counting| step(counting, Place { batch, labels }))
+        self.counting
+            .as_mut()
+            .map(|counting| step(counting, Place { batch, labels }))
     }
 
     /// Returns the stage's index, if it has a slice. So does `close`.

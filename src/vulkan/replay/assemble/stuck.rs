@@ -23,7 +23,8 @@ impl Assembler {
         reached: usize,
         timestamps: usize,
     ) -> Option<StuckStage> {
-        // A rehearsal in which all that is done takes no time, and all the rest comes a moment later.
+        // A rehearsal in which all that is done takes no time, and all the rest comes a moment
+        // later.
         let (now, later) = (self.last_end + 1, self.last_end + 2);
         let mut times = vec![now; reached];
         times.resize(timestamps, later);
@@ -39,8 +40,9 @@ impl Assembler {
             open.extend(stages.map(|stage| (stage, batch.text.get(stage.name))));
         }
         open.sort_by_key(|(stage, _)| stage.id);
-        let (labels, work): (Vec<_>, Vec<_>) =
-            (open.into_iter()).partition(|(stage, _)| stage.kind == Kind::Label);
+        let (labels, work): (Vec<_>, Vec<_>) = open
+            .into_iter()
+            .partition(|(stage, _)| stage.kind == Kind::Label);
         work.last().map(|&(stage, name)| StuckStage {
             name: name.into(),
             kind: stage.kind,

@@ -9,11 +9,13 @@ use std::path::Path;
 
 use ash::vk;
 use serde::{Deserialize, Serialize};
-use stagelight_format::counters::DeviceCounters;
+use stagelight_format::counters::{BackEnd, DeviceCounters};
+
+use crate::counters::CounterProbe;
+use crate::instance::InstanceFunctions;
+use crate::physical_device::{PhysicalDevice, version_text};
 
 pub use abilities::{Abilities, QueueFamily};
-
-use super::counters::Probe;
 
 /// Why a program gets no Vulkan here.
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
@@ -50,7 +52,7 @@ pub struct Loader(u32);
 
 impl Loader {
     /// The release that put the choice of layers in order.
-    const MENDED: u32 = vk::make_api_version(0, 1, 3, 247);
+    const ORDERED_LAYERS: u32 = vk::make_api_version(0, 1, 3, 247);
 
     /// It calls no driver.
     pub fn find() -> Option<Self> {
@@ -60,24 +62,25 @@ impl Loader {
     }
 
     pub fn version(self) -> String {
-        dotted(self.0)
+        version_text(self.0)
     }
 
     /// Of several manifests for one layer. Newer loaders take the first.
     pub fn takes_the_last_manifest(self) -> bool {
-        self.0 < Self::MENDED
+        self.0 < Self::ORDERED_LAYERS
     }
 
     /// Whether `VK_INSTANCE_LAYERS` passes over implicit layers, as on Debian 12.
     pub fn names_only_explicit_layers(self) -> bool {
-        (vk::make_api_version(0, 1, 3, 234)..Self::MENDED).contains(&self.0)
+        (vk::make_api_version(0, 1, 3, 234)..Self::ORDERED_LAYERS).contains(&self.0)
     }
 }
 
 /// An instance with at least one device.
 pub struct Vulkan {
-    entry: ash::Entry,
-    instance: ash::Instance,
+    /// This keeps the loader's library in the process.
+    _entry: ash::Entry,
+    instance: InstanceFunctions,
     devices: Vec<vk::PhysicalDevice>,
 }
 
@@ -94,16 +97,47 @@ impl Vulkan {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err(Unavailable::Driver),
             Err(error) => return Err(Unavailable::Instance(error.to_string())),
         };
-        let vulkan = Self {
-            // SAFETY: the instance is live.
-            devices: unsafe { instance.enumerate_physical_devices() }.unwrap_or_default(),
-            entry,
-            instance,
+        // SAFETY: the instance has just been created.
+        let devices = unsafe { instance.enumerate_physical_devices() }.unwrap_or_default();
+        let get_proc_addr = entry.static_fn().get_instance_proc_addr;
+        // SAFETY: the instance has this version and no extension, and lives until we are dropped.
+        let instance = unsafe {
+            InstanceFunctions::new(
+                get_proc_addr,
+                instance.handle(),
+                vk::API_VERSION_1_1,
+                |_| false,
+            )
         };
-        match vulkan.devices.is_empty() {
-            true => Err(Unavailable::Device),
-            false => Ok(vulkan),
+        let vulkan = Self {
+            _entry: entry,
+            instance,
+            devices,
+        };
+        if vulkan.devices.is_empty() {
+            return Err(Unavailable::Device);
         }
+        Ok(vulkan)
+    }
+
+    fn physical_devices(&self) -> impl Iterator<Item = PhysicalDevice<'_>> {
+        // SAFETY: the instance has listed each of these handles.
+        let describe = |&handle| unsafe { PhysicalDevice::new(&self.instance, handle) };
+        self.devices.iter().map(describe)
+    }
+
+    /// Tells what the layer could do on each device.
+    pub fn abilities(&self) -> Vec<Abilities> {
+        self.physical_devices()
+            .map(|physical| Abilities::of(&physical))
+            .collect()
+    }
+
+    /// Submits one command buffer, with one transfer, to the first queue of a device that can be
+    /// timed, and waits for it. An error leaks what was created, so the process should then end.
+    pub fn exercise(&self, device: usize) -> ash::prelude::VkResult<()> {
+        let physical = self.physical_devices().nth(device);
+        exercise::submit_a_transfer(&physical.ok_or(vk::Result::ERROR_FEATURE_NOT_PRESENT)?)
     }
 
     /// Shows `visit` each device's counters, with a way to ask how many passes some ids take.
@@ -111,43 +145,36 @@ impl Vulkan {
         &self,
         visit: impl Fn(&DeviceCounters, &dyn Fn(&[u32]) -> u32) -> T,
     ) -> Vec<T> {
-        let one = |&physical| {
-            // SAFETY: the instance is of Vulkan 1.1, owns the device, and outlives the probe.
-            let probe = unsafe { Probe::new(&self.entry, &self.instance, physical) };
+        let visit_device = |physical| {
+            // SAFETY: the probe is dropped here, before the instance.
+            let probe = unsafe { CounterProbe::new(&physical, &BackEnd::ALL) };
             visit(&probe.catalogue, &|ids| probe.passes(ids))
         };
-        self.devices.iter().map(one).collect()
+        self.physical_devices().map(visit_device).collect()
     }
 }
 
 impl Drop for Vulkan {
     fn drop(&mut self) {
         // SAFETY: nothing that was made from the instance outlives a call.
-        unsafe { self.instance.destroy_instance(None) };
+        unsafe { self.instance.vk.destroy_instance(None) };
     }
 }
 
-fn dotted(version: u32) -> String {
-    let parts = [
-        vk::api_version_major,
-        vk::api_version_minor,
-        vk::api_version_patch,
-    ];
-    parts.map(|part| part(version).to_string()).join(".")
-}
-
-/// Whether a build of the layer is in this process. If it could not be, the dynamic linker's reason.
+/// Whether a build of the layer is in this process. If it could not be, the dynamic linker's
+/// reason.
 pub fn has_loaded(library: &Path) -> Result<bool, String> {
     let path = CString::new(library.as_os_str().as_encoded_bytes());
     let path = path.map_err(|error| error.to_string())?;
-    // SAFETY: the library is our own, and `dlerror` has a message after a failed `dlopen`.
-    unsafe {
-        if !libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).is_null() {
-            return Ok(true);
-        }
-        match libc::dlopen(path.as_ptr(), libc::RTLD_NOW).is_null() {
-            true => Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into()),
-            false => Ok(false),
-        }
+    // SAFETY: with `RTLD_NOLOAD`, nothing is loaded and no code runs.
+    if !unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null() {
+        return Ok(true);
     }
+    // SAFETY: the library is our own, and loading it starts nothing.
+    if !unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }.is_null() {
+        return Ok(false);
+    }
+    // SAFETY: `dlerror` has a terminated message after a failed `dlopen`.
+    let reason = unsafe { CStr::from_ptr(libc::dlerror()) };
+    Err(reason.to_string_lossy().into())
 }

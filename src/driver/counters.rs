@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, FromBytesUntilNulError};
+use std::ptr::null_mut;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -10,18 +11,17 @@ use stagelight_format::counters::{
 };
 use stagelight_format::timeline::clean_name;
 
-use crate::instance::{Card, Instance, cast};
+use crate::ffi::cast;
+use crate::instance::{COUNTER_PASSES, ENUMERATE_COUNTERS};
+use crate::physical_device::PhysicalDevice;
 
-const ENUMERATE: &CStr = c"vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR";
-const PASSES: &CStr = c"vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR";
-/// The physical-device commands that a probe calls.
-pub const QUERIES: [&CStr; 2] = [ENUMERATE, PASSES];
+type EnumerateCounters = vk::PFN_vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR;
 
 /// Leaves room for more statistics.
 const FIRST_HARDWARE_ID: u32 = 100;
 
 /// A physical device's counters, and the driver's word on which of them go together.
-pub struct Probe {
+pub struct CounterProbe {
     /// The counters that the device offers.
     pub catalogue: DeviceCounters,
     physical: vk::PhysicalDevice,
@@ -30,109 +30,93 @@ pub struct Probe {
     ids: Vec<FxHashMap<u32, u32>>,
 }
 
-impl Probe {
+impl CounterProbe {
+    /// Lists the device's counters of these back ends.
+    ///
     /// # Safety
-    /// `instance` was created through `entry` for Vulkan 1.1 or later, owns `physical`, and
-    /// outlives the result.
-    pub unsafe fn new(
-        entry: &ash::Entry,
-        instance: &ash::Instance,
-        physical: vk::PhysicalDevice,
-    ) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let get_proc_addr = entry.static_fn().get_instance_proc_addr;
-            let instance =
-                Instance::new(get_proc_addr, instance.handle(), vk::API_VERSION_1_1, false);
-            Self::of_card(&instance, physical, &instance.examine(physical), true)
-        }
-    }
-
-    /// # Safety
-    /// `card` describes `physical`, which belongs to `instance`, which outlives the result.
-    pub(crate) unsafe fn of_card(
-        instance: &Instance,
-        physical: vk::PhysicalDevice,
-        card: &Card,
-        with_hardware: bool,
-    ) -> Self {
+    /// The instance of `physical` outlives the result.
+    pub unsafe fn new(physical: &PhysicalDevice, back_ends: &[BackEnd]) -> Self {
         let families_for = |work| -> Vec<u32> {
-            let all = (0..).zip(&card.families);
+            let all = (0..).zip(&physical.families);
             let able = all.filter(|(_, family)| family.queue_flags.contains(work));
             able.map(|(index, _)| index).collect()
         };
-        let counters = match card.features.pipeline_statistics_query {
-            vk::FALSE => Vec::new(),
-            _ => statistics::counters(
+        let mut counters = Vec::new();
+        if back_ends.contains(&BackEnd::Statistics)
+            && physical.features.pipeline_statistics_query != vk::FALSE
+        {
+            counters = statistics::counters(
                 &families_for(vk::QueueFlags::GRAPHICS),
                 &families_for(vk::QueueFlags::COMPUTE),
-            ),
-        };
+            );
+        }
         let mut probe = Self {
             catalogue: DeviceCounters {
-                device: card.identity.name.clone(),
-                gpu_id: card.identity.gpu_id(),
+                device: physical.identity.name.clone(),
+                gpu_id: physical.identity.gpu_id(),
                 counters,
             },
-            physical,
+            physical: physical.handle,
             count_passes: None,
             ids: Vec::new(),
         };
-        if with_hardware
-            && card.performance_queries
-            && let [Some(enumerate), Some(passes)] = QUERIES.map(|name| instance.query(name))
+        if back_ends.contains(&BackEnd::Hardware)
+            && physical.performance_queries
+            && let Some(enumerate) = physical.instance.command(ENUMERATE_COUNTERS)
+            && let Some(count_passes) = physical.instance.command(COUNTER_PASSES)
         {
-            // SAFETY: those are the functions' types, and the card has their extension.
-            unsafe {
-                probe.count_passes = Some(cast(passes));
-                probe.add_hardware(cast(enumerate), card.families.len() as u32);
-            }
+            // SAFETY: each function is cast to the type of the name that it was found by.
+            let (enumerate, count_passes) = unsafe { (cast(enumerate), cast(count_passes)) };
+            probe.count_passes = Some(count_passes);
+            // SAFETY: a device with the feature has its extension, and this is its number of
+            // families.
+            unsafe { probe.add_hardware(enumerate, physical.families.len() as u32) };
         }
         probe
     }
 
     /// # Safety
     /// The device has the extension, and that many queue families.
-    unsafe fn add_hardware(
-        &mut self,
-        enumerate: vk::PFN_vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR,
-        families: u32,
-    ) {
-        let first = self.catalogue.counters.len();
-        // Families share a counter if they give it the same UUID and name.
+    unsafe fn add_hardware(&mut self, enumerate: EnumerateCounters, families: u32) {
+        // Families share a counter if they give it the same UUID and name. This maps those to the
+        // counter's position in the catalogue.
         let mut known = HashMap::new();
-        let names = self.catalogue.counters.iter().map(|it| it.name.clone());
+        let names = self
+            .catalogue
+            .counters
+            .iter()
+            .map(|counter| counter.name.clone());
         let mut names = HashSet::from_iter(names);
         for family in 0..families {
-            let mut ids = Vec::new();
-            // SAFETY: the caller's promise.
-            for (counter, about) in unsafe { listed(enumerate, self.physical, family) } {
+            let mut indices_by_id = FxHashMap::default();
+            // SAFETY: the caller guarantees that the device has the extension and this family.
+            let listed = unsafe { list_counters(enumerate, self.physical, family) };
+            for (driver_index, (counter, about)) in (0..).zip(listed) {
                 let key = (counter.uuid, about.name_as_c_str().ok().map(CStr::to_owned));
-                let place = known.get(&key).copied().or_else(|| {
-                    let place = known.len();
-                    let mut described =
-                        describe(FIRST_HARDWARE_ID + place as u32, &counter, &about)?;
+                let position = known.get(&key).copied().or_else(|| {
+                    let id = FIRST_HARDWARE_ID + known.len() as u32;
+                    let mut described = describe(id, &counter, &about)?;
                     described.name = unused_name(described.name, &mut names);
+                    let position = self.catalogue.counters.len();
                     self.catalogue.counters.push(described);
-                    known.insert(key, place);
-                    Some(place)
+                    known.insert(key, position);
+                    Some(position)
                 });
-                let counter = place.map(|place| &mut self.catalogue.counters[first + place]);
-                let counter = counter.filter(|it| !it.queue_families.contains(&family));
-                ids.push(counter.map(|counter| {
+                let Some(position) = position else {
+                    continue;
+                };
+                let counter = &mut self.catalogue.counters[position];
+                if !counter.queue_families.contains(&family) {
                     counter.queue_families.push(family);
-                    counter.id
-                }));
+                    indices_by_id.insert(counter.id, driver_index);
+                }
             }
-            let places = (0..)
-                .zip(ids)
-                .filter_map(|(index, id): (u32, Option<u32>)| Some((id?, index)));
-            self.ids.push(places.collect());
+            self.ids.push(indices_by_id);
         }
     }
 
     /// The driver's indices for those of the counters with these ids that `family` has.
-    pub(crate) fn indices(&self, family: u32, ids: &[u32]) -> Vec<u32> {
+    pub fn indices(&self, family: u32, ids: &[u32]) -> Vec<u32> {
         let index = |id| self.ids.get(family as usize)?.get(id).copied();
         ids.iter().filter_map(index).collect()
     }
@@ -167,8 +151,8 @@ fn unused_name(name: String, taken: &mut HashSet<String>) -> String {
 
 /// # Safety
 /// The arguments suit the function.
-unsafe fn listed(
-    enumerate: vk::PFN_vkEnumeratePhysicalDeviceQueueFamilyPerformanceQueryCountersKHR,
+unsafe fn list_counters(
+    enumerate: EnumerateCounters,
     physical: vk::PhysicalDevice,
     family: u32,
 ) -> impl Iterator<
@@ -178,22 +162,29 @@ unsafe fn listed(
     ),
 > {
     let mut count = 0;
-    // SAFETY: the caller's promise, and both arrays are as long as `count` says.
-    let (result, counters, about) = unsafe {
-        let (no_counters, no_texts) = (std::ptr::null_mut(), std::ptr::null_mut());
-        if enumerate(physical, family, &mut count, no_counters, no_texts) != vk::Result::SUCCESS {
+    // SAFETY: with null arrays, the driver writes only the count.
+    let result = unsafe { enumerate(physical, family, &mut count, null_mut(), null_mut()) };
+    if result != vk::Result::SUCCESS {
+        count = 0;
+    }
+    let mut counters = vec![Default::default(); count as usize];
+    let mut about = vec![Default::default(); count as usize];
+    if count > 0 {
+        // SAFETY: both arrays have room for `count` items.
+        let result = unsafe {
+            enumerate(
+                physical,
+                family,
+                &mut count,
+                counters.as_mut_ptr(),
+                about.as_mut_ptr(),
+            )
+        };
+        if !matches!(result, vk::Result::SUCCESS | vk::Result::INCOMPLETE) {
             count = 0;
         }
-        let mut counters = vec![Default::default(); count as usize];
-        let mut about = vec![Default::default(); count as usize];
-        let arrays = (counters.as_mut_ptr(), about.as_mut_ptr());
-        let result =
-            (count > 0).then(|| enumerate(physical, family, &mut count, arrays.0, arrays.1));
-        (result, counters, about)
-    };
-    let filled = matches!(result, Some(vk::Result::SUCCESS | vk::Result::INCOMPLETE));
-    let count = if filled { count as usize } else { 0 };
-    counters.into_iter().zip(about).take(count)
+    }
+    counters.into_iter().zip(about).take(count as usize)
 }
 
 /// `None` if its scope or storage is newer than we are.

@@ -3,42 +3,38 @@
 use ash::prelude::VkResult;
 use ash::vk;
 
-use super::Vulkan;
 use crate::family::Family;
+use crate::physical_device::PhysicalDevice;
 
 const BYTES: u64 = 1 << 20;
 
-impl Vulkan {
-    /// Submits one command buffer, with one transfer, to the first queue of a device that can be
-    /// timed, and waits for it. An error leaks what was created, so the process should then end.
-    pub fn exercise(&self, device: usize) -> VkResult<()> {
-        const UNFIT: vk::Result = vk::Result::ERROR_FEATURE_NOT_PRESENT;
-        let physical = *self.devices.get(device).ok_or(UNFIT)?;
-        // SAFETY: valid usage: the device is idle when its objects go.
-        unsafe {
-            let families = self
-                .instance
-                .get_physical_device_queue_family_properties(physical);
-            let mut families = Family::all(&families, &[]).into_iter();
-            let family = families.find(|it| it.untimed.is_none() && it.copies_results);
-            let family = family.ok_or(UNFIT)?.index;
-            let queues = [vk::DeviceQueueCreateInfo::default()
-                .queue_family_index(family)
-                .queue_priorities(&[1.0])];
-            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
-            let device = self.instance.create_device(physical, &info, None)?;
-            fill_a_buffer(&device, family)?;
-            device.destroy_device(None);
-        }
-        Ok(())
-    }
+pub fn submit_a_transfer(physical: &PhysicalDevice) -> VkResult<()> {
+    let mut families = Family::all(&physical.families, &[]).into_iter();
+    let family = families.find(|family| family.untimed.is_none() && family.copies_results);
+    let family = family.ok_or(vk::Result::ERROR_FEATURE_NOT_PRESENT)?.index;
+    let queues = [vk::DeviceQueueCreateInfo::default()
+        .queue_family_index(family)
+        .queue_priorities(&[1.0])];
+    let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+    // SAFETY: the info asks for one queue of a family that the physical device has.
+    let device = unsafe {
+        physical
+            .instance
+            .vk
+            .create_device(physical.handle, &info, None)
+    }?;
+    // SAFETY: the device has that queue, and a family that copies results can transfer.
+    unsafe { fill_a_buffer(&device, family) }?;
+    // SAFETY: the device is idle, and all of its objects have been destroyed.
+    unsafe { device.destroy_device(None) };
+    Ok(())
 }
 
 /// # Safety
 /// The device has a queue of that family, which can transfer.
 unsafe fn fill_a_buffer(device: &ash::Device, family: u32) -> VkResult<()> {
-    // SAFETY: valid usage, and the caller's promise.
-    unsafe {
+    // SAFETY: the memory has the size and a type that the new buffer requires.
+    let (buffer, memory) = unsafe {
         let info = vk::BufferCreateInfo::default()
             .size(BYTES)
             .usage(vk::BufferUsageFlags::TRANSFER_DST);
@@ -49,7 +45,12 @@ unsafe fn fill_a_buffer(device: &ash::Device, family: u32) -> VkResult<()> {
             .memory_type_index(needs.memory_type_bits.trailing_zeros());
         let memory = device.allocate_memory(&info, None)?;
         device.bind_buffer_memory(buffer, memory, 0)?;
+        (buffer, memory)
+    };
 
+    // SAFETY: the command buffer is new and of the queue's family, and the fill stays within the
+    // buffer.
+    let (pool, commands) = unsafe {
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
         let pool = device.create_command_pool(&info, None)?;
         let info = vk::CommandBufferAllocateInfo::default()
@@ -59,7 +60,11 @@ unsafe fn fill_a_buffer(device: &ash::Device, family: u32) -> VkResult<()> {
         device.begin_command_buffer(commands[0], &Default::default())?;
         device.cmd_fill_buffer(commands[0], buffer, 0, BYTES, 1);
         device.end_command_buffer(commands[0])?;
+        (pool, commands)
+    };
 
+    // SAFETY: only this thread uses the queue, and it is idle before the objects are destroyed.
+    unsafe {
         let queue = device.get_device_queue(family, 0);
         let batch = vk::SubmitInfo::default().command_buffers(&commands);
         device.queue_submit(queue, &[batch], vk::Fence::null())?;

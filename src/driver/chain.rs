@@ -7,8 +7,12 @@ use ash::vk::{self, BaseInStructure, TaggedStructure};
 
 include!("generated/structures.rs");
 
+/// This is the size of the loader's `VkLayerDeviceCreateInfo`, which the registry does not list.
+pub const LOADER_CREATE_INFO_SIZE: usize = 32;
+
 /// # Safety
 /// `head` is null or the start of a valid chain, which outlives the iterator.
+#[inline]
 pub unsafe fn links<'a>(head: *const c_void) -> impl Iterator<Item = *const BaseInStructure<'a>> {
     let present = |link: *const BaseInStructure<'a>| (!link.is_null()).then_some(link);
     // SAFETY: the caller's promise.
@@ -39,38 +43,42 @@ impl ChainCopy {
         head: *const c_void,
         change: impl FnOnce(&mut T),
     ) -> Option<Self> {
-        let mut parts = Vec::new();
-        // SAFETY: the caller's promise.
-        for (link, tag) in unsafe { links(head).map(|link| (link, (*link).s_type)) } {
-            let last = tag == T::STRUCTURE_TYPE;
-            parts.push((
-                link,
-                if last {
-                    size_of::<T>()
-                } else {
-                    size_of_tag(tag)?
-                },
-            ));
-            if !last {
-                continue;
+        let mut leading = Vec::new();
+        let mut target = None;
+        // SAFETY: the caller guarantees a valid chain.
+        for link in unsafe { links(head) } {
+            // SAFETY: every structure of a chain begins with its tag.
+            let tag = unsafe { (*link).s_type };
+            if tag == T::STRUCTURE_TYPE {
+                target = Some(link.cast::<T>());
+                break;
             }
-            let words = parts.iter().map(|(_, size)| size.div_ceil(8)).sum();
-            let mut memory = vec![MaybeUninit::<u64>::uninit(); words];
-            let mut at = memory.as_mut_ptr();
-            // SAFETY: each part is as long as its tag says, and `memory` has aligned room for all.
-            unsafe {
-                for &(link, size) in &parts[..parts.len() - 1] {
-                    at.cast::<u8>().copy_from_nonoverlapping(link.cast(), size);
-                    let next = at.add(size.div_ceil(8));
-                    (*at.cast::<BaseInStructure>()).p_next = next.cast();
-                    at = next;
-                }
-                at.cast::<T>().copy_from_nonoverlapping(link.cast(), 1);
-                change(&mut *at.cast());
-            }
-            return Some(Self(memory));
+            leading.push((link, size_of_tag(tag)?));
         }
-        None
+        let target = target?;
+
+        let leading_words: usize = leading.iter().map(|(_, size)| size.div_ceil(8)).sum();
+        let mut memory =
+            vec![MaybeUninit::<u64>::uninit(); leading_words + size_of::<T>().div_ceil(8)];
+        let mut at = memory.as_mut_ptr();
+        for (link, size) in leading {
+            // SAFETY: the structure is as long as its tag says, and `memory` has aligned room for
+            // it and for the one that follows.
+            unsafe {
+                at.cast::<u8>().copy_from_nonoverlapping(link.cast(), size);
+                let next = at.add(size.div_ceil(8));
+                (*at.cast::<BaseInStructure>()).p_next = next.cast();
+                at = next;
+            }
+        }
+        // SAFETY: the target's tag shows that it is a `T`, and the rest of `memory` has room for
+        // one.
+        let copy = unsafe {
+            at.cast::<T>().copy_from_nonoverlapping(target, 1);
+            &mut *at.cast::<T>()
+        };
+        change(copy);
+        Some(Self(memory))
     }
 
     /// Valid while `self` lives. Layers below may write to the loader's links.
@@ -81,9 +89,7 @@ impl ChainCopy {
 
 fn size_of_tag(tag: vk::StructureType) -> Option<usize> {
     if tag == vk::StructureType::LOADER_DEVICE_CREATE_INFO {
-        return Some(size_of::<
-            super::loader::CreateInfo<super::loader::DeviceLink>,
-        >());
+        return Some(LOADER_CREATE_INFO_SIZE);
     }
     let index = STRUCTURE_SIZES.binary_search_by_key(&tag.as_raw(), |&(tag, _)| tag);
     Some(STRUCTURE_SIZES[index.ok()?].1.into())

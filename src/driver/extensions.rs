@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use ash::vk;
 
-use super::array;
+use crate::ffi::array;
 
 /// The device commands that Vulkan 1.1 adds.
 const COMMANDS_OF_1_1: [&CStr; 16] = [
@@ -28,7 +28,9 @@ const COMMANDS_OF_1_1: [&CStr; 16] = [
 
 /// The program's list of extensions with ours added.
 pub struct ExtensionList {
-    pub names: Vec<*const c_char>,
+    names: Vec<*const c_char>,
+    /// The program has listed this many of the names, and the rest are ours.
+    programs_count: usize,
     /// The commands that only our additions bring.
     pub hidden: Vec<&'static CStr>,
 }
@@ -37,16 +39,34 @@ impl ExtensionList {
     /// # Safety
     /// `names` holds `count` terminated strings, which outlive the list.
     pub unsafe fn new(names: *const *const c_char, count: u32) -> Self {
+        // SAFETY: the caller guarantees that there are `count` names.
+        let names = unsafe { array(names, count) }.to_vec();
         Self {
-            // SAFETY: the caller's promise.
-            names: unsafe { array(names, count) }.to_vec(),
+            programs_count: names.len(),
+            names,
             hidden: Vec::new(),
         }
     }
 
+    /// Returns the array for `ppEnabledExtensionNames`.
+    pub fn as_raw(&self) -> &[*const c_char] {
+        &self.names
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &CStr> {
+        // SAFETY: each name is a literal of ours, or a string that the caller of `new` keeps alive.
+        self.names
+            .iter()
+            .map(|&name| unsafe { CStr::from_ptr(name) })
+    }
+
+    /// Returns the extensions that we have added to the program's.
+    pub fn added(&self) -> Vec<&CStr> {
+        self.iter().skip(self.programs_count).collect()
+    }
+
     pub fn contains(&self, extension: &CStr) -> bool {
-        // SAFETY: promised to `new`.
-        (self.names.iter()).any(|&name| unsafe { CStr::from_ptr(name) } == extension)
+        self.iter().any(|name| name == extension)
     }
 
     pub fn add(&mut self, extension: &'static CStr, commands: &[&'static CStr]) {

@@ -25,7 +25,7 @@ pub enum Reset {
     OnQueue,
     OnHost,
     /// Ahead of time, on another family's queue. Such a query is good for one execution.
-    Borrowed,
+    OnOtherQueue,
 }
 
 const GENERAL: QueueFlags = flags(&[QueueFlags::GRAPHICS, QueueFlags::COMPUTE]);
@@ -45,39 +45,44 @@ const fn flags(all: &[QueueFlags]) -> QueueFlags {
 impl Family {
     /// All of a card's families, before it is known whether the host can reset queries.
     pub fn all(
-        card: &[vk::QueueFamilyProperties],
+        families: &[vk::QueueFamilyProperties],
         requested: &[vk::DeviceQueueCreateInfo],
     ) -> Vec<Self> {
         let describe = |(index, properties): (usize, &vk::QueueFamilyProperties)| {
             let (flags, valid_bits) = (properties.queue_flags, properties.timestamp_valid_bits);
-            let earlier = card[..index]
+            let earlier = families[..index]
                 .iter()
                 .filter(|it| role(it.queue_flags) == role(flags));
-            let requests = (requested.iter()).filter(|it| it.queue_family_index == index as u32);
-            let writes = valid_bits > 0 && flags.intersects(GENERAL | VIDEO | QueueFlags::TRANSFER);
+            let requests = requested
+                .iter()
+                .filter(|it| it.queue_family_index == index as u32);
+            let writes_timestamps =
+                valid_bits > 0 && flags.intersects(GENERAL | VIDEO | QueueFlags::TRANSFER);
             Self {
                 index: index as u32,
                 role: role(flags),
                 first_of_role: earlier.map(|it| it.queue_count).sum(),
                 queues: requests.map(|request| request.queue_count).sum(),
                 valid_bits,
-                untimed: (!writes).then_some(MissingCause::NoTimestampsOnQueue),
-                reset: match flags.intersects(GENERAL | VIDEO) {
-                    true => Reset::OnQueue,
-                    false => Reset::Borrowed,
+                untimed: (!writes_timestamps).then_some(MissingCause::NoTimestampsOnQueue),
+                reset: if flags.intersects(GENERAL | VIDEO) {
+                    Reset::OnQueue
+                } else {
+                    Reset::OnOtherQueue
                 },
                 copies_results: flags.intersects(GENERAL),
             }
         };
-        card.iter().enumerate().map(describe).collect()
+        families.iter().enumerate().map(describe).collect()
     }
 
+    #[inline]
     pub fn resets_on_queue(&self) -> bool {
         self.untimed.is_none() && self.reset == Reset::OnQueue
     }
 
-    pub fn borrows_resets(&self) -> bool {
-        self.queues > 0 && self.untimed.is_none() && self.reset == Reset::Borrowed
+    pub fn needs_other_queue_to_reset(&self) -> bool {
+        self.queues > 0 && self.untimed.is_none() && self.reset == Reset::OnOtherQueue
     }
 }
 
