@@ -20,10 +20,17 @@ pub fn process() -> HostProcess {
 }
 
 pub fn process_name() -> String {
-    let path = sys::process::program_path();
+    name_of_program(&String::from_utf8_lossy(&sys::process::program_path()))
+}
+
+fn name_of_program(first_word: &str) -> String {
+    // A program that sets its title, as Chromium does, joins its options to the first word.
+    let path = first_word
+        .split_once(" --")
+        .map_or(first_word, |(path, _options)| path);
     // Programs under Wine have Windows paths.
-    match path.rsplit(|byte| b"/\\".contains(byte)).next() {
-        Some(name) if !name.is_empty() => clean_name(name).into_owned(),
+    match path.rsplit(['/', '\\']).next() {
+        Some(name) if !name.is_empty() => clean_name(name.as_bytes()).into_owned(),
         _ => "process".into(),
     }
 }
@@ -48,4 +55,24 @@ pub fn current_thread(now: u64) -> Thread {
     };
     KNOWN.set((now + THREAD_NAME_LIFETIME_NS, thread));
     thread
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_is_named_after_its_program_alone() {
+        for (first_word, name) in [
+            ("/opt/My Game - Demo/game 2", "game 2"),
+            (r"C:\Games\game.exe", "game.exe"),
+            (
+                "/usr/lib/chromium/chromium --type=gpu-process --user-data-dir=/tmp/x",
+                "chromium",
+            ),
+            ("", "process"),
+        ] {
+            assert_eq!(name_of_program(first_word), name);
+        }
+    }
 }

@@ -70,7 +70,7 @@ pub fn give_up(failure: &str, error: &io::Error) {
 
 fn run_writer(recorder_socket: Option<OsString>, is_traced_likely: bool, collect: fn()) {
     if let Err(error) = host::descriptors::guard() {
-        return give_up("cannot open a socket", &error);
+        return give_up("cannot open a descriptor", &error);
     }
     let (welcome, mut link) = greet_recorder(recorder_socket).unzip();
     let index = welcome.as_ref().map(|welcome| welcome.index);

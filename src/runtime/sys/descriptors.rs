@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::IntoRawFd;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 
 pub type Descriptor = c_int;
@@ -30,9 +30,9 @@ pub fn file_id(descriptor: Descriptor) -> Option<FileId> {
     })
 }
 
-/// Opens a socket that is connected to nothing, and that stays open until `exec`.
-pub fn open_idle_socket() -> io::Result<Descriptor> {
-    Ok(UnixDatagram::unbound()?.into_raw_fd())
+/// Opens a socket that is connected to nothing.
+pub fn open_idle_socket() -> io::Result<OwnedFd> {
+    Ok(UnixDatagram::unbound()?.into())
 }
 
 /// Ends a socket's connection. It does nothing to any other kind of file.
@@ -46,6 +46,8 @@ pub fn shut_down(descriptor: Descriptor) {
 pub struct Observer {
     /// This is called with each new socket and event descriptor.
     pub opened: extern "C" fn(Descriptor),
+    /// This is called if there can be no new event descriptor, for which the SDK would abort.
+    pub exhausted: extern "C" fn(),
     /// This is called before any descriptor is used or closed, and after a wait for one.
     pub in_use: extern "C" fn(),
     /// This is called before a descriptor is closed.

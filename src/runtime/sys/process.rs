@@ -49,13 +49,22 @@ pub fn thread_count() -> Option<u64> {
 
 /// Returns the size that the C library gives a new thread's stack, if there is a limit.
 pub fn stack_limit() -> Option<u64> {
+    soft_limit(libc::RLIMIT_STACK)
+}
+
+/// Returns the number below which all of the process's descriptors must lie, if there is a limit.
+pub fn descriptor_limit() -> Option<u64> {
+    soft_limit(libc::RLIMIT_NOFILE)
+}
+
+fn soft_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
     let mut limit = libc::rlimit64 {
         rlim_cur: libc::RLIM64_INFINITY,
         rlim_max: libc::RLIM64_INFINITY,
     };
     // SAFETY: `limit` is writable.
-    unsafe { libc::getrlimit64(libc::RLIMIT_STACK, &mut limit) };
-    Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM64_INFINITY)
+    unsafe { libc::getrlimit64(resource, &mut limit) };
+    Some(limit.rlim_cur).filter(|&soft| soft != libc::RLIM64_INFINITY)
 }
 
 pub fn exists(path: &Path) -> bool {

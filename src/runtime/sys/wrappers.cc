@@ -50,7 +50,10 @@ int __wrap_socket(int domain, int type, int protocol) {
 int __real_eventfd(unsigned value, int flags);
 int __wrap_eventfd(unsigned value, int flags) {
   note_use();
-  return note_opened(__real_eventfd(value, flags));
+  const int descriptor = __real_eventfd(value, flags);
+  const auto* observer = stagelight_descriptor_observer.load();
+  if (observer && descriptor < 0) observer->exhausted();
+  return note_opened(descriptor);
 }
 
 // A closed descriptor ends every wait at once, so the SDK would spin if this did not stop it.

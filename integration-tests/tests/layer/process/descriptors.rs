@@ -66,3 +66,28 @@ fn a_session_that_comes_later_does_not_reach_the_programs_files_either() {
         drop(session);
     }
 }
+
+#[test]
+fn a_program_that_is_short_of_descriptors_runs_on_and_is_told_if_it_is_not_traced() {
+    let lab = simulated();
+    let _traced = Traced::start(&lab);
+    for (free, end) in [("1", "high"), ("4", "high"), ("2", "low"), ("3", "low")] {
+        let program = [&workload(), "short_of_descriptors", free, end];
+        let run = Running::start(without_truth(lab.run(&[], &program))).finish_cleanly();
+        let record = Running::start(without_truth(lab.record(&[], &program))).finish();
+        assert!(
+            record.status.code().is_some_and(|code| code < 128),
+            "{record}"
+        );
+        if end == "high" {
+            run.assert_says("nothing will be traced");
+        }
+        if !record.stderr.contains("nothing will be traced") {
+            assert_eq!(
+                lab.trace().outline(),
+                "work(step)",
+                "{free} {end}: {record}"
+            );
+        }
+    }
+}

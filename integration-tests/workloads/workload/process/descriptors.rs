@@ -6,13 +6,14 @@ use std::io::Seek;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::path::{Path, PathBuf};
 
-use integration_tests::workload::{fact, pause};
+use integration_tests::workload::{argument, fact, pause};
 use integration_tests::workloads;
 
 use super::Stepper;
 
 workloads![
     listing_descriptors,
+    short_of_descriptors,
     closing_descriptors,
     reusing_descriptors,
     replacing_event_descriptors
@@ -28,6 +29,24 @@ fn listing_descriptors() {
     let tables = BTreeSet::from_iter(tasks.iter().map(|task| sockets_and_events(task)));
     fact("threads", tasks.len());
     fact("tables", tables.len());
+}
+
+/// Takes all descriptors but as many as its argument says, from the `low` or the `high` end.
+fn short_of_descriptors() {
+    const LIMIT: u64 = 64;
+    let (free, end): (usize, String) = (argument(0).unwrap(), argument(1).unwrap());
+    let limit = libc::rlimit {
+        rlim_cur: LIMIT,
+        rlim_max: LIMIT,
+    };
+    // SAFETY: the pointer is to a live value.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+    let mut files = Vec::from_iter(std::iter::from_fn(|| File::open("/dev/null").ok()));
+    if end == "low" {
+        files.reverse();
+    }
+    files.truncate(files.len() - free);
+    Stepper::new().run("work");
 }
 
 /// Closes all that it did not open, and leaves the numbers unused.
