@@ -130,7 +130,7 @@ fn with_nothing_to_prove_it_the_stage_is_unknown() {
 #[test]
 fn what_an_earlier_run_of_the_buffer_left_proves_nothing() {
     for (extensions, evidence) in [(MARKERS, "buffer markers"), (NEITHER, "queries")] {
-        let hang = the_hang(extensions, &[TIMEOUT], &["resubmitted", "1"]);
+        let hang = the_hang(extensions, &[TIMEOUT], &["stuck_when_resubmitted", "1"]);
         assert_eq!(hang.nth, 2);
         assert_eq!(hang.finding(), ["first", "outer > before", evidence]);
 

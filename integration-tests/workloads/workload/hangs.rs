@@ -12,7 +12,7 @@ workloads![
     stuck,
     lost,
     stuck_briefly,
-    resubmitted,
+    stuck_when_resubmitted,
     never_started,
     behind_a_hung_queue,
     patient
@@ -86,7 +86,7 @@ fn stuck_briefly() {
 }
 
 /// The buffer has run to its end before, and sticks in the dispatch that the argument gives.
-fn resubmitted() {
+fn stuck_when_resubmitted() {
     let gpu = Gpu::default();
     let buffer = work(&gpu);
     let fence = submit_stuck(&gpu, buffer, buffer, argument(0).unwrap());
