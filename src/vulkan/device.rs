@@ -1,168 +1,276 @@
-//! Our state for a logical device.
+//! Our state for a logical device, and the look-ups with which every hook begins.
 
-use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
-use stagelight_driver::ffi::cast;
-use stagelight_driver::{Family, Quirks};
-use stagelight_format::timeline::{MissingCause, QueueInfo};
-use stagelight_runtime::clock::{Calibration, GpuClock};
+use stagelight_runtime::Progress;
+use stagelight_runtime::host::{self, lock};
 
-use crate::calibration::Calibrator;
-use crate::commands::UnknownCommands;
+use crate::clock::DeviceClock;
 use crate::counters::Counters;
+use crate::device_info::{DeviceInfo, Loss};
+use crate::dispatch::Dispatch;
 use crate::display::Display;
-use crate::events::compiles::Compiles;
-use crate::events::frames::Frames;
-use crate::events::signals::DeviceSignals;
-use crate::events::swapchain::Swapchains;
+use crate::events::Events;
 use crate::handle_map::HandleMap;
-use crate::hang::Trail;
-use crate::hooks;
-use crate::loader::{self, SetLoaderData};
+use crate::loader;
 use crate::objects::Objects;
 use crate::queue::Queue;
-use crate::record::Pools;
-use crate::storage::{HostReads, Storage};
+use crate::readback::ReadbackContext;
+use crate::record::{
+    CommandBuffer, CommandBufferState, CommandPools, RecordingContext, UnknownCommands,
+};
+use crate::storage::Storage;
+use crate::submit::SubmitContext;
 
-pub static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
+static DEVICES: HandleMap<Arc<Device>, 64> = HandleMap::new();
+static QUEUES: HandleMap<DeviceQueue, 256> = HandleMap::new();
 
+/// All the subsystems of one device. Only the top floor sees them together.
 pub struct Device {
-    /// The next layer's function for each of [`hooks::all`].
-    pub next: [vk::PFN_vkVoidFunction; hooks::COUNT],
-    /// For our own calls, which use Vulkan 1.0 only.
-    pub vk: ash::Device,
-    pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
-    /// The commands of extensions that we enabled and the program did not.
-    pub hidden: Vec<&'static CStr>,
-    pub unknown: UnknownCommands,
-    pub set_loader_data: Option<SetLoaderData>,
-    pub reset_on_host: Option<vk::PFN_vkResetQueryPool>,
-    pub get_semaphore_value: Option<vk::PFN_vkGetSemaphoreCounterValue>,
-    pub trail: Trail,
-    pub gives_compile_feedback: bool,
-    pub tracks_memory: bool,
-
-    /// Unique in the process.
-    pub number: u64,
-    pub gpu_id: i32,
-    pub name: String,
-    pub quirks: Quirks,
-    pub families: Vec<Family>,
-    /// Once set, command buffers are timed from outside only, for this reason.
-    pub outside_only: OnceLock<MissingCause>,
+    pub dispatch: Arc<Dispatch>,
+    pub info: DeviceInfo,
     pub loss: Loss,
-
-    pub objects: Objects,
-    pub pools: Mutex<Pools>,
-    pub queues: Mutex<Vec<Arc<Queue>>>,
-    pub swapchains: Mutex<Swapchains>,
-    pub signals: DeviceSignals,
-    pub frames: Frames,
-    pub compiles: Compiles,
-    pub storage: Arc<Storage>,
-    pub host_reads: HostReads,
-    pub counters: Counters,
+    pub recording: Arc<RecordingContext>,
+    pub command_pools: CommandPools,
+    pub unknown_commands: UnknownCommands,
+    pub events: Events,
     pub display: Display,
-    pub calibrator: Option<Calibrator>,
-    pub clock: Mutex<GpuClock>,
+    clock: DeviceClock,
+    queues: Mutex<Vec<Arc<Queue>>>,
 }
 
-/// How far the news of a device's loss has come.
-#[derive(Default)]
-pub struct Loss {
-    known: AtomicBool,
-    pub reported: AtomicBool,
-    /// Whether the report is outside the process.
-    pub delivered: AtomicBool,
-    /// When a fence first signalled although its submission had left no results.
-    pub suspected_since: OnceLock<Instant>,
-}
-
-impl Loss {
-    pub fn is_known(&self) -> bool {
-        self.known.load(Ordering::Relaxed)
-    }
-
-    pub fn learn(&self) {
-        self.known.store(true, Ordering::Relaxed);
-    }
+/// A queue with the device that it belongs to.
+pub struct DeviceQueue {
+    pub device: Arc<Device>,
+    pub queue: Arc<Queue>,
 }
 
 impl Device {
+    pub fn new(
+        info: DeviceInfo,
+        recording: RecordingContext,
+        clock: DeviceClock,
+        display: Display,
+    ) -> Self {
+        Self {
+            dispatch: recording.dispatch.clone(),
+            info,
+            loss: Loss::default(),
+            recording: Arc::new(recording),
+            command_pools: CommandPools::default(),
+            unknown_commands: UnknownCommands::default(),
+            events: Events::default(),
+            display,
+            clock,
+            queues: Mutex::default(),
+        }
+    }
+
+    /// Lets hooks find the device.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn register(self: &Arc<Self>) {
+        // SAFETY: the caller guarantees a live handle.
+        let key = unsafe { loader::dispatch_key(self.dispatch.vk.handle()) };
+        DEVICES.insert(key, Arc::new(self.clone()));
+    }
+
+    /// # Safety
+    /// `handle` is live, and nothing that [`Self::of`] has returned for it is used again.
+    pub unsafe fn unregister(handle: vk::Device) {
+        // SAFETY: the caller guarantees a live handle.
+        DEVICES.remove(unsafe { loader::dispatch_key(handle) });
+    }
+
     /// # Safety
     /// `handle` is a device, or its queue or command buffer, and lives while the result is in use.
     #[inline]
     pub unsafe fn of<'a>(handle: impl Handle) -> Option<&'a Arc<Self>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the handle is live, and an entry is removed only when its device is destroyed.
         unsafe { DEVICES.get(loader::dispatch_key(handle)) }
     }
 
-    /// The device of a hooked call, and the function to forward the call to.
+    /// Returns the device of a hooked call, and the function to forward the call to.
     ///
     /// # Safety
-    /// As for [`Self::of`] and [`Self::next`].
+    /// The hook with this index has been called for `handle`, which is live, and `F` is its type.
     #[inline]
-    pub unsafe fn hooked<'a, F: Copy>(handle: impl Handle, place: usize) -> (&'a Arc<Self>, F) {
-        // SAFETY: the caller's promise. Hooks are only handed out for devices that we have seen
-        // being created, and a device is forgotten only when it is destroyed.
+    pub unsafe fn hooked<'a, F: Copy>(handle: impl Handle, hook: usize) -> (&'a Arc<Self>, F) {
+        // SAFETY: hooks are handed out only for registered devices, which stay so until destroyed.
+        let device = unsafe { Self::of(handle).unwrap_unchecked() };
+        // SAFETY: the caller is that hook, and has given its type.
+        (device, unsafe { device.dispatch.next(hook) })
+    }
+
+    pub fn storage(&self) -> &Arc<Storage> {
+        &self.recording.storage
+    }
+
+    pub fn objects(&self) -> &Objects {
+        &self.recording.objects
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.recording.counters
+    }
+
+    /// Returns a copy of the list of queues, so that the caller holds no lock.
+    pub fn queues(&self) -> Vec<Arc<Queue>> {
+        lock(&self.queues).clone()
+    }
+
+    /// Starts to follow a queue, unless the program has asked for it before.
+    ///
+    /// # Safety
+    /// The device is live, and has just returned `handle` for `info`.
+    pub unsafe fn add_queue(self: &Arc<Self>, handle: vk::Queue, info: &vk::DeviceQueueInfo2) {
+        let Some(&family) = self.info.families.get(info.queue_family_index as usize) else {
+            return;
+        };
+        if handle.is_null() || host::exit::is_forked() {
+            return;
+        }
+        let mut queues = lock(&self.queues);
+        // SAFETY: a queue's entry is removed only when its device is destroyed.
+        if unsafe { QUEUES.get(handle.as_raw()) }.is_some() {
+            return;
+        }
+        // A family counts its protected queues apart from the others.
+        let is_protected = info.flags.contains(vk::DeviceQueueCreateFlags::PROTECTED);
+        let suffix = if is_protected { " protected" } else { "" };
+        let number = family.first_of_role + info.queue_index;
+        let name = format!("{} {number}{suffix}", family.role);
+        let queue = Arc::new(Queue::new(
+            family,
+            self.info.new_track(name, handle.as_raw()),
+        ));
+        let entry = DeviceQueue {
+            device: self.clone(),
+            queue: queue.clone(),
+        };
+        QUEUES.insert(handle.as_raw(), Arc::new(entry));
+        queues.push(queue.clone());
+        drop(queues);
+        // SAFETY: the caller keeps the device alive.
         unsafe {
-            let device = Self::of(handle).unwrap_unchecked();
-            (device, device.next(place))
+            lock(&queue.submitter)
+                .helper_pool
+                .reserve_fallback_buffers(&self.dispatch, &family)
+        };
+    }
+
+    /// Forgets the device's queues and command buffers. If the GPU is still busy, our Vulkan
+    /// objects are left for the driver to free along with the program's.
+    ///
+    /// # Safety
+    /// The device is about to be destroyed, and the worker has let go of it. `gpu` is true to the
+    /// state of our submissions.
+    pub unsafe fn release(&self, gpu: Progress) {
+        // SAFETY: nothing may use a device's pools during its destruction.
+        unsafe { self.command_pools.forget_all() };
+        for queue in lock(&self.queues).drain(..) {
+            QUEUES.remove(queue.info.handle);
+            if gpu == Progress::Idle {
+                // SAFETY: the GPU has finished our submissions, and there will be no more.
+                unsafe {
+                    lock(&queue.submitter)
+                        .helper_pool
+                        .destroy(&self.dispatch.vk)
+                };
+            }
+        }
+        // SAFETY: the device has not been destroyed yet.
+        unsafe { self.counters().profiling_lock.release_if_unused() };
+        if gpu == Progress::Idle {
+            // SAFETY: the GPU has finished our submissions, and the command buffers are forgotten.
+            unsafe { self.storage().destroy() };
         }
     }
 
-    /// # Safety
-    /// The hook at `place` has been called, and `F` is its type.
-    #[inline(always)]
-    pub unsafe fn next<F: Copy>(&self, place: usize) -> F {
-        // SAFETY: a hook is only handed out where the next layer has the function.
-        unsafe { cast(self.next[place].unwrap_unchecked()) }
+    /// Gathers what submitting to one of the device's queues needs.
+    #[inline]
+    pub fn submit_context<'a>(&'a self, queue: &'a Queue) -> SubmitContext<'a> {
+        SubmitContext {
+            dispatch: &self.dispatch,
+            device: &self.info,
+            storage: self.storage(),
+            counters: self.counters(),
+            frames: &self.events.frames,
+            signals: &self.events.signals,
+            family: &queue.family,
+            info: &queue.info,
+            in_flight: &queue.in_flight,
+        }
     }
 
-    /// `handle` is that of its queue, or 0.
-    pub fn new_track(&self, name: String, handle: u64) -> Arc<QueueInfo> {
-        Arc::new(QueueInfo {
-            number: QueueInfo::next_number(),
-            device: self.number,
-            api: stagelight_format::timeline::Api::Vulkan,
-            handle,
-            gpu_id: self.gpu_id,
-            name,
-            device_name: self.name.clone(),
-        })
+    /// Gathers what reading back one of the device's queues needs.
+    pub fn readback_context<'a>(&'a self, queue: &'a Queue) -> ReadbackContext<'a> {
+        ReadbackContext {
+            dispatch: &self.dispatch,
+            quirks: self.info.quirks,
+            loss: &self.loss,
+            clock: &self.clock,
+            storage: self.storage(),
+            frames: &self.events.frames,
+            family: &queue.family,
+            info: &queue.info,
+            in_flight: &queue.in_flight,
+            reader: &queue.reader,
+        }
     }
+}
 
-    /// Whether the host may look at the queries of work that has not finished.
-    pub fn reads_pending_queries(&self) -> bool {
-        self.reset_on_host.is_some() && !self.quirks.blocking_query_reads
-    }
+/// Finds a queue. The child of a fork finds none, because its locks may be held for ever.
+///
+/// # Safety
+/// The queue's device lives while the result is in use.
+pub unsafe fn find_queue<'a>(handle: vk::Queue) -> Option<&'a Queue> {
+    // SAFETY: a queue's entry is removed only when its device is destroyed.
+    let entry = unsafe { QUEUES.get(handle.as_raw()) }?;
+    (!host::exit::is_forked()).then_some(&entry.queue)
+}
 
-    /// Reads the GPU's clock and the host's together, if the driver can.
-    ///
-    /// # Safety
-    /// The device is live.
-    pub unsafe fn sample_clocks(&self) -> Option<Calibration> {
-        // SAFETY: the caller's promise.
-        unsafe { self.calibrator.as_ref()?.sample() }
-    }
+/// Returns our state for the queue of a hooked call, and the function to forward the call to.
+///
+/// # Safety
+/// The hook with this index has been called for `handle`, which is live, and `F` is its type.
+#[inline]
+pub unsafe fn hooked_queue<'a, F: Copy>(
+    handle: vk::Queue,
+    hook: usize,
+) -> (Option<&'a DeviceQueue>, F) {
+    // SAFETY: a queue's entry is removed only when its device is destroyed.
+    let Some(entry) = (unsafe { QUEUES.get(handle.as_raw()) }) else {
+        // SAFETY: the caller is that hook, and a queue shares its device's dispatch key.
+        let (_, next) = unsafe { Device::hooked(handle, hook) };
+        return (None, next);
+    };
+    // SAFETY: the caller is that hook, and has given its type.
+    let next = unsafe { entry.device.dispatch.next(hook) };
+    ((!host::exit::is_forked()).then_some(entry), next)
+}
 
-    /// # Safety
-    /// `semaphore` is a live timeline of this device.
-    pub unsafe fn semaphore_value(&self, semaphore: vk::Semaphore) -> Option<u64> {
-        let mut value = 0;
-        // SAFETY: the caller's promise.
-        let result = unsafe { self.get_semaphore_value?(self.vk.handle(), semaphore, &mut value) };
-        result.result_with_success(value).ok()
-    }
-
-    /// The next layer's function, if the program would find it without us.
-    pub fn visible_function(&self, name: &CStr) -> vk::PFN_vkVoidFunction {
-        // SAFETY: the device is live.
-        let function = unsafe { (self.get_proc_addr)(self.vk.handle(), name.as_ptr()) };
-        function.filter(|_| !self.hidden.contains(&name))
-    }
+/// Returns our state for the buffer of a hooked command, and the function to forward it to.
+///
+/// # Safety
+/// The hook with this index has been called for `handle`, which this thread has to itself, and `F`
+/// is its type.
+#[inline(always)]
+pub unsafe fn hooked_buffer<'a, F: Copy>(
+    handle: vk::CommandBuffer,
+    hook: usize,
+) -> (Option<&'a mut CommandBufferState>, F) {
+    // SAFETY: a buffer cannot be freed while this thread has it.
+    let Some(buffer) = (unsafe { CommandBuffer::of(handle) }) else {
+        // SAFETY: the caller is that hook, and a buffer shares its device's dispatch key.
+        let (_, next) = unsafe { Device::hooked(handle, hook) };
+        return (None, next);
+    };
+    // SAFETY: this thread has the buffer to itself, and a hook looks it up once.
+    let state = unsafe { buffer.state() };
+    // SAFETY: the caller is that hook, and has given its type.
+    let next = unsafe { state.dispatch.next(hook) };
+    (Some(state), next)
 }

@@ -7,12 +7,12 @@ use ash::vk::{self, Handle};
 use stagelight_driver::ffi::cast;
 use stagelight_driver::{ExtensionList, InstanceFunctions};
 use stagelight_runtime::host::panic::contain;
-use stagelight_runtime::producer;
+use stagelight_runtime::{host, producer};
 
 use crate::handle_map::HandleMap;
 use crate::loader::{self, InstanceLink};
 use crate::messages::{Listeners, Messenger};
-use crate::{layer_settings, readback};
+use crate::{collector, layer_settings};
 
 static INSTANCES: HandleMap<Instance, 16> = HandleMap::new();
 
@@ -54,29 +54,34 @@ pub unsafe extern "system" fn create(
     allocator: *const vk::AllocationCallbacks,
     created: *mut vk::Instance,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the loader's link leads to the next layer.
-    let (mut info, link, next) = unsafe {
-        let Some(link) = loader::take_link::<InstanceLink>((*info).p_next) else {
-            return vk::Result::ERROR_INITIALIZATION_FAILED;
-        };
-        let name = c"vkCreateInstance".as_ptr();
-        let Some(next) = (link.get_instance_proc_addr)(vk::Instance::null(), name) else {
-            return vk::Result::ERROR_INITIALIZATION_FAILED;
-        };
-        (*info, link, cast::<vk::PFN_vkCreateInstance>(next))
+    // SAFETY: Vulkan requires a valid info.
+    let mut info = unsafe { *info };
+    // SAFETY: this is the chain that the loader has passed to the creation.
+    let Some(link) = (unsafe { loader::take_link::<InstanceLink>(info.p_next) }) else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
+    let name = c"vkCreateInstance".as_ptr();
+    // SAFETY: the next layer hands out this command without an instance.
+    let Some(next) = (unsafe { (link.get_instance_proc_addr)(vk::Instance::null(), name) }) else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
+    // SAFETY: the function was found by the name of this type.
+    let next: vk::PFN_vkCreateInstance = unsafe { cast(next) };
     contain(|| {
         // SAFETY: valid usage.
         producer::configure(&unsafe { layer_settings::given(info.p_next) });
-        readback::start_once();
+        collector::start_once();
     });
 
-    // SAFETY: valid usage.
-    let (application, mut extensions) = unsafe {
-        let names = info.pp_enabled_extension_names;
-        let extensions = ExtensionList::new(names, info.enabled_extension_count);
-        (info.p_application_info.as_ref(), extensions)
+    // SAFETY: a valid info has this many terminated names, which outlive the call.
+    let mut extensions = unsafe {
+        ExtensionList::new(
+            info.pp_enabled_extension_names,
+            info.enabled_extension_count,
+        )
     };
+    // SAFETY: a valid info has a null or valid application info.
+    let application = unsafe { info.p_application_info.as_ref() };
     // An added instance extension would do too, but the loader would show it to the program.
     let mut application = application.copied().unwrap_or_default();
     let version_raised = application.api_version < vk::API_VERSION_1_1;
@@ -93,6 +98,12 @@ pub unsafe extern "system" fn create(
 
     // SAFETY: the program's arguments, but for the version and what every loader supports.
     let result = unsafe { next(&info, allocator, created) };
+    if !host::exit::is_forked() {
+        let api_version = stagelight_driver::version_text(application.api_version);
+        contain(
+            || tracing::info!(?result, %api_version, version_raised, added_extensions = ?extensions.added(), listens_to_messages = messenger.is_some(), "vkCreateInstance"),
+        );
+    }
     if result == vk::Result::SUCCESS {
         // SAFETY: the call has succeeded, so it has written the handle.
         let handle = unsafe { *created };

@@ -1,71 +1,94 @@
-//! The Vulkan layer: loader interface, hooks, query storage, submission and readback.
+//! The front end for Vulkan: a layer that times the program's GPU work.
 //!
-//! 1. **Record** ([`record`], [`commands`]). A hook appends to its command buffer's own script,
-//!    and writes a timestamp query if the position has moved. It takes no shared lock.
-//! 2. **Submit** ([`submit`]). Buffers of ours go inside the program's batch. They reset the
-//!    queries before each execution, and copy the results out after it, so that running, resetting
-//!    or freeing the program's buffer cannot spoil them.
-//! 3. **Read back** ([`readback`]). One worker polls our fences and publishes what has finished.
+//! 1. **Record** ([`record`], [`commands`]). A hook appends to its command buffer's own script, and
+//! writes a timestamp query if the position has moved. It takes no shared lock.
+//! 2. **Submit** ([`submit`]). Helper command buffers go inside the program's batch. They reset the
+//! queries before each execution and copy the results out after it, so that running, resetting or
+//! freeing the program's buffer cannot spoil them.
+//! 3. **Read back** ([`collector`], [`readback`]). The runtime's worker polls our fences, and
+//! [`replay`] turns each script and its timestamps into stages.
 //!
-//! Hooks are `unsafe extern` functions whose contract is the Vulkan specification's valid usage.
-//! Each forwards its call exactly once, whatever happens to our own part.
+//! # Floors
+//!
+//! The modules are declared below from the lowest to the highest, and each may use only those
+//! before it. A test holds them to that order. The subsystems take the few things that they need,
+//! such as the dispatch table, and only the top floor knows a whole [`device::Device`].
+//!
+//! # Hooks
+//!
+//! A hook is an `unsafe extern` function whose contract is the valid usage of its Vulkan command.
+//! It forwards its call exactly once, whatever happens to our own part.
 
-mod calibration;
+// The ground floor calls no device.
 
-mod commands;
-mod counters;
-mod device;
-mod device_setup;
-mod display;
+mod handle_map;
+
+mod log;
+
+mod names;
+
+mod loader;
+
+mod layer_settings;
+
+mod messages;
+
+mod replay;
+
+// The first floor describes a device, and reaches the next layer.
+
+mod dispatch;
+
+mod device_info;
+
+mod clock;
+
+// The second floor has the subsystems that own Vulkan objects or follow the program's.
+
+mod storage;
+
+mod objects;
+
 mod events;
 
-mod flight;
-mod handle_map;
-mod hang;
-mod hooks;
+mod display;
 
-mod instance;
-mod layer_settings;
-mod loader;
-mod messages;
-mod objects;
-mod queue;
+mod counters;
+
+// The third floor takes a command buffer from its recording to its results.
+
+mod record;
+
+mod in_flight;
+
+mod submit;
 
 mod readback;
-mod record;
-mod replay;
-mod storage;
-mod submit;
+
+mod hang;
+
+// The top floor puts the subsystems together, and connects them to the loader and the runtime.
+
+mod queue;
+
+mod device;
+
 mod untraced;
 
-use std::borrow::Cow;
-use std::ffi::c_char;
+mod collector;
 
-use stagelight_format::limits;
+mod instance;
+
+mod commands;
+
+mod hooks;
+
+mod device_setup;
+
+mod entry_points;
+
+#[cfg(test)]
+mod floors;
 
 pub use ash::vk::Result as NegotiationResult;
-pub use loader::{Negotiation, negotiate};
-
-/// A name that the program gave. Null and empty ones are no name.
-///
-/// # Safety
-/// `text` is null or terminated.
-unsafe fn given_name<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
-    if text.is_null() {
-        return None;
-    }
-    // SAFETY: `strnlen` stops at the terminator, and so does the slice.
-    let bytes = unsafe {
-        let length = libc::strnlen(text, limits::NAME_BYTES + 4);
-        std::slice::from_raw_parts(text.cast(), length)
-    };
-    (!bytes.is_empty()).then(|| stagelight_format::timeline::clean_name(bytes))
-}
-
-/// # Safety
-/// `text` is null or terminated.
-#[inline]
-unsafe fn label_name<'a>(text: *const c_char) -> Cow<'a, str> {
-    // SAFETY: the caller's promise.
-    unsafe { given_name(text) }.unwrap_or("Label".into())
-}
+pub use entry_points::{Negotiation, negotiate};

@@ -1,44 +1,9 @@
 //! Version 2 of the interface between the Vulkan loader and a layer.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_void};
 
 use ash::vk::{self, Handle};
 use stagelight_driver::chain;
-use stagelight_runtime::host::panic::contain;
-
-use crate::device::Device;
-use crate::instance::{self, Instance};
-use crate::{commands, device_setup, hooks, messages};
-
-const INTERFACE_VERSION: u32 = 2;
-
-#[repr(C)]
-pub struct Negotiation {
-    tag: i32,
-    next: *mut c_void,
-    version: u32,
-    get_instance_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
-    get_device_proc_addr: Option<vk::PFN_vkGetDeviceProcAddr>,
-    get_physical_device_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
-}
-
-/// Agrees on the interface's version with the loader, and gives it our entry points.
-///
-/// # Safety
-/// `interface` points to the loader's `VkNegotiateLayerInterface`.
-pub unsafe fn negotiate(interface: *mut Negotiation) -> vk::Result {
-    // SAFETY: the caller's promise.
-    match unsafe { interface.as_mut() } {
-        Some(interface) if interface.version >= INTERFACE_VERSION => {
-            interface.version = INTERFACE_VERSION;
-            interface.get_instance_proc_addr = Some(get_instance_proc_addr);
-            interface.get_device_proc_addr = Some(get_device_proc_addr);
-            interface.get_physical_device_proc_addr = None;
-            vk::Result::SUCCESS
-        }
-        _ => vk::Result::ERROR_INITIALIZATION_FAILED,
-    }
-}
 
 /// What the loader puts in the chain of `vkCreateInstance` and `vkCreateDevice`.
 #[repr(C)]
@@ -57,6 +22,10 @@ union Payload<Link> {
     set_loader_data: Option<SetLoaderData>,
 }
 
+/// These are the values of `VkLayerFunction`, which says what a payload holds.
+const LINK_INFO: i32 = 0;
+const LOADER_DATA_CALLBACK: i32 = 1;
+
 pub type SetLoaderData = unsafe extern "system" fn(vk::Device, vk::CommandBuffer) -> vk::Result;
 
 #[repr(C)]
@@ -72,19 +41,23 @@ impl InstanceLink {
     /// # Safety
     /// The link is from the loader, and the instance is being created.
     pub unsafe fn leads_through(&self, word: &str) -> bool {
-        // SAFETY: the caller's promise, and `dladdr` gives a terminated path where it succeeds.
-        unsafe {
-            std::iter::successors(Some(self), |link| link.next.as_ref()).any(|link| {
-                let mut found: libc::Dl_info = std::mem::zeroed();
-                libc::dladdr(link.get_instance_proc_addr as _, &mut found) != 0
-                    && !found.dli_fname.is_null()
-                    && (CStr::from_ptr(found.dli_fname)
-                        .to_string_lossy()
-                        .rsplit('/')
-                        .next())
-                    .is_some_and(|file| file.contains(word))
-            })
+        // SAFETY: the loader keeps its list of links alive while the instance is being created.
+        let mut links = std::iter::successors(Some(self), |link| unsafe { link.next.as_ref() });
+        links.any(|link| link.library_name().is_some_and(|name| name.contains(word)))
+    }
+
+    /// Returns the file name of the library that the link leads into.
+    fn library_name(&self) -> Option<String> {
+        // SAFETY: `Dl_info` holds only pointers, for which null is valid.
+        let mut found: libc::Dl_info = unsafe { std::mem::zeroed() };
+        // SAFETY: `dladdr` accepts any address, and `found` is writable.
+        let is_found = unsafe { libc::dladdr(self.get_instance_proc_addr as _, &mut found) } != 0;
+        if !is_found || found.dli_fname.is_null() {
+            return None;
         }
+        // SAFETY: where `dladdr` succeeds, it gives a terminated path.
+        let path = unsafe { CStr::from_ptr(found.dli_fname) }.to_string_lossy();
+        path.rsplit('/').next().map(String::from)
     }
 }
 
@@ -134,7 +107,7 @@ unsafe fn payload<L: Link>(head: *const c_void, purpose: i32) -> Option<*mut Pay
 pub unsafe fn take_link<L: Link>(head: *const c_void) -> Option<L> {
     // SAFETY: purpose 0 means a link, and the loader expects each layer to advance it.
     unsafe {
-        let payload = payload::<L>(head, 0)?;
+        let payload = payload::<L>(head, LINK_INFO)?;
         let link = *(*payload).link.as_ref()?;
         (*payload).link = link.next();
         Some(link)
@@ -148,7 +121,7 @@ pub unsafe fn take_link<L: Link>(head: *const c_void) -> Option<L> {
 pub unsafe fn rewind<L: Link>(head: *const c_void, link: L) {
     // SAFETY: as in `take_link`.
     unsafe {
-        if let Some(payload) = payload::<L>(head, 0) {
+        if let Some(payload) = payload::<L>(head, LINK_INFO) {
             (*payload).link = link.next();
         }
     }
@@ -158,7 +131,7 @@ pub unsafe fn rewind<L: Link>(head: *const c_void, link: L) {
 /// `head` is the chain that the loader passed to `vkCreateDevice`.
 pub unsafe fn set_loader_data(head: *const c_void) -> Option<SetLoaderData> {
     // SAFETY: purpose 1 means this callback.
-    unsafe { (*payload::<DeviceLink>(head, 1)?).set_loader_data }
+    unsafe { (*payload::<DeviceLink>(head, LOADER_DATA_CALLBACK)?).set_loader_data }
 }
 
 /// The loader's table pointer, which an instance shares with its physical devices, and a device
@@ -174,63 +147,16 @@ pub unsafe fn dispatch_key(handle: impl Handle) -> u64 {
 
 /// A function in the form that `vkGet*ProcAddr` returns.
 #[derive(Clone, Copy)]
-pub struct Address(pub *const ());
+pub struct HookAddress(pub *const ());
 
 // SAFETY: it points to code.
-unsafe impl Sync for Address {}
+unsafe impl Sync for HookAddress {}
 // SAFETY: as above.
-unsafe impl Send for Address {}
+unsafe impl Send for HookAddress {}
 
-impl Address {
-    fn function(self) -> vk::PFN_vkVoidFunction {
+impl HookAddress {
+    pub fn function(self) -> vk::PFN_vkVoidFunction {
         // SAFETY: it was made from a function, which Vulkan's callers cast back before calling.
         unsafe { std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(self.0) }
     }
-}
-
-unsafe extern "system" fn get_instance_proc_addr(
-    handle: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: valid usage.
-    let name = unsafe { CStr::from_ptr(name) };
-    let ours = match name.to_bytes() {
-        b"vkGetInstanceProcAddr" => get_instance_proc_addr as *const (),
-        b"vkGetDeviceProcAddr" => get_device_proc_addr as _,
-        b"vkCreateInstance" => instance::create as _,
-        b"vkDestroyInstance" => instance::destroy as _,
-        b"vkCreateDevice" => device_setup::create as _,
-        _ if handle.is_null() => return None,
-        _ => {
-            // SAFETY: valid usage.
-            let next = unsafe { Instance::of(handle) }?.functions.function(name)?;
-            // Other device commands reach us through the device's table.
-            let hook = hooks::find(name).filter(|_| hooks::is_debug_utils(name));
-            match hook.or_else(|| messages::hook(name)) {
-                Some(hook) => hook.0,
-                None => return Some(next),
-            }
-        }
-    };
-    Address(ours).function()
-}
-
-unsafe extern "system" fn get_device_proc_addr(
-    handle: vk::Device,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: valid usage.
-    let (device, name) = unsafe { (Device::of(handle), CStr::from_ptr(name)) };
-    if name == c"vkGetDeviceProcAddr" {
-        return Address(get_device_proc_addr as _).function();
-    }
-    let Some(device) = device else {
-        // SAFETY: valid usage.
-        return unsafe { super::untraced::function(handle, name) };
-    };
-    let next = device.visible_function(name)?;
-    let hook = || hooks::find(name).or_else(|| commands::hook_if_unknown(device, name, next));
-    contain(hook)
-        .flatten()
-        .map_or(Some(next), Address::function)
 }

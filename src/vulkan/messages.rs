@@ -18,9 +18,9 @@ use stagelight_format::timeline::{Severity, clean_text};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::producer;
 
-use crate::given_name;
-use crate::instance::Instance;
-use crate::loader::{Address, InstanceLink};
+use crate::loader::InstanceLink;
+use crate::log::debug_once;
+use crate::names::given_name;
 
 const DEVICE_COMMANDS: [&CStr; 8] = [
     c"vkCmdBeginDebugUtilsLabelEXT",
@@ -102,6 +102,9 @@ impl Listeners {
             // messenger.
             let result =
                 unsafe { create(instance.vk.handle(), &info, std::ptr::null(), &mut created) };
+            if let Err(error) = result.result() {
+                debug_once!(?error, "our debug messenger could not be created");
+            }
             messenger.handle = result.result_with_success(created).unwrap_or_default();
         }
         Self { next, messenger }
@@ -220,59 +223,5 @@ unsafe fn print_as_validation_would(
             );
         }
         libc::write(libc::STDOUT_FILENO, lines.as_ptr().cast(), lines.len());
-    }
-}
-
-pub fn hook(name: &CStr) -> Option<Address> {
-    let hooks = [
-        create::<0> as *const (),
-        destroy::<1> as _,
-        create::<2> as _,
-        destroy::<3> as _,
-    ];
-    let index = COMMANDS.iter().position(|&it| it == name)?;
-    Some(Address(hooks[index]))
-}
-
-unsafe extern "system" fn create<const COMMAND: usize>(
-    handle: vk::Instance,
-    info: *const c_void,
-    allocator: *const c_void,
-    created: *mut u64,
-) -> vk::Result {
-    type Next = unsafe extern "system" fn(
-        vk::Instance,
-        *const c_void,
-        *const c_void,
-        *mut u64,
-    ) -> vk::Result;
-    // SAFETY: Vulkan requires a live instance.
-    let Some(Instance { listeners, .. }) = (unsafe { Instance::of(handle) }) else {
-        return vk::Result::ERROR_EXTENSION_NOT_PRESENT;
-    };
-    let Some(next) = listeners.next(COMMAND) else {
-        return vk::Result::ERROR_EXTENSION_NOT_PRESENT;
-    };
-    // SAFETY: both commands that create a listener have this type, and the arguments are the
-    // program's.
-    let result = unsafe { cast::<Next>(next)(handle, info, allocator, created) };
-    listeners.count_programs((result == vk::Result::SUCCESS).into());
-    result
-}
-
-unsafe extern "system" fn destroy<const COMMAND: usize>(
-    handle: vk::Instance,
-    listener: u64,
-    allocator: *const c_void,
-) {
-    type Next = unsafe extern "system" fn(vk::Instance, u64, *const c_void);
-    // SAFETY: Vulkan requires a live instance.
-    if let Some(Instance { listeners, .. }) = unsafe { Instance::of(handle) }
-        && let Some(next) = listeners.next(COMMAND)
-    {
-        // SAFETY: both commands that destroy a listener have this type, and the arguments are the
-        // program's.
-        unsafe { cast::<Next>(next)(handle, listener, allocator) };
-        listeners.count_programs(-i64::from(listener != 0));
     }
 }

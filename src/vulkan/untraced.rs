@@ -8,66 +8,81 @@ use ash::vk::{self, Handle};
 use stagelight_driver::ffi::cast;
 use stagelight_runtime::host::{lock, panic};
 
+use crate::device::Device;
 use crate::loader::{self, DeviceLink};
-use crate::{device, hooks};
 
-static DEVICES: Mutex<BTreeMap<u64, WayDown>> = Mutex::new(BTreeMap::new());
+static DEVICES: Mutex<BTreeMap<u64, UntracedDevice>> = Mutex::new(BTreeMap::new());
 
+/// What it takes to find the next layer's functions for a device that has no dispatch table of
+/// ours.
 #[derive(Clone, Copy)]
-struct WayDown {
+struct UntracedDevice {
     instance: vk::Instance,
     device: vk::Device,
-    of_instance: vk::PFN_vkGetInstanceProcAddr,
-    of_device: vk::PFN_vkGetDeviceProcAddr,
+    get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+    get_device_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    command_name: fn(usize) -> &'static str,
 }
 
+/// `command_name` gives the name of the hook with an index.
+///
 /// # Safety
-/// `device` has just been created through `link`.
-pub unsafe fn add(instance: vk::Instance, device: vk::Device, link: DeviceLink) {
-    let way = WayDown {
+/// `device` has just been created on `instance`, through `link`.
+pub unsafe fn add(
+    instance: vk::Instance,
+    device: vk::Device,
+    link: DeviceLink,
+    command_name: fn(usize) -> &'static str,
+) {
+    let untraced = UntracedDevice {
         instance,
         device,
-        of_instance: link.get_instance_proc_addr,
-        of_device: link.get_device_proc_addr,
+        get_instance_proc_addr: link.get_instance_proc_addr,
+        get_device_proc_addr: link.get_device_proc_addr,
+        command_name,
     };
-    // SAFETY: the caller's promise.
-    lock(&DEVICES).insert(unsafe { loader::dispatch_key(device) }, way);
+    // SAFETY: a device that has just been created is live.
+    let key = unsafe { loader::dispatch_key(device) };
+    lock(&DEVICES).insert(key, untraced);
 }
 
-/// As `vkGetDeviceProcAddr` of the next layer.
+/// Calls the next layer's `vkGetDeviceProcAddr`.
 ///
 /// # Safety
 /// `handle` is a live device.
 pub unsafe fn function(handle: vk::Device, name: &CStr) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller's promise.
-    unsafe { (way_down(handle)?.of_device)(handle, name.as_ptr()) }
+    // SAFETY: the device is live, and the name is terminated.
+    unsafe { (find(handle)?.get_device_proc_addr)(handle, name.as_ptr()) }
 }
 
-/// The function to call in a hook's place, if the device is untraced. Only the hooks of debug
-/// utils need ask: they are handed out by instance, and so for every device.
+/// Returns the function to call instead of a hook, if the device is untraced. Only the hooks of
+/// debug utils need to ask: they are handed out by instance, and so for every device.
 ///
 /// # Safety
-/// The hook at `place` has been called for `handle`, and `F` is its type.
+/// The hook with this index has been called for `handle`, which is live, and `F` is its type.
 #[inline]
-pub unsafe fn bypass<F: Copy>(handle: impl Handle, place: usize) -> Option<F> {
+pub unsafe fn bypass<F: Copy>(handle: impl Handle, hook: usize) -> Option<F> {
     if !panic::happened() {
         return None;
     }
-    // SAFETY: the caller's promise, and an instance outlives its devices.
-    unsafe {
-        let (way, name) = (way_down(handle)?, CString::new(hooks::name(place)).ok()?);
-        let of_instance = || (way.of_instance)(way.instance, name.as_ptr());
-        Some(cast(function(way.device, &name).or_else(of_instance)?))
-    }
+    // SAFETY: the caller guarantees a live handle.
+    let untraced = unsafe { find(handle) }?;
+    let name = CString::new((untraced.command_name)(hook)).ok()?;
+    // SAFETY: an instance outlives its devices, and the name is terminated.
+    let by_instance =
+        || unsafe { (untraced.get_instance_proc_addr)(untraced.instance, name.as_ptr()) };
+    // SAFETY: a device outlives its queues and command buffers.
+    let next = unsafe { function(untraced.device, &name) }.or_else(by_instance)?;
+    // SAFETY: the function was found by the hook's name, and the caller has given the hook's type.
+    Some(unsafe { cast(next) })
 }
 
 /// # Safety
 /// `handle` is a live device, or its queue or command buffer.
-unsafe fn way_down(handle: impl Handle) -> Option<WayDown> {
-    // SAFETY: the caller's promise.
-    let key = unsafe { loader::dispatch_key(handle) };
-    // SAFETY: likewise.
-    let is_traced = unsafe { device::DEVICES.get(key) }.is_some();
-    // An entry outlives its device, whose key a traced one may take.
+unsafe fn find(handle: impl Handle) -> Option<UntracedDevice> {
+    let handle = vk::Device::from_raw(handle.as_raw());
+    // SAFETY: all three kinds of handle begin with the device's dispatch key.
+    let (key, is_traced) = unsafe { (loader::dispatch_key(handle), Device::of(handle).is_some()) };
+    // An entry outlives its device, whose key a traced device may take.
     lock(&DEVICES).get(&key).copied().filter(|_| !is_traced)
 }

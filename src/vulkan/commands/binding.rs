@@ -5,8 +5,9 @@ use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Detail, Kind};
 
 use super::instrumented;
+use crate::device;
 use crate::objects::key;
-use crate::record::{self, BindPoint, Bound, Recorder};
+use crate::record::{BindPoint, Bound, CommandBufferState};
 use crate::replay::Subject;
 
 pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
@@ -14,20 +15,21 @@ pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
     point: PipelineBindPoint,
     pipeline: vk::Pipeline,
 ) {
-    // SAFETY: valid usage.
-    let (recorder, next) = unsafe { record::hooked::<vk::PFN_vkCmdBindPipeline>(buffer, NEXT) };
-    instrumented(recorder, |recorder| {
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) = unsafe { device::hooked_buffer::<vk::PFN_vkCmdBindPipeline>(buffer, NEXT) };
+    instrumented(state, |state| {
         let point = match point {
             PipelineBindPoint::GRAPHICS => {
-                recorder.bound[BindPoint::Vertex as usize] = Bound::Nothing;
-                recorder.bound[BindPoint::Mesh as usize] = Bound::Nothing;
+                state.bound[BindPoint::Vertex as usize] = Bound::Nothing;
+                state.bound[BindPoint::Mesh as usize] = Bound::Nothing;
                 BindPoint::Graphics
             }
             PipelineBindPoint::COMPUTE => BindPoint::Compute,
             PipelineBindPoint::RAY_TRACING_KHR => BindPoint::RayTracing,
             _ => return,
         };
-        recorder.bound[point as usize] = Bound::Pipeline(pipeline);
+        state.bound[point as usize] = Bound::Pipeline(pipeline);
     });
     // SAFETY: the program's own call.
     unsafe { next(buffer, point, pipeline) };
@@ -39,12 +41,13 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
     stages: *const ShaderStageFlags,
     shaders: *const vk::ShaderEXT,
 ) {
-    // SAFETY: valid usage, by which `shaders` may be null to unbind them all.
-    let ((recorder, next), all_stages, all_shaders) = unsafe {
-        let hooked = record::hooked::<vk::PFN_vkCmdBindShadersEXT>(buffer, NEXT);
-        (hooked, array(stages, count), array(shaders, count))
-    };
-    instrumented(recorder, |recorder| {
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) =
+        unsafe { device::hooked_buffer::<vk::PFN_vkCmdBindShadersEXT>(buffer, NEXT) };
+    // SAFETY: both arrays hold `count` items, though `shaders` may be null to unbind them all.
+    let (all_stages, all_shaders) = unsafe { (array(stages, count), array(shaders, count)) };
+    instrumented(state, |state| {
         for (index, &stage) in all_stages.iter().enumerate() {
             let shader = all_shaders.get(index).copied().filter(|it| !it.is_null());
             let point = match stage {
@@ -54,7 +57,7 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
                 ShaderStageFlags::MESH_EXT => BindPoint::Mesh,
                 _ => continue,
             };
-            recorder.bound[point as usize] = shader.map_or(Bound::Nothing, Bound::Shader);
+            state.bound[point as usize] = shader.map_or(Bound::Nothing, Bound::Shader);
         }
     });
     // SAFETY: the program's own call.
@@ -63,7 +66,7 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
 
 /// Renames work after the pipeline or shader that it runs, if that has a name.
 #[inline(always)]
-pub fn name_after_program(recorder: &mut Recorder, command: &str, subject: &mut Subject) {
+pub fn name_after_program(state: &mut CommandBufferState, command: &str, subject: &mut Subject) {
     let points: &[BindPoint] = match subject.kind {
         Kind::Draw => &[BindPoint::Graphics, BindPoint::Vertex, BindPoint::Mesh],
         Kind::Dispatch if command.starts_with("Dispatch") => &[BindPoint::Compute],
@@ -71,7 +74,7 @@ pub fn name_after_program(recorder: &mut Recorder, command: &str, subject: &mut 
         _ => &[],
     };
     for &point in points {
-        let program = recorder.program(match recorder.bound[point as usize] {
+        let program = state.program(match state.bound[point as usize] {
             Bound::Nothing => continue,
             Bound::Pipeline(pipeline) => key(pipeline),
             Bound::Shader(shader) => key(shader),

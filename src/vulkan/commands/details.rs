@@ -8,30 +8,30 @@ use stagelight_driver::ffi::array;
 use stagelight_format::timeline::Detail;
 
 use super::Ptr;
-use crate::objects::Facts;
-use crate::record::Recorder;
+use crate::objects::Properties;
+use crate::record::CommandBufferState;
 
 include!("../generated/formats.rs");
 
-pub fn none(_: &mut Recorder) -> Detail {
+pub fn none(_: &mut CommandBufferState) -> Detail {
     Detail::None
 }
 
-pub fn launch(_: &mut Recorder, x: u32, y: u32, z: u32) -> Detail {
+pub fn launch(_: &mut CommandBufferState, x: u32, y: u32, z: u32) -> Detail {
     Detail::Launch {
         groups: Some([x, y, z]),
         workgroup: None,
     }
 }
 
-pub fn indirect_launch(_: &mut Recorder) -> Detail {
+pub fn indirect_launch(_: &mut CommandBufferState) -> Detail {
     Detail::Launch {
         groups: None,
         workgroup: None,
     }
 }
 
-pub fn draw(_: &mut Recorder, vertices: u32, instances: u32) -> Detail {
+pub fn draw(_: &mut CommandBufferState, vertices: u32, instances: u32) -> Detail {
     Detail::Draw {
         vertices,
         instances,
@@ -40,7 +40,7 @@ pub fn draw(_: &mut Recorder, vertices: u32, instances: u32) -> Detail {
 
 /// The vertices or indices of all the draws together.
 pub unsafe fn multi_draw(
-    recorder: &mut Recorder,
+    state: &mut CommandBufferState,
     count: u32,
     draws: Ptr,
     stride: u32,
@@ -55,27 +55,27 @@ pub unsafe fn multi_draw(
         };
         one.vertex_count
     });
-    draw(recorder, vertices.fold(0, u32::saturating_add), instances)
+    draw(state, vertices.fold(0, u32::saturating_add), instances)
 }
 
-pub fn rays(_: &mut Recorder, width: u32, height: u32, depth: u32) -> Detail {
+pub fn rays(_: &mut CommandBufferState, width: u32, height: u32, depth: u32) -> Detail {
     Detail::Rays([width, height, depth])
 }
 
-pub fn bytes(_: &mut Recorder, size: u64) -> Detail {
+pub fn bytes(_: &mut CommandBufferState, size: u64) -> Detail {
     match size {
         vk::WHOLE_SIZE => Detail::None,
         size => Detail::Bytes(size),
     }
 }
 
-pub unsafe fn copy_buffer(_: &mut Recorder, count: u32, regions: Ptr) -> Detail {
+pub unsafe fn copy_buffer(_: &mut CommandBufferState, count: u32, regions: Ptr) -> Detail {
     // SAFETY: valid usage.
     let regions = unsafe { array(regions.cast::<vk::BufferCopy>(), count) };
     total_bytes(regions.iter().map(|it| it.size))
 }
 
-pub unsafe fn copy_buffer2(_: &mut Recorder, info: Ptr) -> Detail {
+pub unsafe fn copy_buffer2(_: &mut CommandBufferState, info: Ptr) -> Detail {
     // SAFETY: valid usage.
     let regions = unsafe {
         let info = &*info.cast::<vk::CopyBufferInfo2>();
@@ -92,7 +92,7 @@ fn total_bytes(sizes: impl Iterator<Item = u64>) -> Detail {
 macro_rules! image_copy {
     ($name:ident([$Region:ident]) $layers:ident $extent:ident) => {
         pub unsafe fn $name(
-            recorder: &mut Recorder,
+            state: &mut CommandBufferState,
             image: u64,
             count: u32,
             regions: Ptr,
@@ -100,17 +100,17 @@ macro_rules! image_copy {
             // SAFETY: valid usage.
             let regions = unsafe { array(regions.cast::<vk::$Region>(), count) };
             let regions = regions.iter().map(|it| (it.$layers, it.$extent));
-            image_size(recorder, vk::Image::from_raw(image), regions)
+            image_size(state, vk::Image::from_raw(image), regions)
         }
     };
     ($name:ident($Info:ident.$image:ident) $layers:ident $extent:ident) => {
-        pub unsafe fn $name(recorder: &mut Recorder, info: Ptr) -> Detail {
+        pub unsafe fn $name(state: &mut CommandBufferState, info: Ptr) -> Detail {
             // SAFETY: valid usage.
             let info = unsafe { &*info.cast::<vk::$Info>() };
             // SAFETY: valid usage.
             let regions = unsafe { array(info.p_regions, info.region_count) };
             image_size(
-                recorder,
+                state,
                 info.$image,
                 regions.iter().map(|it| (it.$layers, it.$extent)),
             )
@@ -127,7 +127,7 @@ image_copy!(copy_image_to_buffer2(CopyImageToBufferInfo2.src_image) image_subres
 type Region = (vk::ImageSubresourceLayers, vk::Extent3D);
 
 fn image_size(
-    recorder: &mut Recorder,
+    state: &mut CommandBufferState,
     image: vk::Image,
     regions: impl Iterator<Item = Region> + Clone,
 ) -> Detail {
@@ -151,8 +151,9 @@ fn image_size(
             .clone()
             .try_fold(0u64, |sum, region| sum.checked_add(size(region)?))
     };
-    let bytes = match recorder.object(image).0.facts {
-        Facts::Format(format) => total(&|aspect| block_of(format, aspect)),
+    let (image, _) = state.object(image);
+    let bytes = match image.properties {
+        Properties::Format(format) => total(&|aspect| block_of(format, aspect)),
         _ => None,
     };
     let texels = || total(&|_| Some((1, [1; 3]))).map(Detail::Texels);
@@ -164,7 +165,7 @@ fn image_size(
 
 /// The bytes and texels of one block of an aspect.
 fn block_of(format: vk::Format, aspect: Aspect) -> Option<(u8, [u8; 3])> {
-    let index = FORMAT_BLOCKS.binary_search_by_key(&format.as_raw(), |row| row.0);
+    let index = FORMAT_BLOCKS.binary_search_by_key(&format.as_raw(), |&(format, ..)| format);
     let (_, bytes, texels) = FORMAT_BLOCKS[index.ok()?];
     let bytes = match (aspect, format) {
         (Aspect::STENCIL, _) => 1,

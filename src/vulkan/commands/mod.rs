@@ -16,12 +16,13 @@ use ash::vk;
 use stagelight_format::timeline::{Detail, Kind, Text};
 use stagelight_runtime::host::panic::contain;
 
-use crate::counters::Meter;
-use crate::loader::Address;
-use crate::record::{self, Recorder};
+use crate::counters::CounterQueries;
+use crate::device;
+use crate::loader::HookAddress;
+use crate::record::{CommandBuffer, CommandBufferState};
 use crate::replay::{Mark, Subject};
 
-pub use unknown::{UnknownCommands, hook_if_unknown};
+pub use unknown::hook_if_unknown;
 
 type Ptr = *const c_void;
 
@@ -34,11 +35,11 @@ macro_rules! commands {
         state { $($state:ident)* }
     ) => {
         #[allow(non_camel_case_types)]
-        enum Place { $($work,)* $($boundary,)* }
+        enum Hook { $($work,)* $($boundary,)* }
 
-        pub const HOOKS: &[(&str, Address)] = &[
-            $((stringify!($work), Address($work as *const ())),)*
-            $((stringify!($boundary), Address($boundary as *const ())),)*
+        pub const HOOKS: &[(&str, HookAddress)] = &[
+            $((stringify!($work), HookAddress($work as *const ())),)*
+            $((stringify!($boundary), HookAddress($boundary as *const ())),)*
         ];
         #[cfg(test)]
         pub const BY_HAND: &[&str] = &[$(stringify!($by_hand)),*];
@@ -49,42 +50,46 @@ macro_rules! commands {
             #[allow(non_snake_case, unused_unsafe)]
             unsafe extern "system" fn $work(buffer: vk::CommandBuffer, $($argument: $type),*) {
                 type Next = unsafe extern "system" fn(vk::CommandBuffer, $($type),*);
-                // Apart, so that the hook itself saves no register and ends in a jump.
+                // The full path is a function of its own, so that the hook itself saves no register
+                // and ends in a jump.
                 #[inline(never)]
                 unsafe extern "system" fn in_full(buffer: vk::CommandBuffer, $($argument: $type),*) {
-                    // SAFETY: valid usage.
-                    unsafe {
-                        let (recorder, next) = record::hooked::<Next>(buffer, Place::$work as usize);
-                        let describe = move |it: &mut Recorder| details::$describe(it, $($described),*);
-                        let forward = move || next(buffer, $($argument),*);
-                        match Kind::$kind {
-                            Kind::Dispatch | Kind::Draw => work(recorder, Kind::$kind, $name, describe, forward),
-                            kind => rare_work(recorder, kind, $name, &describe, &forward),
-                        }
+                    // SAFETY: Vulkan gives this thread the buffer, and this is the command's index.
+                    let (state, next) = unsafe { device::hooked_buffer::<Next>(buffer, Hook::$work as usize) };
+                    // SAFETY: the table gives a describer the arguments that it expects, and Vulkan
+                    // requires that they are valid.
+                    let describe = move |state: &mut CommandBufferState| unsafe {
+                        details::$describe(state, $($described),*)
+                    };
+                    // SAFETY: the program's arguments go to the next layer unchanged.
+                    let forward = move || unsafe { next(buffer, $($argument),*) };
+                    match Kind::$kind {
+                        Kind::Dispatch | Kind::Draw => work(state, Kind::$kind, $name, describe, forward),
+                        kind => rare_work(state, kind, $name, &describe, &forward),
                     }
                 }
-                // SAFETY: valid usage.
-                unsafe {
-                    if let Some(ours) = record::CommandBuffer::of(buffer)
-                        && ours.recorder().lets_pass(Kind::$kind)
-                    {
-                        let next: Next = ours.recorder().device.next(Place::$work as usize);
-                        return next(buffer, $($argument),*);
-                    }
-                    in_full(buffer, $($argument),*)
+                // SAFETY: Vulkan gives this thread the buffer, which cannot be freed meanwhile.
+                if let Some(state) = unsafe { CommandBuffer::of(buffer).map(|ours| ours.state()) }
+                    && state.try_skip(Kind::$kind)
+                {
+                    // SAFETY: this is the command's index, and `Next` is its type.
+                    let next: Next = unsafe { state.dispatch.next(Hook::$work as usize) };
+                    // SAFETY: the program's arguments go to the next layer unchanged.
+                    return unsafe { next(buffer, $($argument),*) };
                 }
+                // SAFETY: the full path has the same contract as this hook.
+                unsafe { in_full(buffer, $($argument),*) }
             }
         )*
         $(
             #[allow(non_snake_case)]
             unsafe extern "system" fn $boundary(buffer: vk::CommandBuffer, $($b_argument: $b_type),*) $(-> $result)? {
                 type Next = unsafe extern "system" fn(vk::CommandBuffer, $($b_type),*) $(-> $result)?;
-                // SAFETY: valid usage.
-                unsafe {
-                    let (recorder, next) = record::hooked::<Next>(buffer, Place::$boundary as usize);
-                    instrumented(recorder, Recorder::advance);
-                    next(buffer, $($b_argument),*)
-                }
+                // SAFETY: Vulkan gives this thread the buffer, and this is the command's index.
+                let (state, next) = unsafe { device::hooked_buffer::<Next>(buffer, Hook::$boundary as usize) };
+                instrumented(state, CommandBufferState::advance);
+                // SAFETY: the program's arguments go to the next layer unchanged.
+                unsafe { next(buffer, $($b_argument),*) }
             }
         )*
     };
@@ -94,78 +99,81 @@ include!("../generated/commands.rs");
 
 /// Runs `step` if the buffer is instrumented.
 #[inline(always)]
-fn instrumented(recorder: Option<&mut Recorder>, step: impl FnOnce(&mut Recorder)) {
-    if let Some(recorder) = recorder.filter(|recorder| recorder.level.is_some()) {
-        contain(|| step(recorder));
+fn instrumented(
+    state: Option<&mut CommandBufferState>,
+    step: impl FnOnce(&mut CommandBufferState),
+) {
+    if let Some(state) = state.filter(|state| state.level.is_some()) {
+        contain(|| step(state));
     }
 }
 
 /// One copy of [`work`] for the many commands that programs use little.
 #[inline(never)]
 fn rare_work(
-    recorder: Option<&mut Recorder>,
+    state: Option<&mut CommandBufferState>,
     kind: Kind,
     command: &'static str,
-    describe: &dyn Fn(&mut Recorder) -> Detail,
+    describe: &dyn Fn(&mut CommandBufferState) -> Detail,
     forward: &dyn Fn(),
 ) {
-    work(recorder, kind, command, describe, forward);
+    work(state, kind, command, describe, forward);
 }
 
 #[inline(always)]
 fn work(
-    recorder: Option<&mut Recorder>,
+    state: Option<&mut CommandBufferState>,
     kind: Kind,
     command: &'static str,
-    describe: impl FnOnce(&mut Recorder) -> Detail,
+    describe: impl FnOnce(&mut CommandBufferState) -> Detail,
     forward: impl FnOnce(),
 ) {
-    let Some((Some(level), recorder)) = recorder.map(|recorder| (recorder.level, recorder)) else {
+    let Some((Some(level), state)) = state.map(|state| (state.level, state)) else {
         return forward();
     };
     if kind == Kind::Draw {
-        recorder.script().count_draws(1);
+        state.script().count_draws(1);
     }
     if level < kind.level() {
-        recorder.script().omit(kind);
+        state.script().omit(kind);
         contain(|| {
-            recorder.advance();
-            recorder.metered(|meter, site| meter.before_work(site, kind, command));
+            state.advance();
+            state.with_counters(|counters, site| counters.before_work(site, kind, command));
         });
         return forward();
     }
     let start = contain(|| {
-        let start = recorder.mark_and_advance();
-        recorder.metered(|meter, site| meter.before_work(site, kind, command));
+        let start = state.mark_and_advance();
+        state.with_counters(|counters, site| counters.before_work(site, kind, command));
         start
     });
     forward();
     contain(|| {
-        recorder.metered(Meter::after_work);
-        let detail = if recorder.details {
-            describe(recorder)
+        state.with_counters(CounterQueries::after_work);
+        let detail = if state.details {
+            describe(state)
         } else {
             Detail::None
         };
-        finish_work(recorder, kind, command, detail, start?);
+        finish_work(state, kind, command, detail, start?);
         Some(())
     });
 }
 
 #[inline(always)]
 fn finish_work(
-    recorder: &mut Recorder,
+    state: &mut CommandBufferState,
     kind: Kind,
     command: &'static str,
     detail: Detail,
     start: Mark,
 ) {
-    let end = recorder.mark_after_work();
+    let end = state.mark_after_work();
     let mut subject = Subject {
         kind,
         name: Text::Fixed(command),
         detail,
     };
-    binding::name_after_program(recorder, command, &mut subject);
-    recorder.script().work(subject, [start, end]);
+    binding::name_after_program(state, command, &mut subject);
+    state.script().work(subject, [start, end]);
 }

@@ -8,9 +8,10 @@ use stagelight_format::timeline::{Detail, Kind, MissingCause, Text};
 use stagelight_runtime::host::panic::contain;
 
 use super::{Ptr, instrumented};
-use crate::counters::Meter;
-use crate::objects::{Attachment, Facts, RenderPass};
-use crate::record::{self, Recorder, Scope};
+use crate::counters::CounterQueries;
+use crate::device;
+use crate::objects::{Attachment, Properties, RenderPass};
+use crate::record::{CommandBufferState, Scope};
 use crate::replay::{LabelBalance, Subject};
 
 pub unsafe extern "system" fn begin<const NEXT: usize>(
@@ -18,12 +19,16 @@ pub unsafe extern "system" fn begin<const NEXT: usize>(
     info: *const vk::RenderPassBeginInfo,
     contents: SubpassContents,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        let (recorder, next) = record::hooked::<vk::PFN_vkCmdBeginRenderPass>(buffer, NEXT);
-        instrumented(recorder, |recorder| open_object(recorder, &*info, contents));
-        next(buffer, info, contents);
-    }
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) =
+        unsafe { device::hooked_buffer::<vk::PFN_vkCmdBeginRenderPass>(buffer, NEXT) };
+    // SAFETY: Vulkan requires a valid info.
+    instrumented(state, |state| {
+        open_object(state, unsafe { &*info }, contents)
+    });
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    unsafe { next(buffer, info, contents) };
 }
 
 pub unsafe extern "system" fn begin2<const NEXT: usize>(
@@ -31,46 +36,48 @@ pub unsafe extern "system" fn begin2<const NEXT: usize>(
     info: *const vk::RenderPassBeginInfo,
     subpass: *const vk::SubpassBeginInfo,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        let (recorder, next) = record::hooked::<vk::PFN_vkCmdBeginRenderPass2>(buffer, NEXT);
-        instrumented(recorder, |recorder| {
-            open_object(recorder, &*info, (*subpass).contents)
-        });
-        next(buffer, info, subpass);
-    }
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) =
+        unsafe { device::hooked_buffer::<vk::PFN_vkCmdBeginRenderPass2>(buffer, NEXT) };
+    instrumented(state, |state| {
+        // SAFETY: Vulkan requires that both infos are valid.
+        let (info, contents) = unsafe { (&*info, (*subpass).contents) };
+        open_object(state, info, contents);
+    });
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    unsafe { next(buffer, info, subpass) };
 }
 
-fn open_object(recorder: &mut Recorder, info: &vk::RenderPassBeginInfo, contents: SubpassContents) {
-    let pass = recorder.render_pass(info.render_pass);
-    let described = pass.as_ref().filter(|_| recorder.details);
-    let (object, script) = recorder.object(info.render_pass);
+fn open_object(
+    state: &mut CommandBufferState,
+    info: &vk::RenderPassBeginInfo,
+    contents: SubpassContents,
+) {
+    let pass = state.render_pass(info.render_pass);
+    let described = pass.as_ref().filter(|_| state.details);
+    let (object, script) = state.object(info.render_pass);
     let name = object.name.as_deref().map(|name| script.text.add(name));
     let attachments = script
         .text
         .add(described.map_or("", |pass| pass.describe_attachments()));
-    open(
-        recorder,
-        name,
-        info.render_area,
-        attachments,
-        info.render_pass,
-    );
+    open(state, name, info.render_area, attachments, info.render_pass);
     let undivided =
         contents == SubpassContents::INLINE && pass.as_ref().is_some_and(|it| it.subpasses == 1);
-    recorder.metered(|meter, site| meter.before_pass(site, undivided));
-    enter_subpass(recorder, pass.map(|pass| (pass, 0)), contents);
+    state.with_counters(|counters, site| counters.before_pass(site, undivided));
+    enter_subpass(state, pass.map(|pass| (pass, 0)), contents);
 }
 
 fn open(
-    recorder: &mut Recorder,
+    state: &mut CommandBufferState,
     name: Option<Text>,
     area: vk::Rect2D,
     attachments: Text,
     pass: vk::RenderPass,
 ) {
-    let start = recorder.mark_and_advance();
-    let (details, script) = (recorder.details, recorder.script());
+    let start = state.mark_and_advance();
+    let details = state.details;
+    let script = state.script();
     let vk::Extent2D { width, height } = area.extent;
     let detail = Detail::Pass {
         origin: [area.offset.x, area.offset.y],
@@ -91,7 +98,7 @@ fn open(
 }
 
 fn enter_subpass(
-    recorder: &mut Recorder,
+    state: &mut CommandBufferState,
     subpass: Option<(Arc<RenderPass>, u32)>,
     contents: SubpassContents,
 ) {
@@ -99,31 +106,27 @@ fn enter_subpass(
         .as_ref()
         .map(|(pass, index)| (&**pass, *index))
         .unzip();
-    let secondaries_only = contents == SubpassContents::SECONDARY_COMMAND_BUFFERS;
-    recorder.scope = Scope::of_subpass(pass, index.unwrap_or(0), secondaries_only);
-    recorder.subpass = subpass;
+    state.scope = Scope::of_subpass(pass, index.unwrap_or(0), contents);
+    state.subpass = subpass;
 }
 
-fn advance_subpass(recorder: &mut Recorder, contents: SubpassContents) {
-    recorder.advance();
-    recorder.metered(Meter::before_subpass_ends);
-    let following = recorder
-        .subpass
-        .take()
-        .map(|(pass, index)| (pass, index + 1));
-    enter_subpass(recorder, following, contents);
+fn advance_subpass(state: &mut CommandBufferState, contents: SubpassContents) {
+    state.advance();
+    state.with_counters(CounterQueries::before_subpass_ends);
+    let following = state.subpass.take().map(|(pass, index)| (pass, index + 1));
+    enter_subpass(state, following, contents);
 }
 
 pub unsafe extern "system" fn next_subpass<const NEXT: usize>(
     buffer: vk::CommandBuffer,
     contents: SubpassContents,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        let (recorder, next) = record::hooked::<vk::PFN_vkCmdNextSubpass>(buffer, NEXT);
-        instrumented(recorder, |recorder| advance_subpass(recorder, contents));
-        next(buffer, contents);
-    }
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) = unsafe { device::hooked_buffer::<vk::PFN_vkCmdNextSubpass>(buffer, NEXT) };
+    instrumented(state, |state| advance_subpass(state, contents));
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    unsafe { next(buffer, contents) };
 }
 
 pub unsafe extern "system" fn next_subpass2<const NEXT: usize>(
@@ -131,17 +134,18 @@ pub unsafe extern "system" fn next_subpass2<const NEXT: usize>(
     begin: *const vk::SubpassBeginInfo,
     end: *const vk::SubpassEndInfo,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        let (recorder, next) = record::hooked::<vk::PFN_vkCmdNextSubpass2>(buffer, NEXT);
-        instrumented(recorder, |recorder| {
-            advance_subpass(recorder, (*begin).contents)
-        });
-        next(buffer, begin, end);
-    }
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) = unsafe { device::hooked_buffer::<vk::PFN_vkCmdNextSubpass2>(buffer, NEXT) };
+    // SAFETY: Vulkan requires a valid info.
+    instrumented(state, |state| {
+        advance_subpass(state, unsafe { (*begin).contents })
+    });
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    unsafe { next(buffer, begin, end) };
 }
 
-const DIVIDING: RenderingFlags = RenderingFlags::from_raw(
+const DIVIDES_PASS: RenderingFlags = RenderingFlags::from_raw(
     RenderingFlags::SUSPENDING.as_raw()
         | RenderingFlags::RESUMING.as_raw()
         | RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS.as_raw()
@@ -153,45 +157,48 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
     buffer: vk::CommandBuffer,
     info: *const vk::RenderingInfo,
 ) {
-    // SAFETY: valid usage.
-    let ((mut recorder, next), rendering) = unsafe {
-        (
-            record::hooked::<vk::PFN_vkCmdBeginRendering>(buffer, NEXT),
-            &*info,
-        )
-    };
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (mut state, next) =
+        unsafe { device::hooked_buffer::<vk::PFN_vkCmdBeginRendering>(buffer, NEXT) };
+    // SAFETY: Vulkan requires a valid info.
+    let rendering = unsafe { &*info };
     let flags = rendering.flags;
-    if let Some(recorder) = &mut recorder {
-        recorder.will_suspend = flags.contains(RenderingFlags::SUSPENDING);
+    if let Some(state) = &mut state {
+        state.will_suspend = flags.contains(RenderingFlags::SUSPENDING);
         if flags.contains(RenderingFlags::RESUMING) {
-            recorder.resume();
-            if recorder.level.is_none() {
-                recorder.script().pass_over(LabelBalance::default(), true);
+            state.resume();
+            if state.level.is_none() {
+                state
+                    .script()
+                    .skip_uninstrumented(LabelBalance::default(), true);
             }
-        } else if recorder.level.is_some() {
+        } else if state.level.is_some() {
             // SAFETY: valid usage.
-            contain(|| unsafe { open_rendering(recorder, rendering) });
+            contain(|| unsafe { open_rendering(state, rendering) });
         }
         contain(|| {
-            recorder.metered(|meter, site| meter.before_pass(site, !flags.intersects(DIVIDING)))
+            state.with_counters(|counters, site| {
+                counters.before_pass(site, !flags.intersects(DIVIDES_PASS))
+            })
         });
     }
     // SAFETY: the program's own call.
     unsafe { next(buffer, info) };
-    instrumented(recorder, |recorder| {
+    instrumented(state, |state| {
         let secondaries_only = flags.contains(RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
             && !flags.contains(RenderingFlags::CONTENTS_INLINE_EXT);
-        recorder.scope = Scope {
+        state.scope = Scope {
             view_mask: Some(rendering.view_mask),
-            barred: secondaries_only.then_some(MissingCause::SecondaryContents),
+            forbidden_by: secondaries_only.then_some(MissingCause::SecondaryContents),
         };
-        recorder.timed(|script, at| script.settle(|| at.write()));
+        state.timed(|script, writer| script.write_first_timestamp(|| writer.write()));
     });
 }
 
 /// # Safety
 /// `info` is valid.
-unsafe fn open_rendering(recorder: &mut Recorder, info: &vk::RenderingInfo) {
+unsafe fn open_rendering(state: &mut CommandBufferState, info: &vk::RenderingInfo) {
     // SAFETY: the caller's promise.
     let (colour, depth, stencil) = unsafe {
         let colour = array(info.p_color_attachments, info.color_attachment_count);
@@ -201,30 +208,29 @@ unsafe fn open_rendering(recorder: &mut Recorder, info: &vk::RenderingInfo) {
             info.p_stencil_attachment.as_ref(),
         )
     };
-    let stencil = stencil.filter(|it| depth.is_none_or(|depth| depth.image_view != it.image_view));
+    let stencil =
+        stencil.filter(|stencil| depth.is_none_or(|depth| depth.image_view != stencil.image_view));
     let all = colour.iter().chain(depth).chain(stencil);
-    let details = recorder.details;
-    let mut attachments = recorder.script().text.add("");
-    for (index, it) in all
-        .filter(|it| details && !it.image_view.is_null())
-        .enumerate()
-    {
-        let (view, script) = recorder.object(it.image_view);
+    let details = state.details;
+    let mut attachments = state.script().text.add("");
+    let described = all.filter(|attachment| details && !attachment.image_view.is_null());
+    for (index, info) in described.enumerate() {
+        let (view, script) = state.object(info.image_view);
         let attachment = Attachment {
             name: view.name.as_deref(),
-            format: match view.facts {
-                Facts::Format(format) => format,
+            format: match view.properties {
+                Properties::Format(format) => format,
                 _ => vk::Format::UNDEFINED,
             },
-            load: it.load_op,
-            store: it.store_op,
+            load: info.load_op,
+            store: info.store_op,
         };
         attachments = script
             .text
             .extend(attachments, |list| attachment.append_to(list, index));
     }
     open(
-        recorder,
+        state,
         None,
         info.render_area,
         attachments,
@@ -233,51 +239,52 @@ unsafe fn open_rendering(recorder: &mut Recorder, info: &vk::RenderingInfo) {
 }
 
 pub unsafe extern "system" fn end<const NEXT: usize>(buffer: vk::CommandBuffer) {
-    // SAFETY: valid usage.
-    unsafe {
-        let (recorder, next) = record::hooked::<vk::PFN_vkCmdEndRenderPass>(buffer, NEXT);
-        close(recorder, || next(buffer));
-    }
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) =
+        unsafe { device::hooked_buffer::<vk::PFN_vkCmdEndRenderPass>(buffer, NEXT) };
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    close(state, || unsafe { next(buffer) });
 }
 
 pub unsafe extern "system" fn end2<const NEXT: usize>(buffer: vk::CommandBuffer, info: Ptr) {
-    // SAFETY: valid usage.
-    unsafe {
-        let (recorder, next) = record::hooked::<WithInfo>(buffer, NEXT);
-        close(recorder, || next(buffer, info));
-    }
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) = unsafe { device::hooked_buffer::<WithInfo>(buffer, NEXT) };
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    close(state, || unsafe { next(buffer, info) });
 }
 
 type WithInfo = unsafe extern "system" fn(vk::CommandBuffer, Ptr);
 
-fn close(mut recorder: Option<&mut Recorder>, forward: impl FnOnce()) {
-    let suspends = recorder.as_mut().is_some_and(|recorder| {
-        recorder.outline.suspends = std::mem::take(&mut recorder.will_suspend);
-        recorder.outline.suspends
+fn close(mut state: Option<&mut CommandBufferState>, forward: impl FnOnce()) {
+    let suspends = state.as_mut().is_some_and(|state| {
+        state.summary.suspends = std::mem::take(&mut state.will_suspend);
+        state.summary.suspends
     });
-    instrumented(recorder.as_deref_mut(), |it| {
-        it.metered(Meter::before_subpass_ends)
+    instrumented(state.as_deref_mut(), |it| {
+        it.with_counters(CounterQueries::before_subpass_ends)
     });
-    instrumented(recorder.as_deref_mut(), |recorder| {
+    instrumented(state.as_deref_mut(), |state| {
         if suspends {
             // The last chance for a timestamp, should the buffer or a label end before the
             // resumption.
-            _ = recorder.timed(|script, at| script.pin(|| at.write()))
+            _ = state.timed(|script, writer| script.ensure_mark(|| writer.write()))
         } else {
-            recorder.advance()
+            state.advance()
         }
     });
     forward();
-    instrumented(recorder, |recorder| {
-        recorder.subpass = None;
-        recorder.scope = Scope {
+    instrumented(state, |state| {
+        state.subpass = None;
+        state.scope = Scope {
             view_mask: None,
-            barred: suspends.then_some(MissingCause::SuspendedPass),
+            forbidden_by: suspends.then_some(MissingCause::SuspendedPass),
         };
         if !suspends {
-            recorder.metered(Meter::after_pass);
-            let end = recorder.mark();
-            recorder.script().close_pass(end);
+            state.with_counters(CounterQueries::after_pass);
+            let end = state.mark();
+            state.script().close_pass(end);
         }
     });
 }
@@ -299,26 +306,25 @@ pub unsafe extern "system" fn end_per_tile<const NEXT: usize>(
 }
 
 /// # Safety
-/// The hook at `place` has been called with these arguments.
+/// The hook at `hook` has been called with these arguments.
 unsafe fn per_tile(
     buffer: vk::CommandBuffer,
     info: Ptr,
-    place: usize,
-    barred: Option<MissingCause>,
+    hook: usize,
+    forbidden_by: Option<MissingCause>,
 ) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let (recorder, next) = record::hooked::<WithInfo>(buffer, place);
-        instrumented(recorder, |recorder| {
-            recorder.advance();
-            recorder.metered(Meter::before_subpass_ends);
-            if matches!(
-                recorder.scope.barred,
-                None | Some(MissingCause::PerTileExecution)
-            ) {
-                recorder.scope.barred = barred;
-            }
-        });
-        next(buffer, info);
-    }
+    // SAFETY: the caller is the hook with this index, and both per-tile commands have this type.
+    let (state, next) = unsafe { device::hooked_buffer::<WithInfo>(buffer, hook) };
+    instrumented(state, |state| {
+        state.advance();
+        state.with_counters(CounterQueries::before_subpass_ends);
+        if matches!(
+            state.scope.forbidden_by,
+            None | Some(MissingCause::PerTileExecution)
+        ) {
+            state.scope.forbidden_by = forbidden_by;
+        }
+    });
+    // SAFETY: the program's arguments go to the next layer unchanged.
+    unsafe { next(buffer, info) };
 }

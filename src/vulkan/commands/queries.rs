@@ -5,43 +5,47 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::instrumented;
-use crate::objects::Facts;
-use crate::record::{self, Recorder};
+use crate::counters::ProgramQuery;
+use crate::device;
+use crate::objects::Properties;
+use crate::record::CommandBufferState;
 
 /// Only one statistics query can be active at a time, and the program's comes first.
-fn follow(recorder: Option<&mut Recorder>, pool: vk::QueryPool, begins: bool) {
-    instrumented(recorder, |recorder| {
-        recorder.advance();
-        if recorder.is_counting() && matches!(recorder.object(pool).0.facts, Facts::StatisticsPool)
-        {
-            recorder.metered(|meter, site| meter.follow_program_query(site, begins));
+fn follow(state: Option<&mut CommandBufferState>, pool: vk::QueryPool, query: ProgramQuery) {
+    instrumented(state, |state| {
+        state.advance();
+        if !state.is_counting() {
+            return;
+        }
+        let (pool, _) = state.object(pool);
+        if matches!(pool.properties, Properties::StatisticsPool) {
+            state.with_counters(|counters, site| counters.follow_program_query(site, query));
         }
     });
 }
 
 macro_rules! query_hooks {
-    ($($hook:ident($($argument:ident: $type:ty),*) => $begins:literal;)*) => {$(
+    ($($hook:ident($($argument:ident: $type:ty),*) => $event:ident;)*) => {$(
         pub unsafe extern "system" fn $hook<const NEXT: usize>(
             buffer: vk::CommandBuffer,
             pool: vk::QueryPool,
             $($argument: $type),*
         ) {
             type Next = unsafe extern "system" fn(vk::CommandBuffer, vk::QueryPool, $($type),*);
-            // SAFETY: valid usage.
-            unsafe {
-                let (recorder, next) = record::hooked::<Next>(buffer, NEXT);
-                follow(recorder, pool, $begins);
-                next(buffer, pool, $($argument),*);
-            }
+            // SAFETY: Vulkan gives this thread the buffer, and `NEXT` is this command's index.
+            let (state, next) = unsafe { device::hooked_buffer::<Next>(buffer, NEXT) };
+            follow(state, pool, ProgramQuery::$event);
+            // SAFETY: the program's arguments go to the next layer unchanged.
+            unsafe { next(buffer, pool, $($argument),*) };
         }
     )*};
 }
 
 query_hooks! {
-    begin_query(query: u32, flags: u32) => true;
-    begin_indexed_query(query: u32, flags: u32, index: u32) => true;
-    end_query(query: u32) => false;
-    end_indexed_query(query: u32, index: u32) => false;
+    begin_query(query: u32, flags: u32) => Begins;
+    begin_indexed_query(query: u32, flags: u32, index: u32) => Begins;
+    end_query(query: u32) => Ends;
+    end_indexed_query(query: u32, index: u32) => Ends;
 }
 
 pub unsafe extern "system" fn begin_video_coding<const NEXT: usize>(
@@ -49,11 +53,12 @@ pub unsafe extern "system" fn begin_video_coding<const NEXT: usize>(
     info: *const c_void,
 ) {
     type Next = unsafe extern "system" fn(vk::CommandBuffer, *const c_void);
-    // SAFETY: valid usage.
-    let (recorder, next) = unsafe { record::hooked::<Next>(buffer, NEXT) };
-    instrumented(recorder, |recorder| {
-        recorder.advance();
-        recorder.metered(|meter, site| meter.before_video_coding(site));
+    // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
+    // command's index.
+    let (state, next) = unsafe { device::hooked_buffer::<Next>(buffer, NEXT) };
+    instrumented(state, |state| {
+        state.advance();
+        state.with_counters(|counters, site| counters.before_video_coding(site));
     });
     // SAFETY: the program's own call.
     unsafe { next(buffer, info) };

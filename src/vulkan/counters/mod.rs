@@ -1,12 +1,13 @@
 //! GPU counters: pipeline statistics, and hardware counters through `VK_KHR_performance_query`.
 //!
-//! Both are read by queries that a [`Meter`] begins and ends in the program's buffers. Vulkan
+//! Both are read by queries that a [`CounterQueries`] begins and ends in the program's buffers.
+//! Vulkan
 //! limits what a query may enclose, so a stage is measured in *pieces*, which are added up once
 //! they have run. Where a piece cannot be had, the script notes a gap, and the stage has no value.
 
-mod gauge;
-mod lock;
-mod meter;
+mod back_end_query;
+mod profiling_lock;
+mod queries;
 
 mod setup;
 
@@ -14,40 +15,38 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use stagelight_driver::Family;
 use stagelight_driver::counters::CounterProbe;
-use stagelight_format::counters::readings::Gap;
 use stagelight_format::counters::request::{Collection, Request};
 use stagelight_format::counters::{BackEnd, Counter, Scope};
 use stagelight_runtime::host::lock;
 use stagelight_runtime::producer;
 
-use crate::device::Device;
-use crate::storage::{Bank, Format};
-use lock::ProfilingLock;
+use crate::storage::{PoolFormat, Storage};
+use back_end_query::PoolsOrGap;
+use profiling_lock::ProfilingLock;
 use setup::Abilities;
 
-pub use gauge::Site;
-pub use lock::acquire_for_program;
-pub use meter::Meter;
+pub use back_end_query::QuerySite;
+pub use queries::{CounterQueries, ProgramQuery};
 
-pub use setup::Additions;
+pub use setup::{CounterFeatures, HardwareCounters};
 
 /// One device's counters.
 pub struct Counters {
     probe: CounterProbe,
     abilities: Abilities,
-    pub lock: ProfilingLock,
-    current: Mutex<Option<Arc<Instruments>>>,
+    storage: Arc<Storage>,
+    families: Vec<Family>,
+    pub profiling_lock: ProfilingLock,
+    current: Mutex<Option<Arc<CounterSetup>>>,
 }
 
-/// Where a back end's queries come from, or why there are none. `None` if it has nothing to count.
-type Supply = Option<Result<Arc<Bank>, Gap>>;
-
 /// What a device measures a request with.
-pub struct Instruments {
+pub struct CounterSetup {
     pub collection: Arc<Collection>,
     /// By queue family, and then by back end.
-    banks: Vec<[Supply; BackEnd::ALL.len()]>,
+    counter_pools: Vec<[PoolsOrGap; BackEnd::ALL.len()]>,
 }
 
 impl Counters {
@@ -78,15 +77,15 @@ impl Counters {
     }
 
     /// For the request in force, if any. It calls the driver, so only the program's threads may.
-    pub fn instruments(&self, device: &Device) -> Option<Arc<Instruments>> {
+    pub fn setup(&self) -> Option<Arc<CounterSetup>> {
         let request = producer::counter_request()?;
         let mut current = lock(&self.current);
         current.take_if(|it| !Arc::ptr_eq(&it.collection.request, &request));
-        let instruments = current.get_or_insert_with(|| self.arrange(device, request).into());
-        Some(instruments.clone())
+        let setup = current.get_or_insert_with(|| self.arrange(request).into());
+        Some(setup.clone())
     }
 
-    fn arrange(&self, device: &Device, request: Arc<Request>) -> Instruments {
+    fn arrange(&self, request: Arc<Request>) -> CounterSetup {
         let mut collection = Collection::new(
             request,
             &self.probe.catalogue.counters,
@@ -99,30 +98,30 @@ impl Counters {
             collection.complaints.extend(unlisted);
         }
         // Other families cannot reset our queries, and run no shaders.
-        let is_general = |&family: &u32| device.families[family as usize].copies_results;
+        let is_general = |&family: &u32| self.families[family as usize].copies_results;
         for counter in &mut collection.counters {
             counter.queue_families.retain(is_general);
         }
-        let bank = |back_end, family| {
+        let pools = |back_end, family| {
             let columns = collection.columns(back_end, family).into_iter();
             let ids = Vec::from_iter(columns.map(|place| collection.counters[place].id));
             let format = (!ids.is_empty()).then(|| self.format(back_end, family, &ids));
-            format.map(|format| device.storage.bank(format))
+            format.map(|format| self.storage.counter_pools(format))
         };
-        let of_family = |family| BackEnd::ALL.map(|back_end| bank(back_end, family));
-        Instruments {
-            banks: (0..device.families.len() as u32).map(of_family).collect(),
+        let of_family = |family| BackEnd::ALL.map(|back_end| pools(back_end, family));
+        CounterSetup {
+            counter_pools: (0..self.families.len() as u32).map(of_family).collect(),
             collection: collection.into(),
         }
     }
 
-    fn format(&self, back_end: BackEnd, family: u32, ids: &[u32]) -> Format {
+    fn format(&self, back_end: BackEnd, family: u32, ids: &[u32]) -> PoolFormat {
         match back_end {
             BackEnd::Statistics => {
                 let bits = ids.iter().map(|id| 1 << (id - 1)).sum();
-                Format::Statistics(vk::QueryPipelineStatisticFlags::from_raw(bits))
+                PoolFormat::Statistics(vk::QueryPipelineStatisticFlags::from_raw(bits))
             }
-            BackEnd::Hardware => Format::Hardware {
+            BackEnd::Hardware => PoolFormat::Hardware {
                 family,
                 indices: self.probe.indices(family, ids),
                 mixes_pools: self.abilities.mixes_pools,

@@ -1,23 +1,34 @@
 //! Enables what counters need as a device is created, because a session may come at any time.
 
 use std::ffi::CStr;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use ash::khr::performance_query;
 use ash::vk;
 use stagelight_driver::chain::{self, ChainCopy};
 use stagelight_driver::counters::CounterProbe;
-use stagelight_driver::{ExtensionList, PhysicalDevice};
+use stagelight_driver::{ExtensionList, Family, PhysicalDevice};
 use stagelight_format::counters::BackEnd;
 use stagelight_runtime::producer;
 
 use super::Counters;
-use super::lock::ProfilingLock;
+use super::profiling_lock::ProfilingLock;
+use crate::storage::Storage;
 
+const NOT_OFFERED: &str = "the driver offers none";
 const SWITCHED_OFF: &str = "the setting counter_features is off";
 const LOCK_COMMANDS: [&CStr; 2] = [c"vkAcquireProfilingLockKHR", c"vkReleaseProfilingLockKHR"];
 
 type HardwareFeatures<'a> = vk::PhysicalDevicePerformanceQueryFeaturesKHR<'a>;
+
+/// Whether a device is to be created with hardware counters, if it has any.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HardwareCounters {
+    Wanted,
+    /// The driver has already failed to create the device with them.
+    Refused,
+}
 
 /// What a device lets us do, and what its program may do.
 pub struct Abilities {
@@ -34,7 +45,7 @@ pub struct Abilities {
 }
 
 /// The memory that the changed `VkDeviceCreateInfo` points to.
-pub struct Additions {
+pub struct CounterFeatures {
     probe: CounterProbe,
     abilities: Abilities,
     core: Box<vk::PhysicalDeviceFeatures>,
@@ -42,16 +53,16 @@ pub struct Additions {
     chain: Option<ChainCopy>,
 }
 
-impl Additions {
+impl CounterFeatures {
     /// Changes `info`, which is then valid while the result lives.
     ///
     /// # Safety
     /// The arguments are those of a valid `vkCreateDevice`, and `physical` describes `physical`.
-    pub unsafe fn make(
+    pub unsafe fn enable(
         physical: &PhysicalDevice,
         info: &mut vk::DeviceCreateInfo,
         extensions: &mut ExtensionList,
-        with_hardware: bool,
+        hardware: HardwareCounters,
     ) -> Self {
         let wanted = producer::settings().counter_features;
         let back_ends: &[BackEnd] = if wanted {
@@ -101,7 +112,7 @@ impl Additions {
             // SAFETY: the caller's promise.
             additions.abilities.statistics = unsafe { additions.enable_statistics(info) };
         }
-        if !with_hardware {
+        if hardware == HardwareCounters::Refused {
             additions.abilities.hardware = Err("the driver would not create the device with them");
         } else if has_hardware && !is_the_programs {
             *additions.hardware = HardwareFeatures::default()
@@ -113,6 +124,28 @@ impl Additions {
             additions.abilities.hardware = Ok(());
         }
         additions
+    }
+
+    /// Logs which back ends the device gets, and why it lacks the others.
+    pub fn log(&self, device: u64) {
+        for back_end in BackEnd::ALL {
+            let offered = self.probe.catalogue.counters.iter();
+            let count = offered
+                .filter(|counter| counter.back_end == back_end)
+                .count();
+            let obstacle = match back_end {
+                BackEnd::Hardware if count == 0 => self.abilities.unlisted.or(Some(NOT_OFFERED)),
+                BackEnd::Statistics if count == 0 => Some(NOT_OFFERED),
+                BackEnd::Statistics => self.abilities.statistics.err(),
+                BackEnd::Hardware => self.abilities.hardware.err(),
+            };
+            match obstacle {
+                Some(reason) => {
+                    tracing::debug!(device, ?back_end, reason, "counters are not enabled")
+                }
+                None => tracing::debug!(device, ?back_end, count, "counters are enabled"),
+            }
+        }
     }
 
     pub fn enables_hardware(&self) -> bool {
@@ -151,6 +184,8 @@ impl Additions {
         self,
         device: vk::Device,
         function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
+        storage: Arc<Storage>,
+        families: &[Family],
     ) -> Counters {
         let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
         let found = || LOCK_COMMANDS.iter().all(|name| function(name).is_some());
@@ -159,7 +194,9 @@ impl Additions {
         Counters {
             probe: self.probe,
             abilities: self.abilities,
-            lock: ProfilingLock::new(device, functions),
+            storage,
+            families: families.to_vec(),
+            profiling_lock: ProfilingLock::new(device, functions),
             current: Default::default(),
         }
     }

@@ -29,37 +29,38 @@ impl HostReset {
         physical: &PhysicalDevice,
         head: *const c_void,
         extensions: &mut ExtensionList,
-    ) -> Option<Self> {
+    ) -> Result<Self, &'static str> {
         if !physical.host_query_reset {
-            return None;
+            return Err("the driver lacks it");
         }
-        // SAFETY: the caller's promise.
-        let enabling = unsafe {
-            let in_core = chain::find::<Core>(head).map(|it| it.host_query_reset);
-            let in_single = chain::find::<Single>(head).map(|it| it.host_query_reset);
-            match (in_core, in_single) {
-                (None, None) => {
-                    Enabling::Prepended(Single::default().host_query_reset(true).into())
-                }
-                (Some(vk::FALSE), _) => {
-                    Enabling::Changed(ChainCopy::changing(head, |it: &mut Core| {
-                        it.host_query_reset = vk::TRUE;
-                    })?)
-                }
-                (None, Some(vk::FALSE)) => {
-                    Enabling::Changed(ChainCopy::changing(head, |it: &mut Single| {
-                        it.host_query_reset = vk::TRUE;
-                    })?)
-                }
-                _ => Enabling::Already,
+        // SAFETY: the caller guarantees a valid chain.
+        let (core, single) = unsafe { (chain::find::<Core>(head), chain::find::<Single>(head)) };
+        let in_core = core.map(|features| features.host_query_reset);
+        let in_single = single.map(|features| features.host_query_reset);
+        let changed = |copy: Option<ChainCopy>| {
+            copy.map(Enabling::Changed)
+                .ok_or("an unknown structure hides the device's features")
+        };
+        let enabling = match (in_core, in_single) {
+            (None, None) => Enabling::Prepended(Single::default().host_query_reset(true).into()),
+            (Some(vk::FALSE), _) => {
+                let enable = |features: &mut Core| features.host_query_reset = vk::TRUE;
+                // SAFETY: the caller guarantees a valid chain.
+                changed(unsafe { ChainCopy::changing(head, enable) })?
             }
+            (None, Some(vk::FALSE)) => {
+                let enable = |features: &mut Single| features.host_query_reset = vk::TRUE;
+                // SAFETY: the caller guarantees a valid chain.
+                changed(unsafe { ChainCopy::changing(head, enable) })?
+            }
+            _ => Enabling::Already,
         };
         let mut command = c"vkResetQueryPool";
         if physical.api_version < vk::API_VERSION_1_2 {
             command = c"vkResetQueryPoolEXT";
             extensions.add(ash::ext::host_query_reset::NAME, &[command]);
         }
-        Some(Self { command, enabling })
+        Ok(Self { command, enabling })
     }
 
     /// Changes the chain that was planned for, which is then valid while `self` lives.

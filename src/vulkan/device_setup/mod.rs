@@ -1,4 +1,7 @@
-//! Creates and destroys devices, enabling what we need where that is possible.
+//! Creates devices, enabling what we need where that is possible.
+//!
+//! The program must get its device whatever happens to us. If the driver refuses our hardware
+//! counters we try again without them, and after a panic the device is left untraced.
 
 mod host_reset;
 mod plan;
@@ -6,18 +9,15 @@ mod plan;
 use std::cell::Cell;
 use std::sync::Arc;
 
-use ash::vk::{self, Handle};
+use ash::vk;
 use stagelight_driver::ffi::cast;
 use stagelight_runtime::host::panic::contain;
-use stagelight_runtime::host::{self, lock};
-use stagelight_runtime::producer;
+use stagelight_runtime::{host, producer};
 
-use crate::counters::Additions;
-use crate::device::{DEVICES, Device};
-use crate::events::memory;
+use crate::counters::HardwareCounters;
 use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
-use crate::{readback, untraced};
+use crate::{collector, hooks, untraced};
 use plan::Plan;
 
 pub unsafe extern "system" fn create(
@@ -26,151 +26,142 @@ pub unsafe extern "system" fn create(
     allocator: *const vk::AllocationCallbacks,
     created: *mut vk::Device,
 ) -> vk::Result {
-    // SAFETY: valid usage.
-    let (info, found) = unsafe {
-        let link = loader::take_link::<DeviceLink>((*info).p_next);
-        (*info, Instance::of(physical).zip(link))
-    };
-    let Some((instance, link)) = found else {
+    // SAFETY: Vulkan requires a valid info.
+    let info = unsafe { *info };
+    // SAFETY: this is the chain that the loader has passed to the creation.
+    let link = unsafe { loader::take_link::<DeviceLink>(info.p_next) };
+    // SAFETY: Vulkan requires a live physical device, whose instance outlives the call.
+    let Some((instance, link)) = unsafe { Instance::of(physical) }.zip(link) else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
-    // SAFETY: the loader's link leads to the next layer.
-    let next = unsafe {
-        (link.get_instance_proc_addr)(instance.functions.vk.handle(), c"vkCreateDevice".as_ptr())
-    };
+    let instance_handle = instance.functions.vk.handle();
+    // SAFETY: the instance is live, and the loader's link leads to the next layer.
+    let next =
+        unsafe { (link.get_instance_proc_addr)(instance_handle, c"vkCreateDevice".as_ptr()) };
     let Some(next) = next else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
+    // SAFETY: the function was found by the name of this type.
+    let next: vk::PFN_vkCreateDevice = unsafe { cast(next) };
+    let creation = Creation {
+        instance,
+        physical,
+        link,
+        next,
+        info,
+        allocator,
+        created,
+        exists: Cell::new(false),
+    };
 
-    let exists = Cell::new(false);
-    let forward = |changed: &vk::DeviceCreateInfo| {
-        // SAFETY: the program's arguments, but for additions that the card supports.
-        let result =
-            unsafe { cast::<vk::PFN_vkCreateDevice>(next)(physical, changed, allocator, created) };
-        exists.set(result == vk::Result::SUCCESS);
-        result
-    };
-    // SAFETY: valid usage.
-    let attempt = |hardware_counters| unsafe {
-        loader::rewind(info.p_next, link);
-        create_with(
-            (instance, physical, link),
-            info,
-            hardware_counters,
-            forward,
-            created,
-        )
-    };
-    // A driver may fail to set up its counters, which the program has not asked for.
-    let outcome = contain(|| match attempt(true) {
-        Err((_, true)) => attempt(false),
+    // SAFETY: `creation` holds the arguments of the call that is under way.
+    let attempt = |hardware| unsafe { creation.attempt(hardware) };
+    let outcome = contain(|| match attempt(HardwareCounters::Wanted) {
+        // A driver may fail to set up its counters, which the program has not asked for.
+        Err(Failure {
+            had_hardware_counters: true,
+            ..
+        }) => attempt(HardwareCounters::Refused),
         outcome => outcome,
     });
-    if let Some(outcome) = outcome {
-        return outcome.map_or_else(|(result, _)| result, |()| vk::Result::SUCCESS);
+    match outcome {
+        Some(Ok(())) => vk::Result::SUCCESS,
+        Some(Err(failure)) => failure.result,
+        // SAFETY: `creation` holds the arguments of the call that is under way.
+        None => unsafe { creation.finish_untraced() },
     }
-    // SAFETY: valid usage, and `created` is set once the device exists.
-    unsafe {
-        loader::rewind(info.p_next, link);
-        let result = if exists.get() {
-            vk::Result::SUCCESS
-        } else {
-            forward(&info)
-        };
-        if exists.get() {
-            untraced::add(instance.functions.vk.handle(), *created, link);
-        }
+}
+
+/// One call of `vkCreateDevice`.
+struct Creation<'a> {
+    instance: &'a Instance,
+    physical: vk::PhysicalDevice,
+    link: DeviceLink,
+    next: vk::PFN_vkCreateDevice,
+    info: vk::DeviceCreateInfo<'a>,
+    allocator: *const vk::AllocationCallbacks<'a>,
+    created: *mut vk::Device,
+    /// Whether the driver has created the device. This must be known even after a panic.
+    exists: Cell<bool>,
+}
+
+struct Failure {
+    result: vk::Result,
+    had_hardware_counters: bool,
+}
+
+impl Creation<'_> {
+    /// # Safety
+    /// `info` is the program's, with only additions that the physical device supports.
+    unsafe fn forward(&self, info: &vk::DeviceCreateInfo) -> vk::Result {
+        // SAFETY: the caller guarantees a valid info, and the other arguments are the program's.
+        let result = unsafe { (self.next)(self.physical, info, self.allocator, self.created) };
+        self.exists.set(result == vk::Result::SUCCESS);
         result
     }
-}
 
-/// An error comes with whether hardware counters were among our additions.
-///
-/// # Safety
-/// The arguments are those of a valid `vkCreateDevice`, and `forward` passes it on.
-unsafe fn create_with(
-    (instance, physical, link): (&Instance, vk::PhysicalDevice, DeviceLink),
-    mut info: vk::DeviceCreateInfo,
-    hardware_counters: bool,
-    forward: impl Fn(&vk::DeviceCreateInfo) -> vk::Result,
-    created: *mut vk::Device,
-) -> Result<(), (vk::Result, bool)> {
-    // SAFETY: the caller's promise.
-    let mut plan = unsafe { Plan::new(instance, physical, &info) };
-    if let Some(host_reset) = &mut plan.host_reset {
-        host_reset.enable(&mut info.p_next);
+    /// Creates the device with our additions, and starts to trace it.
+    ///
+    /// # Safety
+    /// The call is under way, and has not created a device yet.
+    unsafe fn attempt(&self, hardware: HardwareCounters) -> Result<(), Failure> {
+        // SAFETY: the link was taken from this chain.
+        unsafe { loader::rewind(self.info.p_next, self.link) };
+        let mut info = self.info;
+        // SAFETY: the arguments are those of the call, and the plan outlives our use of `info`.
+        let plan = unsafe { Plan::new(self.instance, self.physical, &mut info, hardware) };
+        host::panic::test_site("plan");
+        // SAFETY: the plan has added only what the physical device supports.
+        if let Err(result) = unsafe { self.forward(&info) }.result() {
+            let had_hardware_counters = plan.enables_hardware_counters();
+            if !host::exit::is_forked() {
+                tracing::info!(
+                    ?result,
+                    had_hardware_counters,
+                    "the driver would not create a device"
+                );
+            }
+            return Err(Failure {
+                result,
+                had_hardware_counters,
+            });
+        }
+        host::panic::test_site("device");
+        // SAFETY: the driver has just written the handle of a device that it created from this
+        // plan.
+        let device =
+            Arc::new(unsafe { plan.finish(self.instance, self.link, &info, *self.created) });
+        // SAFETY: the device has just been created.
+        unsafe { device.register() };
+        contain(|| {
+            producer::advertise_counters(device.counters().on_offer());
+            collector::add(device.clone());
+            producer::wait_for_session();
+            // Planning the counter passes takes a while, and is better done here than amid a frame.
+            if producer::demand().counters {
+                device.counters().setup();
+            }
+        });
+        Ok(())
     }
-    // SAFETY: valid usage, and what has been added so far is valid too.
-    let counters = unsafe {
-        Additions::make(
-            &plan.physical,
-            &mut info,
-            &mut plan.extensions,
-            hardware_counters,
-        )
-    };
-    plan.display.prepend_features(&mut info.p_next);
-    info.enabled_extension_count = plan.extensions.as_raw().len() as u32;
-    info.pp_enabled_extension_names = plan.extensions.as_raw().as_ptr();
 
-    host::panic::test_site("plan");
-    let failure = |result| (result, counters.enables_hardware());
-    forward(&info).result().map_err(failure)?;
-    host::panic::test_site("device");
-    // SAFETY: the device has just been created from this plan and chain.
-    let (key, device) = unsafe {
-        let device = plan.finish(instance, link, &info, *created, counters);
-        (loader::dispatch_key(*created), Arc::new(device))
-    };
-    DEVICES.insert(key, Arc::new(device.clone()));
-    contain(|| {
-        producer::advertise_counters(device.counters.on_offer());
-        readback::adopt(device.clone());
-        producer::wait_for_session();
-        // Planning passes takes a while, and is better done here than amid a frame.
-        if producer::demand().counters {
-            device.counters.instruments(&device);
+    /// Gives the program its device after a panic of ours.
+    ///
+    /// # Safety
+    /// The call is under way.
+    unsafe fn finish_untraced(&self) -> vk::Result {
+        if !self.exists.get() {
+            // SAFETY: the link was taken from this chain.
+            unsafe { loader::rewind(self.info.p_next, self.link) };
+            // SAFETY: this is the program's own info.
+            let result = unsafe { self.forward(&self.info) };
+            if result != vk::Result::SUCCESS {
+                return result;
+            }
         }
-    });
-    Ok(())
-}
-
-pub unsafe extern "system" fn destroy<const NEXT: usize>(
-    handle: vk::Device,
-    allocator: *const vk::AllocationCallbacks,
-) {
-    if handle.is_null() {
-        return;
-    }
-    // SAFETY: valid usage: nothing else uses the device or its children any more.
-    unsafe {
-        let (device, next) = Device::hooked::<vk::PFN_vkDestroyDevice>(handle, NEXT);
-        // In the child of a fork, other threads may have held our locks, and are gone.
-        if !host::exit::is_forked() {
-            contain(|| release(device));
-        }
-        DEVICES.remove(loader::dispatch_key(handle));
-        next(handle, allocator);
-    }
-}
-
-/// # Safety
-/// The device is about to be destroyed.
-unsafe fn release(device: &Arc<Device>) {
-    // SAFETY: the caller's promise, and once retired the worker has let go of the device. If the
-    // GPU is still busy, our objects are left for the driver to free along with the program's.
-    unsafe {
-        memory::forget_device(device);
-        let idle = readback::retire(device);
-        for (_, pool) in lock(&device.pools).drain() {
-            pool.forget_buffers();
-        }
-        for queue in lock(&device.queues).drain(..) {
-            queue.forget(idle);
-        }
-        device.counters.lock.release_if_unused();
-        if idle {
-            device.storage.destroy();
-        }
+        let instance = self.instance.functions.vk.handle();
+        // SAFETY: the device exists, so the driver has written its handle.
+        unsafe { untraced::add(instance, *self.created, self.link, hooks::name) };
+        vk::Result::SUCCESS
     }
 }

@@ -8,193 +8,269 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use stagelight_driver::calibration::CalibrationSource;
 use stagelight_driver::display::DisplaySources;
-use stagelight_driver::ffi::{array, cast};
-use stagelight_driver::{ExtensionList, Family, PhysicalDevice, Quirks, Reset, chain};
+use stagelight_driver::ffi::array;
+use stagelight_driver::{
+    ExtensionList, Family, PhysicalDevice, Quirks, Reset, chain, version_text,
+};
 use stagelight_format::timeline::{GpuIdentity, MissingCause};
 use stagelight_runtime::clock::GpuClock;
-use stagelight_runtime::host::lock_unless_forked;
+use stagelight_runtime::host::{self, lock_unless_forked};
 use stagelight_runtime::producer;
 
 use super::host_reset::HostReset;
-use crate::calibration::Calibrator;
-use crate::counters::Additions;
+use crate::clock::{Calibrator, DeviceClock};
+use crate::counters::{CounterFeatures, HardwareCounters};
 use crate::device::Device;
+use crate::device_info::DeviceInfo;
+use crate::dispatch::{Dispatch, DispatchInfo};
 use crate::display::Display;
-use crate::hang::Trail;
 use crate::hooks;
 use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
-use crate::storage::Storage;
+use crate::record::RecordingContext;
+use crate::storage::{Breadcrumbs, Storage};
 
+/// Our additions to a `VkDeviceCreateInfo`, and the memory that they point to.
 pub struct Plan<'a> {
-    pub physical: PhysicalDevice<'a>,
+    physical: PhysicalDevice<'a>,
+    quirks: Quirks,
     families: Vec<Family>,
-    pub extensions: ExtensionList,
-    calibrator: Option<CalibrationSource>,
-    pub display: DisplaySources,
-    pub host_reset: Option<HostReset>,
-    trail: Option<&'static CStr>,
+    extensions: ExtensionList,
+    calibration: Option<CalibrationSource>,
+    display: DisplaySources,
+    /// This says why the feature is not enabled, if it is not.
+    host_reset: Result<HostReset, &'static str>,
+    /// This is the command that records a breadcrumb, if the device is to have one.
+    breadcrumb_command: Option<&'static CStr>,
     gives_compile_feedback: bool,
+    counters: CounterFeatures,
 }
 
 impl<'a> Plan<'a> {
+    /// Adds what we need to `info`, which is then valid while the plan lives.
+    ///
     /// # Safety
     /// The arguments are those of a valid `vkCreateDevice`.
     pub unsafe fn new(
         instance: &'a Instance,
         handle: vk::PhysicalDevice,
-        info: &vk::DeviceCreateInfo,
+        info: &mut vk::DeviceCreateInfo,
+        hardware: HardwareCounters,
     ) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let physical = PhysicalDevice::new(&instance.functions, handle);
-            let requested = array(info.p_queue_create_infos, info.queue_create_info_count);
-            let mut families = Family::all(&physical.families, requested);
-            // Each card of a group has a clock and queries of its own.
-            let group = chain::find::<vk::DeviceGroupDeviceCreateInfo>(info.p_next);
-            if group.is_some_and(|group| group.physical_device_count > 1) {
-                for family in &mut families {
-                    family.untimed = Some(MissingCause::DeviceGroup);
-                }
-            }
-            let names = info.pp_enabled_extension_names;
-            let mut extensions = ExtensionList::new(names, info.enabled_extension_count);
-            let calibrator = CalibrationSource::enable(&physical, &mut extensions);
-            let settings = producer::settings();
-            // Only a query that has once been reset may be looked at during a hang.
-            let watches = !settings.hang_timeout.is_zero();
-            let needed = families.iter().any(Family::needs_other_queue_to_reset)
-                || (watches && !Quirks::of(&physical.identity).blocking_query_reads);
-            let trail = settings
-                .hang_markers
-                .then(|| Trail::plan(&physical, &mut extensions));
-            let gives_compile_feedback =
-                settings.compiles && plan_feedback(&physical, &mut extensions);
-            let display = if instance.watches_surfaces {
-                DisplaySources::enable(&physical, info.p_next, &mut extensions)
-            } else {
-                DisplaySources::default()
-            };
-            let host_reset =
-                needed.then(|| HostReset::plan(&physical, info.p_next, &mut extensions));
-            Self {
-                physical,
-                families,
-                extensions,
-                calibrator,
-                display,
-                host_reset: host_reset.flatten(),
-                trail: trail.flatten(),
-                gives_compile_feedback,
-            }
+        let settings = producer::settings();
+        // SAFETY: the instance was found by this physical device's dispatch key.
+        let physical = unsafe { PhysicalDevice::new(&instance.functions, handle) };
+        let quirks = Quirks::of(&physical.identity);
+        // SAFETY: the caller guarantees a valid info.
+        let families = unsafe { requested_families(&physical, info) };
+        // SAFETY: a valid info has this many terminated names, which outlive the call.
+        let mut extensions = unsafe {
+            ExtensionList::new(
+                info.pp_enabled_extension_names,
+                info.enabled_extension_count,
+            )
+        };
+
+        let calibration = CalibrationSource::enable(&physical, &mut extensions);
+        let breadcrumb_command = settings
+            .hang_markers
+            .then(|| Breadcrumbs::plan(&physical, &mut extensions))
+            .flatten();
+        let gives_compile_feedback = settings.compiles && plan_feedback(&physical, &mut extensions);
+        let mut display = DisplaySources::default();
+        if instance.watches_surfaces {
+            // SAFETY: a valid info has a valid chain.
+            display = unsafe { DisplaySources::enable(&physical, info.p_next, &mut extensions) };
+        }
+
+        // During a hang we may look only at queries that have once been reset.
+        let looks_at_hangs = !settings.hang_timeout.is_zero() && !quirks.blocking_query_reads;
+        let mut host_reset = Err("nothing needs it");
+        if looks_at_hangs || families.iter().any(Family::needs_other_queue_to_reset) {
+            // SAFETY: a valid info has a valid chain.
+            host_reset = unsafe { HostReset::plan(&physical, info.p_next, &mut extensions) };
+        }
+        if let Ok(host_reset) = &mut host_reset {
+            host_reset.enable(&mut info.p_next);
+        }
+        // SAFETY: the info is valid, and so is what has been added to it so far.
+        let counters =
+            unsafe { CounterFeatures::enable(&physical, info, &mut extensions, hardware) };
+        display.prepend_features(&mut info.p_next);
+        info.enabled_extension_count = extensions.as_raw().len() as u32;
+        info.pp_enabled_extension_names = extensions.as_raw().as_ptr();
+        Self {
+            physical,
+            quirks,
+            families,
+            extensions,
+            calibration,
+            display,
+            host_reset,
+            breadcrumb_command,
+            gives_compile_feedback,
+            counters,
         }
     }
 
+    pub fn enables_hardware_counters(&self) -> bool {
+        self.counters.enables_hardware()
+    }
+
+    /// Builds our state for the new device.
+    ///
     /// # Safety
-    /// `handle` was created from this plan, through `link`, with `info`.
+    /// `handle` has just been created through `link`, with `info` as this plan left it.
     pub unsafe fn finish(
         mut self,
         instance: &Instance,
         link: DeviceLink,
         info: &vk::DeviceCreateInfo,
         handle: vk::Device,
-        counters: Additions,
     ) -> Device {
         static CREATED: AtomicU64 = AtomicU64::new(0);
 
-        // SAFETY: the caller's promise.
+        // SAFETY: the device is live, and was created through this link.
         let function = |name: &CStr| unsafe { (link.get_device_proc_addr)(handle, name.as_ptr()) };
-        let mut next = [None; hooks::COUNT];
-        for (next, (name, _)) in next.iter_mut().zip(hooks::all()) {
-            let name = CString::new(*name).unwrap_or_default();
-            let by_instance =
-                || hooks::is_debug_utils(&name).then(|| instance.functions.function(&name));
-            *next = function(&name).or_else(|| by_instance().flatten());
-        }
-
-        // SAFETY: each function is cast to the type of its name.
-        let (vk, reset_on_host, calibrator, set_loader_data) = unsafe {
-            let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
-            // Only borrowed, because `info` may point into it.
-            let reset = self.host_reset.as_ref().and_then(|it| function(it.command));
-            (
-                ash::Device::load_with(address, handle),
-                reset.map(|reset| cast(reset)),
-                self.calibrator
-                    .and_then(|plan| Calibrator::new(plan, handle, function)),
-                loader::set_loader_data(info.p_next),
-            )
-        };
-        // SAFETY: as above.
-        let (trail, get_semaphore_value) = unsafe {
-            // A program below Vulkan 1.2 has the extension's name only, whatever drivers hand out.
-            let get = if self.physical.api_version >= vk::API_VERSION_1_2 {
-                function(c"vkGetSemaphoreCounterValue")
-            } else {
-                function(c"vkGetSemaphoreCounterValueKHR")
-            };
-            let trail = self.trail.map(|plan| Trail::new(plan, function));
-            (trail.unwrap_or_default(), get.map(|get| cast(get)))
-        };
         self.extensions.hidden.extend(&instance.hidden);
-        for family in &mut self.families {
-            if family.reset == Reset::OnOtherQueue && reset_on_host.is_some() {
-                family.reset = Reset::OnHost;
-            }
-        }
         if instance.version_raised && self.physical.api_version >= vk::API_VERSION_1_1 {
             self.extensions.hide_version_1_1(function);
         }
+        let dispatch_info = DispatchInfo {
+            get_proc_addr: link.get_device_proc_addr,
+            // SAFETY: the chain still leads to the loader's structures, because the plan lives.
+            set_loader_data: unsafe { loader::set_loader_data(info.p_next) },
+            api_version: self.physical.api_version,
+            host_reset_command: self.host_reset.as_ref().ok().map(|reset| reset.command),
+            hidden: std::mem::take(&mut self.extensions.hidden),
+        };
+        let next_functions = hooks::all().map(|&(name, _)| {
+            let terminated = CString::new(name).unwrap_or_default();
+            let by_instance = || {
+                hooks::is_debug_utils(&terminated)
+                    .then(|| instance.functions.function(&terminated))?
+            };
+            (name, function(&terminated).or_else(by_instance))
+        });
+        // SAFETY: the device was created with what the plan has enabled, and its hook for
+        // `vkDestroyDevice` lets go of the table.
+        let dispatch = unsafe { Dispatch::new(handle, dispatch_info, next_functions) };
+        for family in &mut self.families {
+            if family.reset == Reset::OnOtherQueue && dispatch.reset_on_host.is_some() {
+                family.reset = Reset::OnHost;
+            }
+        }
+
+        let number = CREATED.fetch_add(1, Ordering::Relaxed);
+        if !host::exit::is_forked() {
+            self.log(number);
+        }
+
+        // SAFETY: the device has the extension of this source, and `function` looks up its
+        // commands.
+        let calibrator = self
+            .calibration
+            .and_then(|source| unsafe { Calibrator::new(source, handle, function) });
         let widths = self.families.iter().map(|family| family.valid_bits);
         let common_bits = widths.filter(|&bits| bits > 0).min().unwrap_or(64);
-        let lends_resets = self.families.iter().any(Family::needs_other_queue_to_reset);
-        let has_markers = matches!(trail, Trail::Markers(_));
-        let storage = Storage::new(
-            vk.clone(),
-            self.physical.memory,
-            lends_resets,
-            reset_on_host,
-            has_markers,
-        );
+        let tick_ns = self.physical.properties.limits.timestamp_period;
+        let clock = DeviceClock::new(calibrator, GpuClock::new(tick_ns, common_bits));
 
-        Device {
-            next,
-            get_proc_addr: link.get_device_proc_addr,
-            hidden: self.extensions.hidden,
-            unknown: Default::default(),
-            set_loader_data,
-            reset_on_host,
-            get_semaphore_value,
-            trail,
-            gives_compile_feedback: self.gives_compile_feedback,
-            tracks_memory: producer::settings().memory,
-            number: CREATED.fetch_add(1, Ordering::Relaxed),
+        // SAFETY: the device has the extension of this command, and `function` looks up its
+        // commands.
+        let breadcrumbs = self
+            .breadcrumb_command
+            .map(|command| unsafe { Breadcrumbs::new(command, function) });
+        let storage = Arc::new(Storage::new(
+            &dispatch,
+            self.physical.memory,
+            &self.families,
+            breadcrumbs.unwrap_or_default(),
+        ));
+        let counters = self
+            .counters
+            .finish(handle, function, storage.clone(), &self.families);
+        let recording = RecordingContext::new(Arc::new(dispatch), self.quirks, storage, counters);
+        // SAFETY: the device was created on this physical device with these sources.
+        let display = Display::new(unsafe { self.display.load(&self.physical, handle, function) });
+        let info = DeviceInfo {
+            number,
             gpu_id: self.physical.identity.gpu_id(),
             name: device_name(&self.physical.identity),
-            quirks: Quirks::of(&self.physical.identity),
+            quirks: self.quirks,
             families: self.families,
-            outside_only: Default::default(),
-            loss: Default::default(),
-            swapchains: Default::default(),
-            signals: Default::default(),
-            frames: Default::default(),
-            compiles: Default::default(),
-            objects: Default::default(),
-            pools: Default::default(),
-            queues: Default::default(),
-            storage: Arc::new(storage),
-            host_reads: Default::default(),
-            counters: counters.finish(handle, function),
-            // SAFETY: the caller's promise.
-            display: Display::new(unsafe { self.display.load(&self.physical, handle, function) }),
-            calibrator,
-            clock: Mutex::new(GpuClock::new(
-                self.physical.properties.limits.timestamp_period,
-                common_bits,
-            )),
-            vk,
+            gives_compile_feedback: self.gives_compile_feedback,
+            tracks_memory: producer::settings().memory,
+        };
+        Device::new(info, recording, clock, display)
+    }
+
+    /// Logs what a report from unfamiliar hardware needs: the driver, and what we enabled on it.
+    fn log(&self, device: u64) {
+        let PhysicalDevice {
+            identity,
+            properties,
+            ..
+        } = &self.physical;
+        tracing::info!(
+            device,
+            name = identity.name,
+            driver = self.physical.driver(),
+            driver_version = format_args!("{:#x}", properties.driver_version),
+            api_version = %version_text(properties.api_version),
+            vendor_id = format_args!("{:#06x}", identity.vendor_id),
+            device_id = format_args!("{:#06x}", identity.device_id),
+            pci_address = identity.pci.map(tracing::field::display),
+            gpu_id = identity.gpu_id(),
+            "a device is traced"
+        );
+        tracing::info!(
+            device,
+            tick_ns = %properties.limits.timestamp_period,
+            timestamp_bits = ?Vec::from_iter(self.families.iter().map(|family| family.valid_bits)),
+            calibration = ?self.calibration,
+            display_timing = self.display.best_source().unwrap_or("none"),
+            quirks = ?self.quirks,
+            added_extensions = ?self.extensions.added(),
+            "the device's clocks and extensions"
+        );
+        for family in &self.families {
+            tracing::debug!(device, ?family, "a queue family");
+        }
+        match &self.host_reset {
+            Ok(_) => tracing::debug!(device, "hostQueryReset is enabled"),
+            Err(reason) => tracing::debug!(device, reason, "hostQueryReset is not enabled"),
+        }
+        let settings = producer::settings();
+        tracing::debug!(device, wanted = settings.hang_markers, command = ?self.breadcrumb_command, "breadcrumbs for hangs");
+        tracing::debug!(
+            device,
+            wanted = settings.compiles,
+            enabled = self.gives_compile_feedback,
+            "pipeline creation feedback"
+        );
+        self.counters.log(device);
+    }
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn requested_families(
+    physical: &PhysicalDevice,
+    info: &vk::DeviceCreateInfo,
+) -> Vec<Family> {
+    // SAFETY: a valid info has as many queue infos as its count says.
+    let requested = unsafe { array(info.p_queue_create_infos, info.queue_create_info_count) };
+    let mut families = Family::all(&physical.families, requested);
+    // SAFETY: a valid info has a valid chain.
+    let group = unsafe { chain::find::<vk::DeviceGroupDeviceCreateInfo>(info.p_next) };
+    // Each physical device of a group has a clock and queries of its own.
+    if group.is_some_and(|group| group.physical_device_count > 1) {
+        for family in &mut families {
+            family.untimed = Some(MissingCause::DeviceGroup);
         }
     }
+    families
 }
 
 fn plan_feedback(physical: &PhysicalDevice, extensions: &mut ExtensionList) -> bool {
@@ -206,7 +282,7 @@ fn plan_feedback(physical: &PhysicalDevice, extensions: &mut ExtensionList) -> b
     in_core || extensions.contains(EXTENSION)
 }
 
-/// Differs between identical cards, and between devices on one card.
+/// Returns a name that differs between identical GPUs, and between devices on one GPU.
 fn device_name(identity: &GpuIdentity) -> String {
     static USES: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
     let name = match identity.pci {
@@ -216,11 +292,9 @@ fn device_name(identity: &GpuIdentity) -> String {
     let Some(mut uses) = lock_unless_forked(&USES) else {
         return name;
     };
-    match *uses
-        .entry(name.clone())
-        .and_modify(|uses| *uses += 1)
-        .or_insert(1)
-    {
+    let count = uses.entry(name.clone()).or_default();
+    *count += 1;
+    match *count {
         1 => name,
         nth => format!("{name} #{nth}"),
     }

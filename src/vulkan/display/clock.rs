@@ -10,13 +10,13 @@ const UNDISTURBED_NS: u64 = 20_000;
 const ATTEMPTS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Clock {
+pub struct DisplayClock {
     pub domain: Domain,
     pub id: u64,
     pub stage: u32,
 }
 
-impl Clock {
+impl DisplayClock {
     pub const MONOTONIC: Self = Self {
         domain: Domain::CLOCK_MONOTONIC,
         id: 0,

@@ -1,14 +1,15 @@
 //! The VSync track: when each frame reached the screen.
 //!
 //! A device gets the extensions for that when it is created ([`setup`]), and each swapchain then
-//! has one [`Source`]. Presents ask for a report ([`present`]). Exact reports are read inside the
+//! has one [`TimingSource`]. Presents ask for a report ([`present`]). Exact reports are read inside
+//! the
 //! program's later calls, which have the swapchain externally synchronised ([`timing`]), and waits
 //! are polled by the readback thread ([`wait`]).
 
 mod clock;
 mod present;
 
-pub mod timing;
+mod timing;
 mod track;
 mod wait;
 
@@ -17,26 +18,27 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use ash::vk::{self, SwapchainKHR};
-use stagelight_driver::display::{DisplayFunctions, abi};
+use stagelight_driver::display::DisplayFunctions;
+use stagelight_driver::display::abi::{self, SurfaceId2, SurfaceTiming, SurfaceWait2, Tagged};
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::Epoch;
-use stagelight_runtime::host::{lock, lock_unless_forked};
+use stagelight_runtime::host::{self, lock, lock_unless_forked};
 use stagelight_runtime::producer;
 
-use abi::{SurfaceId2, SurfaceTiming, SurfaceWait2, Tagged};
 use timing::ResultQueue;
-use track::Track;
+use track::{ReportOrder, VsyncTrack};
 
 /// A device's swapchains that have a source.
 pub struct Display {
     driver: DisplayFunctions,
-    screens: Mutex<Vec<Screen>>,
+    swapchains: Mutex<Vec<TimedSwapchain>>,
     /// Whether any frame may be outstanding. While not, and with no session, hooks take no lock.
     busy: AtomicBool,
-    /// Held around waits, which must not meet a retired swapchain. It comes before `screens`.
+    /// Held around waits, which must not meet a retired swapchain. It comes before `swapchains`.
     polling: Mutex<()>,
 }
 
-enum Source {
+enum TimingSource {
     PresentTiming(ResultQueue),
     /// The program asks and reads, and we overhear.
     ProgramsPresentTiming,
@@ -46,45 +48,57 @@ enum Source {
     PresentWait2,
 }
 
-impl Source {
+impl TimingSource {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::PresentTiming(_) => "present timing",
+            Self::ProgramsPresentTiming => "the program's present timing",
+            Self::DisplayTiming => "display timing",
+            Self::ProgramsDisplayTiming => "the program's display timing",
+            Self::PresentWait => "present wait",
+            Self::PresentWait2 => "present wait 2",
+        }
+    }
+
     fn is_approximate(&self) -> bool {
         matches!(self, Self::PresentWait | Self::PresentWait2)
     }
 }
 
 /// What a swapchain that is about to be created will have.
-pub struct Choice(Chosen);
+pub struct SourceChoice(ChosenSource);
 
-enum Chosen {
+enum ChosenSource {
     PresentTiming { stage: u32 },
-    Other(Source),
+    Other(TimingSource),
 }
 
-struct Screen {
+struct TimedSwapchain {
     handle: SwapchainKHR,
-    source: Source,
+    source: TimingSource,
     mode: vk::PresentModeKHR,
     /// Counts those that a session saw.
     presents: u64,
     /// Once set, we ask for no more reports and make no more waits.
     ended: bool,
-    track: Track,
+    track: VsyncTrack,
 }
 
-impl Screen {
+impl TimedSwapchain {
     /// # Safety
     /// The swapchain is live and externally synchronised.
     unsafe fn collect(&mut self, driver: &DisplayFunctions) {
         let (handle, track) = (self.handle, &mut self.track);
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &mut self.source {
-                Source::PresentTiming(queue) => queue.read(driver, handle, track),
-                Source::DisplayTiming => timing::read_google(driver, handle, track),
-                _ => {}
-            }
-            track.convert(|clock| clock.offset(driver, handle));
+        match &mut self.source {
+            // SAFETY: the queue is this swapchain's, which the caller has to itself.
+            TimingSource::PresentTiming(queue) => unsafe { queue.read(driver, handle, track) },
+            // SAFETY: the caller has the live swapchain to itself.
+            TimingSource::DisplayTiming => unsafe { timing::read_google(driver, handle, track) },
+            _ => {}
         }
+        // SAFETY: the caller has the swapchain to itself, and each clock is from one of its
+        // reports.
+        track.convert(|clock| unsafe { clock.offset(driver, handle) });
     }
 }
 
@@ -92,7 +106,7 @@ impl Display {
     pub fn new(driver: DisplayFunctions) -> Self {
         Self {
             driver,
-            screens: Mutex::default(),
+            swapchains: Mutex::default(),
             busy: AtomicBool::new(false),
             polling: Mutex::default(),
         }
@@ -106,23 +120,60 @@ impl Display {
         self.busy.store(busy, Ordering::Relaxed);
     }
 
-    fn screens_if(&self, needed: bool) -> Option<MutexGuard<'_, Vec<Screen>>> {
-        let screens = needed.then(|| lock_unless_forked(&self.screens))?;
-        screens.filter(|screens| !screens.is_empty())
+    fn swapchains_if(&self, needed: bool) -> Option<MutexGuard<'_, Vec<TimedSwapchain>>> {
+        let swapchains = needed.then(|| lock_unless_forked(&self.swapchains))?;
+        swapchains.filter(|swapchains| !swapchains.is_empty())
     }
 
-    fn with_screen<T>(
+    fn with_swapchain<T>(
         &self,
         handle: SwapchainKHR,
-        act: impl FnOnce(&mut Screen) -> T,
+        act: impl FnOnce(&mut TimedSwapchain) -> T,
     ) -> Option<T> {
-        let mut screens = self.screens_if(true)?;
-        screens.iter_mut().find(|it| it.handle == handle).map(act)
+        let mut swapchains = self.swapchains_if(true)?;
+        swapchains
+            .iter_mut()
+            .find(|it| it.handle == handle)
+            .map(act)
     }
 
-    fn overhear(&self, handle: SwapchainKHR, note: impl FnOnce(&mut Track)) {
+    /// Notes the results that the program has read with `vkGetPastPresentationTimingEXT`.
+    ///
+    /// # Safety
+    /// That call has just filled in `list` for `query`, and returned `result`.
+    pub unsafe fn observe_present_timing(
+        &self,
+        query: &abi::PastOf,
+        list: &abi::PastList,
+        result: vk::Result,
+    ) {
+        // SAFETY: the driver has written this many results.
+        let results = unsafe { array(list.each, timing::written(result, list.count) as u32) };
+        let order = if query.flags & timing::ALLOW_OUT_OF_ORDER == 0 {
+            ReportOrder::InOrder
+        } else {
+            ReportOrder::Any
+        };
+        self.observe(query.swapchain, |track| {
+            for result in results {
+                // SAFETY: the driver has filled in each of these results.
+                unsafe { timing::note(track, &result.body, order) };
+            }
+        });
+    }
+
+    /// Notes the results that the program has read with `vkGetPastPresentationTimingGOOGLE`.
+    pub fn observe_display_timing(
+        &self,
+        handle: SwapchainKHR,
+        results: &[vk::PastPresentationTimingGOOGLE],
+    ) {
+        self.observe(handle, |track| timing::note_google(track, results));
+    }
+
+    fn observe(&self, handle: SwapchainKHR, note: impl FnOnce(&mut VsyncTrack)) {
         if self.is_busy() {
-            self.with_screen(handle, |screen| note(&mut screen.track));
+            self.with_swapchain(handle, |swapchain| note(&mut swapchain.track));
         }
     }
 
@@ -130,33 +181,35 @@ impl Display {
     ///
     /// # Safety
     /// `info` is that of a valid `vkCreateSwapchainKHR`, which is under way.
-    pub unsafe fn before_create(&self, info: &mut vk::SwapchainCreateInfoKHR) -> Option<Choice> {
-        // SAFETY: the caller's promise, which includes having the old swapchain to itself.
-        let (stage, waits2) = unsafe {
-            self.retire(info.old_swapchain);
-            examine_surface(&self.driver, info.surface)
-        };
+    pub unsafe fn before_create(
+        &self,
+        info: &mut vk::SwapchainCreateInfoKHR,
+    ) -> Option<SourceChoice> {
+        // SAFETY: `vkCreateSwapchainKHR` has the old swapchain, if any, to itself.
+        unsafe { self.retire(info.old_swapchain) };
+        // SAFETY: Vulkan requires a live surface that the device can present to.
+        let (stage, waits2) = unsafe { examine_surface(&self.driver, info.surface) };
         let driver = &self.driver;
         let source = if info.flags.contains(abi::WITH_TIMING) {
             driver
                 .present_timing
-                .map(|_| Source::ProgramsPresentTiming)?
+                .map(|_| TimingSource::ProgramsPresentTiming)?
         } else if driver.program_has_display_timing {
-            Source::ProgramsDisplayTiming
+            TimingSource::ProgramsDisplayTiming
         } else if let Some(stage) = stage {
             info.flags |= abi::WITH_TIMING;
-            return Some(Choice(Chosen::PresentTiming { stage }));
+            return Some(SourceChoice(ChosenSource::PresentTiming { stage }));
         } else if driver.display_timing.is_some() {
-            Source::DisplayTiming
+            TimingSource::DisplayTiming
         } else if driver.wait.is_some() {
-            Source::PresentWait
+            TimingSource::PresentWait
         } else if waits2 {
             info.flags |= abi::WITH_ID_2 | abi::WITH_WAIT_2;
-            Source::PresentWait2
+            TimingSource::PresentWait2
         } else {
             return None;
         };
-        Some(Choice(Chosen::Other(source)))
+        Some(SourceChoice(ChosenSource::Other(source)))
     }
 
     /// # Safety
@@ -165,25 +218,30 @@ impl Display {
         &self,
         handle: SwapchainKHR,
         info: &vk::SwapchainCreateInfoKHR,
-        choice: Choice,
+        choice: SourceChoice,
         track_number: u64,
     ) -> Option<()> {
         let source = match choice.0 {
-            Chosen::PresentTiming { stage } => {
+            ChosenSource::PresentTiming { stage } => {
                 // SAFETY: the caller's promise.
-                Source::PresentTiming(unsafe { ResultQueue::new(&self.driver, handle, stage) }?)
+                TimingSource::PresentTiming(unsafe {
+                    ResultQueue::new(&self.driver, handle, stage)
+                }?)
             }
-            Chosen::Other(source) => source,
+            ChosenSource::Other(source) => source,
         };
-        let screen = Screen {
+        if !host::exit::is_forked() {
+            tracing::debug!(window = track_number, source = source.name(), mode = ?info.present_mode, "a swapchain gets VSync times");
+        }
+        let swapchain = TimedSwapchain {
             handle,
             mode: info.present_mode,
             presents: 0,
             ended: false,
-            track: Track::new(track_number, source.is_approximate()),
+            track: VsyncTrack::new(track_number, source.is_approximate()),
             source,
         };
-        lock_unless_forked(&self.screens).map(|mut screens| screens.push(screen))
+        lock_unless_forked(&self.swapchains).map(|mut swapchains| swapchains.push(swapchain))
     }
 
     /// Takes the last times that there are, and ends our waits.
@@ -191,18 +249,17 @@ impl Display {
     /// # Safety
     /// `handle` is null, or is live and externally synchronised.
     unsafe fn retire(&self, handle: SwapchainKHR) {
-        if self.with_screen(handle, |_| ()).is_none() {
+        if self.with_swapchain(handle, |_| ()).is_none() {
             return;
         }
         let _polling = lock(&self.polling);
-        // SAFETY: the caller's promise, and we hold the lock.
-        unsafe {
-            self.poll_one(handle);
-            self.with_screen(handle, |screen| {
-                screen.collect(&self.driver);
-                screen.ended = true;
-            });
-        }
+        // SAFETY: the swapchain's device is live, and we hold `polling`.
+        unsafe { self.poll_one(handle) };
+        self.with_swapchain(handle, |swapchain| {
+            // SAFETY: the caller has the live swapchain to itself.
+            unsafe { swapchain.collect(&self.driver) };
+            swapchain.ended = true;
+        });
     }
 
     /// # Safety
@@ -210,9 +267,9 @@ impl Display {
     pub unsafe fn before_destroy(&self, handle: SwapchainKHR) {
         // SAFETY: the caller's promise.
         unsafe { self.retire(handle) };
-        if let Some(mut screens) = self.screens_if(true) {
-            for screen in screens.extract_if(.., |screen| screen.handle == handle) {
-                screen
+        if let Some(mut swapchains) = self.swapchains_if(true) {
+            for swapchain in swapchains.extract_if(.., |swapchain| swapchain.handle == handle) {
+                swapchain
                     .track
                     .outstanding()
                     .for_each(producer::count_unknown_vsync);
@@ -222,8 +279,10 @@ impl Display {
 
     /// How many frames that were presented in `epochs` still await their times.
     pub fn outstanding(&self, epochs: &Range<Epoch>) -> u64 {
-        self.screens_if(self.is_busy()).map_or(0, |screens| {
-            let all = screens.iter().flat_map(|screen| screen.track.outstanding());
+        self.swapchains_if(self.is_busy()).map_or(0, |swapchains| {
+            let all = swapchains
+                .iter()
+                .flat_map(|swapchain| swapchain.track.outstanding());
             all.filter(|epoch| epochs.contains(epoch)).count() as u64
         })
     }

@@ -8,15 +8,14 @@ use stagelight_driver::display::abi::{Ids2, Tagged, TimingRequest, TimingRequest
 use stagelight_driver::ffi::array;
 use stagelight_format::timeline::Topic;
 use stagelight_runtime::host::{self, lock};
-use stagelight_runtime::producer;
+use stagelight_runtime::{producer, worker};
 
-use super::track::Frame;
-use super::{Display, Screen, Source};
-use crate::readback;
+use super::track::PresentedFrame;
+use super::{Display, TimedSwapchain, TimingSource};
 
 /// The memory behind a changed `VkPresentInfoKHR`, with an entry for each swapchain.
 #[derive(Default)]
-pub struct Additions {
+pub struct PresentAdditions {
     ids: Vec<u64>,
     times: Vec<vk::PresentTimeGOOGLE>,
     requests: Vec<Tagged<TimingRequest>>,
@@ -28,14 +27,14 @@ pub struct Additions {
 }
 
 /// What the program's own chain says, by swapchain. A list that it lacks is empty.
-struct Given<'a> {
+struct ProgramsChain<'a> {
     ids: &'a [u64],
     times: &'a [vk::PresentTimeGOOGLE],
     requests: &'a [Tagged<TimingRequest>],
     modes: &'a [Mode],
 }
 
-impl Given<'_> {
+impl ProgramsChain<'_> {
     /// # Safety
     /// `head` is the valid chain of a present, and outlives the result.
     unsafe fn read(head: *const c_void) -> Self {
@@ -75,55 +74,64 @@ impl Display {
         &self,
         info: &mut vk::PresentInfoKHR,
         number: u64,
-    ) -> Option<Box<Additions>> {
+    ) -> Option<Box<PresentAdditions>> {
         let demand = producer::demand();
         let wanted = demand.topics.has(Topic::Vsync);
-        let mut screens = self.screens_if(wanted || self.is_busy())?;
+        let mut swapchains = self.swapchains_if(wanted || self.is_busy())?;
         // SAFETY: the caller's promise.
         let (handles, given) = unsafe {
             (
                 array(info.p_swapchains, info.swapchain_count),
-                Given::read(info.p_next),
+                ProgramsChain::read(info.p_next),
             )
         };
-        for screen in screens.iter_mut().filter(|it| handles.contains(&it.handle)) {
+        for swapchain in swapchains
+            .iter_mut()
+            .filter(|it| handles.contains(&it.handle))
+        {
             // SAFETY: a present has its swapchains to itself.
-            unsafe { screen.collect(&self.driver) };
+            unsafe { swapchain.collect(&self.driver) };
         }
-        self.set_busy(wanted || screens.iter().any(|it| !it.track.is_idle()));
+        self.set_busy(wanted || swapchains.iter().any(|it| !it.track.is_idle()));
         if !wanted {
             return None;
         }
 
-        let all = |test: fn(&Source) -> bool| {
-            let find = |&handle| screens.iter().find(|it| it.handle == handle);
+        let all = |test: fn(&TimingSource) -> bool| {
+            let find = |&handle| swapchains.iter().find(|it| it.handle == handle);
             handles
                 .iter()
                 .all(|it| find(it).is_some_and(|it| test(&it.source)))
         };
         let allowed = Allowed {
-            requests: all(|source| matches!(source, Source::PresentTiming(_))),
-            ids2: all(|source| matches!(source, Source::PresentWait2)),
+            requests: all(|source| matches!(source, TimingSource::PresentTiming(_))),
+            ids2: all(|source| matches!(source, TimingSource::PresentWait2)),
         };
-        let mut additions = Box::<Additions>::default();
+        let mut additions = Box::<PresentAdditions>::default();
         let presented = host::boot_time();
         for (index, &handle) in handles.iter().enumerate() {
-            let Some(screen) = screens.iter_mut().find(|it| it.handle == handle) else {
+            let Some(swapchain) = swapchains.iter_mut().find(|it| it.handle == handle) else {
                 continue;
             };
-            screen.mode = given.modes.get(index).copied().unwrap_or(screen.mode);
-            let mut frame = Frame {
+            swapchain.mode = given.modes.get(index).copied().unwrap_or(swapchain.mode);
+            let mut frame = PresentedFrame {
                 number,
                 id: given.ids.get(index).copied().unwrap_or(0),
                 epoch: demand.epoch,
                 presented,
                 accepted: false,
                 replaceable: ![Mode::FIFO, Mode::FIFO_RELAXED, Mode::IMMEDIATE]
-                    .contains(&screen.mode),
+                    .contains(&swapchain.mode),
             };
             let place = (index, handles.len());
-            if self.ask(screen, &mut frame, (&given, allowed), &mut additions, place) {
-                screen.track.expect(frame);
+            if self.ask(
+                swapchain,
+                &mut frame,
+                (&given, allowed),
+                &mut additions,
+                place,
+            ) {
+                swapchain.track.expect(frame);
             }
         }
         additions.link(info, allowed);
@@ -133,17 +141,17 @@ impl Display {
     /// Gives `frame` its id. Returns whether we will be told of it.
     fn ask(
         &self,
-        screen: &mut Screen,
-        frame: &mut Frame,
-        (given, allowed): (&Given, Allowed),
-        additions: &mut Additions,
+        swapchain: &mut TimedSwapchain,
+        frame: &mut PresentedFrame,
+        (given, allowed): (&ProgramsChain, Allowed),
+        additions: &mut PresentAdditions,
         (index, count): (usize, usize),
     ) -> bool {
         let owns_ids = !self.driver.program_has_ids;
-        screen.presents += 1;
-        match &mut screen.source {
-            Source::PresentTiming(queue) if allowed.requests => {
-                let asks = queue.free_slots > 0 && !screen.ended;
+        swapchain.presents += 1;
+        match &mut swapchain.source {
+            TimingSource::PresentTiming(queue) if allowed.requests => {
+                let asks = queue.free_slots > 0 && !swapchain.ended;
                 if asks {
                     queue.free_slots -= 1
                 } else {
@@ -158,39 +166,41 @@ impl Display {
                 }));
                 asks
             }
-            Source::PresentTiming(_) => {
+            TimingSource::PresentTiming(_) => {
                 frame.lose();
                 false
             }
-            Source::ProgramsPresentTiming => {
+            TimingSource::ProgramsPresentTiming => {
                 frame.id != 0
                     && given
                         .requests
                         .get(index)
                         .is_some_and(|it| it.body.stages != 0)
             }
-            Source::DisplayTiming => {
-                let id = screen.presents as u32;
+            TimingSource::DisplayTiming => {
+                let id = swapchain.presents as u32;
                 additions.times.resize(count, Default::default());
                 (additions.times[index].present_id, frame.id) = (id, id.into());
                 true
             }
-            Source::ProgramsDisplayTiming => {
+            TimingSource::ProgramsDisplayTiming => {
                 frame.id = given.times.get(index).map_or(0, |it| it.present_id.into());
                 frame.id != 0
             }
             // A wait also ends when its frame is replaced, and nothing tells that from being shown.
-            Source::PresentWait | Source::PresentWait2 if frame.replaceable || screen.ended => {
+            TimingSource::PresentWait | TimingSource::PresentWait2
+                if frame.replaceable || swapchain.ended =>
+            {
                 false
             }
-            Source::PresentWait2 if owns_ids && !allowed.ids2 => {
+            TimingSource::PresentWait2 if owns_ids && !allowed.ids2 => {
                 frame.lose();
                 false
             }
-            Source::PresentWait | Source::PresentWait2 => {
+            TimingSource::PresentWait | TimingSource::PresentWait2 => {
                 if owns_ids {
                     additions.ids.resize(count, 0);
-                    (additions.ids[index], frame.id) = (screen.presents, screen.presents);
+                    (additions.ids[index], frame.id) = (swapchain.presents, swapchain.presents);
                 }
                 frame.id != 0
             }
@@ -208,30 +218,30 @@ impl Display {
                 array(info.p_results, count),
             )
         };
-        let mut screens = lock(&self.screens);
+        let mut swapchains = lock(&self.swapchains);
         for (index, &handle) in handles.iter().enumerate() {
-            let Some(screen) = screens.iter_mut().find(|it| it.handle == handle) else {
+            let Some(swapchain) = swapchains.iter_mut().find(|it| it.handle == handle) else {
                 continue;
             };
             let failed = result.as_raw() < 0 && results.get(index).is_none_or(|it| it.as_raw() < 0);
-            let awaited = &mut screen.track.awaited;
+            let awaited = &mut swapchain.track.awaited;
             match awaited.back_mut().filter(|frame| !frame.accepted) {
                 Some(frame) if !failed => frame.accepted = true,
                 Some(_) => {
                     awaited.pop_back();
                     // Whether a result comes for it is unknown, so order would no longer tell.
-                    screen.ended |= matches!(screen.source, Source::PresentTiming(_));
+                    swapchain.ended |= matches!(swapchain.source, TimingSource::PresentTiming(_));
                 }
                 None => {}
             }
-            if screen.source.is_approximate() {
-                readback::wake();
+            if swapchain.source.is_approximate() {
+                worker::wake();
             }
         }
     }
 }
 
-impl Additions {
+impl PresentAdditions {
     fn link(&mut self, info: &mut vk::PresentInfoKHR, allowed: Allowed) {
         let (count, head) = (info.swapchain_count, &mut info.p_next);
         if !self.requests.is_empty() {

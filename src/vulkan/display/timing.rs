@@ -8,14 +8,13 @@ use stagelight_driver::display::abi::{
 use stagelight_driver::display::{DisplayFunctions, PresentTimingFunctions};
 use stagelight_driver::ffi::array;
 use stagelight_format::limits::FRAMES_AWAITING_DISPLAY;
-use stagelight_runtime::host::panic::contain;
 
-use super::clock::Clock;
-use super::track::Track;
-use crate::device::Device;
+use super::clock::DisplayClock;
+use super::track::{ReportOrder, VsyncTrack};
+use crate::log::debug_once;
 
 const RESULTS_PER_CALL: usize = 16;
-const ALLOW_OUT_OF_ORDER: u32 = 0x2;
+pub const ALLOW_OUT_OF_ORDER: u32 = 0x2;
 
 /// The results queue of a swapchain that has present timing because we asked for it.
 pub struct ResultQueue {
@@ -42,11 +41,20 @@ impl ResultQueue {
             domains_counter: 0,
             free_slots: FRAMES_AWAITING_DISPLAY,
         };
-        // SAFETY: the caller's promise.
-        unsafe {
-            let sized = (timing.set_queue_size)(driver.device, swapchain, queue.free_slots as u32);
-            sized.result().ok()?;
-            queue.choose_domain(driver.device, timing, swapchain)?;
+        let slots = queue.free_slots as u32;
+        // SAFETY: the swapchain has the flag for timing, and no other thread knows it yet.
+        let result = unsafe { (timing.set_queue_size)(driver.device, swapchain, slots) };
+        if let Err(error) = result.result() {
+            debug_once!(
+                ?error,
+                "the queue of present timing results could not be sized"
+            );
+            return None;
+        }
+        // SAFETY: no other thread knows the swapchain yet.
+        if unsafe { queue.choose_domain(driver.device, timing, swapchain) }.is_none() {
+            debug_once!("a swapchain has no time domain that we can convert");
+            return None;
         }
         Some(queue)
     }
@@ -71,7 +79,7 @@ impl ResultQueue {
         };
         let kinds = &kinds[..written(result, list.body.count).min(ids.len())];
         let place = |wanted| kinds.iter().position(|&kind| kind == wanted);
-        self.domain_id = ids[Clock::DOMAINS.into_iter().find_map(place)?];
+        self.domain_id = ids[DisplayClock::DOMAINS.into_iter().find_map(place)?];
         Some(())
     }
 
@@ -81,7 +89,7 @@ impl ResultQueue {
         &mut self,
         driver: &DisplayFunctions,
         swapchain: SwapchainKHR,
-        track: &mut Track,
+        track: &mut VsyncTrack,
     ) {
         let Some(timing) = driver.present_timing else {
             return;
@@ -99,29 +107,27 @@ impl ResultQueue {
                 count: results.len() as u32,
                 each: results.as_mut_ptr(),
             });
-            // SAFETY: the caller's promise, and there is room for the two stages that we ask for.
-            unsafe {
-                let result = (timing.get_past)(driver.device, &query, &mut list);
-                let count = written(result, list.body.count);
-                for result in results.iter().take(count) {
-                    self.free_slots += usize::from(result.body.complete != vk::FALSE);
-                    // Drivers need not give back an id of the older kind.
-                    let present_id = track.awaited.front().map_or(0, |frame| frame.id);
-                    note(
-                        track,
-                        &PastTiming {
-                            present_id,
-                            ..result.body
-                        },
-                        true,
-                    );
-                }
-                if count > 0 && list.body.domains_counter != self.domains_counter {
-                    self.choose_domain(driver.device, timing, swapchain);
-                }
-                if count < RESULTS_PER_CALL {
-                    break;
-                }
+            // SAFETY: the caller has the swapchain to itself, and each result has room for the two
+            // stages that we ask for.
+            let result = unsafe { (timing.get_past)(driver.device, &query, &mut list) };
+            let count = written(result, list.body.count);
+            for result in results.iter().take(count) {
+                self.free_slots += usize::from(result.body.complete != vk::FALSE);
+                // Drivers need not give back an id of the older kind.
+                let present_id = track.awaited.front().map_or(0, |frame| frame.id);
+                let result = PastTiming {
+                    present_id,
+                    ..result.body
+                };
+                // SAFETY: the driver has filled in the first `count` results.
+                unsafe { note(track, &result, ReportOrder::InOrder) };
+            }
+            if count > 0 && list.body.domains_counter != self.domains_counter {
+                // SAFETY: the caller has the swapchain to itself.
+                unsafe { self.choose_domain(driver.device, timing, swapchain) };
+            }
+            if count < RESULTS_PER_CALL {
+                break;
             }
         }
     }
@@ -139,7 +145,8 @@ fn room_for(stages: &mut [StageTime; 2]) -> Tagged<PastTiming> {
     })
 }
 
-fn written(result: vk::Result, count: u32) -> usize {
+/// Returns how many items a call has written, of the `count` that it has left behind.
+pub fn written(result: vk::Result, count: u32) -> usize {
     match result {
         vk::Result::SUCCESS | vk::Result::INCOMPLETE => count as usize,
         _ => 0,
@@ -148,7 +155,7 @@ fn written(result: vk::Result, count: u32) -> usize {
 
 /// # Safety
 /// The driver has filled `result` in.
-unsafe fn note(track: &mut Track, result: &PastTiming, in_order: bool) {
+pub unsafe fn note(track: &mut VsyncTrack, result: &PastTiming, order: ReportOrder) {
     // A partial result comes again.
     if result.complete == vk::FALSE {
         return;
@@ -157,26 +164,30 @@ unsafe fn note(track: &mut Track, result: &PastTiming, in_order: bool) {
     let stages = unsafe { array(result.stages, result.stage_count) };
     let reached = |stage| stages.iter().find(|it| it.stage == stage && it.time != 0);
     let shown = abi::SCREEN_STAGES.into_iter().find_map(reached).map(|it| {
-        let clock = Clock {
+        let clock = DisplayClock {
             domain: result.domain,
             id: result.domain_id,
             stage: it.stage,
         };
         (clock, it.time)
     });
-    track.report(result.present_id, shown, in_order);
+    track.report(result.present_id, shown, order);
 }
 
-fn note_google(track: &mut Track, results: &[vk::PastPresentationTimingGOOGLE]) {
+pub fn note_google(track: &mut VsyncTrack, results: &[vk::PastPresentationTimingGOOGLE]) {
     for result in results {
-        let shown = (Clock::MONOTONIC, result.actual_present_time);
-        track.report(result.present_id.into(), Some(shown), true);
+        let shown = (DisplayClock::MONOTONIC, result.actual_present_time);
+        track.report(result.present_id.into(), Some(shown), ReportOrder::InOrder);
     }
 }
 
 /// # Safety
 /// The swapchain is live and externally synchronised.
-pub unsafe fn read_google(driver: &DisplayFunctions, swapchain: SwapchainKHR, track: &mut Track) {
+pub unsafe fn read_google(
+    driver: &DisplayFunctions,
+    swapchain: SwapchainKHR,
+    track: &mut VsyncTrack,
+) {
     let Some(get_past) = driver.display_timing else {
         return;
     };
@@ -193,49 +204,5 @@ pub unsafe fn read_google(driver: &DisplayFunctions, swapchain: SwapchainKHR, tr
         if result != vk::Result::INCOMPLETE {
             break;
         }
-    }
-}
-
-pub unsafe extern "system" fn get_past<const NEXT: usize>(
-    handle: vk::Device,
-    query: *const abi::PastQuery,
-    list: *mut abi::PastTimings,
-) -> vk::Result {
-    // SAFETY: valid usage.
-    unsafe {
-        let (device, next) = Device::hooked::<abi::GetPastTimings>(handle, NEXT);
-        let result = next(handle, query, list);
-        let (query, list) = ((*query).body, (*list).body);
-        let results = array(list.each, written(result, list.count) as u32);
-        let in_order = query.flags & ALLOW_OUT_OF_ORDER == 0;
-        contain(|| {
-            device.display.overhear(query.swapchain, |track| {
-                results
-                    .iter()
-                    .for_each(|it| note(track, &it.body, in_order));
-            });
-        });
-        result
-    }
-}
-
-pub unsafe extern "system" fn get_past_google<const NEXT: usize>(
-    handle: vk::Device,
-    swapchain: SwapchainKHR,
-    count: *mut u32,
-    results: *mut vk::PastPresentationTimingGOOGLE,
-) -> vk::Result {
-    // SAFETY: valid usage.
-    unsafe {
-        let (device, next) =
-            Device::hooked::<vk::PFN_vkGetPastPresentationTimingGOOGLE>(handle, NEXT);
-        let result = next(handle, swapchain, count, results);
-        let results = array(results, written(result, *count) as u32);
-        contain(|| {
-            device
-                .display
-                .overhear(swapchain, |track| note_google(track, results))
-        });
-        result
     }
 }

@@ -7,7 +7,7 @@ use stagelight_format::limits;
 use stagelight_format::timeline::{Epoch, Event, InstantEvent, Topic};
 use stagelight_runtime::{host, producer};
 
-use super::clock::Clock;
+use super::clock::DisplayClock;
 
 /// How far a time may lie before its present, for the error of calibration, and how far ahead, for
 /// a display that predicts its own latency.
@@ -15,7 +15,7 @@ const EARLY_NS: u64 = 2_000_000;
 const AHEAD_NS: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct PresentedFrame {
     pub number: u64,
     /// What the driver will call it. 0 where only the order tells.
     pub id: u64,
@@ -27,7 +27,7 @@ pub struct Frame {
     pub replaceable: bool,
 }
 
-impl Frame {
+impl PresentedFrame {
     pub fn lose(&self) {
         // Most replaceable frames would have had no instant anyway.
         if !self.replaceable {
@@ -36,15 +36,22 @@ impl Frame {
     }
 }
 
-pub struct Track {
-    name: Arc<str>,
-    /// In the order of their presents.
-    pub awaited: VecDeque<Frame>,
-    /// Shown, at a time that is yet to be converted.
-    reported: Vec<(Frame, Clock, u64)>,
+/// Whether a driver reports frames in the order of their presents.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReportOrder {
+    InOrder,
+    Any,
 }
 
-impl Track {
+pub struct VsyncTrack {
+    name: Arc<str>,
+    /// In the order of their presents.
+    pub awaited: VecDeque<PresentedFrame>,
+    /// Shown, at a time that is yet to be converted.
+    reported: Vec<(PresentedFrame, DisplayClock, u64)>,
+}
+
+impl VsyncTrack {
     pub fn new(number: u64, approximate: bool) -> Self {
         let suffix = if approximate { " (approximate)" } else { "" };
         Self {
@@ -65,7 +72,7 @@ impl Track {
         due.chain(shown).map(|frame| frame.epoch)
     }
 
-    pub fn expect(&mut self, frame: Frame) {
+    pub fn expect(&mut self, frame: PresentedFrame) {
         if self.awaited.len() >= limits::FRAMES_AWAITING_DISPLAY
             && let Some(oldest) = self.awaited.pop_front()
         {
@@ -76,19 +83,23 @@ impl Track {
 
     /// The driver has said when a frame was shown, or that it was not. If it reports `in_order`,
     /// those before it were not.
-    pub fn report(&mut self, id: u64, shown: Option<(Clock, u64)>, in_order: bool) {
+    pub fn report(&mut self, id: u64, shown: Option<(DisplayClock, u64)>, order: ReportOrder) {
         let Some(index) = self.awaited.iter().position(|frame| frame.id == id) else {
             return;
         };
-        let first = if in_order { 0 } else { index };
+        let first = if order == ReportOrder::InOrder {
+            0
+        } else {
+            index
+        };
         let frame = self.awaited.drain(first..=index).next_back();
         if let Some((frame, (clock, time))) = frame.zip(shown.filter(|&(_, time)| time != 0)) {
             self.reported.push((frame, clock, time));
         }
     }
 
-    /// Publishes what has been reported. `offset_of` is as [`Clock::offset`].
-    pub fn convert(&mut self, mut offset_of: impl FnMut(Clock) -> Option<u64>) {
+    /// Publishes what has been reported. `offset_of` is as [`DisplayClock::offset`].
+    pub fn convert(&mut self, mut offset_of: impl FnMut(DisplayClock) -> Option<u64>) {
         let mut known = None;
         for (frame, clock, time) in std::mem::take(&mut self.reported) {
             known = known.filter(|&(of, _)| of == clock);
@@ -107,7 +118,7 @@ impl Track {
         }
     }
 
-    pub fn publish(&self, frame: &Frame, time: u64) {
+    pub fn publish(&self, frame: &PresentedFrame, time: u64) {
         let moment = InstantEvent {
             track: self.name.clone(),
             name: "VSync",

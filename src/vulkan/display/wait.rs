@@ -5,7 +5,7 @@ use stagelight_driver::display::abi::{Tagged, Wait2For};
 use stagelight_format::limits;
 use stagelight_runtime::host::{self, lock};
 
-use super::{Display, Screen};
+use super::{Display, TimedSwapchain};
 
 impl Display {
     /// Returns whether there is nothing more to wait for.
@@ -18,7 +18,7 @@ impl Display {
             return true;
         }
         let _polling = lock(&self.polling);
-        let handles: Vec<_> = lock(&self.screens).iter().map(|it| it.handle).collect();
+        let handles: Vec<_> = lock(&self.swapchains).iter().map(|it| it.handle).collect();
         // SAFETY: the caller's promise, and we hold the lock.
         let waiting = handles
             .into_iter()
@@ -27,21 +27,21 @@ impl Display {
     }
 
     /// Returns whether the swapchain has nothing more to wait for. Waits need no external
-    /// synchronisation, and presents are not held up: `screens` is unlocked in the driver.
+    /// synchronisation, and presents are not held up: `swapchains` is unlocked in the driver.
     ///
     /// # Safety
     /// The device is live, and the caller holds `polling`.
     pub(super) unsafe fn poll_one(&self, handle: SwapchainKHR) -> bool {
-        let next = |screen: &mut Screen| {
-            let waits = screen.source.is_approximate() && !screen.ended;
-            screen
+        let next = |swapchain: &mut TimedSwapchain| {
+            let waits = swapchain.source.is_approximate() && !swapchain.ended;
+            swapchain
                 .track
                 .awaited
                 .front()
                 .copied()
                 .filter(|it| waits && it.accepted)
         };
-        while let Some(frame) = self.with_screen(handle, next).flatten() {
+        while let Some(frame) = self.with_swapchain(handle, next).flatten() {
             // SAFETY: the caller's lock keeps the swapchain from being retired or destroyed.
             let result = unsafe { self.try_wait(handle, frame.id) };
             let now = host::boot_time();
@@ -49,7 +49,7 @@ impl Display {
             if result == vk::Result::TIMEOUT && now - frame.presented < patience {
                 return false;
             }
-            self.with_screen(handle, |Screen { track, .. }| {
+            self.with_swapchain(handle, |TimedSwapchain { track, .. }| {
                 if track.awaited.front().is_none_or(|it| it.id != frame.id) {
                     return;
                 }

@@ -9,16 +9,15 @@ use ash::vk::Handle;
 use stagelight_format::limits;
 use stagelight_format::timeline::{Call, Epoch, Event, Topic};
 use stagelight_runtime::host::{self, lock};
-use stagelight_runtime::producer;
+use stagelight_runtime::{Urgency, producer, worker};
 
 use crate::objects::{Key, key};
-use crate::readback;
 
-const NAMING_NS: u64 = 100_000_000;
+const NAMING_WAIT_NS: u64 = 100_000_000;
 /// Of the objects that one call creates.
-pub(super) const MOST_NAMES: usize = 8;
+pub const MOST_NAMES: usize = 8;
 
-struct Held {
+struct HeldCompile {
     epoch: Epoch,
     call: Call,
     objects: Vec<(Key, Option<String>)>,
@@ -26,8 +25,8 @@ struct Held {
 
 #[derive(Default)]
 pub struct Compiles {
-    held: Mutex<Vec<Held>>,
-    any: AtomicBool,
+    held: Mutex<Vec<HeldCompile>>,
+    holds_any: AtomicBool,
 }
 
 impl Compiles {
@@ -46,42 +45,49 @@ impl Compiles {
         if held.len() == limits::UNNAMED_COMPILES {
             held.drain(..limits::UNNAMED_COMPILES / 2).for_each(publish);
         }
-        held.push(Held {
+        held.push(HeldCompile {
             epoch,
             call,
             objects,
         });
-        self.any.store(true, Ordering::Relaxed);
+        self.holds_any.store(true, Ordering::Relaxed);
         drop(held);
-        readback::wake();
+        worker::wake();
     }
 
     #[inline]
     pub fn rename(&self, object: Key, name: &str) {
-        if self.any.load(Ordering::Relaxed) {
+        if self.holds_any.load(Ordering::Relaxed) {
             let mut held = lock(&self.held);
             // A handle may have been reused, so the latest is meant.
             let mut objects = held.iter_mut().rev().flat_map(|it| &mut it.objects);
-            if let Some((_, known)) = objects.find(|it| it.0 == object) {
+            if let Some((_, known)) = objects.find(|(key, _)| *key == object) {
                 *known = Some(name.into());
             }
         }
     }
 
     /// Publishes those that have waited long enough, or `all`. Returns whether none is left.
-    pub fn release(&self, all: bool) -> bool {
-        if self.any.load(Ordering::Relaxed) {
-            let (mut held, now) = (lock(&self.held), host::boot_time());
-            let due = held.extract_if(.., |it| all || it.call.end + NAMING_NS < now);
+    pub fn release(&self, urgency: Urgency) -> bool {
+        if self.holds_any.load(Ordering::Relaxed) {
+            let mut held = lock(&self.held);
+            let now = host::boot_time();
+            let due = held.extract_if(.., |compile| {
+                urgency == Urgency::Now || compile.call.end + NAMING_WAIT_NS < now
+            });
             due.for_each(publish);
-            self.any.store(!held.is_empty(), Ordering::Relaxed);
+            self.holds_any.store(!held.is_empty(), Ordering::Relaxed);
         }
-        !self.any.load(Ordering::Relaxed)
+        !self.holds_any.load(Ordering::Relaxed)
     }
 }
 
-fn publish(mut held: Held) {
-    let names: Vec<_> = held.objects.into_iter().filter_map(|it| it.1).collect();
+fn publish(mut held: HeldCompile) {
+    let names: Vec<_> = held
+        .objects
+        .into_iter()
+        .filter_map(|(_, name)| name)
+        .collect();
     if !names.is_empty() {
         held.call.arguments.push(("name", names.join(", ").into()));
     }

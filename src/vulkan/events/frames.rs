@@ -10,14 +10,14 @@ use stagelight_format::timeline::{Boundary, Epoch, QueueInfo, StageBatch, Topic}
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use crate::device::Device;
-use crate::replay::{FrameBook, FrameEnd, FrameSums, Signaller, Work};
+use crate::device_info::DeviceInfo;
+use crate::replay::{FrameEnd, FrameSums, PendingFrames, Signaller, Work};
 
 #[derive(Default)]
 pub struct Frames {
     ended: AtomicU64,
     /// Whether the program presents or marks boundaries, so that its work belongs to frames.
-    pub in_use: AtomicBool,
+    in_use: AtomicBool,
     /// Whether a boundary has ended a frame, and nothing has been submitted since.
     at_boundary: AtomicBool,
     /// Whether work has gone unseen, so that a track's first frame may have begun earlier.
@@ -25,7 +25,7 @@ pub struct Frames {
     /// Whether any work has been followed.
     saw_work: AtomicBool,
     boundary_track: OnceLock<Arc<QueueInfo>>,
-    book: Mutex<FrameBook>,
+    pending_frames: Mutex<PendingFrames>,
 }
 
 /// What ends a frame.
@@ -38,8 +38,18 @@ pub struct Ending<'a> {
 }
 
 impl Frames {
+    /// Notes that the program presents or marks boundaries.
+    pub fn set_in_use(&self) {
+        self.in_use.store(true, Relaxed);
+    }
+
+    /// Returns the track of the frames that `VK_EXT_frame_boundary` ends.
+    pub fn boundary_track(&self, device: &DeviceInfo) -> &Arc<QueueInfo> {
+        self.boundary_track
+            .get_or_init(|| device.new_track("Frames by boundary".into(), 0))
+    }
     #[inline]
-    pub fn miss_work(&self) {
+    pub fn note_unseen_work(&self) {
         if !self.missed_work.load(Relaxed) {
             self.missed_work.store(true, Relaxed);
         }
@@ -67,7 +77,7 @@ impl Frames {
         if wanted.is_none() && !producer::demand().counters {
             return;
         }
-        let sums = &mut lock(&self.book).sums;
+        let sums = &mut lock(&self.pending_frames).sums;
         if let Some(wanted) = wanted {
             sums.take_if(|it| !Arc::ptr_eq(&it.collection, wanted));
             let first_whole = self.current() + u64::from(!is_first);
@@ -99,18 +109,18 @@ impl Frames {
 
     /// Begins the track's first frame now, unless one is under way.
     pub fn open(&self, track: &Arc<QueueInfo>) {
-        self.open_in(&mut lock(&self.book), track);
+        self.open_in(&mut lock(&self.pending_frames), track);
     }
 
-    fn open_in(&self, book: &mut FrameBook, track: &Arc<QueueInfo>) -> usize {
+    fn open_in(&self, pending_frames: &mut PendingFrames, track: &Arc<QueueInfo>) -> usize {
         let start = (host::boot_time(), self.has_missed_work());
-        book.open(track, producer::tracing_since(), start)
+        pending_frames.open(track, producer::tracing_since(), start)
     }
 
     /// To be called before the awaited work can be read back, or the call that may block.
     pub fn close(&self, track: &Arc<QueueInfo>, ending: &Ending) {
-        let mut book = lock(&self.book);
-        let index = self.open_in(&mut book, track);
+        let mut pending_frames = lock(&self.pending_frames);
+        let index = self.open_in(&mut pending_frames, track);
         let end = FrameEnd {
             number: ending.number,
             id: ending.id,
@@ -119,46 +129,40 @@ impl Frames {
             queue: ending.queue.clone(),
             awaited: ending.awaited.iter().filter_map(|it| it.work()).collect(),
             submission: 0,
-            counted: book.sums.as_ref().is_some_and(|sums| {
+            counted: pending_frames.sums.as_ref().is_some_and(|sums| {
                 producer::counter_request()
                     .is_some_and(|it| Arc::ptr_eq(&it, &sums.collection.request))
             }),
             partial: ending.awaited.contains(&Signaller::Unknown),
         };
-        if !book.close(index, end) {
+        if !pending_frames.close(index, end) {
             producer::count_lost_events(ending.epoch, Topic::Frames, 1);
         }
-        producer::publish(book.take_finished());
+        producer::publish(pending_frames.take_finished());
     }
 
     /// Returns the frames that this ends.
     pub fn work_ended(&self, batch: &StageBatch, below: u64) -> Vec<StageBatch> {
-        let mut book = lock(&self.book);
-        book.work_ended(batch, below);
-        book.take_finished()
+        let mut pending_frames = lock(&self.pending_frames);
+        pending_frames.work_ended(batch, below);
+        pending_frames.take_finished()
     }
 
     pub fn has_finished(&self, work: Work) -> bool {
-        lock(&self.book).has_finished(work)
+        lock(&self.pending_frames).has_finished(work)
     }
 
     pub fn unfinished(&self, epochs: &std::ops::Range<Epoch>) -> u64 {
-        let book = lock(&self.book);
-        book.pending()
+        let pending_frames = lock(&self.pending_frames);
+        pending_frames
+            .pending()
             .filter(|it| epochs.contains(&it.epoch))
             .count() as u64
     }
 
     pub fn abandon(&self) {
-        for epoch in lock(&self.book).abandon() {
+        for epoch in lock(&self.pending_frames).abandon() {
             producer::count_lost_events(epoch, Topic::Frames, 1);
         }
-    }
-}
-
-impl Device {
-    pub fn boundary_track(&self) -> &Arc<QueueInfo> {
-        let track = || self.new_track("Frames by boundary".into(), 0);
-        self.frames.boundary_track.get_or_init(track)
     }
 }

@@ -6,11 +6,10 @@ use ash::vk::{self, Handle};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use stagelight_runtime::host::{self, lock};
 
-use super::trail::{Trail, checkpoint};
-use crate::flight::Suspect;
-use crate::queue::Queue;
+use crate::in_flight::SubmissionSnapshot;
+use crate::readback::ReadbackContext;
 use crate::replay::StuckStage;
-use crate::storage::{self, Run, Source};
+use crate::storage::{self, Breadcrumbs, QueryRange, ValueSource, checkpoint};
 
 #[derive(Default)]
 pub struct Evidence {
@@ -19,31 +18,42 @@ pub struct Evidence {
     /// Whether it would show that the submission has begun.
     pub would_tell: bool,
     /// How many values it has passed of how many, and what proves that.
-    proof: Option<(usize, usize, &'static str)>,
+    proof: Option<Proof>,
+}
+
+/// Shows that the GPU has passed `reached` of a submission's `total` values.
+#[derive(Clone, Copy)]
+struct Proof {
+    reached: usize,
+    total: usize,
+    /// The report names this kind of evidence.
+    source: &'static str,
 }
 
 impl Evidence {
     /// # Safety
     /// The device is live.
-    pub unsafe fn gather(queue: &Queue, suspect: &Suspect) -> Self {
-        let device = &queue.device;
+    pub unsafe fn gather(queue: &ReadbackContext, snapshot: &SubmissionSnapshot) -> Self {
         // With the place of each timestamp among the values, which also hold counts.
-        let (mut runs, mut places, mut values) = (Vec::new(), Vec::new(), 0);
-        for &source in &suspect.sources {
+        let mut ranges = Vec::new();
+        let mut value_indices = Vec::new();
+        let mut values = 0;
+        for &source in &snapshot.sources {
             let first = values;
             values += source.count() as usize;
-            if let Source::Slots(run) = source {
-                runs.push(run);
-                places.extend(first..values);
+            if let ValueSource::Slots(range) = source {
+                ranges.push(range);
+                value_indices.extend(first..values);
             }
         }
         let slots = || {
-            runs.iter()
+            ranges
+                .iter()
                 .flat_map(|it| it.slots().map(|slot| (it.pool, slot)))
         };
         // A slot that serves twice does not tell which time it was written.
-        let is_saved = |source: &Source| matches!(source, Source::Saved { .. });
-        let is_plain = !suspect.sources.iter().any(is_saved)
+        let is_saved = |source: &ValueSource| matches!(source, ValueSource::Saved { .. });
+        let is_plain = !snapshot.sources.iter().any(is_saved)
             && slots().collect::<FxHashSet<_>>().len() == slots().count();
 
         let mut evidence = Self::default();
@@ -52,55 +62,70 @@ impl Evidence {
             if let Some(passed) = passed.filter(|_| is_plain && evidence.proof.is_none()) {
                 evidence.would_tell = true;
                 let last = passed.iter().rposition(|&passed| passed);
-                evidence.proof = last.map(|last| (places[last] + 1, values, name));
+                evidence.proof = last.map(|last| Proof {
+                    reached: value_indices[last] + 1,
+                    total: values,
+                    source: name,
+                });
             }
         };
-        let lost = device.loss.is_known();
-        match device.trail {
+        let lost = queue.loss.is_known();
+        match queue.storage.breadcrumbs {
             _ if !queue.family.copies_results => {}
-            Trail::Markers(_) => {
+            Breadcrumbs::Markers(_) => {
                 // SAFETY: the caller's promise.
-                let set = unsafe { device.storage.read_markers(&runs) };
+                let set = unsafe { queue.storage.read_markers(&ranges) };
                 // Markers are cleared on submit, when another execution may yet set them.
                 weigh(
                     "buffer markers",
                     hash(&set),
-                    set.filter(|_| !suspect.overlaps),
+                    set.filter(|_| !snapshot.overlaps),
                 );
             }
-            Trail::Checkpoints(_, get) if lost => {
+            Breadcrumbs::Checkpoints(_, get) if lost => {
                 // SAFETY: the caller's promise, and the device is lost.
                 let last = unsafe { last_checkpoint(queue, get) };
                 // Slots serve again, so the last of an earlier submission proves nothing.
-                let earlier = lock(&queue.reader)
+                let earlier = lock(queue.reader)
                     .last_slot
                     .map(|(pool, slot)| checkpoint(pool, slot));
                 let last = last.filter(|&last| Some(last) != earlier);
                 let passed = slots().map(|(pool, slot)| Some(checkpoint(pool, slot)) == last);
                 weigh("checkpoints", 0, Some(passed.collect()));
             }
-            Trail::Checkpoints(..) | Trail::None => {}
+            Breadcrumbs::Checkpoints(..) | Breadcrumbs::None => {}
         }
-        if !lost && device.reads_pending_queries() {
+        // The host may look at unfinished queries only if each has been reset, and if that does not
+        // block.
+        if !lost && queue.dispatch.reset_on_host.is_some() && !queue.quirks.blocking_query_reads {
             // SAFETY: the caller's promise, and each of the device's queries has been reset.
-            let fetch = |&run: &Run| unsafe { storage::fetch(&device.vk, run, None) };
-            let ticks: Vec<u64> = runs.iter().flat_map(fetch).collect();
+            let fetch =
+                |&range: &QueryRange| unsafe { storage::fetch(&queue.dispatch.vk, range, None) };
+            let ticks: Vec<u64> = ranges.iter().flat_map(fetch).collect();
             // SAFETY: the caller's promise.
             weigh(
                 "queries",
                 hash(&ticks),
-                Some(unsafe { are_fresh(queue, suspect, &ticks) }),
+                Some(unsafe { are_fresh(queue, snapshot, &ticks) }),
             );
         }
         evidence
     }
 
     /// With the name of what proves it.
-    pub fn stage(&self, queue: &Queue, suspect: &Suspect) -> Option<(StuckStage, &'static str)> {
-        let (reached, timestamps, name) = self.proof?;
-        let assembler = &lock(&queue.reader).assembler;
-        let stage = assembler.stuck_stage(suspect.resync, &suspect.executions, reached, timestamps);
-        Some((stage?, name))
+    pub fn stage(
+        &self,
+        queue: &ReadbackContext,
+        snapshot: &SubmissionSnapshot,
+    ) -> Option<(StuckStage, &'static str)> {
+        let Proof {
+            reached,
+            total,
+            source,
+        } = self.proof?;
+        let assembler = &lock(queue.reader).assembler;
+        let stage = assembler.stuck_stage(snapshot.resync, &snapshot.executions, reached, total);
+        Some((stage?, source))
     }
 }
 
@@ -112,15 +137,19 @@ fn hash(seen: &impl Hash) -> u64 {
 ///
 /// # Safety
 /// The device is live.
-unsafe fn are_fresh(queue: &Queue, suspect: &Suspect, ticks: &[u64]) -> Vec<bool> {
-    let device = &queue.device;
+unsafe fn are_fresh(
+    queue: &ReadbackContext,
+    snapshot: &SubmissionSnapshot,
+    ticks: &[u64],
+) -> Vec<bool> {
     // SAFETY: the caller's promise.
-    let sample = unsafe { device.sample_clocks() };
-    let (reader, mut clock) = (lock(&queue.reader), lock(&device.clock));
+    let sample = unsafe { queue.clock.sample() };
+    let reader = lock(queue.reader);
+    let mut clock = queue.clock.lock();
     if let Some(sample) = sample {
         clock.calibrate(sample);
     }
-    let life = suspect.call.time..host::boot_time();
+    let life = snapshot.call.time..host::boot_time();
     let is_fresh = |&tick: &u64| clock.is_new(tick, &life, &reader.clock);
     ticks.iter().map(is_fresh).collect()
 }
@@ -129,8 +158,12 @@ unsafe fn are_fresh(queue: &Queue, suspect: &Suspect, ticks: &[u64]) -> Vec<bool
 ///
 /// # Safety
 /// The device is live, and lost.
-unsafe fn last_checkpoint(queue: &Queue, get: vk::PFN_vkGetQueueCheckpointDataNV) -> Option<usize> {
-    let (handle, mut count) = (vk::Queue::from_raw(queue.info.handle), 0);
+unsafe fn last_checkpoint(
+    queue: &ReadbackContext,
+    get: vk::PFN_vkGetQueueCheckpointDataNV,
+) -> Option<usize> {
+    let handle = vk::Queue::from_raw(queue.info.handle);
+    let mut count = 0;
     // SAFETY: the caller's promise, and there is room for `count`.
     let all = unsafe {
         get(handle, &mut count, std::ptr::null_mut());

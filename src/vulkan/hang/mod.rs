@@ -3,9 +3,8 @@
 //! It only ever reads: a program that is merely slow must not suffer for our suspicion.
 
 mod evidence;
-mod trail;
 
-use std::sync::Arc;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use ash::vk::{self, Handle};
@@ -17,21 +16,18 @@ use stagelight_format::trace_names::hang::{DEVICE_LOST, TRACK, UNKNOWN};
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use crate::device::Device;
-use crate::flight::Suspect;
-use crate::queue::Queue;
+use crate::in_flight::SubmissionSnapshot;
+use crate::readback::ReadbackContext;
 use crate::replay::{Signaller, StuckStage, Wait, Work};
 use evidence::Evidence;
 
-pub use trail::Trail;
-
-const LONGEST_LOOK_PERIOD: Duration = Duration::from_millis(500);
+const LONGEST_CHECK_PERIOD: Duration = Duration::from_millis(500);
 
 /// What the worker remembers of one queue's oldest unfinished submission.
 #[derive(Default)]
-pub struct Watch {
+pub struct HangWatch {
     submission: Option<SubmitCall>,
-    last_look: u64,
+    last_check: u64,
     /// What showed at the last look, if the submission was free to run then.
     seen: Option<u64>,
     quiet: Duration,
@@ -42,35 +38,41 @@ pub struct Watch {
 ///
 /// # Safety
 /// The device is live.
-pub unsafe fn watch(queue: &Queue) {
+pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
     let Some(timeout) = producer::hang_timeout() else {
         return;
     };
-    let (oldest, now) = (lock(&queue.flight).oldest_call(), host::boot_time());
-    let watch = &mut *lock(&queue.watch);
+    let oldest = lock(queue.in_flight).oldest_call();
+    let now = host::boot_time();
+    let watch = &mut *lock(watch);
     if watch.submission.map(|it| it.id) != oldest.map(|it| it.id) {
         if let Some(call) = watch.submission.filter(|_| watch.reported) {
             let (id, name) = (call.id, &queue.info.name);
             let text = || format!("submission {id} on {name} has finished after all");
             producer::log(Severity::Info, "stagelight", text);
         }
-        (*watch, watch.submission, watch.last_look) = (Watch::default(), oldest, now);
+        *watch = HangWatch {
+            submission: oldest,
+            last_check: now,
+            ..HangWatch::default()
+        };
     }
-    let period = (timeout / 4).min(LONGEST_LOOK_PERIOD);
-    let elapsed = Duration::from_nanos(now - watch.last_look);
+    let period = (timeout / 4).min(LONGEST_CHECK_PERIOD);
+    let elapsed = Duration::from_nanos(now - watch.last_check);
     if watch.reported || oldest.is_none() || elapsed < period {
         return;
     }
-    watch.last_look = now;
-    let Some(suspect) = lock(&queue.flight).suspect() else {
+    watch.last_check = now;
+    let Some(snapshot) = lock(queue.in_flight).snapshot() else {
         return;
     };
     // SAFETY: the caller's promise.
-    let (evidence, free) = unsafe { examine(queue, &suspect) };
-    let stage = evidence.stage(queue, &suspect);
-    let seen = (free == Some(true) || stage.is_some()).then_some(evidence.fingerprint);
+    let (evidence, is_unblocked) = unsafe { examine(queue, &snapshot) };
+    let stage = evidence.stage(queue, &snapshot);
+    let seen = (is_unblocked == Some(true) || stage.is_some()).then_some(evidence.fingerprint);
     if seen.is_none() || std::mem::replace(&mut watch.seen, seen) != seen {
-        (watch.seen, watch.quiet) = (seen, Duration::ZERO);
+        watch.seen = seen;
+        watch.quiet = Duration::ZERO;
         return;
     }
     // A debugger or a suspend stops us and maybe the GPU too, which is no hang.
@@ -79,7 +81,7 @@ pub unsafe fn watch(queue: &Queue) {
         watch.reported = true;
         let timeout = humantime::format_duration(timeout);
         let what = format!("has shown no progress for {timeout}");
-        report(Topic::Hangs, queue, suspect.call, &what, stage);
+        report(Topic::Hangs, queue, snapshot.call, &what, stage);
     }
 }
 
@@ -87,28 +89,32 @@ pub unsafe fn watch(queue: &Queue) {
 ///
 /// # Safety
 /// The device is live, and lost.
-pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
+pub unsafe fn report_loss<'a>(
+    device_name: &str,
+    queues: impl Iterator<Item = ReadbackContext<'a>>,
+) {
     if !producer::demand().topics.has(Topic::DeviceLoss) {
         return;
     }
     let mut any = false;
     for queue in queues {
-        let Some(suspect) = lock(&queue.flight).suspect() else {
+        let Some(snapshot) = lock(queue.in_flight).snapshot() else {
             continue;
         };
         // SAFETY: the caller's promise.
-        let (evidence, free) = unsafe { examine(queue, &suspect) };
-        let stage = evidence.stage(queue, &suspect);
-        if free != Some(false) || stage.is_some() {
+        let (evidence, is_unblocked) = unsafe { examine(&queue, &snapshot) };
+        let stage = evidence.stage(&queue, &snapshot);
+        if is_unblocked != Some(false) || stage.is_some() {
             any = true;
             let what = "was unfinished when the device was lost";
-            report(Topic::DeviceLoss, queue, suspect.call, what, stage);
+            report(Topic::DeviceLoss, &queue, snapshot.call, what, stage);
         }
     }
     if !any {
         let arguments = smallvec![("queue", UNKNOWN.into()), ("stage", UNKNOWN.into())];
-        let name = &device.name;
-        let text = format!("{name} was lost while no traced submission ran; the stage is unknown");
+
+        let text =
+            format!("{device_name} was lost while no traced submission ran; the stage is unknown");
         announce(Topic::DeviceLoss, arguments, &text);
     }
 }
@@ -117,24 +123,33 @@ pub unsafe fn report_loss(device: &Device, queues: &[Arc<Queue>]) {
 ///
 /// # Safety
 /// The device is live.
-unsafe fn examine(queue: &Queue, suspect: &Suspect) -> (Evidence, Option<bool>) {
+unsafe fn examine(
+    queue: &ReadbackContext,
+    snapshot: &SubmissionSnapshot,
+) -> (Evidence, Option<bool>) {
     // SAFETY: the caller's promise.
-    let (device, evidence) = (&queue.device, unsafe { Evidence::gather(queue, suspect) });
+    let evidence = unsafe { Evidence::gather(queue, snapshot) };
     let is_met = |wait: &Wait| {
         let signaller = wait.signaller();
-        let is_own = |work: Work| suspect.executions.iter().any(|it| it.id == work.stage);
+        let is_own = |work: Work| snapshot.executions.iter().any(|it| it.id == work.stage);
         if signaller.work().is_some_and(is_own) {
             return Some(true);
         }
         let reached = || match wait {
             Wait::Timeline(timeline, value) => timeline.with_handle(|handle| {
                 // SAFETY: the caller's promise, and the semaphore lives while this runs.
-                Some(unsafe { device.semaphore_value(vk::Semaphore::from_raw(handle)) }? >= *value)
+                Some(
+                    unsafe {
+                        queue
+                            .dispatch
+                            .semaphore_value(vk::Semaphore::from_raw(handle))
+                    }? >= *value,
+                )
             }),
             Wait::Binary(_) => None,
         };
         reached().or(match signaller {
-            Signaller::Work(work) => Some(device.frames.has_finished(work)),
+            Signaller::Work(work) => Some(queue.frames.has_finished(work)),
             // A hidden window may keep its image for long. Only with nothing better to go by is
             // the promise taken, that an acquired image becomes ready.
             Signaller::Display => (!evidence.would_tell).then_some(true),
@@ -142,26 +157,26 @@ unsafe fn examine(queue: &Queue, suspect: &Suspect) -> (Evidence, Option<bool>) 
             Signaller::Unknown => None,
         })
     };
-    let answers: Vec<_> = suspect.waits.iter().map(is_met).collect();
+    let answers: Vec<_> = snapshot.waits.iter().map(is_met).collect();
     let is_blocked = answers.contains(&Some(false));
-    let free = (is_blocked || !answers.contains(&None)).then_some(!is_blocked);
-    (evidence, free)
+    let is_unblocked = (is_blocked || !answers.contains(&None)).then_some(!is_blocked);
+    (evidence, is_unblocked)
 }
 
 fn report(
     topic: Topic,
-    queue: &Queue,
+    queue: &ReadbackContext,
     call: SubmitCall,
     what: &str,
     stage: Option<(StuckStage, &'static str)>,
 ) {
-    let info = &queue.info;
+    let info = queue.info;
     let mut arguments: Arguments = smallvec![
         ("queue", info.name.clone().into()),
         ("device", info.device_name.clone().into()),
         ("submission_id", u64::from(call.id).into()),
     ];
-    let place = match stage {
+    let location = match stage {
         Some((StuckStage { name, kind, labels }, evidence)) => {
             let (kind, labels) = (kind.name(), labels.join(" > "));
             let within = if labels.is_empty() {
@@ -169,12 +184,12 @@ fn report(
             } else {
                 format!(" within {labels:?}")
             };
-            let place = format!(
+            let location = format!(
                 "the first unfinished stage is the {kind} {name:?}{within}, as {evidence} show"
             );
             arguments.extend([("stage", name.into()), ("kind", kind.into())]);
             arguments.extend([("labels", labels.into()), ("evidence", evidence.into())]);
-            place
+            location
         }
         None => {
             arguments.push(("stage", UNKNOWN.into()));
@@ -182,7 +197,7 @@ fn report(
         }
     };
     let (id, name, device) = (call.id, &info.name, &info.device_name);
-    let text = format!("submission {id} on {name} of {device} {what}; {place}");
+    let text = format!("submission {id} on {name} of {device} {what}; {location}");
     announce(topic, arguments, &text);
 }
 

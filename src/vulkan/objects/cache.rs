@@ -7,7 +7,7 @@ use ash::vk::Handle;
 use rustc_hash::FxHashMap;
 use stagelight_format::timeline::{Text, TextStore};
 
-use super::{Facts, Key, Object, Objects, key};
+use super::{Key, Object, Objects, Properties, key};
 
 const CAPACITY: usize = 8192;
 
@@ -63,8 +63,8 @@ impl ObjectCache {
         (recording, text): (u64, &mut TextStore),
     ) -> Program {
         let cached = self.entry(objects, key);
-        let (derived_name, workgroup) = match &cached.object.facts {
-            Facts::Kernel {
+        let (derived_name, workgroup) = match &cached.object.properties {
+            Properties::Kernel {
                 derived_name,
                 workgroup,
             } => (Some(&**derived_name), *workgroup),

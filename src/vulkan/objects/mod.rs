@@ -1,9 +1,9 @@
 //! What we keep of the program's objects, because it cannot be asked for later.
 
 mod cache;
-pub mod hooks;
+mod kernel;
 mod render_pass;
-pub mod shaders;
+
 mod spirv;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +15,7 @@ use stagelight_runtime::host;
 use stagelight_runtime::host::panic::contain;
 
 pub use cache::{ObjectCache, Program};
+pub use kernel::{module_properties, pipeline_properties, shader_properties};
 pub use render_pass::{Attachment, RenderPass};
 
 pub type Key = (ObjectType, u64);
@@ -27,12 +28,12 @@ pub fn key<H: Handle>(handle: H) -> Key {
 #[derive(Debug, Default)]
 pub struct Object {
     pub name: Option<Box<str>>,
-    pub facts: Facts,
+    pub properties: Properties,
     stale: AtomicBool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub enum Facts {
+pub enum Properties {
     #[default]
     None,
     /// Of an image or a view.
@@ -60,9 +61,9 @@ impl Objects {
     /// What the program has called the object, or else what we have.
     pub fn name_of(&self, handle: impl Handle) -> Option<String> {
         let object = self.find(key(handle))?;
-        match (&object.name, &object.facts) {
+        match (&object.name, &object.properties) {
             (Some(name), _) => Some(name.to_string()),
-            (None, Facts::Kernel { derived_name, .. }) => Some(derived_name.to_string()),
+            (None, Properties::Kernel { derived_name, .. }) => Some(derived_name.to_string()),
             (None, _) => None,
         }
     }
@@ -75,14 +76,18 @@ impl Objects {
         })
     }
 
-    fn set(&self, key: Key, name_and_facts: Option<(Option<Box<str>>, Facts)>) {
+    pub fn remove(&self, handle: impl Handle) {
+        self.set(key(handle), None);
+    }
+
+    fn set(&self, key: Key, name_and_facts: Option<(Option<Box<str>>, Properties)>) {
         // The lock may have been held by a thread that the fork left behind.
         if host::exit::is_forked() {
             return;
         }
-        let object = name_and_facts.map(|(name, facts)| Object {
+        let object = name_and_facts.map(|(name, properties)| Object {
             name,
-            facts,
+            properties,
             stale: AtomicBool::new(false),
         });
         let object = object.map(Arc::new);
@@ -96,13 +101,16 @@ impl Objects {
         }
     }
 
-    fn add(&self, handle: impl Handle, facts: impl FnOnce() -> Facts) {
+    pub fn add(&self, handle: impl Handle, properties: impl FnOnce() -> Properties) {
         let key = key(handle);
-        contain(|| self.set(key, Some((None, facts()))));
+        contain(|| self.set(key, Some((None, properties()))));
     }
 
-    fn rename(&self, key: Key, name: Option<&str>) {
-        let facts = self.find(key).map(|old| old.facts.clone());
-        self.set(key, Some((name.map(Box::from), facts.unwrap_or_default())));
+    pub fn rename(&self, key: Key, name: Option<&str>) {
+        let properties = self.find(key).map(|old| old.properties.clone());
+        self.set(
+            key,
+            Some((name.map(Box::from), properties.unwrap_or_default())),
+        );
     }
 }

@@ -1,62 +1,163 @@
-//! Collects what the GPU has finished, and sees devices and the process to their end.
-//!
-//! Fences are polled, never waited for: a wait inside the driver could not be cut short for
-//! another queue, a stopping session or an exit.
+//! Finds the submissions of one queue that have finished, and publishes their stages.
 
-mod collector;
+mod context;
 mod reader;
 
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Once};
+use std::sync::Mutex;
+use std::time::Duration;
 
+use ash::vk;
 use stagelight_format::limits;
-use stagelight_format::timeline::Topic;
-use stagelight_runtime::host::{self, exit};
-use stagelight_runtime::producer::{self, Extent};
+use stagelight_format::timeline::{Event, LogLine, MissingCause, Severity, StageBatch, Topic};
+use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::host::{self, lock};
+use stagelight_runtime::producer;
 
-use crate::device::Device;
-use collector::COLLECTOR;
+use crate::in_flight::{Completion, InFlight, Item, Pending, Submission};
+use crate::log::debug_once;
+use crate::storage::Executed;
 
+pub use context::ReadbackContext;
 pub use reader::Reader;
-pub use stagelight_runtime::worker::wake;
 
-/// Starts the runtime, the first time that the program creates an instance.
-pub fn start_once() {
-    stagelight_runtime::start(&COLLECTOR);
-}
+/// A poll publishes as it goes, so that what it holds does not add to the backlog's limit.
+const UNPUBLISHED_BYTES: usize = 1 << 20;
 
-pub fn adopt(device: Arc<Device>) {
-    if exit::is_forked() {
-        static WARNING: Once = Once::new();
-        let text = "a process that was forked after Vulkan had been started is not traced";
-        return WARNING.call_once(|| host::warn(text));
-    }
-    COLLECTOR.add(device);
-    exit::move_to_front();
-    exit::watch_thread();
-}
+/// Missing results wait this long for news of a device's loss, once for each device.
+const LOSS_GRACE_PERIOD: Duration = Duration::from_millis(100);
 
-/// For when the program has been told of the loss. Most then abort, so the report must be out
-/// first.
-pub fn deliver_loss(device: &Device) {
-    let is_out = &device.loss.delivered;
-    if producer::demand().topics.has(Topic::DeviceLoss) && !is_out.load(Ordering::Acquire) {
-        device.loss.learn();
-        stagelight_runtime::worker::collect();
-        producer::deliver(Extent::Published);
-        is_out.store(true, Ordering::Release);
-    }
-}
-
-/// Reads back the last of a device's work. Returns false if the GPU has still not finished it.
+/// Publishes all that the queue has finished, without waiting for the rest.
 ///
 /// # Safety
 /// The device is live.
-pub unsafe fn retire(device: &Arc<Device>) -> bool {
-    // The program has waited for its own work, but our fence may come a moment after.
-    // SAFETY: the caller's promise.
-    let idle = host::wait_until(limits::GPU_WAIT, || unsafe { COLLECTOR.drain(device) });
-    COLLECTOR.remove(device);
-    producer::deliver(Extent::Published);
-    idle
+pub unsafe fn collect(queue: &ReadbackContext) {
+    // SAFETY: the caller keeps the device alive.
+    let finished = unsafe { take_finished(queue) };
+    if !finished.is_empty() {
+        // SAFETY: the device is live, and the GPU has finished these items.
+        unsafe { publish(queue, finished) };
+    }
+}
+
+/// Gives up on all that is in flight, and counts it.
+pub fn abandon(in_flight: &Mutex<InFlight>, cause: MissingCause) {
+    let next = || lock(in_flight).pop();
+    while let Some(pending) = next() {
+        producer::count(pending.epoch, cause, pending.stage_counts());
+    }
+}
+
+/// # Safety
+/// The device is live.
+unsafe fn take_finished(queue: &ReadbackContext) -> Vec<Pending> {
+    let front = || lock(queue.in_flight).front();
+    let mut finished = Vec::new();
+    // A fast program must not keep one pass going for ever.
+    while finished.len() < limits::SUBMISSIONS_IN_FLIGHT
+        && let Some((count, fence)) = front()
+    {
+        // SAFETY: the caller's promise, and the fence is ours and has been submitted.
+        if !fence.is_none_or(|fence| unsafe { has_finished(queue, count - 1, fence) }) {
+            break;
+        }
+        let mut in_flight = lock(queue.in_flight);
+        finished.extend((0..count).filter_map(|_| in_flight.pop()));
+    }
+    finished
+}
+
+/// # Safety
+/// The device is live, and `fence` is that of the item in flight at `index`.
+unsafe fn has_finished(queue: &ReadbackContext, index: usize, fence: vk::Fence) -> bool {
+    // SAFETY: the fence is ours, and lives as long as the device.
+    let status = unsafe { queue.dispatch.vk.get_fence_status(fence) };
+    match status {
+        Ok(_) => {}
+        Err(vk::Result::ERROR_DEVICE_LOST) => queue.loss.set_known(),
+        Err(error) => debug_once!(?error, "the status of our fence could not be read"),
+    }
+    let is_lost = queue.loss.is_known();
+    let is_signalled = status == Ok(true);
+    if !is_lost && !is_signalled {
+        return false;
+    }
+    // SAFETY: the caller keeps the device, and so the mapped results, alive.
+    let has_results = unsafe { lock(queue.in_flight).has_results(index) };
+    match has_results {
+        // A lost device may signal its fences. The program will soon hear of the loss, and tell us.
+        Some(false) if !is_lost => queue.loss.suspect() > LOSS_GRACE_PERIOD,
+        Some(has_results) => has_results,
+        None => is_signalled,
+    }
+}
+
+/// # Safety
+/// The device is live, and the GPU has finished these items.
+unsafe fn publish(queue: &ReadbackContext, finished: Vec<Pending>) {
+    let seen_at = host::boot_time();
+    let mut reader = lock(queue.reader);
+    let mut clock = queue.clock.lock();
+    if finished.iter().any(|pending| pending.stage_counts().total() > 0)
+// SAFETY: the caller keeps the device alive.
+&& let Some(sample) = unsafe { queue.clock.sample() }
+    {
+        clock.calibrate(sample);
+    }
+
+    let mut batches = Vec::new();
+    let mut bytes = 0;
+    for mut pending in finished {
+        let batch = contain(|| {
+            host::panic::test_site("worker");
+            // SAFETY: the device is live, and the GPU has finished this item.
+            unsafe { reader.read(queue.storage, &mut clock, &mut pending, seen_at) }
+        });
+        if let Some(mut batch) = batch.flatten() {
+            if let Item::Submission(submission) = &pending.item {
+                batches.extend(queue.frames.work_ended(&batch, submission.ids_end));
+            }
+            log_inserted_labels(&mut batch);
+            bytes += batch.bytes();
+            batches.push(batch);
+        }
+        if bytes > UNPUBLISHED_BYTES {
+            producer::publish(batches.drain(..));
+            bytes = 0;
+        }
+        if let Item::Submission(submission) = pending.item {
+            // SAFETY: the device is live, and the GPU has finished this submission.
+            unsafe { recycle(queue, submission) };
+        }
+    }
+    producer::publish(batches);
+}
+
+/// Keeps a submission's buffers and fence for a later call.
+///
+/// # Safety
+/// The device is live, and the GPU has finished the submission.
+unsafe fn recycle(queue: &ReadbackContext, mut submission: Box<Submission>) {
+    submission.clear(queue.storage, Executed::Yes);
+    if queue.loss.is_known() {
+        return;
+    }
+    if submission.completion == Completion::Fence
+// SAFETY: the fence is ours and has signalled, so no queue is using it.
+&& let Err(error) = unsafe { queue.dispatch.vk.reset_fences(&[submission.fence]) }
+    {
+        return debug_once!(?error, "our fence could not be reset");
+    }
+    lock(queue.in_flight).keep_spare(submission);
+}
+
+fn log_inserted_labels(batch: &mut StageBatch) {
+    for (time, name) in std::mem::take(&mut batch.inserted) {
+        let line = LogLine {
+            time,
+            severity: Severity::Verbose,
+            tag: "label",
+            text: batch.text.get(name).into(),
+        };
+        producer::publish_event(batch.epoch, Topic::Log, Event::Log(line));
+    }
 }

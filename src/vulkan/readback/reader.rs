@@ -8,16 +8,16 @@ use stagelight_driver::Family;
 use stagelight_format::timeline::{QueueInfo, StageBatch};
 use stagelight_runtime::clock::{GpuClock, Lifetime, QueueClock};
 
-use crate::device::Device;
-use crate::flight::{Item, Pending};
-use crate::replay::{Assembler, Counts};
+use crate::in_flight::{Item, Pending};
+use crate::replay::{Assembler, CounterResults};
+use crate::storage::Storage;
 
 pub struct Reader {
     pub assembler: Assembler,
     pub clock: QueueClock,
     /// Of the last timestamp that the queue has finished.
     pub last_slot: Option<(vk::QueryPool, u32)>,
-    family: u32,
+    family: Family,
     values: Vec<u64>,
     /// The same as they came from the GPU, if any are counts.
     words: Vec<u64>,
@@ -29,7 +29,7 @@ impl Reader {
             assembler: Assembler::new(info),
             last_slot: None,
             clock: QueueClock::new(family.valid_bits),
-            family: family.index,
+            family: *family,
             words: Vec::new(),
             values: Vec::new(),
         }
@@ -41,7 +41,7 @@ impl Reader {
     /// The device is live, and the item has finished.
     pub unsafe fn read(
         &mut self,
-        device: &Device,
+        storage: &Storage,
         clock: &mut GpuClock,
         pending: &mut Pending,
         finished: u64,
@@ -57,25 +57,26 @@ impl Reader {
         self.last_slot = submission.queries.last_slot().or(self.last_slot);
         let call = submission.call?;
         self.values.clear();
-        // SAFETY: the caller's promise.
-        unsafe {
-            if let Some(region) = &mut submission.results {
-                region.take_values(submission.queries.values, &mut self.values);
-            }
-            if let Some(ticket) = submission.ticket.take() {
-                self.values.resize(submission.queries.values as usize, 0);
-                device
-                    .host_reads
-                    .redeem(&device.vk, ticket, &mut self.values);
-            }
+        let value_count = submission.queries.values;
+        if let Some(region) = &mut submission.results {
+            // SAFETY: the device is live, and a finished submission no longer writes its region.
+            unsafe { region.take_values(value_count, &mut self.values) };
+        }
+        if let Some(host_read) = submission.host_read.take() {
+            self.values.resize(value_count as usize, 0);
+            // SAFETY: the device is live, and the submission that wrote the queries has finished.
+            unsafe { storage.host_reads.read_into(host_read, &mut self.values) };
         }
         let counted = self.set_counts_apart(&submission.queries.counts);
-        let counts = submission.collection.as_ref().map(|collection| Counts {
-            collection,
-            family: self.family,
-            runs_shaders: device.families[self.family as usize].copies_results,
-            words: &self.words,
-        });
+        let counts = submission
+            .collection
+            .as_ref()
+            .map(|collection| CounterResults {
+                collection,
+                family: self.family.index,
+                runs_shaders: self.family.copies_results,
+                words: &self.words,
+            });
         let life = Lifetime {
             submitted: call.time,
             finished,

@@ -1,5 +1,6 @@
 //! Where in a buffer the next command goes, and whether a query may go there.
 
+use ash::vk;
 use stagelight_format::timeline::MissingCause;
 
 use crate::objects::RenderPass;
@@ -9,15 +10,20 @@ pub struct Scope {
     /// `None` outside a render pass.
     pub view_mask: Option<u32>,
     /// Why no timestamp may go here, if so.
-    pub barred: Option<MissingCause>,
+    pub forbidden_by: Option<MissingCause>,
 }
 
 impl Scope {
     /// Without its view mask, we would not know how many slots a timestamp takes.
-    pub fn of_subpass(pass: Option<&RenderPass>, subpass: u32, secondaries_only: bool) -> Self {
+    pub fn of_subpass(
+        pass: Option<&RenderPass>,
+        subpass: u32,
+        contents: vk::SubpassContents,
+    ) -> Self {
+        let secondaries_only = contents == vk::SubpassContents::SECONDARY_COMMAND_BUFFERS;
         Self {
             view_mask: Some(pass.map_or(0, |pass| pass.view_mask(subpass))),
-            barred: match pass {
+            forbidden_by: match pass {
                 Some(_) => secondaries_only.then_some(MissingCause::SecondaryContents),
                 None => Some(MissingCause::InternalError),
             },

@@ -7,123 +7,131 @@
 use std::cell::Cell;
 
 use ash::vk::{self, Handle};
-use stagelight_driver::ffi::array;
 use stagelight_format::timeline::MissingCause;
-use stagelight_runtime::host::lock;
 use stagelight_runtime::host::panic::contain;
 
-use super::{CommandBuffer, Outline, Recorder, Recording};
-use crate::counters::Meter;
+use super::buffers::CommandBuffer;
+use super::recording::{BufferSummary, Recording};
+use super::state::CommandBufferState;
+use crate::counters::CounterQueries;
 use crate::replay::Mark;
-use crate::storage::Run;
+use crate::storage::QueryRange;
 
-pub unsafe extern "system" fn execute<const NEXT: usize>(
-    handle: vk::CommandBuffer,
-    count: u32,
-    buffers: *const vk::CommandBuffer,
+/// Adds secondaries to a buffer. `forward` passes some of them on to the next layer, and gets each
+/// exactly once.
+///
+/// # Safety
+/// The secondaries are live and executable.
+pub unsafe fn execute_secondaries(
+    state: &mut CommandBufferState,
+    buffers: &[vk::CommandBuffer],
+    forward: impl Fn(&[vk::CommandBuffer]),
 ) {
-    // SAFETY: valid usage.
-    let ((recorder, next), buffers) = unsafe {
-        let hooked = super::hooked::<vk::PFN_vkCmdExecuteCommands>(handle, NEXT);
-        (hooked, array(buffers, count))
-    };
     // The call is split only where a command of ours has to go between two secondaries.
     let forwarded = Cell::new(0);
     let forward_until = |end: usize| {
         let part = &buffers[forwarded.replace(end)..end];
         if !part.is_empty() {
-            // SAFETY: a part of the program's own call.
-            unsafe { next(handle, part.len() as u32, part.as_ptr()) };
+            forward(part);
         }
     };
-    if let Some(recorder) = recorder {
-        contain(|| {
-            recorder.metered(Meter::before_secondaries);
-            for (index, &secondary) in buffers.iter().enumerate() {
-                let forward = |inclusive| forward_until(index + usize::from(inclusive));
-                // SAFETY: valid usage: the secondary is live and executable.
-                unsafe { add_secondary(recorder, secondary, forward) };
-            }
-        });
-    }
+    contain(|| {
+        state.with_counters(CounterQueries::before_secondaries);
+        for (index, &secondary) in buffers.iter().enumerate() {
+            let forward = |through| match through {
+                Forward::Earlier => forward_until(index),
+                Forward::ThisToo => forward_until(index + 1),
+            };
+            // SAFETY: the caller guarantees that each secondary is live and executable.
+            unsafe { add_secondary(state, secondary, forward) };
+        }
+    });
     forward_until(buffers.len());
 }
 
-/// `forward` sends the secondaries before this one on their way, or with `true` this one too.
-///
+/// Which secondaries must have reached the next layer before our next command.
+enum Forward {
+    Earlier,
+    ThisToo,
+}
+
 /// # Safety
 /// `handle` is live and executable.
 unsafe fn add_secondary(
-    recorder: &mut Recorder,
+    state: &mut CommandBufferState,
     handle: vk::CommandBuffer,
-    forward: impl Fn(bool),
+    forward: impl Fn(Forward),
 ) {
     // SAFETY: the caller's promise.
     let Some(buffer) = (unsafe { CommandBuffer::of(handle) }) else {
-        return recorder.stop_timing(MissingCause::InternalError);
+        return state.stop_timing(MissingCause::InternalError);
     };
     // SAFETY: as above.
-    let outline = unsafe { buffer.outline() };
-    let recording = outline.recording.as_deref();
-    if outline.resumes {
-        recorder.resume();
-        recorder.scope.barred = Some(MissingCause::SuspendedPass);
+    let summary = unsafe { buffer.summary() };
+    let recording = summary.recording.as_deref();
+    if summary.resumes {
+        state.resume();
+        state.scope.forbidden_by = Some(MissingCause::SuspendedPass);
     }
-    recorder.outline.labels.then(outline.labels);
+    state.summary.labels.then(summary.labels);
     if recording.is_none() {
-        recorder.script().pass_over(outline.labels, outline.resumes);
+        state
+            .script()
+            .skip_uninstrumented(summary.labels, summary.resumes);
     }
-    let instrumented = recorder.level.is_some();
+    let instrumented = state.level.is_some();
     if !instrumented && recording.is_none() {
-        return follow_suspension(recorder, outline);
+        return follow_suspension(state, summary);
     }
 
     let script = recording
-        .filter(|_| outline.instrumented)
+        .filter(|_| summary.instrumented)
         .map(|it| &it.script);
     let is_empty = script.is_some_and(|script| script.is_at_start());
     let from_outside = instrumented && !script.is_some_and(|script| script.times_itself());
     // Where results cannot be copied, any timestamps are those of a secondary within it that is
     // not for simultaneous use, and so keeps it from running twice. So are any hardware counters.
-    let repeats = outline.repeats && recorder.pool.family.copies_results;
+    let repeats = summary.repeats && state.pool.family.copies_results;
     let sets_aside =
         recording.filter(|it| repeats && it.queries.values > 0 && !it.queries.has_hardware);
-    if sets_aside.is_some() || (from_outside && recorder.scope.barred.is_none()) {
-        forward(false);
+    if sets_aside.is_some() || (from_outside && state.scope.forbidden_by.is_none()) {
+        forward(Forward::Earlier);
     }
-    let start = from_outside.then(|| recorder.mark());
+    let start = from_outside.then(|| state.mark());
     if instrumented && !is_empty {
-        recorder.advance();
+        state.advance();
     }
     if let Some(child) = sets_aside {
         // SAFETY: a secondary that repeats is outside any pass, on a family that can reset.
-        unsafe { Run::record_resets(&recorder.device.vk, recorder.handle, &child.queries.resets) };
+        unsafe {
+            QueryRange::record_resets(&state.dispatch.vk, state.handle, &child.queries.resets)
+        };
     }
-    follow_suspension(recorder, outline);
-    if sets_aside.is_some() || (from_outside && recorder.scope.barred.is_none()) {
-        forward(true);
+    follow_suspension(state, summary);
+    if sets_aside.is_some() || (from_outside && state.scope.forbidden_by.is_none()) {
+        forward(Forward::ThisToo);
     }
 
-    let queries = &mut recorder.draft.queries;
+    let queries = &mut state.draft.queries;
     let first = match (sets_aside, recording) {
-        (Some(_), _) if outline.suspends => Mark::Missing(MissingCause::SuspendedPass),
-        (Some(_), _) if recorder.overlaps => Mark::Missing(MissingCause::SimultaneousUse),
+        (Some(_), _) if summary.suspends => Mark::Missing(MissingCause::SuspendedPass),
+        (Some(_), _) if state.overlaps => Mark::Missing(MissingCause::SimultaneousUse),
         (Some(child), _) => {
             // SAFETY: the secondary has just been forwarded, and has left no pass open.
-            unsafe { queries.save(recorder.handle, &child.queries) }.unwrap_or_else(Mark::Missing)
+            unsafe { queries.save(state.handle, &child.queries) }.unwrap_or_else(Mark::Missing)
         }
         (None, Some(child)) => queries.adopt(&child.queries),
         (None, None) => Mark::Start,
     };
     // After our copy, which must not count towards the stage that shares this timestamp.
-    let outside = start.map(|start| [start, recorder.mark()]);
+    let outside = start.map(|start| [start, state.mark()]);
 
     let Recording {
         script, children, ..
-    } = &mut recorder.draft;
+    } = &mut state.draft;
     let child = recording.map(|child| (children.len() as u32, &child.script, first));
-    children.extend(outline.recording.clone());
-    let name = lock(&buffer.name);
+    children.extend(summary.recording.clone());
+    let name = buffer.name();
     script.secondary(
         name.as_deref().unwrap_or("SecondaryBuffer"),
         handle.as_raw(),
@@ -132,10 +140,10 @@ unsafe fn add_secondary(
     );
 }
 
-fn follow_suspension(recorder: &mut Recorder, secondary: &Outline) {
+fn follow_suspension(state: &mut CommandBufferState, secondary: &BufferSummary) {
     if secondary.resumes || secondary.suspends {
-        recorder.outline.suspends = secondary.suspends;
-        recorder.scope.view_mask = None;
-        recorder.scope.barred = secondary.suspends.then_some(MissingCause::SuspendedPass);
+        state.summary.suspends = secondary.suspends;
+        state.scope.view_mask = None;
+        state.scope.forbidden_by = secondary.suspends.then_some(MissingCause::SuspendedPass);
     }
 }

@@ -42,13 +42,13 @@ pub(super) enum Entry {
     /// Draws since the last such entry, for the pass that is open when the buffer runs.
     Draws(u32),
     Secondary(Secondary),
-    Unseen(Unseen),
-    Count(Count),
+    Uninstrumented(Uninstrumented),
+    Counter(CounterEntry),
 }
 
 /// What the queries for counters did, for the stage that is being measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Count {
+pub enum CounterEntry {
     /// The next draw or dispatch is measured by itself.
     Work,
     /// One query for each view. `first` is among the back end's words in this buffer.
@@ -64,7 +64,7 @@ pub enum Count {
 
 /// What commands that were not instrumented do to the stages that are open across them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Unseen {
+pub(super) struct Uninstrumented {
     pub labels: LabelBalance,
     /// Whether they resume a pass, and so may end it and begin another.
     pub resumes: bool,

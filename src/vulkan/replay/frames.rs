@@ -30,7 +30,7 @@ pub struct FrameEnd {
 }
 
 #[derive(Debug)]
-struct Track {
+struct FrameTrack {
     info: Arc<QueueInfo>,
     /// The run of tracing to which `start` belongs.
     since: Epoch,
@@ -41,27 +41,27 @@ struct Track {
 
 /// One device's frames.
 #[derive(Debug, Default)]
-pub struct FrameBook {
-    tracks: Vec<Track>,
+pub struct PendingFrames {
+    tracks: Vec<FrameTrack>,
     /// For each queue, the id below which all its stages have finished.
     finished: FxHashMap<u64, (Arc<QueueInfo>, u64)>,
     /// Present once a session has wanted counters for each frame.
     pub sums: Option<FrameSums>,
 }
 
-impl FrameBook {
+impl PendingFrames {
     pub fn has_finished(&self, work: Work) -> bool {
         has_finished(&self.finished, work)
     }
 
     /// Begins a track's first frame at `start`, unless one is under way. Returns its index.
     pub fn open(&mut self, info: &Arc<QueueInfo>, since: Epoch, start: (u64, bool)) -> usize {
-        let is_it = |it: &Track| Arc::ptr_eq(&it.info, info) && it.since == since;
+        let is_it = |it: &FrameTrack| Arc::ptr_eq(&it.info, info) && it.since == since;
         self.tracks.iter().position(is_it).unwrap_or_else(|| {
-            let in_use = |it: &Track| Arc::strong_count(&it.info) > 1 && it.since == since;
+            let in_use = |it: &FrameTrack| Arc::strong_count(&it.info) > 1 && it.since == since;
             self.tracks
                 .retain(|it| in_use(it) || !it.pending.is_empty());
-            self.tracks.push(Track {
+            self.tracks.push(FrameTrack {
                 info: info.clone(),
                 since,
                 start,
@@ -159,7 +159,7 @@ fn has_finished(finished: &FxHashMap<u64, (Arc<QueueInfo>, u64)>, work: Work) ->
     queue.is_some_and(|&(_, below)| work.stage < below)
 }
 
-impl Track {
+impl FrameTrack {
     fn slice(&mut self, frame: FrameEnd) -> StageBatch {
         let (start, guessed) = self.start;
         let end = frame.time.max(start);

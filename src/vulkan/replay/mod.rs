@@ -12,10 +12,12 @@ mod label_depth;
 mod script;
 mod signals;
 
-pub use assemble::{Assembler, Counts, Execution, Recorded, Span, StuckStage, UNNAMED_BUFFER};
-pub use entry::{Count, Mark, Subject};
+pub use assemble::{
+    Assembler, CounterResults, Execution, Recorded, Span, StuckStage, UNNAMED_BUFFER,
+};
+pub use entry::{CounterEntry, Mark, Subject};
 pub use frame_sums::FrameSums;
-pub use frames::{FrameBook, FrameEnd};
+pub use frames::{FrameEnd, PendingFrames};
 pub use label_depth::{LabelBalance, LabelDepth, Resync};
-pub use script::{Counted, Script};
-pub use signals::{Signaller, Signals, Wait, Work};
+pub use script::{CounterLayout, Script};
+pub use signals::{SignalHistory, Signaller, Wait, Work};

@@ -10,12 +10,12 @@ use stagelight_format::counters::BackEnd;
 use stagelight_format::limits;
 use stagelight_format::timeline::{Kind, Level, StageCounts, TextStore};
 
-use super::entry::{Entry, Secondary, Unseen};
-use super::{Count, LabelBalance, Mark, Subject};
+use super::entry::{Entry, Secondary, Uninstrumented};
+use super::{CounterEntry, LabelBalance, Mark, Subject};
 
 /// Of a buffer that holds queries for counters.
 #[derive(Clone, Copy, Debug)]
-pub struct Counted {
+pub struct CounterLayout {
     /// That of the collection which they are for.
     pub layout: u64,
     pub disturbs_timing: bool,
@@ -35,18 +35,18 @@ pub struct Script {
     /// Draws that are yet to be added to `draws` and `omitted`.
     hidden_draws: u64,
     /// Since the last entry.
-    unseen: Unseen,
+    unseen: Uninstrumented,
     /// Of the whole buffer, for when its entries are lost.
     pub(super) labels: LabelBalance,
     /// Stages too fine for the level that it was recorded at. A later session may want them.
     pub(super) omitted: StageCounts,
     /// The stages that end in this buffer and its secondaries.
-    census: StageCounts,
+    stage_counts: StageCounts,
     /// The stages that begin in them.
     pub(super) openings: u64,
     pub(super) overflowed: bool,
     pub(super) timestamps_requested: u64,
-    pub counted: Option<Counted>,
+    pub counted: Option<CounterLayout>,
 }
 
 impl Script {
@@ -62,8 +62,8 @@ impl Script {
         };
     }
 
-    pub fn census(&self) -> StageCounts {
-        self.census
+    pub fn stage_counts(&self) -> StageCounts {
+        self.stage_counts
     }
 
     #[inline]
@@ -91,16 +91,16 @@ impl Script {
 
     /// Writes the lazy first timestamp, if it is still due.
     #[inline]
-    pub fn settle(&mut self, write: impl FnOnce() -> Mark) {
+    pub fn write_first_timestamp(&mut self, write: impl FnOnce() -> Mark) {
         if self.is_at_start() {
             self.here = None;
-            self.start = self.pin(write);
+            self.start = self.ensure_mark(write);
         }
     }
 
     /// Makes sure that the current position has a mark.
     #[inline(always)]
-    pub fn pin(&mut self, write: impl FnOnce() -> Mark) -> Mark {
+    pub fn ensure_mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
         if let Some(mark) = self.here {
             return mark;
         }
@@ -113,12 +113,12 @@ impl Script {
     #[inline(always)]
     pub fn mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
         self.timestamps_requested += 1;
-        self.pin(write)
+        self.ensure_mark(write)
     }
 
     /// [`Self::mark`] and [`Self::advance`] in one, if the position has a timestamp already.
     #[inline(always)]
-    pub fn leave_timestamp(&mut self) -> Option<Mark> {
+    pub fn take_mark_and_advance(&mut self) -> Option<Mark> {
         let mark = self.here.take_if(|it| matches!(it, Mark::Timestamp(_)))?;
         self.timestamps_requested += 1;
         Some(mark)
@@ -127,7 +127,7 @@ impl Script {
     /// To be called before a command that moves the position.
     #[inline]
     pub fn advance(&mut self, write: impl FnOnce() -> Mark) {
-        self.settle(write);
+        self.write_first_timestamp(write);
         self.here = None;
     }
 
@@ -152,24 +152,24 @@ impl Script {
 
     /// Follows commands that get no entry, because their buffer is not instrumented.
     #[inline]
-    pub fn pass_over(&mut self, labels: LabelBalance, resumes: bool) {
+    pub fn skip_uninstrumented(&mut self, labels: LabelBalance, resumes: bool) {
         self.unseen.labels.then(labels);
         self.unseen.resumes |= resumes;
     }
 
     #[inline(always)]
     pub fn work(&mut self, subject: Subject, bounds: [Mark; 2]) {
-        self.census.count(subject.kind.level());
+        self.stage_counts.count(subject.kind.level());
         self.push(Entry::Work(subject, bounds));
     }
 
-    pub fn count(&mut self, count: Count) {
-        self.push(Entry::Count(count));
+    pub fn count(&mut self, count: CounterEntry) {
+        self.push(Entry::Counter(count));
     }
 
     /// For what need not be said twice in a row.
-    pub fn count_once(&mut self, count: Count) {
-        if !matches!(self.entries.last(), Some(Entry::Count(last)) if *last == count) {
+    pub fn count_once(&mut self, count: CounterEntry) {
+        if !matches!(self.entries.last(), Some(Entry::Counter(last)) if *last == count) {
             self.count(count);
         }
     }
@@ -180,7 +180,7 @@ impl Script {
     }
 
     pub fn close_label(&mut self, at: Mark) {
-        self.census.count(Level::Pass);
+        self.stage_counts.count(Level::Pass);
         self.push(Entry::CloseLabel(at));
     }
 
@@ -198,7 +198,7 @@ impl Script {
     }
 
     pub fn close_pass(&mut self, at: Mark) {
-        self.census.count(Level::Pass);
+        self.stage_counts.count(Level::Pass);
         self.flush_draws();
         self.push(Entry::ClosePass(at));
     }
@@ -212,9 +212,9 @@ impl Script {
         child: Option<(u32, &Self, Mark)>,
         outside: Option<[Mark; 2]>,
     ) {
-        self.census.count(Level::Pass);
+        self.stage_counts.count(Level::Pass);
         if let Some((_, script, _)) = child {
-            self.census += script.census;
+            self.stage_counts += script.stage_counts;
             self.openings += script.openings;
         }
         // The secondary may end the pass that the draws so far belong to.
@@ -233,7 +233,7 @@ impl Script {
     /// yet be submitted between a suspended pass and its resumption.
     pub fn finish(&mut self, write: impl FnOnce() -> Mark) {
         self.flush_draws();
-        self.end = self.pin(write);
+        self.end = self.ensure_mark(write);
     }
 
     /// The last call, also for a buffer that is not instrumented. `labels` covers all of it.
@@ -243,9 +243,9 @@ impl Script {
     }
 
     fn flush_unseen(&mut self) {
-        if self.unseen != Unseen::default() {
+        if self.unseen != Uninstrumented::default() {
             let unseen = std::mem::take(&mut self.unseen);
-            self.push(Entry::Unseen(unseen));
+            self.push(Entry::Uninstrumented(unseen));
         }
     }
 
@@ -270,7 +270,7 @@ impl Script {
             self.overflow();
         } else {
             self.entries.push(entry);
-            self.overflowed = self.census.total() > limits::STAGES_PER_BUFFER as u64;
+            self.overflowed = self.stage_counts.total() > limits::STAGES_PER_BUFFER as u64;
         }
     }
 

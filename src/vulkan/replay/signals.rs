@@ -109,7 +109,7 @@ impl Wait {
 
 /// One device's semaphores and fences, by handle.
 #[derive(Debug, Default)]
-pub struct Signals {
+pub struct SignalHistory {
     since: Epoch,
     /// These two are kept even with no session: neither can be asked for later.
     timelines: FxHashMap<u64, Arc<Timeline>>,
@@ -118,7 +118,7 @@ pub struct Signals {
     fences: FxHashMap<u64, Work>,
 }
 
-impl Signals {
+impl SignalHistory {
     /// Forgets the signals from before a time in which none were followed.
     pub fn followed_since(&mut self, since: Epoch) -> &mut Self {
         if std::mem::replace(&mut self.since, since) != since {
@@ -201,7 +201,7 @@ mod tests {
 
     #[test]
     fn a_timeline_wait_is_ended_by_the_first_signal_to_reach_its_value() {
-        let mut signals = Signals::default();
+        let mut signals = SignalHistory::default();
         signals.add_timeline(1, 0);
         let early = signals.wait(1, 4);
         assert_eq!(early.signaller(), Signaller::Unknown);
@@ -213,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_shared_timelines_wait_is_not_put_down_to_our_next_signal() {
-        let mut signals = Signals::default();
+        let mut signals = SignalHistory::default();
         signals.add_timeline(1, 0);
         signals.share(1);
         signals.signal(1, 3, work(30));
@@ -223,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_signal_that_was_missed_is_not_put_down_to_a_later_one() {
-        let mut signals = Signals::default();
+        let mut signals = SignalHistory::default();
         signals.add_timeline(1, 0);
         signals.signal(2, 0, work(1));
         signals.followed_since(7).signal(1, 9, work(90));

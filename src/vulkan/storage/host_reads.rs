@@ -7,21 +7,24 @@
 use std::sync::Mutex;
 
 use ash::vk;
+use stagelight_driver::Family;
 use stagelight_format::counters::readings::UNAVAILABLE;
 use stagelight_runtime::host::lock;
 
-use super::{Run, Source};
+use super::range::QueryRange;
+use super::source::ValueSource;
+use crate::log::debug_once;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket(u64);
+pub struct HostReadId(u64);
 
 struct Read {
-    ticket: Ticket,
+    id: HostReadId,
     parts: Vec<Part>,
 }
 
 struct Part {
-    run: Run,
+    range: QueryRange,
     /// How many hardware counters each query has. `None` for timestamps.
     counters: Option<u32>,
     /// The place of its first value among the submission's.
@@ -30,45 +33,63 @@ struct Part {
     values: Option<Vec<u64>>,
 }
 
+/// The reads that one device's submissions await.
+pub struct HostReads {
+    vk: ash::Device,
+    awaited: Mutex<AwaitedReads>,
+}
+
 #[derive(Default)]
-pub struct HostReads(Mutex<(u64, Vec<Read>)>);
+struct AwaitedReads {
+    last_id: u64,
+    reads: Vec<Read>,
+}
 
 impl HostReads {
+    pub fn new(vk: ash::Device) -> Self {
+        Self {
+            vk,
+            awaited: Mutex::default(),
+        }
+    }
     /// `copied` tells whether the GPU copies the timestamps among `sources`.
-    pub fn expect(&self, sources: &[Source], copied: bool) -> Ticket {
+    pub fn expect(&self, sources: &[ValueSource], family: &Family) -> HostReadId {
         let mut next = 0;
         let parts = sources.iter().filter_map(|&source| {
             let first = next;
             next += source.count() as usize;
-            let (run, counters) = match source {
-                Source::Slots(run) if !copied => (run, None),
-                Source::Hardware(run, counters) => (run, Some(counters)),
+            let (range, counters) = match source {
+                ValueSource::Slots(range) if !family.copies_results => (range, None),
+                ValueSource::Hardware(range, counters) => (range, Some(counters)),
                 _ => return None,
             };
             Some(Part {
-                run,
+                range,
                 counters,
                 first,
                 values: None,
             })
         });
-        let (issued, reads) = &mut *lock(&self.0);
-        *issued += 1;
-        let (ticket, parts) = (Ticket(*issued), parts.collect());
-        reads.push(Read { ticket, parts });
-        ticket
+        let mut awaited = lock(&self.awaited);
+        awaited.last_id += 1;
+        let id = HostReadId(awaited.last_id);
+        awaited.reads.push(Read {
+            id,
+            parts: parts.collect(),
+        });
+        id
     }
 
     /// Reads every awaited value within `resets`. It does not wait.
     ///
     /// # Safety
     /// The device is live, and the work that last wrote those slots has finished.
-    pub unsafe fn rescue(&self, vk: &ash::Device, resets: &[Run]) {
-        let reads = &mut lock(&self.0).1;
+    pub unsafe fn save_before_reset(&self, resets: &[QueryRange]) {
+        let reads = &mut lock(&self.awaited).reads;
         for part in reads.iter_mut().flat_map(|read| &mut read.parts) {
-            if part.values.is_none() && resets.iter().any(|reset| reset.overlaps(part.run)) {
+            if part.values.is_none() && resets.iter().any(|reset| reset.overlaps(part.range)) {
                 // SAFETY: the caller's promise.
-                part.values = Some(unsafe { fetch(vk, part.run, part.counters) });
+                part.values = Some(unsafe { fetch(&self.vk, part.range, part.counters) });
             }
         }
     }
@@ -77,23 +98,23 @@ impl HostReads {
     ///
     /// # Safety
     /// The device is live, and the ticket's submission has finished.
-    pub unsafe fn redeem(&self, vk: &ash::Device, ticket: Ticket, into: &mut [u64]) {
+    pub unsafe fn read_into(&self, id: HostReadId, into: &mut [u64]) {
         // The lock is held while reading, so that nobody resets these slots meanwhile.
-        let reads = &mut lock(&self.0).1;
-        for read in reads.extract_if(.., |read| read.ticket == ticket) {
+        let reads = &mut lock(&self.awaited).reads;
+        for read in reads.extract_if(.., |read| read.id == id) {
             for mut part in read.parts {
                 // SAFETY: the caller's promise.
                 let values = part
                     .values
                     .take()
-                    .unwrap_or_else(|| unsafe { fetch(vk, part.run, part.counters) });
+                    .unwrap_or_else(|| unsafe { fetch(&self.vk, part.range, part.counters) });
                 into[part.first..][..values.len()].copy_from_slice(&values);
             }
         }
     }
 
-    pub fn cancel(&self, ticket: Ticket) {
-        lock(&self.0).1.retain(|read| read.ticket != ticket);
+    pub fn cancel(&self, id: HostReadId) {
+        lock(&self.awaited).reads.retain(|read| read.id != id);
     }
 }
 
@@ -102,31 +123,37 @@ impl HostReads {
 ///
 /// # Safety
 /// The device is live.
-pub unsafe fn fetch(vk: &ash::Device, run: Run, counters: Option<u32>) -> Vec<u64> {
+pub unsafe fn fetch(vk: &ash::Device, range: QueryRange, counters: Option<u32>) -> Vec<u64> {
     let (width, blank, flags) = match counters {
         Some(counters) => (counters, UNAVAILABLE, vk::QueryResultFlags::empty()),
         None => (1, 0, vk::QueryResultFlags::TYPE_64),
     };
-    let mut values = vec![blank; (run.count * width) as usize];
-    let (size, data) = (size_of_val(&values[..]), values.as_mut_ptr().cast());
-    let (get, stride) = (vk.fp_v1_0().get_query_pool_results, u64::from(width) * 8);
+    let mut values = vec![blank; (range.count * width) as usize];
+    let size = size_of_val(&values[..]);
+    let data = values.as_mut_ptr().cast();
+    let stride = u64::from(width) * 8;
+    let get = vk.fp_v1_0().get_query_pool_results;
     // SAFETY: the caller's promise, and there is room for the run.
-    match unsafe {
+    let result = unsafe {
         get(
             vk.handle(),
-            run.pool,
-            run.first,
-            run.count,
+            range.pool,
+            range.first,
+            range.count,
             size,
             data,
             stride,
             flags,
         )
-    } {
+    };
+    match result {
         vk::Result::SUCCESS => {}
         // Counters that are not ready may have been written all the same.
         vk::Result::NOT_READY if counters.is_none() => {}
-        _ => values.fill(blank),
+        error => {
+            debug_once!(?error, "the host could not read query results");
+            values.fill(blank);
+        }
     }
     values
 }

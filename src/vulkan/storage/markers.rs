@@ -4,16 +4,18 @@ use ash::vk;
 use rustc_hash::FxHashMap;
 use stagelight_runtime::host::lock;
 
-use super::{Region, Run, Storage};
+use super::Storage;
+use super::range::QueryRange;
+use super::results::Region;
 
 /// The words of each pool's slots.
 #[derive(Default)]
 pub struct Markers(FxHashMap<vk::QueryPool, Region>);
 
 impl Markers {
-    fn words(&mut self, run: Run) -> Option<impl Iterator<Item = *mut u32> + use<>> {
-        let first = self.0.get_mut(&run.pool)?.memory().cast::<u32>();
-        Some(run.slots().map(move |it| first.wrapping_add(it as usize)))
+    fn words(&mut self, range: QueryRange) -> Option<impl Iterator<Item = *mut u32> + use<>> {
+        let first = self.0.get_mut(&range.pool)?.memory().cast::<u32>();
+        Some(range.slots().map(move |it| first.wrapping_add(it as usize)))
     }
 }
 
@@ -34,10 +36,14 @@ impl Storage {
     /// # Safety
     /// The device is live.
     #[inline]
-    pub unsafe fn clear_markers(&self, runs: &[Run]) {
+    pub unsafe fn clear_markers(&self, ranges: &[QueryRange]) {
         if let Some(markers) = &self.markers {
             let mut markers = lock(markers);
-            for word in runs.iter().filter_map(|&run| markers.words(run)).flatten() {
+            for word in ranges
+                .iter()
+                .filter_map(|&range| markers.words(range))
+                .flatten()
+            {
                 // SAFETY: the caller's promise, and the region has a word for each slot.
                 unsafe { word.write_volatile(0) };
             }
@@ -48,11 +54,11 @@ impl Storage {
     ///
     /// # Safety
     /// The device is live.
-    pub unsafe fn read_markers(&self, runs: &[Run]) -> Option<Vec<bool>> {
+    pub unsafe fn read_markers(&self, ranges: &[QueryRange]) -> Option<Vec<bool>> {
         let (mut markers, mut set) = (lock(self.markers.as_ref()?), Vec::new());
-        for &run in runs {
+        for &range in ranges {
             // SAFETY: the caller's promise, and the region has a word for each slot.
-            set.extend((markers.words(run)?).map(|word| unsafe { word.read_volatile() } != 0));
+            set.extend((markers.words(range)?).map(|word| unsafe { word.read_volatile() } != 0));
         }
         Some(set)
     }

@@ -6,13 +6,26 @@ use std::sync::Arc;
 use ash::vk;
 use stagelight_format::timeline::MissingCause;
 
-use super::{Block, Format, Loan, Region, Run, Source, Storage};
+use super::Storage;
+use super::counter_pools::{CounterSlots, PoolFormat};
+use super::range::QueryRange;
+use super::results::Region;
+use super::slots::Block;
+use super::source::ValueSource;
 use crate::replay::Mark;
+
+/// What becomes of the query slots when their timestamps are forgotten.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Slots {
+    /// About as many are kept as were last needed, so that the next use takes no lock.
+    Keep,
+    Release,
+}
 
 pub struct Queries {
     storage: Arc<Storage>,
     /// Whether the slots must come already reset, and so serve only once.
-    borrowed: bool,
+    needs_reset_slots: bool,
     blocks: Vec<Block>,
     /// Counted across `blocks`.
     next_slot: u32,
@@ -20,24 +33,24 @@ pub struct Queries {
     room: u32,
     regions: Vec<Region>,
     /// The slots to reset before each execution.
-    pub resets: Vec<Run>,
+    pub resets: Vec<QueryRange>,
     /// In the order of their values.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ValueSource>,
     pub values: u32,
     /// Which of the values are counts, and not timestamps.
     pub counts: Vec<Range<u32>>,
     /// Whether any of the resets is of a hardware counter's query.
     pub has_hardware: bool,
-    loans: Vec<Loan>,
+    counter_slots: Vec<CounterSlots>,
     /// So many resets and sources are no longer merged with later ones.
     sealed: (usize, usize),
 }
 
 impl Queries {
-    pub fn new(storage: Arc<Storage>, borrowed: bool) -> Self {
+    pub fn new(storage: Arc<Storage>, needs_reset_slots: bool) -> Self {
         Self {
             storage,
-            borrowed,
+            needs_reset_slots,
             blocks: Vec::new(),
             next_slot: 0,
             room: 0,
@@ -47,18 +60,18 @@ impl Queries {
             values: 0,
             counts: Vec::new(),
             has_hardware: false,
-            loans: Vec::new(),
+            counter_slots: Vec::new(),
             sealed: (0, 0),
         }
     }
 
     /// Forgets every timestamp. With `keep`, it holds on to as many slots as it last needed.
-    pub fn clear(&mut self, keep: bool) {
+    pub fn clear(&mut self, slots: Slots) {
         let needed = self.next_slot.div_ceil(Block::SLOTS) as usize;
         // Borrowed slots are scarce, and the rest of the last block is still reset.
         let (spent, next_slot) = match self.next_slot {
-            _ if !keep => (self.blocks.len(), 0),
-            used if self.borrowed => ((used / Block::SLOTS) as usize, used % Block::SLOTS),
+            _ if slots == Slots::Release => (self.blocks.len(), 0),
+            used if self.needs_reset_slots => ((used / Block::SLOTS) as usize, used % Block::SLOTS),
             _ if self.blocks.len() > 2 * needed + 1 => (self.blocks.len(), 0),
             _ => (0, 0),
         };
@@ -69,55 +82,64 @@ impl Queries {
         self.resets.clear();
         self.sources.clear();
         self.counts.clear();
-        self.loans.clear();
-        (self.has_hardware, self.room) = (false, 0);
-        (self.next_slot, self.values, self.sealed) = (next_slot, 0, (0, 0));
+        self.counter_slots.clear();
+        self.has_hardware = false;
+        self.room = 0;
+        self.next_slot = next_slot;
+        self.values = 0;
+        self.sealed = (0, 0);
     }
 
     /// Finds a slot for one timestamp. Under multiview it takes one per view, and the first counts.
     #[inline(always)]
-    pub fn allocate(&mut self, views: u32) -> Result<(Run, Mark), MissingCause> {
-        let lasts = (self.resets.last_mut(), self.sources.last_mut());
-        let (1, 1.., (Some(reset), Some(Source::Slots(run)))) = (views, self.room, lasts) else {
-            return self.begin_run(views);
+    pub fn allocate(&mut self, views: u32) -> Result<(QueryRange, Mark), MissingCause> {
+        let (1, 1.., Some(reset), Some(ValueSource::Slots(range))) = (
+            views,
+            self.room,
+            self.resets.last_mut(),
+            self.sources.last_mut(),
+        ) else {
+            return self.begin_range(views);
         };
-        let slot = Run {
-            first: run.first + run.count,
+        let slot = QueryRange {
+            first: range.first + range.count,
             count: 1,
-            ..*run
+            ..*range
         };
-        (reset.count, run.count) = (reset.count + 1, run.count + 1);
-        (self.room, self.next_slot) = (self.room - 1, self.next_slot + 1);
+        reset.count += 1;
+        range.count += 1;
+        self.room -= 1;
+        self.next_slot += 1;
         self.values += 1;
         Ok((slot, Mark::Timestamp(self.values - 1)))
     }
 
     #[inline(never)]
-    fn begin_run(&mut self, views: u32) -> Result<(Run, Mark), MissingCause> {
+    fn begin_range(&mut self, views: u32) -> Result<(QueryRange, Mark), MissingCause> {
         if self.next_slot % Block::SLOTS + views > Block::SLOTS {
             self.next_slot = self.next_slot.next_multiple_of(Block::SLOTS);
         }
         let index = (self.next_slot / Block::SLOTS) as usize;
         if index == self.blocks.len() {
-            self.blocks.push(if self.borrowed {
-                self.storage.take_clean_block()?
+            self.blocks.push(if self.needs_reset_slots {
+                self.storage.take_reset_block()?
             } else {
                 self.storage.take_block()?
             });
         }
-        let block = self.blocks[index].run();
-        let slot = Run {
+        let block = self.blocks[index].range();
+        let slot = QueryRange {
             first: block.first + self.next_slot % Block::SLOTS,
             count: 1,
             ..block
         };
         self.next_slot += views;
-        self.add_reset(Run {
+        self.add_reset(QueryRange {
             count: views,
             ..slot
         });
         let mark = Mark::Timestamp(self.values);
-        self.add_source(Source::Slots(slot));
+        self.add_source(ValueSource::Slots(slot));
         if views == 1 {
             self.room = self.next_slot.next_multiple_of(Block::SLOTS) - self.next_slot;
         }
@@ -127,26 +149,27 @@ impl Queries {
     /// That of the last timestamp.
     pub fn last_slot(&self) -> Option<(vk::QueryPool, u32)> {
         self.sources.iter().rev().find_map(|source| match source {
-            Source::Slots(run) => Some((run.pool, run.first + run.count - 1)),
+            ValueSource::Slots(range) => Some((range.pool, range.first + range.count - 1)),
             _ => None,
         })
     }
 
     /// Takes over the queries of counters. Returns the place of their first value.
-    pub fn add_loan(&mut self, loan: Loan) -> u32 {
-        let (first, width) = (self.values, loan.bank.width());
-        let is_hardware = matches!(loan.bank.format, Format::Hardware { .. });
-        for &run in &loan.runs {
+    pub fn add_counter_slots(&mut self, slots: CounterSlots) -> u32 {
+        let first = self.values;
+        let width = slots.pools.width();
+        let is_hardware = matches!(slots.pools.format, PoolFormat::Hardware { .. });
+        for &range in &slots.ranges {
             self.has_hardware |= is_hardware;
-            self.add_reset(run);
+            self.add_reset(range);
             self.add_source(if is_hardware {
-                Source::Hardware(run, width)
+                ValueSource::Hardware(range, width)
             } else {
-                Source::Statistics(run, width)
+                ValueSource::Statistics(range, width)
             });
         }
         self.counts.push(first..self.values);
-        self.loans.push(loan);
+        self.counter_slots.push(slots);
         first
     }
 
@@ -169,15 +192,15 @@ impl Queries {
 
     pub fn adopt_resets(&mut self, other: &Self) {
         self.has_hardware |= other.has_hardware;
-        for &run in &other.resets {
-            self.add_reset(run);
+        for &range in &other.resets {
+            self.add_reset(range);
         }
     }
 
     /// Records a copy of another's values into memory of our own. Returns the mark of its first.
     ///
     /// # Safety
-    /// As for [`Source::record_copies`].
+    /// As for [`ValueSource::record_copies`].
     pub unsafe fn save(
         &mut self,
         buffer: vk::CommandBuffer,
@@ -185,9 +208,9 @@ impl Queries {
     ) -> Result<Mark, MissingCause> {
         let region = self.storage.take_scratch_region(other.values)?;
         // SAFETY: the caller's promise, and the region has room.
-        unsafe { Source::record_copies(&self.storage.vk, buffer, &other.sources, &region, 0) };
+        unsafe { ValueSource::record_copies(&self.storage.vk, buffer, &other.sources, &region, 0) };
         let first = self.make_room_for(other);
-        self.add_source(Source::Saved {
+        self.add_source(ValueSource::Saved {
             buffer: region.buffer,
             offset: region.offset,
             count: other.values,
@@ -204,20 +227,20 @@ impl Queries {
     }
 
     #[inline]
-    pub fn add_reset(&mut self, run: Run) {
+    pub fn add_reset(&mut self, range: QueryRange) {
         self.room = 0;
         let last = self.resets[self.sealed.0..].last_mut();
-        if !last.is_some_and(|last| last.absorb(run)) {
-            self.resets.push(run);
+        if !last.is_some_and(|last| last.absorb(range)) {
+            self.resets.push(range);
         }
     }
 
     #[inline]
-    fn add_source(&mut self, source: Source) {
+    fn add_source(&mut self, source: ValueSource) {
         self.room = 0;
         self.values += source.count();
         let merged = match (self.sources[self.sealed.1..].last_mut(), source) {
-            (Some(Source::Slots(last)), Source::Slots(run)) => last.absorb(run),
+            (Some(ValueSource::Slots(last)), ValueSource::Slots(range)) => last.absorb(range),
             _ => false,
         };
         if !merged {
@@ -228,6 +251,6 @@ impl Queries {
 
 impl Drop for Queries {
     fn drop(&mut self) {
-        self.clear(false);
+        self.clear(Slots::Release);
     }
 }

@@ -7,6 +7,7 @@ use stagelight_format::timeline::MissingCause;
 use stagelight_runtime::host::lock;
 
 use super::Storage;
+use crate::log::debug_once;
 
 const SMALLEST_REGION: u32 = 32;
 /// Smaller regions are cut from allocations of this many values.
@@ -124,14 +125,17 @@ impl Storage {
     ) -> Result<Region, MissingCause> {
         let mut chunk = Default::default();
         // SAFETY: storage is only asked during the program's calls on its device.
-        let Ok(values) = (unsafe { self.create_chunk(capacity, &mut chunk) }) else {
+        let created = unsafe { self.create_chunk(capacity, &mut chunk) };
+        let (buffer, _) = chunk;
+        let Ok(values) = created else {
+            debug_once!(result = ?created, "memory for query results could not be had");
             // SAFETY: nothing has used the part that was made.
             unsafe { destroy_chunk(&self.vk, chunk) };
             return Err(MissingCause::OutOfMemory);
         };
         chunks.push(chunk);
         Ok(Region {
-            buffer: chunk.0,
+            buffer,
             offset: 0,
             capacity,
             values,

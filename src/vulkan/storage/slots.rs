@@ -6,11 +6,13 @@ use ash::vk;
 use stagelight_format::timeline::MissingCause;
 use stagelight_runtime::host::lock;
 
-use super::{Run, Storage};
+use super::Storage;
+use super::range::QueryRange;
+use crate::log::debug_once;
 
 const BLOCKS_PER_POOL: u32 = 64;
 /// How many blocks are kept reset for families that cannot reset their own.
-const CLEAN_STOCK: usize = 64;
+const RESET_RESERVE: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
@@ -23,8 +25,8 @@ impl Block {
     /// The most that one timestamp can take: one for each of 32 views, twice.
     pub const SLOTS: u32 = 64;
 
-    pub fn run(self) -> Run {
-        Run {
+    pub fn range(self) -> QueryRange {
+        QueryRange {
             pool: self.pool,
             first: self.first,
             count: Self::SLOTS,
@@ -33,25 +35,36 @@ impl Block {
     }
 }
 
+/// Whether the GPU has executed a submission, and so the resets in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Executed {
+    Yes,
+    No,
+}
+
 #[derive(Default)]
-pub struct Slots {
+pub struct BlockAllocator {
     pools: Vec<vk::QueryPool>,
     free: Vec<Block>,
     /// Free, and known to have been reset.
-    clean: Vec<Block>,
-    being_cleaned: usize,
+    reset_blocks: Vec<Block>,
+    being_reset: usize,
 }
 
-impl Slots {
+impl BlockAllocator {
     fn take(&mut self, storage: &Storage) -> Result<Block, MissingCause> {
         if self.free.is_empty() {
-            let (vk, count) = (&storage.vk, BLOCKS_PER_POOL * Block::SLOTS);
+            let vk = &storage.vk;
+            let count = BLOCKS_PER_POOL * Block::SLOTS;
             let info = vk::QueryPoolCreateInfo::default()
                 .query_type(vk::QueryType::TIMESTAMP)
                 .query_count(count);
             // SAFETY: storage is only asked during the program's calls on its device.
             let pool = unsafe { vk.create_query_pool(&info, None) };
-            let pool = pool.map_err(|_| MissingCause::OutOfMemory)?;
+            let pool = pool.map_err(|error| {
+                debug_once!(?error, "a pool of timestamp queries could not be created");
+                MissingCause::OutOfMemory
+            })?;
             self.pools.push(pool);
             if let Some(reset) = storage.reset_on_host {
                 // SAFETY: the feature is enabled, and the pool is new.
@@ -84,9 +97,9 @@ impl Storage {
         lock(&self.slots).take(self)
     }
 
-    pub fn take_clean_block(&self) -> Result<Block, MissingCause> {
+    pub fn take_reset_block(&self) -> Result<Block, MissingCause> {
         lock(&self.slots)
-            .clean
+            .reset_blocks
             .pop()
             .ok_or(MissingCause::NoQueryReset)
     }
@@ -98,22 +111,22 @@ impl Storage {
     }
 
     /// Fills `blocks` with some for the caller to reset, if the clean stock is running low.
-    pub fn take_for_cleaning(&self, blocks: &mut Vec<Block>) {
-        if self.lends_resets {
+    pub fn take_blocks_to_reset(&self, blocks: &mut Vec<Block>) {
+        if self.resets_for_other_families {
             let mut slots = lock(&self.slots);
-            if slots.clean.len() + slots.being_cleaned <= CLEAN_STOCK / 2 {
-                blocks.extend((0..CLEAN_STOCK).map_while(|_| slots.take(self).ok()));
-                slots.being_cleaned += blocks.len();
+            if slots.reset_blocks.len() + slots.being_reset <= RESET_RESERVE / 2 {
+                blocks.extend((0..RESET_RESERVE).map_while(|_| slots.take(self).ok()));
+                slots.being_reset += blocks.len();
             }
         }
     }
 
-    pub fn return_from_cleaning(&self, blocks: &mut Vec<Block>, were_reset: bool) {
+    pub fn return_reset_blocks(&self, blocks: &mut Vec<Block>, executed: Executed) {
         if !blocks.is_empty() {
             let mut slots = lock(&self.slots);
-            slots.being_cleaned = slots.being_cleaned.saturating_sub(blocks.len());
-            let list = if were_reset {
-                &mut slots.clean
+            slots.being_reset = slots.being_reset.saturating_sub(blocks.len());
+            let list = if executed == Executed::Yes {
+                &mut slots.reset_blocks
             } else {
                 &mut slots.free
             };

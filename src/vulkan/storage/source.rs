@@ -2,16 +2,17 @@
 
 use ash::vk::{self, AccessFlags, PipelineStageFlags};
 
-use super::{Region, Run};
+use super::range::QueryRange;
+use super::results::Region;
 
 /// Some consecutive values.
 #[derive(Clone, Copy, Debug)]
-pub enum Source {
-    Slots(Run),
+pub enum ValueSource {
+    Slots(QueryRange),
     /// With how many values each query gives.
-    Statistics(Run, u32),
+    Statistics(QueryRange, u32),
     /// Likewise. Few drivers can copy these, so the host reads them.
-    Hardware(Run, u32),
+    Hardware(QueryRange, u32),
     /// Set aside within the buffer, because their slots may be used again before it ends.
     Saved {
         buffer: vk::Buffer,
@@ -20,11 +21,11 @@ pub enum Source {
     },
 }
 
-impl Source {
+impl ValueSource {
     pub fn count(self) -> u32 {
         match self {
-            Self::Slots(Run { count, .. }) | Self::Saved { count, .. } => count,
-            Self::Statistics(run, width) | Self::Hardware(run, width) => run.count * width,
+            Self::Slots(QueryRange { count, .. }) | Self::Saved { count, .. } => count,
+            Self::Statistics(range, width) | Self::Hardware(range, width) => range.count * width,
         }
     }
 
@@ -55,10 +56,10 @@ impl Source {
                 let size = u64::from(source.count()) * 8;
                 match source {
                     Self::Hardware(..) => {}
-                    Self::Slots(run) | Self::Statistics(run, _) => {
-                        let Run {
+                    Self::Slots(range) | Self::Statistics(range, _) => {
+                        let QueryRange {
                             pool, first, count, ..
-                        } = run;
+                        } = range;
                         vk.cmd_copy_query_pool_results(
                             buffer,
                             pool,

@@ -1,12 +1,11 @@
 //! What `VkSubmitInfo` and `VkSubmitInfo2` have in common.
 
 use std::ffi::c_void;
+use std::ops::Range;
 
 use ash::vk;
 use stagelight_driver::chain::{self, ChainCopy};
 use stagelight_driver::ffi::array;
-
-use super::rewrite::Rewritten;
 
 /// Each `unsafe` method needs the batch to be valid.
 #[allow(clippy::missing_safety_doc)]
@@ -22,11 +21,55 @@ pub trait SubmitBatch: Copy + Default {
     unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2];
     unsafe fn is_protected(&self) -> bool;
     /// Whether it has to keep its number of buffers.
-    unsafe fn is_rigid(&self) -> bool;
+    unsafe fn has_fixed_buffer_count(&self) -> bool;
     /// Replaces the buffers. `masks` has a device mask for each. The result must be kept while
     /// the batch is in use.
     unsafe fn set_entries(&mut self, entries: &[Self::Entry], masks: &[u32]) -> Option<ChainCopy>;
     fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>);
+}
+
+/// The memory of the rewritten batches, which is valid for one call and reused by the next.
+#[derive(Default)]
+pub struct Rewritten {
+    batches: Vec<vk::SubmitInfo<'static>>,
+    entries: Vec<vk::CommandBuffer>,
+    batches2: Vec<vk::SubmitInfo2<'static>>,
+    entries2: Vec<vk::CommandBufferSubmitInfo<'static>>,
+    /// For each new batch: the program's that it stands for, and its entries.
+    pub layout: Vec<(Option<usize>, Range<usize>)>,
+    chains: Vec<ChainCopy>,
+    /// All 1: only devices of one card are rewritten.
+    masks: Vec<u32>,
+}
+
+impl Rewritten {
+    /// Builds the batches that the driver gets.
+    ///
+    /// # Safety
+    /// `self` holds the entries and the layout for `originals`, which are valid.
+    pub unsafe fn assemble_batches<B: SubmitBatch>(&mut self, originals: &[B]) {
+        let layout = std::mem::take(&mut self.layout);
+        let mut chains = std::mem::take(&mut self.chains);
+        let mut masks = std::mem::take(&mut self.masks);
+        let (batches, entries) = B::rewritten(self);
+        batches.clear();
+        chains.clear();
+        masks.resize(entries.len(), 1);
+        for (original, range) in &layout {
+            let mut batch = original.map_or_else(B::default, |index| originals[index]);
+            // SAFETY: the batch is a copy of a valid one, or is empty.
+            if range.len() != unsafe { batch.entries() }.len() {
+                // SAFETY: the entries, the masks and the copied chain stay put until the next call.
+                chains.extend(unsafe { batch.set_entries(&entries[range.clone()], &masks) });
+            }
+            if original.is_some() || !range.is_empty() {
+                batches.push(batch);
+            }
+        }
+        self.layout = layout;
+        self.chains = chains;
+        self.masks = masks;
+    }
 }
 
 type Group<'a> = vk::DeviceGroupSubmitInfo<'a>;
@@ -37,32 +80,29 @@ type Group<'a> = vk::DeviceGroupSubmitInfo<'a>;
 /// The chain and the arrays are valid, and outlive the result.
 pub unsafe fn with_values<'a>(
     chain: *const c_void,
-    [waits, signals]: [(*const vk::Semaphore, u32); 2],
+    waits: &'a [vk::Semaphore],
+    signals: &'a [vk::Semaphore],
 ) -> [impl Iterator<Item = (vk::Semaphore, u64)> + use<'a>; 2] {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let it = chain::find::<vk::TimelineSemaphoreSubmitInfo>(chain)
-            .copied()
-            .unwrap_or_default();
-        [
-            (
-                waits,
-                (it.p_wait_semaphore_values, it.wait_semaphore_value_count),
+    // SAFETY: the caller guarantees a valid chain.
+    let timelines = unsafe { chain::find::<vk::TimelineSemaphoreSubmitInfo>(chain) };
+    let timelines = timelines.copied().unwrap_or_default();
+    // SAFETY: each array of a valid structure is null or as long as its count says.
+    let (wait_values, signal_values) = unsafe {
+        (
+            array::<'a>(
+                timelines.p_wait_semaphore_values,
+                timelines.wait_semaphore_value_count,
             ),
-            (
-                signals,
-                (
-                    it.p_signal_semaphore_values,
-                    it.signal_semaphore_value_count,
-                ),
+            array::<'a>(
+                timelines.p_signal_semaphore_values,
+                timelines.signal_semaphore_value_count,
             ),
-        ]
-        .map(|(semaphores, values)| {
-            let values = array::<'a>(values.0, values.1).iter().copied();
-            let semaphores = array::<'a>(semaphores.0, semaphores.1).iter().copied();
-            semaphores.zip(values.chain(std::iter::repeat(0)))
-        })
-    }
+        )
+    };
+    [(waits, wait_values), (signals, signal_values)].map(|(semaphores, values)| {
+        let values = values.iter().copied().chain(std::iter::repeat(0));
+        semaphores.iter().copied().zip(values)
+    })
 }
 
 impl SubmitBatch for vk::SubmitInfo<'static> {
@@ -86,10 +126,12 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
     }
 
     unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2] {
-        let waits = (self.p_wait_semaphores, self.wait_semaphore_count);
-        let signals = (self.p_signal_semaphores, self.signal_semaphore_count);
-        // SAFETY: the caller's promise.
-        unsafe { with_values(self.p_next, [waits, signals]) }
+        // SAFETY: a valid batch has a valid chain, and arrays that are as long as their counts say.
+        unsafe {
+            let waits = array(self.p_wait_semaphores, self.wait_semaphore_count);
+            let signals = array(self.p_signal_semaphores, self.signal_semaphore_count);
+            with_values(self.p_next, waits, signals)
+        }
     }
 
     unsafe fn is_protected(&self) -> bool {
@@ -98,7 +140,7 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
         protection.is_some_and(|it| it.protected_submit != vk::FALSE)
     }
 
-    unsafe fn is_rigid(&self) -> bool {
+    unsafe fn has_fixed_buffer_count(&self) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
             chain::find::<Group>(self.p_next).is_some_and(|group| {
@@ -166,7 +208,7 @@ impl SubmitBatch for vk::SubmitInfo2<'static> {
         self.flags.contains(vk::SubmitFlags::PROTECTED)
     }
 
-    unsafe fn is_rigid(&self) -> bool {
+    unsafe fn has_fixed_buffer_count(&self) -> bool {
         false
     }
 

@@ -1,74 +1,148 @@
 //! Decides how much a submit call gets from us, and puts that in flight once the driver has it.
 
-use std::sync::MutexGuard;
+use std::sync::{Mutex, MutexGuard};
 
-use ash::vk;
-use stagelight_format::timeline::{Level, MissingCause, StageCounts, SubmitCall};
+use ash::vk::{self, Handle};
+use stagelight_format::timeline::{
+    Level, MissingCause, StageCounts, StageIds, SubmitCall, Topic, reserve_stage_ids,
+};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer::{self, Demand};
+use stagelight_runtime::worker;
 
-use super::Submitter;
 use super::batch::SubmitBatch;
-use super::plan::Planner;
-use super::rewrite::{self, Effort};
-use crate::flight::{Completion, Item, Submission};
-use crate::queue::Queue;
-use crate::readback;
+use super::context::SubmitContext;
+use super::plan::{Effort, Planner};
+use super::rewrite;
+use super::submitter::Submitter;
+use crate::in_flight::{Completion, Item, Submission};
+use crate::log::debug_once;
 use crate::record::CommandBuffer;
 use crate::replay::LabelBalance;
+use crate::storage::Executed;
 
 /// What a call's buffers amount to.
 #[derive(Clone, Copy, Default)]
-pub struct Survey {
-    census: StageCounts,
-    pub labels: LabelBalance,
-    pub needs_resets: bool,
+pub struct CallSummary {
+    stage_counts: StageCounts,
+    labels: LabelBalance,
+    needs_resets: bool,
 }
 
-impl Survey {
+impl CallSummary {
     /// # Safety
     /// The batches are valid.
     #[inline]
     pub unsafe fn of<B: SubmitBatch>(batches: &[B]) -> Self {
-        let mut survey = Self::default();
-        // SAFETY: the caller's promise, by which the buffers are live and not being recorded.
-        unsafe {
-            for entry in batches.iter().flat_map(|batch| batch.entries()) {
-                survey.census.count(Level::Submit);
-                if let Some(outline) = CommandBuffer::of(B::buffer(entry)).map(|it| it.outline()) {
-                    survey.labels.then(outline.labels);
-                    if let Some(recording) = &outline.recording {
-                        survey.census += recording.script.census();
-                        // Secondaries that the buffer resets by itself still need to be kept alive.
-                        survey.needs_resets |= recording.holds_slots();
-                    }
-                }
+        let mut summary = Self::default();
+        // SAFETY: the caller guarantees that the batches are valid.
+        for entry in batches.iter().flat_map(|batch| unsafe { batch.entries() }) {
+            summary.stage_counts.count(Level::Submit);
+            // SAFETY: a buffer that is being submitted is live.
+            let Some(buffer) = (unsafe { CommandBuffer::of(B::buffer(entry)) }) else {
+                continue;
+            };
+            // SAFETY: a buffer that is being submitted is not being recorded.
+            let buffer = unsafe { buffer.summary() };
+            summary.labels.then(buffer.labels);
+            if let Some(recording) = &buffer.recording {
+                summary.stage_counts += recording.script.stage_counts();
+                // Secondaries that the buffer resets by itself still need to be kept alive.
+                summary.needs_resets |= recording.holds_slots();
             }
         }
-        survey
+        summary
     }
+
+    /// Whether the call needs nothing from us while no session wants stages.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        !self.needs_resets && self.labels.is_even()
+    }
+}
+
+/// What the slice of a submit call shows.
+pub struct SubmitOutcome {
+    pub result: vk::Result,
+    pub submission_id: Option<u32>,
+    pub frame: Option<u64>,
+    /// These are the ids of the command buffers' slices, if a session wants arrows to them.
+    pub slices: Option<StageIds>,
 }
 
 /// One intercepted submit call.
 pub struct Interception<'a> {
-    queue: &'a Queue,
-    pub submitter: MutexGuard<'a, Submitter>,
+    queue: &'a SubmitContext<'a>,
+    submitter: MutexGuard<'a, Submitter>,
     demand: Demand,
-    survey: Survey,
+    summary: CallSummary,
     /// Why the sessions will not get its stages, if so.
     dropped: Option<MissingCause>,
 }
 
 impl<'a> Interception<'a> {
     #[inline]
-    pub fn new(queue: &'a Queue, demand: Demand, survey: Survey) -> Self {
+    pub fn new(
+        queue: &'a SubmitContext<'a>,
+        submitter: &'a Mutex<Submitter>,
+        demand: Demand,
+        summary: CallSummary,
+    ) -> Self {
         Self {
             queue,
-            submitter: lock(&queue.submitter),
+            submitter: lock(submitter),
             demand,
-            survey,
+            summary,
             dropped: None,
+        }
+    }
+
+    /// Passes the call on through `forward`, with our additions, and puts those in flight.
+    ///
+    /// # Safety
+    /// The arguments are those of a valid submit call, which is under way.
+    #[inline]
+    pub unsafe fn submit<B: SubmitBatch>(
+        mut self,
+        batches: &[B],
+        fence: vk::Fence,
+        forward: impl Fn(&[B], vk::Fence) -> vk::Result,
+    ) -> SubmitOutcome {
+        let demand = self.demand;
+        // SAFETY: the caller guarantees that the batches are valid.
+        let mut submission = contain(|| unsafe { self.prepare(batches) }).flatten();
+        let mut timed = submission
+            .as_deref_mut()
+            .filter(|submission| submission.call.is_some());
+        let submission_id = timed.as_deref_mut().map(assign_ids);
+        let shows_calls = demand.topics.has(Topic::Calls);
+        let slices = timed
+            .as_deref()
+            .filter(|_| shows_calls)
+            .map(Submission::slices);
+        let mut frame = None;
+        if demand.follows_signals() {
+            let order = &mut self.submitter.order;
+            // SAFETY: the caller guarantees that the batches are valid.
+            let follow =
+                || unsafe { order.follow(self.queue, demand.epoch, timed, batches, fence) };
+            frame = contain(follow).flatten();
+        }
+        let time = host::boot_time();
+        let result = match submission.as_deref_mut() {
+            Some(ours) if ours.completion != Completion::Immediate => {
+                let (rewritten, _) = B::rewritten(&mut self.submitter.rewritten);
+                forward_with_our_fence(ours, rewritten, fence, forward)
+            }
+            _ => forward(batches, fence),
+        };
+        contain(|| self.finish(submission, result, time));
+        SubmitOutcome {
+            result,
+            submission_id,
+            frame,
+            slices,
         }
     }
 
@@ -76,14 +150,17 @@ impl<'a> Interception<'a> {
     ///
     /// # Safety
     /// The batches are valid.
-    pub unsafe fn prepare<B: SubmitBatch>(&mut self, batches: &[B]) -> Option<Box<Submission>> {
+    unsafe fn prepare<B: SubmitBatch>(&mut self, batches: &[B]) -> Option<Box<Submission>> {
         host::exit::watch_thread();
         let (spare, full) = {
-            let mut flight = lock(&self.queue.flight);
-            (flight.spare.pop(), flight.is_full(self.survey.census))
+            let mut in_flight = lock(self.queue.in_flight);
+            (
+                in_flight.take_spare(),
+                in_flight.is_full(self.summary.stage_counts),
+            )
         };
         let mut submission =
-            spare.unwrap_or_else(|| Submission::new(&self.queue.device, &self.queue.family));
+            spare.unwrap_or_else(|| Submission::new(self.queue.storage, self.queue.family));
         if self.demand.level.is_some() {
             // SAFETY: the caller's promise.
             let attempt = || unsafe { self.build(&mut submission, batches, Effort::Timing) };
@@ -96,24 +173,24 @@ impl<'a> Interception<'a> {
             if outcome.is_ok() {
                 return Some(submission);
             }
-            submission.clear(&self.queue.device, false);
+            submission.clear(self.queue.storage, Executed::No);
         }
-        if self.survey.needs_resets {
+        if self.summary.needs_resets {
             // Standby buffers put nothing more in flight.
             let efforts = if full {
-                [Effort::Standby, Effort::Resets]
+                [Effort::Fallback, Effort::Resets]
             } else {
-                [Effort::Resets, Effort::Standby]
+                [Effort::Resets, Effort::Fallback]
             };
             for effort in efforts {
                 // SAFETY: the caller's promise.
                 if unsafe { self.build(&mut submission, batches, effort) }.is_ok() {
                     return Some(submission);
                 }
-                submission.clear(&self.queue.device, false);
+                submission.clear(self.queue.storage, Executed::No);
             }
         }
-        self.shelve(submission);
+        self.recycle(submission);
         None
     }
 
@@ -127,43 +204,49 @@ impl<'a> Interception<'a> {
     ) -> Result<(), MissingCause> {
         host::panic::test_site("submit");
         let Submitter {
-            supplies,
+            helper_pool,
             steps,
             rewritten,
             ..
         } = &mut *self.submitter;
         let timed = effort == Effort::Timing;
         submission.call = timed.then(SubmitCall::default);
-        submission.census = self.survey.census;
+        submission.stage_counts = self.summary.stage_counts;
         if timed && self.demand.counters {
-            let device = &self.queue.device;
-            let instruments = device.counters.instruments(device);
-            submission.collection = instruments.map(|it| it.collection.clone());
+            let setup = self.queue.counters.setup();
+            submission.collection = setup.map(|it| it.collection.clone());
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the batches are valid.
+        unsafe { Planner::new(self.queue, submission, steps, effort).plan(batches) };
+        // SAFETY: `steps` has just been planned for these batches and this submission.
         unsafe {
-            Planner::new(self.queue, submission, steps, timed).plan(batches);
             rewrite::rewrite(
-                self.queue, supplies, submission, effort, steps, batches, rewritten,
+                self.queue,
+                helper_pool,
+                submission,
+                effort,
+                steps,
+                batches,
+                rewritten,
             )
         }
     }
 
-    pub fn finish(
-        mut self,
-        mut submission: Option<Box<Submission>>,
-        result: vk::Result,
-        time: u64,
-    ) {
+    fn finish(mut self, mut submission: Option<Box<Submission>>, result: vk::Result, time: u64) {
         if result != vk::Result::SUCCESS {
-            return submission
-                .into_iter()
-                .for_each(|submission| self.shelve(submission));
+            if let Some(submission) = submission {
+                self.recycle(submission);
+            }
+            return;
         }
-        let Survey { census, labels, .. } = self.survey;
+        let CallSummary {
+            stage_counts,
+            labels,
+            ..
+        } = self.summary;
         let epoch = self.demand.epoch;
         if let Some(cause) = self.dropped {
-            producer::count(epoch, cause, census);
+            producer::count(epoch, cause, stage_counts);
         }
         self.submitter.calls += 1;
         let mut resync = Default::default();
@@ -172,7 +255,9 @@ impl<'a> Interception<'a> {
             .and_then(|submission| submission.call.as_mut())
         {
             Some(call) => {
-                (call.time, call.thread, call.epoch) = (time, host::thread_id(), epoch);
+                call.time = time;
+                call.thread = host::thread_id();
+                call.epoch = epoch;
                 call.serial = self.submitter.calls;
                 resync = self
                     .submitter
@@ -184,17 +269,57 @@ impl<'a> Interception<'a> {
             return;
         };
         match submission.completion {
-            Completion::Unwatched => return self.shelve(submission),
-            Completion::Fence => submission.lease = self.submitter.supplies.standby.take_lease(),
+            Completion::Unwatched => return self.recycle(submission),
+            Completion::Fence => {
+                submission.token = self.submitter.helper_pool.fallback_resets.take_token()
+            }
             Completion::Immediate | Completion::LaterFence => {}
         }
-        lock(&self.queue.flight).push(epoch, resync, Item::Submission(submission));
-        readback::wake();
+        lock(self.queue.in_flight).push(epoch, resync, Item::Submission(submission));
+        worker::wake();
     }
 
     /// Keeps for later a submission that has nothing of its own on the GPU.
-    fn shelve(&self, mut submission: Box<Submission>) {
-        submission.clear(&self.queue.device, false);
-        lock(&self.queue.flight).spare.push(submission);
+    fn recycle(&self, mut submission: Box<Submission>) {
+        submission.clear(self.queue.storage, Executed::No);
+        lock(self.queue.in_flight).keep_spare(submission);
     }
+}
+
+/// Forwards the rewritten batches, and sees to it that we learn when they have finished.
+#[inline]
+fn forward_with_our_fence<B>(
+    ours: &mut Submission,
+    batches: &[B],
+    programs_fence: vk::Fence,
+    forward: impl Fn(&[B], vk::Fence) -> vk::Result,
+) -> vk::Result {
+    if ours.completion == Completion::Unwatched {
+        return forward(batches, programs_fence);
+    }
+    if programs_fence.is_null() {
+        return forward(batches, ours.fence);
+    }
+    // The program may reset or destroy its fence at any time, so ours follows in a call of its own.
+    let result = forward(batches, programs_fence);
+    if result == vk::Result::SUCCESS
+        && let Err(error) = forward(&[], ours.fence).result()
+    {
+        debug_once!(?error, "our fence could not be submitted");
+        ours.completion = Completion::LaterFence;
+    }
+    result
+}
+
+/// Returns the submission's own id.
+fn assign_ids(submission: &mut Submission) -> u32 {
+    let mut next = reserve_stage_ids(submission.executions.iter().map(|it| it.ids()).sum());
+    for execution in &mut submission.executions {
+        execution.id = next;
+        next += execution.ids();
+    }
+    submission.ids_end = next;
+    let id = stagelight_format::encode::identity::next_submission_id();
+    submission.call.get_or_insert_default().id = id;
+    id
 }

@@ -1,18 +1,17 @@
 //! Ties a submit call to what comes before and after it: semaphores, its fence and frames.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use ash::vk::{self, Handle};
 use stagelight_driver::chain;
+use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Epoch, Note};
 use stagelight_runtime::producer;
 
 use super::batch::{SubmitBatch, with_values};
-use crate::events::frames::Ending;
-use crate::flight::Submission;
-use crate::queue::Queue;
+use super::context::SubmitContext;
+use crate::events::Ending;
+use crate::in_flight::Submission;
 use crate::record::Recording;
-use crate::replay::{Execution, Signaller, Signals, Wait, Work};
+use crate::replay::{Execution, SignalHistory, Signaller, Wait, Work};
 
 /// Of batches with no command buffer, which hold up the queue's next one.
 const MOST_CARRIED_WAITS: usize = 64;
@@ -52,61 +51,63 @@ impl Order {
     /// The batches are valid.
     pub unsafe fn follow<B: SubmitBatch>(
         &mut self,
-        (queue, epoch): (&Queue, Epoch),
+        queue: &SubmitContext,
+        epoch: Epoch,
         mut submission: Option<&mut Submission>,
         batches: &[B],
         fence: vk::Fence,
     ) -> Option<u64> {
-        let (device, since) = (&queue.device, producer::tracing_since());
+        let since = producer::tracing_since();
         if self.since != since {
             *self = Self {
                 since,
                 ..Self::default()
             };
-            device.frames.open(device.boundary_track());
-            self.unseen_work = device.frames.has_missed_work();
+            queue.frames.open(queue.frames.boundary_track(queue.device));
+            self.unseen_work = queue.frames.has_missed_work();
         }
-        let (mut first, mut frame) = (0, None);
+        let mut first = 0;
+        let mut frame = None;
         for batch in batches {
-            // SAFETY: the caller's promise.
-            let (count, boundary) = unsafe {
-                let boundary = chain::find::<vk::FrameBoundaryEXT>(batch.chain());
-                (batch.entries().len(), boundary)
-            };
+            // SAFETY: a valid batch has a valid chain.
+            let boundary = unsafe { chain::find::<vk::FrameBoundaryEXT>(batch.chain()) };
+            // SAFETY: the caller guarantees that the batch is valid.
+            let count = unsafe { batch.entries() }.len();
             if boundary.is_some() {
-                device.frames.in_use.store(true, Relaxed);
+                queue.frames.set_in_use();
             }
             let mut start = None;
             if count > 0 {
-                frame = device.frames.number_for_work();
-                let runs = submission
+                frame = queue.frames.number_for_work();
+                let executions = submission
                     .as_ref()
                     .map(|it| &it.executions[first..][..count]);
-                start = self.add_work(queue, runs.unwrap_or_default());
-                let last = runs.and_then(<[_]>::last).map(|run| Work {
+                start = self.add_work(queue, executions.unwrap_or_default());
+                let last = executions.and_then(<[_]>::last).map(|execution| Work {
                     queue: queue.info.number,
-                    stage: run.id,
+                    stage: execution.id,
                 });
                 let counters = submission.as_ref().and_then(|it| it.collection.as_ref());
-                device.frames.expect_counts(frame, last, counters);
+                queue.frames.expect_counts(frame, last, counters);
                 if let Some((submission, frame)) = submission.as_mut().zip(frame) {
-                    let runs = submission.executions[first..][..count].iter();
+                    let executions = submission.executions[first..][..count].iter();
                     submission
                         .notes
-                        .extend(runs.map(|run| (run.id, Note::Frame(frame))));
+                        .extend(executions.map(|execution| (execution.id, Note::Frame(frame))));
                 }
             }
             first += count;
             let waits = submission.as_mut().map(|it| &mut it.waits);
             // SAFETY: the caller's promise.
-            let follow = |it: &mut Signals| unsafe { self.semaphores(it, batch, start.zip(waits)) };
-            device.signals.follow(follow);
+            let follow =
+                |it: &mut SignalHistory| unsafe { self.semaphores(it, batch, start.zip(waits)) };
+            queue.signals.follow(follow);
             if let Some(boundary) = boundary {
                 self.end_frame(queue, epoch, boundary);
             }
         }
         if !fence.is_null() {
-            device
+            queue
                 .signals
                 .follow(|it| it.set_fence(fence.as_raw(), self.last().work()));
         }
@@ -114,9 +115,17 @@ impl Order {
     }
 
     /// Returns the id of the batch's first slice.
-    fn add_work(&mut self, queue: &Queue, runs: &[Execution<Recording>]) -> Option<u64> {
-        let mut slices = runs.iter().filter(|run| run.has_slice()).map(|run| run.id);
-        let (queue, first) = (queue.info.number, slices.clone().next());
+    fn add_work(
+        &mut self,
+        queue: &SubmitContext,
+        executions: &[Execution<Recording>],
+    ) -> Option<u64> {
+        let mut slices = executions
+            .iter()
+            .filter(|execution| execution.has_slice())
+            .map(|execution| execution.id);
+        let queue = queue.info.number;
+        let first = slices.clone().next();
         let last = slices.next_back().map(|stage| Work { queue, stage });
         self.last = Some(last.map_or(Signaller::Unknown, Signaller::Work));
         self.drained = false;
@@ -132,7 +141,7 @@ impl Order {
     /// The batch is valid.
     unsafe fn semaphores<B: SubmitBatch>(
         &mut self,
-        signals: &mut Signals,
+        signals: &mut SignalHistory,
         batch: &B,
         waiter: Option<(u64, &mut Vec<(u64, Wait)>)>,
     ) {
@@ -160,20 +169,21 @@ impl Order {
         }
     }
 
-    fn end_frame(&self, queue: &Queue, epoch: Epoch, boundary: &vk::FrameBoundaryEXT) {
+    fn end_frame(&self, queue: &SubmitContext, epoch: Epoch, boundary: &vk::FrameBoundaryEXT) {
         if boundary
             .flags
             .contains(vk::FrameBoundaryFlagsEXT::FRAME_END)
         {
-            let device = &queue.device;
             let ending = Ending {
-                number: device.frames.number_for_boundary(),
+                number: queue.frames.number_for_boundary(),
                 id: Some(boundary.frame_id),
                 epoch,
-                queue: &queue.info,
+                queue: queue.info,
                 awaited: &[self.last()],
             };
-            device.frames.close(device.boundary_track(), &ending);
+            queue
+                .frames
+                .close(queue.frames.boundary_track(queue.device), &ending);
         }
     }
 
@@ -183,26 +193,22 @@ impl Order {
     /// The batches are valid.
     pub unsafe fn follow_sparse(
         &self,
-        (queue, epoch): (&Queue, Epoch),
+        queue: &SubmitContext,
+        epoch: Epoch,
         batches: &[vk::BindSparseInfo],
         fence: vk::Fence,
     ) {
         for batch in batches {
-            // SAFETY: the caller's promise.
-            let ([waits, signalled], boundary) = unsafe {
-                let semaphores = with_values(
-                    batch.p_next,
-                    [
-                        (batch.p_wait_semaphores, batch.wait_semaphore_count),
-                        (batch.p_signal_semaphores, batch.signal_semaphore_count),
-                    ],
-                );
-                (
-                    semaphores,
-                    chain::find::<vk::FrameBoundaryEXT>(batch.p_next),
-                )
+            // SAFETY: a valid batch has a valid chain, and arrays that are as long as their counts
+            // say.
+            let [waits, signalled] = unsafe {
+                let waits = array(batch.p_wait_semaphores, batch.wait_semaphore_count);
+                let signals = array(batch.p_signal_semaphores, batch.signal_semaphore_count);
+                with_values(batch.p_next, waits, signals)
             };
-            queue.device.signals.follow(|signals| {
+            // SAFETY: a valid batch has a valid chain.
+            let boundary = unsafe { chain::find::<vk::FrameBoundaryEXT>(batch.p_next) };
+            queue.signals.follow(|signals| {
                 for (semaphore, value) in waits {
                     signals.wait(semaphore.as_raw(), value);
                 }
@@ -215,7 +221,6 @@ impl Order {
             }
         }
         queue
-            .device
             .signals
             .follow(|it| it.set_fence(fence.as_raw(), None));
     }

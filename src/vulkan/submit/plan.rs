@@ -9,14 +9,23 @@ use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use stagelight_format::timeline::MissingCause;
-use stagelight_runtime::host::lock;
 
 use super::batch::SubmitBatch;
-use crate::flight::Submission;
-use crate::queue::Queue;
-use crate::record::{CommandBuffer, Outline};
+use super::context::SubmitContext;
+use crate::in_flight::Submission;
+use crate::record::{BufferSummary, CommandBuffer};
 use crate::replay::{Execution, Mark, Script, Span, UNNAMED_BUFFER};
-use crate::storage::Run;
+use crate::storage::QueryRange;
+
+/// How much we add to a call. Each is the fallback for the one before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    Timing,
+    /// Only what keeps the timestamps in the program's buffers valid.
+    Resets,
+    /// The same, without a new buffer or fence.
+    Fallback,
+}
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -26,25 +35,25 @@ pub enum Step {
     Program(usize),
     /// Of the submission's resets.
     Reset(Range<usize>),
-    Timestamp(Run),
+    Timestamp(QueryRange),
     /// Of the submission's sources.
     Copy(Range<usize>),
 }
 
 pub struct Planner<'a> {
-    queue: &'a Queue,
+    queue: &'a SubmitContext<'a>,
     submission: &'a mut Submission,
     steps: &'a mut Vec<Step>,
-    /// Whether to take and collect timestamps, and not only to reset queries.
-    timed: bool,
+
+    effort: Effort,
     /// Why nothing of ours may go into the current batch, if so.
     obstacle: Option<MissingCause>,
     /// Where the stretch between a reset and a copy began.
-    stretch: Stretch,
+    segment: Segment,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Stretch {
+struct Segment {
     reset_step: usize,
     resets: usize,
     sources: usize,
@@ -55,12 +64,12 @@ struct Stretch {
 #[derive(Clone, Copy)]
 struct Member<'a> {
     handle: vk::CommandBuffer,
-    ours: Option<(&'a CommandBuffer, &'a Outline)>,
+    ours: Option<(&'a CommandBuffer, &'a BufferSummary)>,
 }
 
 impl Member<'_> {
-    fn is(&self, test: impl FnOnce(&Outline) -> bool) -> bool {
-        self.ours.is_some_and(|(_, outline)| test(outline))
+    fn is(&self, test: impl FnOnce(&BufferSummary) -> bool) -> bool {
+        self.ours.is_some_and(|(_, summary)| test(summary))
     }
 
     fn script_is(&self, test: impl FnOnce(&Script) -> bool) -> bool {
@@ -70,19 +79,19 @@ impl Member<'_> {
 
 impl<'a> Planner<'a> {
     pub fn new(
-        queue: &'a Queue,
+        queue: &'a SubmitContext<'a>,
         submission: &'a mut Submission,
         steps: &'a mut Vec<Step>,
-        timed: bool,
+        effort: Effort,
     ) -> Self {
         steps.clear();
         Self {
             queue,
             submission,
             steps,
-            timed,
+            effort,
             obstacle: None,
-            stretch: Stretch::default(),
+            segment: Segment::default(),
         }
     }
 
@@ -91,12 +100,17 @@ impl<'a> Planner<'a> {
     pub unsafe fn plan<B: SubmitBatch>(mut self, batches: &[B]) {
         for (index, batch) in batches.iter().enumerate() {
             // SAFETY: the caller's promise.
-            let (entries, protected, rigid) =
-                unsafe { (batch.entries(), batch.is_protected(), batch.is_rigid()) };
+            let (entries, protected, fixed_count) = unsafe {
+                (
+                    batch.entries(),
+                    batch.is_protected(),
+                    batch.has_fixed_buffer_count(),
+                )
+            };
             let member = |at: usize| {
                 let handle = B::buffer(&entries[at]);
                 // SAFETY: a submitted buffer is live, and not being recorded.
-                let ours = unsafe { CommandBuffer::of(handle).map(|it| (it, it.outline())) };
+                let ours = unsafe { CommandBuffer::of(handle).map(|it| (it, it.summary())) };
                 Member { handle, ours }
             };
             self.obstacle = self
@@ -104,16 +118,17 @@ impl<'a> Planner<'a> {
                 .family
                 .untimed
                 .or(protected.then_some(MissingCause::Protected))
-                .or(rigid.then_some(MissingCause::UnknownSubmitChain));
+                .or(fixed_count.then_some(MissingCause::UnknownSubmitChain));
 
             // Resets also work from a batch ahead, though copies would not from one behind.
-            self.steps.push(Step::Batch((!rigid).then_some(index)));
-            self.open_stretch();
-            if rigid {
+            self.steps
+                .push(Step::Batch((!fixed_count).then_some(index)));
+            self.open_segment();
+            if fixed_count {
                 self.steps.push(Step::Batch(Some(index)));
             }
             if !entries.is_empty() {
-                self.lend_resets();
+                self.reset_for_other_families();
             }
             let mut start = 0;
             while start < entries.len() {
@@ -121,13 +136,13 @@ impl<'a> Planner<'a> {
                 self.chain(start..end, member);
                 start = end;
             }
-            self.close_stretch();
+            self.close_segment();
         }
     }
 
-    fn open_stretch(&mut self) {
+    fn open_segment(&mut self) {
         let (resets, sources) = self.submission.queries.seal();
-        self.stretch = Stretch {
+        self.segment = Segment {
             reset_step: self.steps.len(),
             resets,
             sources,
@@ -136,31 +151,33 @@ impl<'a> Planner<'a> {
         self.steps.push(Step::Reset(0..0));
     }
 
-    fn close_stretch(&mut self) {
+    fn close_segment(&mut self) {
         let (resets, sources) = self.submission.queries.seal();
-        self.steps[self.stretch.reset_step] = Step::Reset(self.stretch.resets..resets);
-        self.steps.push(Step::Copy(self.stretch.sources..sources));
+        self.steps[self.segment.reset_step] = Step::Reset(self.segment.resets..resets);
+        self.steps.push(Step::Copy(self.segment.sources..sources));
     }
 
-    fn lend_resets(&mut self) {
+    fn reset_for_other_families(&mut self) {
         let Submission {
-            queries, cleaning, ..
+            queries,
+            blocks_to_reset,
+            ..
         } = self.submission;
         let able = self.queue.family.resets_on_queue() && self.obstacle.is_none();
-        if self.timed && able && cleaning.is_empty() {
-            self.queue.device.storage.take_for_cleaning(cleaning);
-            cleaning
+        if self.effort == Effort::Timing && able && blocks_to_reset.is_empty() {
+            self.queue.storage.take_blocks_to_reset(blocks_to_reset);
+            blocks_to_reset
                 .iter()
-                .for_each(|block| queries.add_reset(block.run()));
+                .for_each(|block| queries.add_reset(block.range()));
         }
     }
 
     /// Plans one buffer, or several with a suspended pass between them.
     fn chain<'b>(&mut self, range: Range<usize>, member: impl Fn(usize) -> Member<'b>) {
         let members = range.clone().map(&member);
-        if self.obstacle.is_none() && members.clone().any(|it| self.has_run_in_stretch(it)) {
-            self.close_stretch();
-            self.open_stretch();
+        if self.obstacle.is_none() && members.clone().any(|it| self.has_run_in_segment(it)) {
+            self.close_segment();
+            self.open_segment();
         }
         let is_empty = |it: Member| it.script_is(|script| script.is_at_start());
         let times_itself = |it: Member| it.script_is(|script| script.times_itself());
@@ -197,14 +214,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn has_run_in_stretch(&self, member: Member) -> bool {
-        let earlier = &self.submission.executions[self.stretch.executions..];
-        member.is(|outline| {
-            let holds_slots = outline
+    fn has_run_in_segment(&self, member: Member) -> bool {
+        let earlier = &self.submission.executions[self.segment.executions..];
+        member.is(|summary| {
+            let holds_slots = summary
                 .recording
                 .as_ref()
                 .is_some_and(|it| it.holds_slots());
-            outline.repeats
+            summary.repeats
                 && holds_slots
                 && earlier.iter().any(|it| it.handle == member.handle.as_raw())
         })
@@ -213,7 +230,7 @@ impl<'a> Planner<'a> {
     fn timestamp(&mut self) -> Mark {
         match self.obstacle {
             Some(cause) => Mark::Missing(cause),
-            None if !self.timed => Mark::Missing(MissingCause::BeforeSession),
+            None if self.effort != Effort::Timing => Mark::Missing(MissingCause::BeforeSession),
             None => match self.submission.queries.allocate(1) {
                 Ok((slot, mark)) => {
                     self.steps.push(Step::Timestamp(slot));
@@ -226,13 +243,13 @@ impl<'a> Planner<'a> {
 
     fn execute(&mut self, member: Member, span: Span, index: usize) {
         self.steps.push(Step::Program(index));
-        let (buffer, outline) = member.ours.unzip();
+        let (buffer, summary) = member.ours.unzip();
         let queries = &mut self.submission.queries;
-        let recording = outline
+        let recording = summary
             .and_then(|it| it.recording.as_ref())
             .map(|recording| {
                 let first = match self.obstacle {
-                    None if self.timed => queries.adopt(&recording.queries),
+                    None if self.effort == Effort::Timing => queries.adopt(&recording.queries),
                     obstacle => {
                         queries.adopt_resets(&recording.queries);
                         Mark::Missing(obstacle.unwrap_or(MissingCause::BeforeSession))
@@ -244,10 +261,10 @@ impl<'a> Planner<'a> {
         self.submission.executions.push(Execution {
             id: 0,
             handle: member.handle.as_raw(),
-            name: buffer.and_then(|buffer| lock(&buffer.name).clone()),
+            name: buffer.and_then(|buffer| buffer.name()),
             recording,
             instrumented: member.is(|it| it.instrumented),
-            labels: outline.map(|it| it.labels).unwrap_or_default(),
+            labels: summary.map(|it| it.labels).unwrap_or_default(),
             span,
         });
     }

@@ -1,120 +1,106 @@
 //! Carries out a plan: records our buffers, and builds the batches that the driver gets.
 
-use std::ops::Range;
-
 use ash::vk::{self, Handle};
 use stagelight_driver::Reset;
-use stagelight_driver::chain::ChainCopy;
 use stagelight_format::timeline::MissingCause;
 
-use super::batch::SubmitBatch;
-use super::plan::Step;
-use super::supplies::Supplies;
-use crate::flight::{Completion, Submission};
-use crate::queue::Queue;
-use crate::storage::{Run, Source};
-
-/// How much we add to a call. Each is the fallback for the one before.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
-    Timing,
-    /// Only what keeps the timestamps in the program's buffers valid.
-    Resets,
-    /// The same, without a new buffer or fence.
-    Standby,
-}
-
-/// The memory of the rewritten batches, which is valid for one call and reused by the next.
-#[derive(Default)]
-pub struct Rewritten {
-    pub batches: Vec<vk::SubmitInfo<'static>>,
-    pub entries: Vec<vk::CommandBuffer>,
-    pub batches2: Vec<vk::SubmitInfo2<'static>>,
-    pub entries2: Vec<vk::CommandBufferSubmitInfo<'static>>,
-    /// For each new batch: the program's that it stands for, and its entries.
-    layout: Vec<(Option<usize>, Range<usize>)>,
-    chains: Vec<ChainCopy>,
-    /// All 1: only devices of one card are rewritten.
-    masks: Vec<u32>,
-}
+use super::batch::{Rewritten, SubmitBatch};
+use super::context::SubmitContext;
+use super::helper_pool::HelperPool;
+use super::plan::{Effort, Step};
+use crate::in_flight::{Completion, Submission};
+use crate::log::debug_once;
+use crate::storage::{QueryRange, ValueSource};
 
 /// Fails without having changed anything that the program could notice.
 ///
 /// # Safety
 /// `steps` is the plan for these valid batches and this submission.
 pub unsafe fn rewrite<B: SubmitBatch>(
-    queue: &Queue,
-    supplies: &mut Supplies,
+    queue: &SubmitContext,
+    helper_pool: &mut HelperPool,
     submission: &mut Submission,
     effort: Effort,
     steps: &[Step],
     batches: &[B],
     out: &mut Rewritten,
 ) -> Result<(), MissingCause> {
-    let (device, family) = (&queue.device, &queue.family);
+    let SubmitContext {
+        dispatch,
+        storage,
+        family,
+        ..
+    } = *queue;
     let mut recordings = submission
         .executions
         .iter()
         .filter_map(|it| it.recording.as_ref());
-    if submission.queries.resets.is_empty() && !recordings.any(|(it, _)| it.holds_slots()) {
+    if submission.queries.resets.is_empty()
+        && !recordings.any(|(recording, _)| recording.holds_slots())
+    {
         submission.completion = Completion::Immediate;
         return Ok(());
     }
     submission.completion = match effort {
         Effort::Timing | Effort::Resets => Completion::Fence,
-        Effort::Standby => Completion::Unwatched,
+        Effort::Fallback => Completion::Unwatched,
     };
     let values = submission.queries.values;
     let reads_on_host = !family.copies_results || submission.queries.has_hardware;
     if family.copies_results && values > 0 {
-        submission.results = Some(device.storage.take_region(values)?);
+        submission.results = Some(storage.take_region(values)?);
     }
 
-    // SAFETY: the caller's promise. The program submits a buffer again only once it has finished,
-    // and buffers that may overlap hold no queries that the host reads.
-    unsafe {
-        if reads_on_host {
-            device
-                .host_reads
-                .rescue(&device.vk, &submission.queries.resets);
-        }
-        if let (Reset::OnHost, Some(reset)) = (family.reset, device.reset_on_host) {
-            for run in &submission.queries.resets {
-                reset(device.vk.handle(), run.pool, run.first, run.count);
-            }
-        }
-        device.storage.clear_markers(&submission.queries.resets);
-        let mut bridges = Bridges {
-            queue,
-            supplies,
-            submission,
-            used: 0,
-            open: None,
-        };
-        let recorded = bridges.record(steps, batches, out);
-        if let Some(abandoned) = bridges.open {
-            _ = device.vk.end_command_buffer(abandoned);
-        }
-        recorded.map_err(|_| MissingCause::OutOfMemory)?;
-        assemble_batches(batches, out);
+    let resets = &submission.queries.resets;
+    if reads_on_host {
+        // SAFETY: the program submits a buffer again only once it has finished, and buffers that
+        // may overlap hold no queries that the host reads.
+        unsafe { storage.host_reads.save_before_reset(resets) };
     }
+    if let (Reset::OnHost, Some(reset)) = (family.reset, dispatch.reset_on_host) {
+        for range in resets {
+            // SAFETY: the feature is enabled, and on such a family no pending buffer uses these
+            // queries, because simultaneous use gets no timestamps there.
+            unsafe { reset(dispatch.vk.handle(), range.pool, range.first, range.count) };
+        }
+    }
+    // SAFETY: the device is live during a submit call.
+    unsafe { storage.clear_markers(resets) };
+
+    let mut helpers = HelperBuffers {
+        queue,
+        helper_pool,
+        submission,
+        used: 0,
+        open: None,
+    };
+    // SAFETY: `steps` is the plan for these batches, and the submission is not in flight yet.
+    let recorded = unsafe { helpers.record(steps, batches, out) };
+    if let Err(error) = recorded {
+        debug_once!(?error, "our helper command buffers could not be recorded");
+        // A buffer that is left recording could not be begun again.
+        _ = helpers.close();
+        return Err(MissingCause::OutOfMemory);
+    }
+    // SAFETY: `record` has just filled `out` with the entries and the layout for these batches.
+    unsafe { out.assemble_batches(batches) };
     if reads_on_host && values > 0 {
         let sources = &submission.queries.sources;
-        submission.ticket = Some(device.host_reads.expect(sources, family.copies_results));
+        submission.host_read = Some(storage.host_reads.expect(sources, family));
     }
     Ok(())
 }
 
 /// Records our buffers: one for all the steps between two of the program's.
-struct Bridges<'a> {
-    queue: &'a Queue,
-    supplies: &'a mut Supplies,
+struct HelperBuffers<'a> {
+    queue: &'a SubmitContext<'a>,
+    helper_pool: &'a mut HelperPool,
     submission: &'a mut Submission,
     used: usize,
     open: Option<vk::CommandBuffer>,
 }
 
-impl Bridges<'_> {
+impl HelperBuffers<'_> {
     /// # Safety
     /// As for [`rewrite`].
     unsafe fn record<B: SubmitBatch>(
@@ -124,76 +110,94 @@ impl Bridges<'_> {
         out: &mut Rewritten,
     ) -> Result<(), vk::Result> {
         let queue = self.queue;
-        let vk = &queue.device.vk;
+        let vk = &queue.dispatch.vk;
         let mut layout = std::mem::take(&mut out.layout);
         layout.clear();
-        let entries = B::rewritten(out).1;
+        let (_, entries) = B::rewritten(out);
         entries.clear();
         let watched = self.submission.completion == Completion::Fence;
-        let (mut theirs, mut copied): (&[B::Entry], u32) = (&[], 0);
+        let mut programs_entries: &[B::Entry] = &[];
+        let mut copied_values = 0;
 
-        // SAFETY: the caller's promise. The plan puts nothing of ours within a pass, and copies
-        // only what has been written by then.
+        // SAFETY: the device is live during a submit call.
         unsafe {
-            self.supplies.stock_up(queue);
-            if watched && self.submission.fence.is_null() {
-                self.submission.fence = self.supplies.new_fence(&queue.device)?;
-            }
-            for step in steps {
-                match step.clone() {
-                    Step::Batch(index) => {
-                        self.close()?;
-                        theirs = index.map_or(&[], |index| batches[index].entries());
-                        layout.push((index, entries.len()..entries.len()));
-                    }
-                    Step::Program(index) => {
-                        self.close()?;
-                        entries.push(theirs[index]);
-                    }
-                    Step::Reset(range) if range.is_empty() || !queue.family.resets_on_queue() => {}
-                    Step::Reset(range) if !watched => {
-                        let resets = &self.submission.queries.resets[range];
-                        entries.push(B::entry(self.supplies.standby_buffer(queue, resets)?));
-                    }
-                    Step::Reset(range) => {
-                        let buffer = self.buffer::<B>(entries)?;
-                        Run::record_resets(vk, buffer, &self.submission.queries.resets[range]);
-                    }
-                    Step::Timestamp(slot) => {
-                        let buffer = self.buffer::<B>(entries)?;
-                        slot.record_timestamp(vk, buffer);
-                        if queue.family.copies_results {
-                            queue.device.trail.follow_timestamp(buffer, slot);
-                        }
-                    }
-                    Step::Copy(range) if !range.is_empty() && self.submission.results.is_some() => {
-                        let buffer = self.buffer::<B>(entries)?;
-                        let sources = &self.submission.queries.sources[range];
-                        if let Some(region) = &self.submission.results {
-                            Source::record_copies(vk, buffer, sources, region, copied);
-                        }
-                        let (stage, access) =
-                            (vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ);
-                        Source::record_barrier(vk, buffer, stage, access);
-                        copied += sources.iter().map(|source| source.count()).sum::<u32>();
-                    }
-                    Step::Copy(_) => {}
-                }
-                if let Some((_, range)) = layout.last_mut() {
-                    range.end = entries.len();
-                }
-            }
-            self.close()?;
+            self.helper_pool
+                .reserve_fallback_buffers(queue.dispatch, queue.family)
+        };
+        if watched && self.submission.fence.is_null() {
+            // SAFETY: the device is live during a submit call.
+            self.submission.fence = unsafe { self.helper_pool.new_fence(vk) }?;
         }
+        for step in steps {
+            match step.clone() {
+                Step::Batch(index) => {
+                    self.close()?;
+                    // SAFETY: the caller guarantees that the program's batches are valid.
+                    programs_entries =
+                        index.map_or(&[], |index| unsafe { batches[index].entries() });
+                    layout.push((index, entries.len()..entries.len()));
+                }
+                Step::Program(index) => {
+                    self.close()?;
+                    entries.push(programs_entries[index]);
+                }
+                Step::Reset(range) if range.is_empty() || !queue.family.resets_on_queue() => {}
+                Step::Reset(range) if !watched => {
+                    let resets = &self.submission.queries.resets[range];
+                    // SAFETY: the device is live, and this family can reset queries.
+                    let buffer = unsafe {
+                        self.helper_pool
+                            .fallback_buffer(queue.dispatch, queue.family, resets)
+                    }?;
+                    entries.push(B::entry(buffer));
+                }
+                Step::Reset(range) => {
+                    let buffer = self.buffer::<B>(entries)?;
+                    let resets = &self.submission.queries.resets[range];
+                    // SAFETY: the plan puts no helper within a render pass, and this family can
+                    // reset.
+                    unsafe { QueryRange::record_resets(vk, buffer, resets) };
+                }
+                Step::Timestamp(slot) => {
+                    let buffer = self.buffer::<B>(entries)?;
+                    // SAFETY: the plan writes timestamps only on a timed family, and after their
+                    // resets.
+                    unsafe { slot.record_timestamp(vk, buffer) };
+                    if queue.family.copies_results {
+                        // SAFETY: a family that copies results is a graphics or a compute family.
+                        unsafe { queue.storage.breadcrumbs.follow_timestamp(buffer, slot) };
+                    }
+                }
+                Step::Copy(range) if !range.is_empty() && self.submission.results.is_some() => {
+                    let buffer = self.buffer::<B>(entries)?;
+                    let sources = &self.submission.queries.sources[range];
+                    if let Some(region) = &self.submission.results {
+                        // SAFETY: only a family that can copy has a region, and the plan copies
+                        // only what has been written by then.
+                        unsafe {
+                            ValueSource::record_copies(vk, buffer, sources, region, copied_values)
+                        };
+                    }
+                    let stage = vk::PipelineStageFlags::HOST;
+                    // SAFETY: the plan puts no helper within a render pass.
+                    unsafe {
+                        ValueSource::record_barrier(vk, buffer, stage, vk::AccessFlags::HOST_READ)
+                    };
+                    copied_values += sources.iter().map(|source| source.count()).sum::<u32>();
+                }
+                Step::Copy(_) => {}
+            }
+            if let Some((_, range)) = layout.last_mut() {
+                range.end = entries.len();
+            }
+        }
+        self.close()?;
         out.layout = layout;
         Ok(())
     }
 
     /// The buffer that is being recorded, or else a new one at the end of `entries`.
-    ///
-    /// # Safety
-    /// The submission is not in flight.
-    unsafe fn buffer<B: SubmitBatch>(
+    fn buffer<B: SubmitBatch>(
         &mut self,
         entries: &mut Vec<B::Entry>,
     ) -> Result<vk::CommandBuffer, vk::Result> {
@@ -203,16 +207,16 @@ impl Bridges<'_> {
         let buffers = &mut self.submission.buffers;
         let once = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the caller's promise, and `supplies` gives us the pool.
-        unsafe {
-            if self.used == buffers.len() {
-                buffers.push(self.supplies.new_buffer(self.queue)?);
-            }
-            self.queue
-                .device
-                .vk
-                .begin_command_buffer(buffers[self.used], &once)?;
+        let SubmitContext {
+            dispatch, family, ..
+        } = *self.queue;
+        if self.used == buffers.len() {
+            // SAFETY: helpers are recorded only during a submit call, when the device is live.
+            buffers.push(unsafe { self.helper_pool.new_buffer(dispatch, family) }?);
         }
+        // SAFETY: the submission is not in flight, so none of its buffers is pending, and we have
+        // their pool to ourselves.
+        unsafe { dispatch.vk.begin_command_buffer(buffers[self.used], &once) }?;
         let buffer = *self.open.insert(buffers[self.used]);
         self.used += 1;
         entries.push(B::entry(buffer));
@@ -220,36 +224,10 @@ impl Bridges<'_> {
     }
 
     fn close(&mut self) -> Result<(), vk::Result> {
-        // SAFETY: an open buffer is recording, and ours.
-        self.open.take().map_or(Ok(()), |it| unsafe {
-            self.queue.device.vk.end_command_buffer(it)
-        })
+        let Some(buffer) = self.open.take() else {
+            return Ok(());
+        };
+        // SAFETY: an open buffer is recording, and we have its pool to ourselves.
+        unsafe { self.queue.dispatch.vk.end_command_buffer(buffer) }
     }
-}
-
-/// # Safety
-/// `out` holds the entries and the layout for these valid batches.
-unsafe fn assemble_batches<B: SubmitBatch>(theirs: &[B], out: &mut Rewritten) {
-    let (layout, mut chains, mut masks) = (
-        std::mem::take(&mut out.layout),
-        std::mem::take(&mut out.chains),
-        std::mem::take(&mut out.masks),
-    );
-    let (batches, entries) = B::rewritten(out);
-    batches.clear();
-    chains.clear();
-    masks.resize(entries.len(), 1);
-    for (original, range) in &layout {
-        let mut batch = original.map_or_else(B::default, |index| theirs[index]);
-        // SAFETY: the caller's promise. What the batch points to stays put until the next call.
-        unsafe {
-            if range.len() != batch.entries().len() {
-                chains.extend(batch.set_entries(&entries[range.clone()], &masks));
-            }
-        }
-        if original.is_some() || !range.is_empty() {
-            batches.push(batch);
-        }
-    }
-    (out.layout, out.chains, out.masks) = (layout, chains, masks);
 }

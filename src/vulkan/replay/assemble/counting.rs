@@ -15,10 +15,10 @@ use stagelight_format::timeline::{Boundary, Kind, MissingCause, StageBatch, Text
 use super::Time;
 use super::labels::LabelStack;
 use crate::replay::entry::Entry;
-use crate::replay::{Count, Mark, Script};
+use crate::replay::{CounterEntry, Mark, Script};
 
 /// A submission's results, and what they were collected for.
-pub struct Counts<'a> {
+pub struct CounterResults<'a> {
     pub collection: &'a Arc<Collection>,
     pub family: u32,
     pub runs_shaders: bool,
@@ -28,7 +28,7 @@ pub struct Counts<'a> {
 
 /// Where playback is.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Cursor<'a> {
     pub batch: &'a StageBatch,
     /// Those of command buffers.
     pub labels: &'a LabelStack,
@@ -37,8 +37,8 @@ pub struct Place<'a> {
 /// Where each back end's words begin for a buffer, or why it has none.
 pub type Firsts = Result<[u32; BackEnd::ALL.len()], MissingCause>;
 
-pub struct Counting<'a> {
-    counts: Counts<'a>,
+pub struct CounterSums<'a> {
+    counts: CounterResults<'a>,
     boundary: Boundary,
     /// By back end.
     columns: [Vec<usize>; BackEnd::ALL.len()],
@@ -57,8 +57,12 @@ pub struct Counting<'a> {
     pub readings: Readings,
 }
 
-impl<'a> Counting<'a> {
-    pub fn new(counts: Counts<'a>, queue_labels: &'a LabelStack, seen: &'a mut u64) -> Self {
+impl<'a> CounterSums<'a> {
+    pub fn new(
+        counts: CounterResults<'a>,
+        queue_labels: &'a LabelStack,
+        seen: &'a mut u64,
+    ) -> Self {
         let collection = counts.collection;
         Self {
             boundary: collection.request.boundary,
@@ -147,7 +151,7 @@ impl<'a> Counting<'a> {
                 self.sum.fill(Amount::NotDue);
                 self.push(Kind::CommandBuffer, 0, Err(cause));
             }
-            self.spoil(cause);
+            self.mark_unmeasured(cause);
         }
         std::mem::replace(&mut self.firsts, firsts)
     }
@@ -158,7 +162,7 @@ impl<'a> Counting<'a> {
         script.is_none_or(|script| {
             let lacks_draws = script.omitted.total() > 0 && script.entries.iter().any(draws);
             // One that only executes instrumented secondaries is never finished.
-            let is_bare = script.end == Mark::Start && script.census().total() > 0;
+            let is_bare = script.end == Mark::Start && script.stage_counts().total() > 0;
             script.overflowed || is_bare || (self.boundary == Boundary::Draw && lacks_draws)
         })
     }
@@ -168,18 +172,18 @@ impl<'a> Counting<'a> {
         if let Err(cause) = parent
             && (self.samples_pass.is_some() || self.boundary == Boundary::Frame)
         {
-            self.spoil(cause);
+            self.mark_unmeasured(cause);
         }
     }
 
-    pub fn begin_pass(&mut self, place: Place, name: Text) {
+    pub fn begin_pass(&mut self, place: Cursor, name: Text) {
         if self.boundary == Boundary::Pass {
             self.samples_pass = Some(self.samples(place, name));
             self.restart();
         }
     }
 
-    pub fn end_pass(&mut self, place: Place, index: Result<usize, MissingCause>) {
+    pub fn end_pass(&mut self, place: Cursor, index: Result<usize, MissingCause>) {
         if self.boundary == Boundary::Pass && self.samples_pass.take() != Some(false) {
             self.finish(place, Kind::RenderPass, index);
         }
@@ -187,7 +191,7 @@ impl<'a> Counting<'a> {
 
     pub fn end_work(
         &mut self,
-        place: Place,
+        place: Cursor,
         kind: Kind,
         name: Text,
         index: Result<usize, MissingCause>,
@@ -206,12 +210,12 @@ impl<'a> Counting<'a> {
     fn restart(&mut self) {
         self.sum.fill(Amount::NotDue);
         if let Err(cause) = self.firsts {
-            self.spoil(cause);
+            self.mark_unmeasured(cause);
         }
     }
 
     /// Leaves the current stage without values.
-    fn spoil(&mut self, cause: MissingCause) {
+    fn mark_unmeasured(&mut self, cause: MissingCause) {
         for back_end in BackEnd::ALL {
             self.miss(back_end, Gap::Untimed(cause));
         }
@@ -232,18 +236,18 @@ impl<'a> Counting<'a> {
     }
 
     /// A buffer that has no words is treated as one that was never counted.
-    pub fn follow(&mut self, count: Count) {
+    pub fn follow(&mut self, count: CounterEntry) {
         let Ok(firsts) = self.firsts else {
             return;
         };
         match count {
-            Count::Work => {
+            CounterEntry::Work => {
                 self.restart();
                 self.awaits_work = true;
             }
-            Count::Split(_) => {}
-            Count::Gap(back_end, gap) => self.miss(back_end, gap),
-            Count::Piece {
+            CounterEntry::Split(_) => {}
+            CounterEntry::Gap(back_end, gap) => self.miss(back_end, gap),
+            CounterEntry::Piece {
                 back_end,
                 first,
                 views,
@@ -269,7 +273,7 @@ impl<'a> Counting<'a> {
     }
 
     /// Whether the request wants values for a stage of this name in this place.
-    fn samples(&mut self, Place { batch, labels }: Place, name: Text) -> bool {
+    fn samples(&mut self, Cursor { batch, labels }: Cursor, name: Text) -> bool {
         let sampling = &self.counts.collection.request.sampling;
         let labels = labels.iter().chain(self.queue_labels.iter());
         let labels = labels.filter_map(|label| label.name(batch));
@@ -277,7 +281,7 @@ impl<'a> Counting<'a> {
     }
 
     /// Gives the sum to the stage at this index of the batch.
-    fn finish(&mut self, place: Place, kind: Kind, index: Result<usize, MissingCause>) {
+    fn finish(&mut self, place: Cursor, kind: Kind, index: Result<usize, MissingCause>) {
         let stage = index.map(|index| &place.batch.stages[index]);
         let id = stage.map_or(0, |stage| stage.id);
         self.push(kind, id, stage.map(|stage| stage.start..stage.end));

@@ -13,11 +13,11 @@ use stagelight_format::counters::request::Request;
 use stagelight_format::timeline::{Epoch, Level, MissingCause, QueueInfo, StageBatch, SubmitCall};
 
 use super::{LabelBalance, Mark, Resync, Script};
-use counting::Counting;
+use counting::CounterSums;
 use labels::{LabelStack, OpenLabel, SpanningLabels};
 use playback::Playback;
 
-pub use counting::Counts;
+pub use counting::CounterResults;
 pub use stuck::StuckStage;
 
 pub const UNNAMED_BUFFER: &str = "CommandBuffer";
@@ -113,11 +113,14 @@ impl Assembler {
         resync: [Resync; 2],
         executions: &[Execution<R>],
         times: &[u64],
-        counts: Option<Counts>,
+        counts: Option<CounterResults>,
     ) -> StageBatch {
         let mut batch = self.resynced_batch(call.epoch, resync);
         batch.call = Some(call);
-        batch.command_buffers = executions.iter().map(|run| run.handle).collect();
+        batch.command_buffers = executions
+            .iter()
+            .map(|invocation| invocation.handle)
+            .collect();
         batch.tally.timestamps_written = times.len() as u64;
 
         let counting = counts.map(|counts| {
@@ -125,10 +128,10 @@ impl Assembler {
             if !request.ptr_eq(&self.sampled.0) {
                 self.sampled = (request, 0);
             }
-            Counting::new(counts, &self.queue_labels, &mut self.sampled.1)
+            CounterSums::new(counts, &self.queue_labels, &mut self.sampled.1)
         });
         let playback = Playback::new(&mut batch, call, times, &mut self.buffer_labels, counting);
-        let (bounds, closed) = playback.run(executions);
+        let (bounds, closed) = playback.play(executions);
         if let Some([start, end]) = bounds {
             self.queue_labels.work_ran(call, start, end);
             self.last_end = end.unwrap_or(self.last_end);

@@ -4,11 +4,11 @@ use stagelight_format::timeline::{
     Detail, Kind, Lane, Level, MissingCause, Stage, StageBatch, SubmitCall, Text,
 };
 
-use super::counting::{Counting, Place};
+use super::counting::{CounterSums, Cursor};
 use super::labels::{LabelStack, OpenLabel, SpanningLabel};
 use super::{Execution, Recorded, Span, Time, UNNAMED_BUFFER};
-use crate::replay::entry::{Entry, Secondary, Unseen};
-use crate::replay::{Count, Mark, Subject};
+use crate::replay::entry::{Entry, Secondary, Uninstrumented};
+use crate::replay::{CounterEntry, Mark, Subject};
 
 /// The `end` of a stage that is open. One that still has it when playback ends is removed.
 const NO_END: u64 = 0;
@@ -22,12 +22,12 @@ pub struct Playback<'a> {
     next_id: u64,
     /// The open render pass: its index among the stages, and its handle.
     pass: Option<(Result<usize, MissingCause>, u64)>,
-    counting: Option<Counting<'a>>,
+    counting: Option<CounterSums<'a>>,
 }
 
 /// One run of one script.
 #[derive(Clone, Copy)]
-struct Run {
+struct Invocation {
     buffer: u64,
     /// Where the script's timestamps begin among the submission's.
     first: Result<u32, MissingCause>,
@@ -41,7 +41,7 @@ impl<'a> Playback<'a> {
         call: SubmitCall,
         times: &'a [u64],
         labels: &'a mut LabelStack,
-        counting: Option<Counting<'a>>,
+        counting: Option<CounterSums<'a>>,
     ) -> Self {
         Self {
             batch,
@@ -56,12 +56,14 @@ impl<'a> Playback<'a> {
     }
 
     /// Returns when the work began and ended, and the labels of earlier submissions that closed.
-    pub fn run<R: Recorded>(
+    pub fn play<R: Recorded>(
         mut self,
         executions: &[Execution<R>],
     ) -> (Option<[Time; 2]>, Vec<SpanningLabel>) {
         let recordings = executions.iter().filter_map(|it| it.recording.as_ref());
-        let inner: u64 = recordings.map(|it| it.0.script().census().total()).sum();
+        let inner: u64 = recordings
+            .map(|it| it.0.script().stage_counts().total())
+            .sum();
         self.batch.stages.reserve(executions.len() + inner as usize);
 
         let mut whole: Option<[Time; 2]> = None;
@@ -81,7 +83,7 @@ impl<'a> Playback<'a> {
 
     fn primary<R: Recorded>(&mut self, execution: &Execution<R>) -> [Time; 2] {
         self.next_id = execution.id;
-        let submission = Run {
+        let submission = Invocation {
             buffer: execution.handle,
             first: Ok(0),
             start: Err(MissingCause::InternalError),
@@ -111,7 +113,7 @@ impl<'a> Playback<'a> {
         if recording.is_none() {
             // Only a buffer that resumes a pass can follow one that left it open.
             let (labels, resumes) = (execution.labels, true);
-            self.pass_over(Unseen { labels, resumes });
+            self.skip_uninstrumented(Uninstrumented { labels, resumes });
         }
         bounds
     }
@@ -121,37 +123,40 @@ impl<'a> Playback<'a> {
         &mut self,
         subject: Subject,
         handle: u64,
-        parent: Run,
+        parent: Invocation,
         recording: Option<(&R, Mark)>,
         outside: Option<[Mark; 2]>,
     ) -> [Time; 2] {
         let outside = outside.map(|marks| marks.map(|mark| self.time(parent, mark)));
         let mut bounds = outside.unwrap_or([Err(MissingCause::BeforeSession); 2]);
-        let mut run = Run {
+        let mut invocation = Invocation {
             buffer: handle,
             start: bounds[0],
             text_offset: 0,
             ..parent
         };
         if let Some((recording, first)) = recording {
-            run.first = Self::index(parent, first);
-            run.start = self.time(run, recording.script().start);
+            invocation.first = Self::index(parent, first);
+            invocation.start = self.time(invocation, recording.script().start);
             if outside.is_none() {
-                bounds = [run.start, self.time(run, recording.script().end)];
+                bounds = [
+                    invocation.start,
+                    self.time(invocation, recording.script().end),
+                ];
             }
         }
         self.batch.tally.timestamps_requested += 2;
-        _ = self.work(run, subject, bounds);
+        _ = self.work(invocation, subject, bounds);
         let script = recording.map(|(recording, _)| recording.script());
-        let parent = self.count(|it, _| it.enter(script, run.first));
+        let parent = self.count(|it, _| it.enter(script, invocation.first));
         if let Some((recording, _)) = recording {
-            self.entries(recording, run);
+            self.entries(recording, invocation);
         }
         parent.and_then(|parent| self.count(|it, _| it.leave(parent)));
         bounds
     }
 
-    fn entries<R: Recorded>(&mut self, recording: &R, mut run: Run) {
+    fn entries<R: Recorded>(&mut self, recording: &R, mut invocation: Invocation) {
         let script = recording.script();
         self.batch
             .tally
@@ -169,24 +174,31 @@ impl<'a> Playback<'a> {
             return self
                 .batch
                 .tally
-                .miss(MissingCause::BufferTooLong, script.census());
+                .miss(MissingCause::BufferTooLong, script.stage_counts());
         }
         self.batch.tally.timestamps_requested += script.timestamps_requested;
-        run.text_offset = self.batch.text.append(&script.text);
+        invocation.text_offset = self.batch.text.append(&script.text);
         for entry in &script.entries {
             match *entry {
                 Entry::Work(subject, marks) => {
-                    let index = self.work(run, subject, marks.map(|mark| self.time(run, mark)));
-                    let name = subject.name.moved_by(run.text_offset);
+                    let index = self.work(
+                        invocation,
+                        subject,
+                        marks.map(|mark| self.time(invocation, mark)),
+                    );
+                    let name = subject.name.moved_by(invocation.text_offset);
                     self.count(|it, place| it.end_work(place, subject.kind, name, index));
                 }
-                Entry::OpenLabel(name, at) => self.open_label(run, name, at),
-                Entry::CloseLabel(at) => self.close_label(self.time(run, at)),
+                Entry::OpenLabel(name, at) => self.open_label(invocation, name, at),
+                Entry::CloseLabel(at) => self.close_label(self.time(invocation, at)),
                 Entry::InsertLabel(name, at) => {
-                    let time = self.time(run, at).or(run.start).unwrap_or(self.call.time);
+                    let time = self
+                        .time(invocation, at)
+                        .or(invocation.start)
+                        .unwrap_or(self.call.time);
                     self.batch
                         .inserted
-                        .push((time, name.moved_by(run.text_offset)));
+                        .push((time, name.moved_by(invocation.text_offset)));
                 }
                 Entry::OpenPass {
                     subject,
@@ -195,32 +207,40 @@ impl<'a> Playback<'a> {
                 } => {
                     self.give_up_pass();
                     self.pass = Some((Err(MissingCause::InternalError), handle));
-                    self.pass = Some((self.open(run, subject, self.time(run, at)), handle));
-                    let name = subject.name.moved_by(run.text_offset);
+                    self.pass = Some((
+                        self.open(invocation, subject, self.time(invocation, at)),
+                        handle,
+                    ));
+                    let name = subject.name.moved_by(invocation.text_offset);
                     self.count(|it, place| it.begin_pass(place, name));
                 }
                 Entry::ClosePass(at) => {
                     let pass = self.pass.take();
                     let index = pass.map_or(Err(MissingCause::BeforeSession), |(index, _)| index);
-                    let index = self.close(index, Level::Pass, self.time(run, at));
+                    let index = self.close(index, Level::Pass, self.time(invocation, at));
                     self.count(|it, place| it.end_pass(place, index));
                 }
                 Entry::Draws(count) => self.add_draws(count),
-                Entry::Count(Count::Split(at)) => {
-                    let time = self.time(run, at);
+                Entry::Counter(CounterEntry::Split(at)) => {
+                    let time = self.time(invocation, at);
                     self.count(|it, _| it.split(time));
                 }
-                Entry::Count(count) => _ = self.count(|it, _| it.follow(count)),
-                Entry::Secondary(secondary) => self.secondary(recording, run, secondary),
-                Entry::Unseen(unseen) => self.pass_over(unseen),
+                Entry::Counter(count) => _ = self.count(|it, _| it.follow(count)),
+                Entry::Secondary(secondary) => self.secondary(recording, invocation, secondary),
+                Entry::Uninstrumented(unseen) => self.skip_uninstrumented(unseen),
             }
         }
     }
 
-    fn secondary<R: Recorded>(&mut self, recording: &R, run: Run, secondary: Secondary) {
+    fn secondary<R: Recorded>(
+        &mut self,
+        recording: &R,
+        invocation: Invocation,
+        secondary: Secondary,
+    ) {
         let subject = Subject {
             kind: Kind::SecondaryBuffer,
-            name: secondary.name.moved_by(run.text_offset),
+            name: secondary.name.moved_by(invocation.text_offset),
             detail: match secondary.child {
                 Some(_) => Detail::None,
                 None => Detail::NotInstrumented,
@@ -228,32 +248,43 @@ impl<'a> Playback<'a> {
         };
         let child = secondary.child;
         let child = child.map(|(index, first)| (recording.child(index), first));
-        _ = self.buffer(subject, secondary.handle, run, child, secondary.outside);
+        _ = self.buffer(
+            subject,
+            secondary.handle,
+            invocation,
+            child,
+            secondary.outside,
+        );
     }
 
     /// Runs `step` if counters are wanted.
-    fn count<T>(&mut self, step: impl FnOnce(&mut Counting, Place) -> T) -> Option<T> {
+    fn count<T>(&mut self, step: impl FnOnce(&mut CounterSums, Cursor) -> T) -> Option<T> {
         let (batch, labels) = (&*self.batch, &*self.labels);
         self.counting
             .as_mut()
-            .map(|counting| step(counting, Place { batch, labels }))
+            .map(|counting| step(counting, Cursor { batch, labels }))
     }
 
     /// Returns the stage's index, if it has a slice. So does `close`.
     fn work(
         &mut self,
-        run: Run,
+        invocation: Invocation,
         subject: Subject,
         [start, end]: [Time; 2],
     ) -> Result<usize, MissingCause> {
-        let index = self.open(run, subject, start);
+        let index = self.open(invocation, subject, start);
         self.close(index, subject.kind.level(), end)
     }
 
-    fn open(&mut self, run: Run, subject: Subject, start: Time) -> Result<usize, MissingCause> {
+    fn open(
+        &mut self,
+        invocation: Invocation,
+        subject: Subject,
+        start: Time,
+    ) -> Result<usize, MissingCause> {
         let mut detail = subject.detail;
         if let Detail::Pass { attachments, .. } = &mut detail {
-            *attachments = attachments.moved_by(run.text_offset);
+            *attachments = attachments.moved_by(invocation.text_offset);
         }
         self.next_id += 1;
         self.batch.stages.push(Stage {
@@ -262,9 +293,9 @@ impl<'a> Playback<'a> {
             end: NO_END,
             kind: subject.kind,
             lane: Lane::Work,
-            name: subject.name.moved_by(run.text_offset),
+            name: subject.name.moved_by(invocation.text_offset),
             detail,
-            command_buffer: run.buffer,
+            command_buffer: invocation.buffer,
             render_pass: self.pass.map_or(0, |(_, handle)| handle),
             submission: self.call.id,
             epoch: self.call.epoch,
@@ -297,13 +328,13 @@ impl<'a> Playback<'a> {
         }
     }
 
-    fn open_label(&mut self, run: Run, name: Text, at: Mark) {
+    fn open_label(&mut self, invocation: Invocation, name: Text, at: Mark) {
         let subject = Subject {
             kind: Kind::Label,
             name,
             detail: Detail::None,
         };
-        let index = self.open(run, subject, self.time(run, at));
+        let index = self.open(invocation, subject, self.time(invocation, at));
         let label = index.map_or_else(OpenLabel::Untimed, OpenLabel::InBatch);
         self.labels.push(label, &mut self.batch.tally);
     }
@@ -322,7 +353,7 @@ impl<'a> Playback<'a> {
         }
     }
 
-    fn pass_over(&mut self, unseen: Unseen) {
+    fn skip_uninstrumented(&mut self, unseen: Uninstrumented) {
         let (tally, cause) = (&mut self.batch.tally, MissingCause::BeforeSession);
         let closed = self.labels.skip(unseen.labels, cause, tally);
         tally.miss(cause, closed);
@@ -340,19 +371,19 @@ impl<'a> Playback<'a> {
         }
     }
 
-    fn index(run: Run, mark: Mark) -> Result<u32, MissingCause> {
+    fn index(invocation: Invocation, mark: Mark) -> Result<u32, MissingCause> {
         match mark {
-            Mark::Timestamp(index) => Ok(run.first? + index),
+            Mark::Timestamp(index) => Ok(invocation.first? + index),
             Mark::Missing(cause) => Err(cause),
-            Mark::Start => run.first,
+            Mark::Start => invocation.first,
         }
     }
 
-    fn time(&self, run: Run, mark: Mark) -> Time {
+    fn time(&self, invocation: Invocation, mark: Mark) -> Time {
         if mark == Mark::Start {
-            return run.start;
+            return invocation.start;
         }
-        match self.times.get(Self::index(run, mark)? as usize) {
+        match self.times.get(Self::index(invocation, mark)? as usize) {
             None | Some(0) => Err(MissingCause::BadTimestamp),
             Some(&time) => Ok(time),
         }

@@ -28,10 +28,10 @@ impl Assembler {
         let (now, later) = (self.last_end + 1, self.last_end + 2);
         let mut times = vec![now; reached];
         times.resize(timestamps, later);
-        let mut rehearsal = self.clone();
+        let mut simulation = self.clone();
         let batches = [
-            rehearsal.submission(SubmitCall::default(), resync, executions, &times, None),
-            rehearsal.unfinished_labels(0),
+            simulation.submission(SubmitCall::default(), resync, executions, &times, None),
+            simulation.unfinished_labels(0),
         ];
         let mut open: Vec<(&Stage, &str)> = Vec::new();
         for batch in &batches {

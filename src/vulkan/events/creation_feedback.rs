@@ -1,0 +1,150 @@
+//! Asks the driver whether its cache had the pipelines that the program creates.
+
+use std::ffi::c_void;
+
+use ash::vk::{self, Handle, PipelineCreationFeedbackFlags as Feedback};
+use stagelight_driver::chain;
+
+/// No real pipeline has more, so a higher count is one that drivers are to ignore.
+const MOST_STAGES: u32 = 1 << 16;
+
+/// What the creation infos of all kinds of pipeline have in common.
+pub trait PipelineInfo: Copy {
+    fn chain(&mut self) -> &mut *const c_void;
+    /// They may be ignored, and then dangle.
+    fn stages(&self) -> (*const vk::PipelineShaderStageCreateInfo<'_>, u32);
+
+    /// # Safety
+    /// The info is valid.
+    unsafe fn has_shaders(&self) -> bool {
+        true
+    }
+}
+
+macro_rules! pipeline_infos {
+    ($($Info:ident($info:ident) => $stages:expr, { $($more:tt)* })*) => {$(
+        impl PipelineInfo for vk::$Info<'_> {
+            fn chain(&mut self) -> &mut *const c_void {
+                &mut self.p_next
+            }
+
+            fn stages(&self) -> (*const vk::PipelineShaderStageCreateInfo<'_>, u32) {
+                let $info = self;
+                $stages
+            }
+
+            $($more)*
+        }
+    )*};
+}
+
+pipeline_infos! {
+    ComputePipelineCreateInfo(info) => (&info.stage, 1), {}
+    RayTracingPipelineCreateInfoKHR(info) => (info.p_stages, info.stage_count), {}
+    RayTracingPipelineCreateInfoNV(info) => (info.p_stages, info.stage_count), {}
+    GraphicsPipelineCreateInfo(info) => (info.p_stages, info.stage_count), {
+        unsafe fn has_shaders(&self) -> bool {
+            // SAFETY: the caller's promise.
+            unsafe { graphics_has_shaders(self) }
+        }
+    }
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn graphics_has_shaders(info: &vk::GraphicsPipelineCreateInfo) -> bool {
+    use vk::GraphicsPipelineLibraryFlagsEXT as Parts;
+    // SAFETY: the caller's promise.
+    let (parts, linked, flags) = unsafe {
+        (
+            chain::find::<vk::GraphicsPipelineLibraryCreateInfoEXT>(info.p_next),
+            chain::find::<vk::PipelineLibraryCreateInfoKHR>(info.p_next),
+            chain::find::<vk::PipelineCreateFlags2CreateInfoKHR>(info.p_next),
+        )
+    };
+    let flags = flags.map_or(info.flags.as_raw().into(), |it| it.flags.as_raw());
+    let is_library = flags & vk::PipelineCreateFlags2KHR::LIBRARY.as_raw() != 0;
+    match parts {
+        Some(it) => it
+            .flags
+            .intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER),
+        None => !is_library && linked.is_none_or(|it| it.library_count == 0),
+    }
+}
+
+/// A copy of the program's infos that asks the driver whether its cache had each pipeline.
+pub struct FeedbackRequest<I> {
+    pub infos: Vec<I>,
+    /// Where each answer will be: in the program's memory if it asks too.
+    answers: Vec<*const vk::PipelineCreationFeedback>,
+    _memory: Vec<FeedbackLink>,
+}
+
+#[derive(Default)]
+struct FeedbackLink {
+    link: vk::PipelineCreationFeedbackCreateInfo<'static>,
+    answer: vk::PipelineCreationFeedback,
+    /// Older drivers need room for these.
+    stages: Vec<vk::PipelineCreationFeedback>,
+}
+
+impl<I: PipelineInfo> FeedbackRequest<I> {
+    /// # Safety
+    /// The infos are valid, and the device gives feedback.
+    pub unsafe fn new(infos: &[I]) -> Self {
+        let mut infos = infos.to_vec();
+        let mut answers = Vec::new();
+        let mut memory: Vec<FeedbackLink> = infos.iter().map(|_| FeedbackLink::default()).collect();
+        for (info, feedback) in infos.iter_mut().zip(&mut memory) {
+            let (_, stages) = info.stages();
+            // SAFETY: the caller's promise.
+            let programs_link =
+                unsafe { chain::find::<vk::PipelineCreationFeedbackCreateInfo>(*info.chain()) };
+            let FeedbackLink { link, answer, .. } = &mut *feedback;
+            link.p_pipeline_creation_feedback = answer;
+            answers.push(
+                programs_link
+                    .unwrap_or(link)
+                    .p_pipeline_creation_feedback
+                    .cast_const(),
+            );
+            if programs_link.is_none() && stages <= MOST_STAGES {
+                feedback.stages = vec![Default::default(); stages as usize];
+                feedback.link.pipeline_stage_creation_feedback_count = stages;
+                feedback.link.p_pipeline_stage_creation_feedbacks = feedback.stages.as_mut_ptr();
+                feedback.link.p_next = *info.chain();
+                *info.chain() = (&raw const feedback.link).cast();
+            }
+        }
+        Self {
+            infos,
+            answers,
+            _memory: memory,
+        }
+    }
+
+    /// # Safety
+    /// The driver has created the pipelines that are not null, and the program's infos are valid.
+    pub unsafe fn cache_verdict(&self, created: &[vk::Pipeline]) -> Option<String> {
+        let answers = self
+            .answers
+            .iter()
+            .zip(created)
+            .filter(|(_, pipeline)| !pipeline.is_null());
+        // SAFETY: the caller's promise.
+        let flags = answers.map(|(&answer, _)| unsafe { (*answer).flags });
+        let valid = flags.filter(|it| it.contains(Feedback::VALID));
+        let is_hit = |it: &Feedback| it.contains(Feedback::APPLICATION_PIPELINE_CACHE_HIT);
+        let hits = valid.clone().filter(is_hit).count();
+        match (hits, valid.count() - hits) {
+            (0, 0) => None,
+            (_, 0) => Some("hit".into()),
+            (0, _) => Some("miss".into()),
+            (hits, misses) => Some(format!(
+                "{hits} hit{}, {misses} miss{}",
+                if hits == 1 { "" } else { "s" },
+                if misses == 1 { "" } else { "es" },
+            )),
+        }
+    }
+}
