@@ -5,3 +5,8 @@
 //! package `stagelight-analysis`, which builds neither the layer nor the command.
 
 pub use stagelight_analysis as analysis;
+
+#[cfg(test)]
+extern crate self as stagelight;
+#[cfg(test)]
+mod released_api;

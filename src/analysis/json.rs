@@ -2,12 +2,12 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::text::is_printable;
+use crate::text::needs_no_escape;
 
 /// Writes `body` as a JSON object that begins with `"schema": "stagelight.NAME"` and `"version"`.
 ///
-/// A later Stagelight may add fields within a version. Characters that a terminal would act on are
-/// escaped, even where JSON would let them stand.
+/// A later Stagelight may add fields within a version. Characters that a terminal would act on, or
+/// that an editor would hide, are escaped even where JSON would let them stand.
 ///
 /// # Errors
 ///
@@ -21,13 +21,13 @@ pub fn document(name: &str, version: u32, body: &impl Serialize) -> serde_json::
         body: &'a T,
     }
     let json = serde_json::to_string_pretty(&Document {
-        schema: format!("stagelight.{name}"),
+        schema: schema(name),
         version,
         body,
     })?;
     let mut escaped = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        if character <= '~' || is_printable(character) {
+        if character <= '~' || needs_no_escape(character) {
             escaped.push(character);
         } else {
             escaped += &format!("\\u{:04x}", character as u32);
@@ -35,6 +35,10 @@ pub fn document(name: &str, version: u32, body: &impl Serialize) -> serde_json::
     }
     escaped.push('\n');
     Ok(escaped)
+}
+
+pub(crate) fn schema(name: &str) -> String {
+    format!("stagelight.{name}")
 }
 
 /// Writes a document of one of this crate's own types, which cannot fail.

@@ -14,6 +14,7 @@
 //!     p95 = { max = "2ms" }
 //! "#)?;
 //! let verdict = rules.check(&[trace], None)?;
+//! std::fs::write("gpu.xml", verdict.to_junit())?;
 //! assert!(verdict.passed(), "{verdict}");
 //! # Ok(())
 //! # }
@@ -22,7 +23,7 @@
 //! | To | Start from |
 //! |---|---|
 //! | look at single stages and frames | [`Trace`] and [`Filter`] |
-//! | see where the time went | [`Report`] |
+//! | see where the time went | [`Report`], and [`csv`] for spreadsheets |
 //! | compare two builds | [`Profile`] and [`Comparison`] |
 //! | check limits | [`Rules`], [`Baseline`] and [`Verdict`] |
 //!
@@ -55,6 +56,9 @@ mod report;
 // This judges results.
 mod rules;
 
+// This writes results and verdicts out.
+mod output;
+
 pub use compare::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure, Profile,
     StageChange,
@@ -62,9 +66,12 @@ pub use compare::{
 pub use counters::CounterSummary;
 pub use distribution::Distribution;
 pub use frames::{Pace, SlowFrame, Slowness, StageGrowth};
+pub use output::csv;
 pub use read::{Packets, ReadError, Summary};
 pub use report::{CompileReport, FrameReport, QueueReport, Report, StageReport};
-pub use rules::{Baseline, Finding, RuleOutcome, Rules, RulesError, Status, Verdict};
+pub use rules::{
+    Baseline, Finding, Measurement, Metric, RuleOutcome, Rules, RulesError, Status, Unit, Verdict,
+};
 pub use select::{Filter, Pattern};
 pub use stagelight_format::level::Kind;
 pub use trace::{

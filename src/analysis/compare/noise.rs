@@ -55,8 +55,7 @@ impl Estimate {
         }
     }
 
-    /// Tells whether the interval is a single point.
-    pub fn is_exact(self) -> bool {
+    pub(crate) fn is_exact(self) -> bool {
         self.low == self.high
     }
 

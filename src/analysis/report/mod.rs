@@ -39,6 +39,8 @@ pub struct Report {
     pub hangs: Vec<Hang>,
     /// The trace says this about its GPU counters.
     pub counters: CounterNotes,
+    #[serde(skip)]
+    pub(crate) slowness: Slowness,
 }
 
 impl Report {
@@ -80,6 +82,7 @@ impl Report {
             hangs: hangs.cloned().collect(),
             counters: trace.counter_notes().clone(),
             span,
+            slowness,
         }
     }
 }

@@ -1,31 +1,88 @@
-//! The shape of a rules file. Anything that could make a rule check less than it seems to is an error.
+//! Reads a rules file. Anything that could make a rule check less than it seems to is an error.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
-use stagelight_format::text_file::line_at;
+use stagelight_format::level::Kind;
+use stagelight_format::text_file::{self, line_at};
 use toml::{Spanned, Value};
 
-use super::counters;
-use super::frames::{FrameRule, Stutters};
-use super::limits::Statistic;
-use super::processes::{CompileStalls, PeakMemory, ProcessRule};
-use super::rule::{About, Regression, Rule};
-use super::values::{Bounds, Ends, Share, Time, Warmup};
-use super::{Rules, RulesError};
-use crate::{Comparison, Filter, FrameFigure, Pattern};
+use super::error::RulesError;
+use super::finding::Metric;
+use super::rule::{
+    About, CompileStalls, CounterLimits, FrameRule, Overlap, PeakMemory, ProcessRule, Regression,
+    Rule, Rules, Statistic, Stutters,
+};
+use super::values::{Bounds, Share, Time, Warmup};
+use crate::compare::{Comparison, FrameFigure};
+use crate::distribution::Distribution;
+use crate::select::{Filter, Pattern, parse_kind};
 
-const FRAME: &str = crate::Kind::Frame.name();
 const MOST_RULES: usize = 10_000;
-const FRAME_KEYS: &str = "a rule on frames selects with `track` and `process` alone, and has no `before`, \
-                          `overlap` or `utilisation`";
-const PROCESS_KEYS: &str = "`compile_stalls` and `peak_memory` need a [[rule]] of their own, with at most \
-                            `title`, `process` and `warmup`";
+const FRAME_KEYS: &str = "a rule on frames selects with `track` and `process` alone, and has no \
+                          `before`, `overlap` or `utilisation`";
+const PROCESS_KEYS: &str = "`compile_stalls` and `peak_memory` need a [[rule]] of their own, with \
+                            at most `title`, `process` and `warmup`";
+
+impl Rules {
+    /// Reads a rules file of at most 1 MiB.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, RulesError> {
+        let file = path.as_ref().display().to_string();
+        let bytes =
+            text_file::read(path.as_ref()).map_err(|error| RulesError::new(&file, None, error))?;
+        parse(&file, &text_file::decode(&bytes))
+    }
+
+    /// Reads rules from text. Errors and verdicts name `file` as their source.
+    pub fn parse(file: &str, text: &str) -> Result<Self, RulesError> {
+        parse(file, &text_file::decode(text.as_bytes()))
+    }
+}
+
+fn parse(file: &str, text: &str) -> Result<Rules, RulesError> {
+    let error_at =
+        |offset, message: &str| RulesError::new(file, Some(line_at(text, offset)), message);
+    let written: WrittenFile = toml::from_str(text).map_err(|error| {
+        // Serde speaks of fields, and people who write TOML speak of keys.
+        let message = error.message().replace("unknown field", "unknown key");
+        error_at(
+            error.span().map_or(0, |span| span.start),
+            message.trim_end(),
+        )
+    })?;
+    if written.rule.is_empty() {
+        let message =
+            "there is no [[rule]]; `stagelight check TRACE --init` writes some to start from";
+        return Err(error_at(0, message));
+    }
+    if written.rule.len() > MOST_RULES {
+        return Err(error_at(
+            0,
+            &format!("there may be at most {MOST_RULES} rules"),
+        ));
+    }
+    let mut rules = Vec::new();
+    for rule in written.rule {
+        let offset = rule.span().start;
+        let rule = rule.into_inner().into_rule(text, offset, written.warmup);
+        rules.push(rule.map_err(|message| error_at(offset, message))?);
+    }
+    Ok(Rules {
+        file: file.to_owned(),
+        rules,
+        noise: written
+            .noise
+            .map_or(Comparison::DEFAULT_NOISE, |Share(noise)| noise),
+        allow_loss: written.allow_loss,
+        allow_cut_off: written.allow_cut_off,
+    })
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct WrittenFile {
     #[serde(default)]
     rule: Vec<Spanned<WrittenRule>>,
     warmup: Option<Warmup>,
@@ -36,15 +93,17 @@ struct File {
     allow_cut_off: bool,
 }
 
+/// The keys of [`Selector`] are repeated here, because serde cannot refuse unknown keys in a
+/// flattened struct.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[rule]]")]
 struct WrittenRule {
     title: Option<String>,
-    stage: Option<Glob>,
-    kind: Option<Kind>,
-    queue: Option<Glob>,
-    process: Option<Glob>,
-    within: Option<Glob>,
+    stage: Option<WrittenPattern>,
+    kind: Option<WrittenKind>,
+    queue: Option<WrittenPattern>,
+    process: Option<WrittenPattern>,
+    within: Option<WrittenPattern>,
     warmup: Option<Warmup>,
     count: Option<Bounds<u64>>,
     total: Option<Bounds<Time>>,
@@ -54,16 +113,132 @@ struct WrittenRule {
     p99: Option<Bounds<Time>>,
     max: Option<Bounds<Time>>,
     regression: Option<Spanned<WrittenRegression>>,
-    before: Option<Others>,
-    overlap: Option<Overlap>,
+    before: Option<Partner>,
+    overlap: Option<WrittenOverlap>,
     #[serde(alias = "utilization")]
     utilisation: Option<Bounds<Share>>,
     #[serde(default)]
-    counters: BTreeMap<String, counters::Limits>,
-    track: Option<Glob>,
+    counters: BTreeMap<String, CounterLimits>,
+    track: Option<WrittenPattern>,
     stutters: Option<Stutters>,
     compile_stalls: Option<CompileStalls>,
     peak_memory: Option<PeakMemory>,
+}
+
+impl WrittenRule {
+    /// The rule begins at `offset` in `text`.
+    fn into_rule(
+        mut self,
+        text: &str,
+        offset: usize,
+        warmup_of_file: Option<Warmup>,
+    ) -> Result<Rule, &'static str> {
+        let times = self.limits_on_times();
+        let about = self.take_about()?;
+        let selector = Selector {
+            stage: self.stage,
+            kind: self.kind,
+            queue: self.queue,
+            process: self.process,
+            within: self.within,
+        };
+        let filter = match about {
+            About::Stages => selector.into_filter()?,
+            About::Frames(_) => selector.into_process_filter().ok_or(FRAME_KEYS)?,
+            About::Processes(_) => selector.into_process_filter().ok_or(PROCESS_KEYS)?,
+        };
+        let figure = self
+            .regression
+            .as_ref()
+            .and_then(|regression| regression.get_ref().of);
+        if figure.is_some() && !matches!(about, About::Frames(_)) {
+            return Err("`of` is for rules on frames, which have kind = \"frame\"");
+        }
+        let rule = Rule {
+            line: line_at(text, offset),
+            title: self.title,
+            about,
+            filter,
+            warmup: self.warmup.or(warmup_of_file),
+            count: self.count,
+            times,
+            regression: self.regression.map(|regression| Regression {
+                max: regression.get_ref().max,
+                of: figure.unwrap_or(FrameFigure::Typical),
+                line: line_at(text, regression.span().start),
+            }),
+            counters: self.counters,
+            before: self.before.map(|Partner(filter)| filter),
+            overlap: self.overlap.map(WrittenOverlap::into_overlap).transpose()?,
+            utilisation: self.utilisation,
+        };
+        ensure_limits_fit(&rule)?;
+        Ok(rule)
+    }
+
+    fn limits_on_times(&self) -> Vec<(Statistic, Bounds<Time>)> {
+        let limit =
+            |bounds: Option<Bounds<Time>>, key, metric, value_in: fn(&Distribution) -> u64| {
+                Some((
+                    Statistic {
+                        key,
+                        metric,
+                        value_in,
+                    },
+                    bounds?,
+                ))
+            };
+        let limits = [
+            limit(self.total, "total", Metric::Total, |times| times.total),
+            limit(self.mean, "mean", Metric::Mean, |times| times.mean),
+            limit(self.p50, "p50", Metric::P50, |times| times.p50),
+            limit(self.p95, "p95", Metric::P95, |times| times.p95),
+            limit(self.p99, "p99", Metric::P99, |times| times.p99),
+            limit(self.max, "max", Metric::Max, |times| times.max),
+        ];
+        limits.into_iter().flatten().collect()
+    }
+
+    /// Takes out the keys that make this a rule on frames or on processes.
+    fn take_about(&mut self) -> Result<About, &'static str> {
+        let has_frame_kind = self
+            .kind
+            .take_if(|kind| *kind == WrittenKind(Kind::Frame))
+            .is_some();
+        let is_on_frames = has_frame_kind || self.track.is_some() || self.stutters.is_some();
+        let is_on_processes = self.compile_stalls.is_some() || self.peak_memory.is_some();
+        if is_on_frames && is_on_processes {
+            Err(PROCESS_KEYS)
+        } else if is_on_frames {
+            Ok(About::Frames(FrameRule {
+                track: self.track.take().map(Pattern::from),
+                stutters: self.stutters.take(),
+            }))
+        } else if is_on_processes {
+            Ok(About::Processes(ProcessRule {
+                compile_stalls: self.compile_stalls.take(),
+                peak_memory: self.peak_memory.take(),
+            }))
+        } else {
+            Ok(About::Stages)
+        }
+    }
+}
+
+/// Refuses a rule without limits, and limits that mean nothing for what the rule looks at.
+fn ensure_limits_fit(rule: &Rule) -> Result<(), &'static str> {
+    let has_relations =
+        rule.before.is_some() || rule.overlap.is_some() || rule.utilisation.is_some();
+    let has_limits =
+        has_relations || rule.count.is_some() || !rule.counters.is_empty() || rule.judges_time();
+    match rule.about {
+        About::Processes(_) if has_limits => Err(PROCESS_KEYS),
+        About::Frames(_) if has_relations => Err(FRAME_KEYS),
+        About::Stages | About::Frames(_) if !has_limits => {
+            Err("this rule checks nothing: add a limit such as `count` or `p95`")
+        }
+        _ => Ok(()),
+    }
 }
 
 #[derive(Deserialize)]
@@ -78,68 +253,71 @@ struct WrittenRegression {
     deny_unknown_fields,
     expecting = "a table such as { with = \"compute*\", min = \"30%\" }"
 )]
-struct Overlap {
-    with: Others,
+struct WrittenOverlap {
+    with: Partner,
     min: Option<Share>,
     max: Option<Share>,
 }
 
+impl WrittenOverlap {
+    fn into_overlap(self) -> Result<Overlap, &'static str> {
+        let Partner(with) = self.with;
+        let bounds = Bounds::new(self.min, self.max)?;
+        Ok(Overlap { with, bounds })
+    }
+}
+
+/// Holds the keys that select stages.
 #[derive(Default, Deserialize)]
 #[serde(
     deny_unknown_fields,
     expecting = "a stage's name, or a table such as { stage = \"a\", queue = \"b\" }"
 )]
 struct Selector {
-    stage: Option<Glob>,
-    kind: Option<Kind>,
-    queue: Option<Glob>,
-    process: Option<Glob>,
-    within: Option<Glob>,
+    stage: Option<WrittenPattern>,
+    kind: Option<WrittenKind>,
+    queue: Option<WrittenPattern>,
+    process: Option<WrittenPattern>,
+    within: Option<WrittenPattern>,
 }
 
 impl Selector {
-    /// For a rule that is not about stages.
-    fn process_alone(self, error: &'static str) -> Result<Filter, &'static str> {
-        let globs = [self.stage, self.queue, self.within];
-        match globs.iter().all(Option::is_none) && self.kind.is_none() {
-            true => Ok(Filter {
-                process: self.process.map(|it| it.0),
-                ..Filter::default()
-            }),
-            false => Err(error),
-        }
+    fn has_keys_for_stages(&self) -> bool {
+        self.stage.is_some() || self.kind.is_some() || self.queue.is_some() || self.within.is_some()
     }
 
-    fn filter(self) -> Result<Filter, &'static str> {
-        let [name, queue, process, within] =
-            [self.stage, self.queue, self.process, self.within].map(|it| Some(it?.0));
-        if self.kind.is_none()
-            && [&name, &queue, &process, &within]
-                .iter()
-                .all(|it| it.is_none())
-        {
+    /// Returns `None` if the selector has any key but `process`.
+    fn into_process_filter(self) -> Option<Filter> {
+        (!self.has_keys_for_stages()).then(|| Filter {
+            process: self.process.map(Pattern::from),
+            ..Filter::default()
+        })
+    }
+
+    fn into_filter(self) -> Result<Filter, &'static str> {
+        if !self.has_keys_for_stages() && self.process.is_none() {
             return Err(
                 "say which stages are meant, with `stage`, `kind`, `queue`, `process` or `within`",
             );
         }
-        if self.kind == Some(Kind(FRAME)) {
+        if self.kind == Some(WrittenKind(Kind::Frame)) {
             return Err("frames have no order or overlap: name a stage");
         }
         Ok(Filter {
-            name,
-            kind: self.kind.map(|kind| kind.0),
-            queue,
-            process,
-            within,
+            name: self.stage.map(Pattern::from),
+            kind: self.kind.map(|WrittenKind(kind)| kind.name()),
+            queue: self.queue.map(Pattern::from),
+            process: self.process.map(Pattern::from),
+            within: self.within.map(Pattern::from),
             ..Filter::default()
         })
     }
 }
 
-/// The second party of a rule about two: a name, or a selector.
-struct Others(Filter);
+/// Selects the other stages of `before` or `overlap`. It is written as a name or as a [`Selector`].
+struct Partner(Filter);
 
-impl<'de> Deserialize<'de> for Others {
+impl<'de> Deserialize<'de> for Partner {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let selector = match Value::deserialize(input)? {
             Value::String(name) => Selector {
@@ -150,15 +328,15 @@ impl<'de> Deserialize<'de> for Others {
                 Selector::deserialize(other).map_err(|error| D::Error::custom(error.message()))?
             }
         };
-        selector.filter().map(Self).map_err(D::Error::custom)
+        selector.into_filter().map(Self).map_err(D::Error::custom)
     }
 }
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Glob(Pattern);
+struct WrittenPattern(Pattern);
 
-impl TryFrom<String> for Glob {
+impl TryFrom<String> for WrittenPattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -166,135 +344,27 @@ impl TryFrom<String> for Glob {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Kind(&'static str);
-
-impl<'de> Deserialize<'de> for Kind {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(input)?;
-        if text.trim().eq_ignore_ascii_case(FRAME) {
-            return Ok(Self(FRAME));
-        }
-        let kind = Filter::parse_kind(&text).map(Self);
-        kind.map_err(|error| D::Error::custom(format!("{error}, {FRAME}")))
+impl From<WrittenPattern> for Pattern {
+    fn from(WrittenPattern(pattern): WrittenPattern) -> Self {
+        pattern
     }
 }
 
-pub fn rules(file: &str, text: &str) -> Result<Rules, RulesError> {
-    let error = |offset, message: &str| RulesError::new(file, Some(line_at(text, offset)), message);
-    if text.matches("[[").count() > MOST_RULES {
-        return Err(error(0, "there may be at most 10000 rules"));
-    }
-    let written: File = toml::from_str(text).map_err(|it| {
-        let message = it.message().replace("unknown field", "unknown key");
-        error(it.span().map_or(0, |span| span.start), message.trim_end())
-    })?;
-    if written.rule.is_empty() {
-        return Err(error(
-            0,
-            "there is no [[rule]]; `stagelight check TRACE --init` writes some to start from",
-        ));
-    }
-    let rule = |rule: Spanned<WrittenRule>| {
-        let offset = rule.span().start;
-        rule.into_inner()
-            .finish(text, offset, written.warmup)
-            .map_err(|message| error(offset, message))
-    };
-    Ok(Rules {
-        file: file.to_owned(),
-        rules: written
-            .rule
-            .into_iter()
-            .map(rule)
-            .collect::<Result<_, _>>()?,
-        noise: written
-            .noise
-            .map_or(Comparison::DEFAULT_NOISE, |noise| noise.0),
-        allow_loss: written.allow_loss,
-        allow_cut_off: written.allow_cut_off,
-    })
-}
+/// A rule may name the kind `frame`, besides the kinds of stages.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct WrittenKind(Kind);
 
-impl WrittenRule {
-    fn finish(
-        self,
-        text: &str,
-        offset: usize,
-        warmup: Option<Warmup>,
-    ) -> Result<Rule, &'static str> {
-        use Statistic::{Max, Mean, P50, P95, P99, Total};
-        let mut selector = Selector {
-            stage: self.stage,
-            kind: self.kind,
-            queue: self.queue,
-            process: self.process,
-            within: self.within,
-        };
-        let times = [
-            (Total, self.total),
-            (Mean, self.mean),
-            (P50, self.p50),
-            (P95, self.p95),
-            (P99, self.p99),
-            (Max, self.max),
-        ];
-        let overlap = |Overlap { with, min, max }| {
-            Ends { min, max }.try_into().map(|bounds| (with.0, bounds))
-        };
-        let says_frames = selector.kind.take_if(|it| it.0 == FRAME).is_some();
-        let frames = FrameRule {
-            track: self.track.map(|it| it.0),
-            stutters: self.stutters,
-        };
-        let processes = ProcessRule {
-            compile_stalls: self.compile_stalls,
-            peak_memory: self.peak_memory,
-        };
-        let is_of_frames = says_frames || frames.track.is_some() || frames.stutters.is_some();
-        let is_of_processes = processes.compile_stalls.is_some() || processes.peak_memory.is_some();
-        let (about, filter) = match (is_of_frames, is_of_processes) {
-            (false, false) => (About::Stages, selector.filter()?),
-            (true, false) => (About::Frames(frames), selector.process_alone(FRAME_KEYS)?),
-            (false, true) => (
-                About::Processes(processes),
-                selector.process_alone(PROCESS_KEYS)?,
-            ),
-            (true, true) => return Err(PROCESS_KEYS),
-        };
-        if !is_of_frames && (self.regression.as_ref()).is_some_and(|it| it.get_ref().of.is_some()) {
-            return Err("`of` is for rules on frames, which have kind = \"frame\"");
+impl TryFrom<String> for WrittenKind {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let frame = Kind::Frame.name();
+        if text.trim().eq_ignore_ascii_case(frame) {
+            return Ok(Self(Kind::Frame));
         }
-        let rule = Rule {
-            line: line_at(text, offset),
-            title: self.title,
-            about,
-            filter,
-            warmup: self.warmup.or(warmup),
-            count: self.count,
-            times: times
-                .into_iter()
-                .filter_map(|(statistic, bounds)| Some((statistic, bounds?)))
-                .collect(),
-            regression: self.regression.map(|it| Regression {
-                most: it.get_ref().max,
-                of: it.get_ref().of.unwrap_or(FrameFigure::Typical),
-                line: line_at(text, it.span().start),
-            }),
-            counters: self.counters.into_iter().collect(),
-            before: self.before.map(|others| others.0),
-            overlap: self.overlap.map(overlap).transpose()?,
-            utilisation: self.utilisation,
-        };
-        let relations =
-            rule.before.is_some() || rule.overlap.is_some() || rule.utilisation.is_some();
-        let limits = rule.count.is_some() || !rule.counters.is_empty() || rule.judges_time();
-        match rule.about {
-            About::Processes(_) if relations || limits => Err(PROCESS_KEYS),
-            About::Processes(_) => Ok(rule),
-            About::Frames(_) if relations => Err(FRAME_KEYS),
-            _ if relations || limits => Ok(rule),
-            _ => Err("this rule checks nothing: add a limit such as `count` or `p95`"),
-        }
+        parse_kind(&text)
+            .map(Self)
+            .map_err(|kinds| format!("{kinds}, {frame}"))
     }
 }

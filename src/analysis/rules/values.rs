@@ -1,34 +1,24 @@
-//! The values in a rules file.
-
-use std::fmt::{self, Display};
+//! The values in a rules file: quantities with units, and limits on them.
 
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use toml::Value;
 
+use super::finding::{Measurement, Metric, Unit};
 use crate::text;
 
-/// Text, or a bare number as text, so that its parser can say that it lacks a unit.
-fn with_unit<'de, D: Deserializer<'de>, T>(
-    input: D,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<T, D::Error> {
-    let parsed = match Value::deserialize(input)? {
-        Value::String(text) => parse(&text),
-        other => parse(&other.to_string()),
-    };
-    parsed.map_err(D::Error::custom)
-}
-
-/// A value that a limit can be put on.
+/// A quantity is a value that a limit can be put on.
 pub trait Quantity: Copy + PartialOrd {
-    /// Each step of `precision` above 0 shows one more digit.
-    fn show(self, precision: usize) -> String;
+    const UNIT: Unit;
+
+    fn as_number(self) -> f64;
 }
 
 impl Quantity for u64 {
-    fn show(self, _: usize) -> String {
-        self.to_string()
+    const UNIT: Unit = Unit::Count;
+
+    fn as_number(self) -> f64 {
+        self as f64
     }
 }
 
@@ -36,8 +26,10 @@ impl Quantity for u64 {
 pub struct Time(pub u64);
 
 impl Quantity for Time {
-    fn show(self, precision: usize) -> String {
-        text::time_with_digits(3 + precision, self.0)
+    const UNIT: Unit = Unit::Nanoseconds;
+
+    fn as_number(self) -> f64 {
+        self.0 as f64
     }
 }
 
@@ -51,8 +43,10 @@ impl<'de> Deserialize<'de> for Time {
 pub struct Share(pub f64);
 
 impl Quantity for Share {
-    fn show(self, precision: usize) -> String {
-        format!("{:.*}%", 1 + precision, self.0 * 100.0)
+    const UNIT: Unit = Unit::Share;
+
+    fn as_number(self) -> f64 {
+        self.0
     }
 }
 
@@ -66,8 +60,10 @@ impl<'de> Deserialize<'de> for Share {
 pub struct Bytes(pub u64);
 
 impl Quantity for Bytes {
-    fn show(self, precision: usize) -> String {
-        text::bytes_with_decimals(1 + precision, self.0)
+    const UNIT: Unit = Unit::Bytes;
+
+    fn as_number(self) -> f64 {
+        self.0 as f64
     }
 }
 
@@ -77,20 +73,19 @@ impl<'de> Deserialize<'de> for Bytes {
     }
 }
 
-/// A counter's value, in the counter's own unit.
+/// Holds a counter's value, in the counter's own unit.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Number(pub f64);
+pub struct CounterValue(pub f64);
 
-impl Quantity for Number {
-    fn show(self, precision: usize) -> String {
-        match precision {
-            0 => text::number(self.0),
-            _ => self.0.to_string(),
-        }
+impl Quantity for CounterValue {
+    const UNIT: Unit = Unit::Counter;
+
+    fn as_number(self) -> f64 {
+        self.0
     }
 }
 
-impl<'de> Deserialize<'de> for Number {
+impl<'de> Deserialize<'de> for CounterValue {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match Value::deserialize(input)? {
             Value::Integer(number) => Ok(Self(number as f64)),
@@ -102,8 +97,24 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
+/// A bare number goes to the parser as text too, so that the error can say that it lacks a unit.
+fn with_unit<'de, D: Deserializer<'de>, T>(
+    input: D,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<T, D::Error> {
+    let parsed = match Value::deserialize(input)? {
+        Value::String(text) => parse(&text),
+        other => parse(&other.to_string()),
+    };
+    parsed.map_err(D::Error::custom)
+}
+
+/// Holds a lower limit, an upper limit, or both.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "Ends<T>", bound = "T: Quantity + Deserialize<'de>")]
+#[serde(
+    try_from = "WrittenBounds<T>",
+    bound = "T: Quantity + Deserialize<'de>"
+)]
 pub struct Bounds<T> {
     pub min: Option<T>,
     pub max: Option<T>,
@@ -114,31 +125,28 @@ pub struct Bounds<T> {
     deny_unknown_fields,
     expecting = "limits such as { min = ..., max = ... }"
 )]
-pub struct Ends<T> {
-    pub min: Option<T>,
-    pub max: Option<T>,
+struct WrittenBounds<T> {
+    min: Option<T>,
+    max: Option<T>,
 }
 
-impl<T: Quantity> TryFrom<Ends<T>> for Bounds<T> {
+impl<T: Quantity> TryFrom<WrittenBounds<T>> for Bounds<T> {
     type Error = &'static str;
 
-    fn try_from(Ends { min, max }: Ends<T>) -> Result<Self, Self::Error> {
+    fn try_from(written: WrittenBounds<T>) -> Result<Self, Self::Error> {
+        Self::new(written.min, written.max)
+    }
+}
+
+impl<T: Quantity> Bounds<T> {
+    pub fn new(min: Option<T>, max: Option<T>) -> Result<Self, &'static str> {
         match (min, max) {
             (None, None) => Err("a limit needs `min`, `max` or both"),
             (Some(min), Some(max)) if min > max => Err("`min` is above `max`"),
             _ => Ok(Self { min, max }),
         }
     }
-}
 
-/// Which limit a value breaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Breach {
-    Below,
-    Above,
-}
-
-impl<T: Quantity> Bounds<T> {
     pub fn at_most(max: T) -> Self {
         Self {
             min: None,
@@ -146,79 +154,42 @@ impl<T: Quantity> Bounds<T> {
         }
     }
 
-    /// The breach, if any, and words such as `2.10 ms, above the limit of 2.00 ms`.
-    pub fn judge(&self, value: T) -> (Option<Breach>, String) {
-        let (breach, words, limit) = match (self.min, self.max) {
-            (Some(min), _) if value < min => (Breach::Below, "below the minimum", min),
-            (_, Some(max)) if value > max => (Breach::Above, "above the limit", max),
-            (min, max) => {
-                let ends = [("at least", min), ("at most", max)];
-                let ends = ends
-                    .iter()
-                    .filter_map(|(words, end)| Some(format!("{words} {}", (*end)?.show(0))));
-                return (
-                    None,
-                    format!(
-                        "{} ({})",
-                        value.show(0),
-                        ends.collect::<Vec<_>>().join(", ")
-                    ),
-                );
-            }
-        };
-        let precision = (0..9)
-            .find(|&it| value.show(it) != limit.show(it))
-            .unwrap_or(9);
-        (
-            Some(breach),
-            format!(
-                "{}, {words} of {}",
-                value.show(precision),
-                limit.show(precision)
-            ),
-        )
+    pub fn measure(&self, metric: Metric, value: T) -> Measurement {
+        Measurement {
+            metric,
+            counter: None,
+            subject: None,
+            value: value.as_number(),
+            unit: T::UNIT,
+            min: self.min.map(T::as_number),
+            max: self.max.map(T::as_number),
+        }
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a limit such as { max = \"10%\" }")]
-pub struct Growth {
-    pub max: Share,
-}
-
-/// What to skip at the start.
-#[derive(Clone, Copy, Debug)]
+/// Says what a rule skips at the start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Warmup {
-    /// From the trace's first stage.
-    Time(Time),
-    /// Executions of each stage.
+    /// So many nanoseconds are skipped, from the trace's first stage on.
+    Time(u64),
+    /// So many executions of each stage are skipped, or so many frames.
     Count(u64),
 }
 
 impl<'de> Deserialize<'de> for Warmup {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let warmup = match Value::deserialize(input)? {
-            Value::String(text) => text::parse_time(&text).map(|time| Self::Time(Time(time))),
-            other => {
-                let only = other.as_table().filter(|table| table.len() == 1);
-                let count =
-                    only.and_then(|table| table.get("count")?.as_integer()?.try_into().ok());
-                let expected =
-                    "a warm-up needs a unit: write \"2s\", or { count = 10 } for executions";
-                count.map(Self::Count).ok_or(expected.into())
-            }
-        };
-        warmup.map_err(D::Error::custom)
-    }
-}
-
-impl Display for Warmup {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Self::Time(Time(time)) => {
-                humantime::format_duration(std::time::Duration::from_nanos(time)).fmt(f)
-            }
-            Self::Count(count) => text::count(count, "execution").fmt(f),
+        let value = Value::deserialize(input)?;
+        if let Some(time) = value.as_str() {
+            return text::parse_time(time)
+                .map(Self::Time)
+                .map_err(D::Error::custom);
         }
+        let table = value.as_table().filter(|table| table.len() == 1);
+        let count = table.and_then(|table| table.get("count")?.as_integer()?.try_into().ok());
+        count.map(Self::Count).ok_or_else(|| {
+            D::Error::custom(
+                "a warm-up needs a unit: write \"2s\", or { count = 10 } for executions",
+            )
+        })
     }
 }

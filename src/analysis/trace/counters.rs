@@ -84,7 +84,7 @@ impl CounterNotes {
     }
 
     /// Returns the kinds of stage that should each have values.
-    pub fn counted_kinds(&self) -> &'static [Kind] {
+    pub(crate) fn counted_kinds(&self) -> &'static [Kind] {
         match self.boundary() {
             Some(Boundary::Pass) => &[Kind::RenderPass, Kind::Dispatch],
             Some(Boundary::Draw) => &[Kind::Draw, Kind::Dispatch],

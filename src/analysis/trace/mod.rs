@@ -150,7 +150,7 @@ impl Trace {
     }
 
     /// Describes a time as `1.20 s in (ts 5123456789)`. The second number finds it in Perfetto.
-    pub fn moment(&self, time: u64) -> String {
+    pub(crate) fn moment(&self, time: u64) -> String {
         if self.queues.is_empty() {
             return format!("at ts {time}");
         }

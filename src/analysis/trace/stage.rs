@@ -39,6 +39,18 @@ impl StageName {
     pub fn kind(&self) -> Kind {
         Kind::named(self.kind).unwrap_or(Kind::Other)
     }
+
+    /// Tells whether the name has the form that the layer gives to work which the program has not
+    /// named, such as `Dispatch 1a2b3c4d` or `RenderPass 800x600`.
+    // A trace does not say who chose a name. These forms are as fixed as a field would be, because
+    // users' rules match them.
+    pub fn is_derived(&self) -> bool {
+        match self.kind() {
+            Kind::Dispatch => self.name.starts_with("Dispatch "),
+            Kind::RenderPass => self.name.starts_with("RenderPass "),
+            _ => false,
+        }
+    }
 }
 
 /// Stands for one execution of a stage. [`Trace::name_of`](crate::Trace::name_of) gives its name.

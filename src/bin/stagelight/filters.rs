@@ -30,15 +30,19 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn filter(self) -> Result<Filter> {
+    pub fn into_filter(self) -> Result<Filter> {
         ensure!(
             self.to.is_none_or(|to| self.from.unwrap_or(0) < to),
             "--to must be later than --from"
         );
         let mut filter = Filter::default();
-        (filter.name, filter.kind, filter.within) = (self.name, self.kind, self.within);
-        (filter.queue, filter.process) = (self.queue, self.process);
-        (filter.from, filter.to) = (self.from, self.to);
+        filter.name = self.name;
+        filter.kind = self.kind;
+        filter.queue = self.queue;
+        filter.process = self.process;
+        filter.within = self.within;
+        filter.from = self.from;
+        filter.to = self.to;
         Ok(filter)
     }
 }

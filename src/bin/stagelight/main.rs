@@ -19,7 +19,6 @@ mod record;
 mod report;
 mod run;
 mod stdout;
-mod table;
 mod traces;
 mod trigger;
 

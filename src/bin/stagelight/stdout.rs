@@ -1,21 +1,19 @@
-//! Results, as the commands print them.
+//! Prints results. A reader that has had enough, such as `head`, is no error.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, StdoutLock, Write};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
 
-/// Writes a result. A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write the result")
-        }
-        _ => Ok(()),
-    }
+    stream(|output| output.write_all(text.as_bytes()))?;
+    Ok(())
 }
 
-/// `body` with the name and version of its schema. Later versions of Stagelight may add fields.
-pub fn json(schema: &str, body: &impl Serialize) -> Result<String> {
-    Ok(stagelight_analysis::json::document(schema, 1, body)?)
+/// Lets `write` print piece by piece. It returns `None` if the reader closed the pipe meanwhile.
+pub fn stream<T>(write: impl FnOnce(&mut StdoutLock) -> io::Result<T>) -> Result<Option<T>> {
+    match write(&mut io::stdout().lock()) {
+        Ok(result) => Ok(Some(result)),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(None),
+        Err(error) => Err(error).context("cannot write the result"),
+    }
 }

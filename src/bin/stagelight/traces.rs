@@ -13,30 +13,30 @@ use stagelight_atp::{Loaded, Session};
 /// Smaller files are read before a bar could be seen.
 const LONG_READ_BYTES: u64 = 32 << 20;
 
-/// A trace of either format, or a pipe that gives one. Reading it moves a progress bar.
+/// Gives the bytes of a trace of either format, from a file or a pipe. Reading it moves a progress
+/// bar.
 pub struct Input {
     is_atp: bool,
+    /// A pipe cannot be rewound, so the bytes that told the format are put in front of the rest.
     contents: ProgressBarIter<Chain<Cursor<Vec<u8>>, File>>,
 }
 
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            let (file, mut head) = (File::open(path)?, Vec::new());
-            (&file).take(atp::HEAD_BYTES).read_to_end(&mut head)?;
-            // It draws only if stderr is a terminal.
-            let bar = match file.metadata()?.len() {
-                ..LONG_READ_BYTES => ProgressBar::hidden(),
-                length => ProgressBar::new(length),
-            };
-            let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}")?;
-            let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
-            anyhow::Ok(Self {
-                is_atp: atp::is_atp(&head),
-                contents: bar.wrap_read(Cursor::new(head).chain(file)),
-            })
-        };
-        open().with_context(|| path.display().to_string())
+        Self::from_path(path).with_context(|| path.display().to_string())
+    }
+
+    fn from_path(path: &Path) -> Result<Self> {
+        let file = File::open(path)?;
+        let mut head = Vec::new();
+        (&file).take(atp::HEAD_BYTES).read_to_end(&mut head)?;
+        let bytes = file.metadata()?.len();
+        let is_atp = atp::is_atp(&head);
+        tracing::debug!(?path, bytes, is_atp, "opened a trace");
+        Ok(Self {
+            is_atp,
+            contents: progress_bar(bytes)?.wrap_read(Cursor::new(head).chain(file)),
+        })
     }
 
     pub fn is_atp(&self) -> bool {
@@ -47,7 +47,9 @@ impl Input {
     pub fn convert(self, path: &Path, trace: impl Write) -> Result<()> {
         let mut session = warn_of_gaps(Session::read(path, self)?);
         session.drop_environment();
-        (session.write_trace(trace)).with_context(|| format!("cannot convert {}", path.display()))
+        session
+            .write_trace(trace)
+            .with_context(|| format!("cannot convert {}", path.display()))
     }
 }
 
@@ -55,6 +57,17 @@ impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         self.contents.read(buffer)
     }
+}
+
+/// The bar is drawn only if stderr is a terminal.
+fn progress_bar(bytes: u64) -> Result<ProgressBar> {
+    if bytes < LONG_READ_BYTES {
+        return Ok(ProgressBar::hidden());
+    }
+    let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}")?;
+    Ok(ProgressBar::new(bytes)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear))
 }
 
 pub fn read(path: &Path) -> Result<Trace> {
@@ -66,7 +79,30 @@ pub fn read(path: &Path) -> Result<Trace> {
     } else {
         Trace::read(input)
     };
-    trace.with_context(|| path.display().to_string())
+    let trace = trace.with_context(|| path.display().to_string())?;
+    log_contents(path, &trace);
+    Ok(trace)
+}
+
+fn log_contents(path: &Path, trace: &Trace) {
+    tracing::debug!(?path, span_ns = ?trace.span(), compiles = trace.compiles().len(), hangs = trace.hangs().len(), counters = trace.counter_notes().collected.len(), integrity = ?trace.integrity(), "read a trace");
+    for queue in trace.queues() {
+        tracing::debug!(
+            gpu = queue.gpu,
+            name = queue.name,
+            pid = queue.pid,
+            stages = queue.stages().count(),
+            "found a queue"
+        );
+    }
+    for track in trace.frame_tracks() {
+        tracing::debug!(
+            name = track.name,
+            pid = track.process.pid,
+            frames = track.frames().len(),
+            "found a track of frames"
+        );
+    }
 }
 
 pub fn warn_of_gaps(loaded: Loaded) -> Session {

@@ -1,12 +1,15 @@
 //! The trace reader, and `report`, `check`, `diff` and `open`.
 
+mod baselines;
 mod build;
 mod check;
 mod counters;
 mod damage;
 mod diff;
+mod findings;
 mod frame_rules;
 mod open;
+mod portability;
 mod reader;
 mod report;
 mod rules;

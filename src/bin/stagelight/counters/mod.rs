@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use stagelight_analysis::Pattern;
-use stagelight_analysis::text::{count, printable};
+use stagelight_analysis::text::{count, printable, table};
 use stagelight_format::counters::{Catalogue, Counter, Device, Selection};
 use stagelight_format::text_file;
 
-use crate::table::table;
 use crate::{say, stdout};
 
 const LARGEST_CATALOGUE_MIB: u64 = 32;

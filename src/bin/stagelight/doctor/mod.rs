@@ -128,7 +128,7 @@ pub fn doctor(arguments: Arguments) -> Result<u8> {
     traced::examine(&mut diagnosis);
     let output = match arguments.format {
         Format::Text => diagnosis.text(),
-        Format::Json => crate::stdout::json("doctor", &diagnosis)?,
+        Format::Json => stagelight_analysis::json::document("doctor", 1, &diagnosis)?,
     };
     crate::stdout::print(&output)?;
     Ok((diagnosis.faults > 0).into())

@@ -1,6 +1,4 @@
-//! `stagelight check`.
-
-mod formats;
+//! `stagelight check` holds traces to rules, and writes rules and baselines.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -73,8 +71,12 @@ pub fn check(arguments: Arguments) -> Result<u8> {
         &arguments.markdown,
     ];
     for output in outputs.into_iter().flatten() {
-        let traces = arguments.runs.iter().chain(&arguments.baseline);
-        ensure_no_input(output, traces.chain(&arguments.rules))?;
+        let inputs = arguments
+            .runs
+            .iter()
+            .chain(&arguments.baseline)
+            .chain(&arguments.rules);
+        ensure_no_input(output, inputs)?;
     }
     if let Some(path) = &arguments.save_baseline {
         write(path, &measure_baseline(&rules, &arguments.runs)?.to_json())?;
@@ -84,17 +86,18 @@ pub fn check(arguments: Arguments) -> Result<u8> {
 
     let baseline = load_baseline(&rules, &arguments.baseline)?;
     let verdict = rules.check(&read_all(&arguments.runs)?, baseline.as_ref())?;
+    tracing::debug!(rules = verdict.file, outcomes = verdict.outcomes.len(), failures = verdict.failures(), baseline = ?arguments.baseline, "checked the rules");
     stdout::print(&match arguments.format {
         Format::Text => verdict.to_string(),
-        Format::Json => formats::json(&verdict)?,
-        Format::Junit => formats::junit(&verdict),
-        Format::Markdown => formats::markdown(&verdict),
+        Format::Json => verdict.to_json(),
+        Format::Junit => verdict.to_junit(),
+        Format::Markdown => verdict.to_markdown(),
     })?;
     if let Some(path) = &arguments.junit {
-        write(path, &formats::junit(&verdict))?;
+        write(path, &verdict.to_junit())?;
     }
     if let Some(path) = &arguments.markdown {
-        write(path, &formats::markdown(&verdict))?;
+        write(path, &verdict.to_markdown())?;
     }
     Ok(u8::from(!verdict.passed()))
 }
@@ -109,10 +112,9 @@ fn write(path: &Path, text: &str) -> Result<()> {
 
 fn init(paths: &[PathBuf], output: Option<&Path>) -> Result<()> {
     let runs = read_all(paths)?;
-    paths
-        .iter()
-        .zip(&runs)
-        .for_each(|(path, trace)| traces::warn_of_faults(path, trace));
+    for (path, trace) in paths.iter().zip(&runs) {
+        traces::warn_of_faults(path, trace);
+    }
     let text = Rules::suggest(&runs)
         .context("no GPU stage is in every trace, so there is nothing to write rules for")?;
     let Some(output) = output else {

@@ -1,7 +1,4 @@
-//! Reads and writes times, shares, sizes and names, in the forms that people use.
-//!
-//! Reports, findings and the command's messages all go through these functions, so a quantity
-//! looks the same wherever it appears.
+//! Reads and writes times, shares, sizes and counts.
 
 use bytesize::ByteSize;
 
@@ -106,29 +103,6 @@ pub fn count(count: u64, thing: &str) -> String {
     format!("{count} {thing}{ending}")
 }
 
-/// Tells whether a character is safe to show. It is not if it could move a terminal's cursor,
-/// reorder text, or make an XML file malformed.
-pub(crate) fn is_printable(character: char) -> bool {
-    let is_separator_or_direction =
-        matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_noncharacter = matches!(character, '\u{fffe}' | '\u{ffff}');
-    !character.is_control() && !is_separator_or_direction && !is_noncharacter
-}
-
-/// Makes a name from a trace safe to show, by spelling out control characters and those that
-/// reorder text.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_printable(character) {
-            shown.push(character);
-        } else {
-            shown.extend(character.escape_default());
-        }
-    }
-    shown
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -172,13 +146,5 @@ mod tests {
             ["0 ns", "999 ns", "1.00 µs", "45.7 µs", "2.00 ms", "1234 s"]
         );
         assert_eq!(time_with_digits(9, 2_000_001), "2.000001 ms");
-    }
-
-    #[test]
-    fn control_characters_are_spelt_out() {
-        assert_eq!(
-            printable("é\x1b[2J\n\u{9b}\u{202e}"),
-            r"é\u{1b}[2J\n\u{9b}\u{202e}"
-        );
     }
 }

@@ -1,0 +1,145 @@
+//! Writes a report's sections on frames, compile stalls and memory.
+
+use std::cmp::Reverse;
+
+use crate::frames::Slowness;
+use crate::report::{CompileReport, FrameReport};
+use crate::text::{self, count, printable, table, table_lines, time};
+use crate::trace::{Cause, MemoryPeak, Trace};
+
+/// A table lists no more slow frames or stalls than this. JSON has them all.
+const MOST_ROWS: usize = 10;
+/// A cause with a smaller share is not worth naming.
+const LEAST_SHARE: f64 = 0.01;
+
+pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) -> String {
+    let title = printable(&format!(
+        "{} · {} · {}",
+        report.gpu, report.name, report.process
+    ));
+    let times = &report.durations;
+    let mut counts = format!(
+        "{}, {}",
+        count(times.count, "frame"),
+        count(report.stutters, "stutter")
+    );
+    if let Some(threshold) = slowness.threshold {
+        let over = report
+            .slow
+            .iter()
+            .filter(|frame| frame.duration > threshold);
+        counts += &format!(", {} over {}", over.count(), time(threshold));
+    }
+    let [mean, p50, p95, p99, max] =
+        [times.mean, times.p50, times.p95, times.p99, times.max].map(time);
+    format!(
+        "{title}\n\
+         {counts}\n\
+         mean {mean}, p50 {p50}, p95 {p95}, p99 {p99}, max {max}\n\
+         overall: {}\n{}",
+        shares_of_causes(report),
+        slow_frames(report, trace),
+    )
+}
+
+fn shares_of_causes(report: &FrameReport) -> String {
+    let share = |cause: Cause| report.spent[cause] as f64 / report.spent.total().max(1) as f64;
+    let mut causes = Cause::ALL.to_vec();
+    causes.retain(|&cause| cause == report.verdict || share(cause) >= LEAST_SHARE);
+    causes.sort_by_key(|&cause| Reverse(report.spent[cause]));
+    let describe = |cause: Cause| format!("{} {}", cause.verdict(), text::share(share(cause)));
+    causes
+        .into_iter()
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn slow_frames(report: &FrameReport, trace: &Trace) -> String {
+    let mut frames: Vec<_> = report.slow.iter().collect();
+    frames.sort_by_key(|frame| Reverse(frame.duration));
+    let rows = frames.into_iter().map(|frame| {
+        let cells = [
+            frame.frame.to_string(),
+            since_start(trace, frame.start),
+            time(frame.duration),
+            frame.usual.map_or("-".into(), time),
+        ];
+        (cells, frame.explanation())
+    });
+    table_with_remarks(["frame", "at", "time", "usual"], "verdict", rows)
+}
+
+pub fn compiles_section(report: &CompileReport, trace: &Trace) -> String {
+    let rows = report.stalls.iter().map(|stall| {
+        let cells = [since_start(trace, stall.start), time(stall.duration)];
+        (cells, stall.to_string())
+    });
+    format!(
+        "Compiles · {}\n{} in {}, {}\n{}",
+        printable(&report.process.to_string()),
+        count(report.count, "call"),
+        time(report.total),
+        count(report.stalls.len() as u64, "stall"),
+        table_with_remarks(["at", "time"], "stall", rows),
+    )
+}
+
+pub fn memory_section(peaks: &[MemoryPeak], trace: &Trace) -> String {
+    if peaks.is_empty() {
+        return String::new();
+    }
+    let row = |peak: &MemoryPeak| {
+        let when = if peak.time < trace.span().start {
+            "before the first stage".into()
+        } else {
+            since_start(trace, peak.time)
+        };
+        let heap = peak.heap.clone().unwrap_or("all".into());
+        [
+            peak.process.to_string(),
+            heap,
+            text::bytes(peak.bytes),
+            when,
+        ]
+    };
+    table(
+        ["memory of", "heap", "peak", "at"],
+        2,
+        peaks.iter().map(row),
+    )
+}
+
+/// Counts from the first stage, as `--from` and `--to` do.
+fn since_start(trace: &Trace, moment: u64) -> String {
+    let start = trace.span().start;
+    if trace.queues().is_empty() {
+        format!("ts {moment}")
+    } else if moment >= start {
+        time(moment - start)
+    } else {
+        format!("-{}", time(start - moment))
+    }
+}
+
+/// A remark is too long for a column, so it follows its row without being aligned.
+fn table_with_remarks<const N: usize>(
+    heading: [&str; N],
+    heading_of_remarks: &str,
+    rows: impl ExactSizeIterator<Item = ([String; N], String)>,
+) -> String {
+    let left_out = rows.len().saturating_sub(MOST_ROWS);
+    let (rows, mut remarks): (Vec<_>, Vec<_>) = rows.take(MOST_ROWS).unzip();
+    if rows.is_empty() {
+        return String::new();
+    }
+    remarks.insert(0, heading_of_remarks.into());
+    let mut section = String::from("\n");
+    for (line, remark) in table_lines(heading, 0, rows).into_iter().zip(remarks) {
+        section += &format!("{line}  {}\n", printable(&remark));
+    }
+    if left_out > 0 {
+        section += &format!("and {left_out} more, which --format json lists\n");
+    }
+    section
+}

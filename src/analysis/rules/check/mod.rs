@@ -1,0 +1,138 @@
+//! Holds traces to a set of rules.
+
+mod counters;
+mod frames;
+mod hints;
+mod integrity;
+mod processes;
+mod regression;
+mod relations;
+mod times;
+
+use super::baseline::Baseline;
+use super::error::RulesError;
+use super::finding::{Finding, Metric, Status};
+use super::rule::{About, Rule, Rules};
+use super::verdict::{RuleOutcome, Verdict};
+use crate::compare::Comparison;
+use crate::text;
+use crate::trace::Trace;
+use regression::Sides;
+
+impl Rules {
+    /// Checks one or more runs of one build. Each run must pass by itself, but `regression` looks
+    /// at them together.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a rule has `regression` or `change`, and the baseline has nothing for that rule.
+    pub fn check(
+        &self,
+        runs: &[Trace],
+        baseline: Option<&Baseline>,
+    ) -> Result<Verdict, RulesError> {
+        let sides_of_rules = self
+            .rules
+            .iter()
+            .map(|rule| Sides::for_rule(rule, &self.file, runs, baseline))
+            .collect::<Result<Vec<_>, _>>()?;
+        // The intervals of all rules must hold together, or more rules would mean more false alarms.
+        let family = sides_of_rules
+            .iter()
+            .flatten()
+            .map(|sides| Comparison::interval_count(&sides.old, &sides.new))
+            .sum();
+
+        let mut outcomes = vec![self.check_integrity(runs)];
+        for (rule, sides) in self.rules.iter().zip(sides_of_rules) {
+            let mut findings = check_each_run(runs, |trace| check_run(rule, trace));
+            if let Some(Sides { old, new }) = sides {
+                let comparison = Comparison::in_family(family, &old, &new, self.noise);
+                findings.extend(regression::check(rule, &comparison));
+            }
+            outcomes.push(RuleOutcome {
+                title: rule.title.clone().unwrap_or_else(|| rule.description()),
+                line: Some(rule.line),
+                findings,
+            });
+        }
+        Ok(Verdict {
+            file: self.file.clone(),
+            outcomes,
+        })
+    }
+
+    fn check_integrity(&self, runs: &[Trace]) -> RuleOutcome {
+        let findings = if runs.is_empty() {
+            vec![Finding::failure("there is no trace")]
+        } else {
+            check_each_run(runs, |trace| integrity::check(self, trace))
+        };
+        RuleOutcome {
+            title: "the trace is whole".into(),
+            line: None,
+            findings,
+        }
+    }
+}
+
+/// Only the first run shows what passed, so that forty runs do not bury the one that failed.
+fn check_each_run(runs: &[Trace], check: impl Fn(&Trace) -> Vec<Finding>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (run, trace) in (1..).zip(runs) {
+        for mut finding in check(trace) {
+            if run > 1 && finding.status == Status::Passed {
+                continue;
+            }
+            if runs.len() > 1 {
+                finding.run = Some(run);
+                finding.message = format!("run {run}: {}", finding.message);
+            }
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+fn check_run(rule: &Rule, trace: &Trace) -> Vec<Finding> {
+    match &rule.about {
+        About::Stages => check_stages(rule, trace),
+        About::Frames(frame_rule) => frames::check(rule, frame_rule, trace),
+        About::Processes(limits) => processes::check(rule, limits, trace),
+    }
+}
+
+fn check_stages(rule: &Rule, trace: &Trace) -> Vec<Finding> {
+    let stages = rule.stages(trace);
+    if stages.is_empty() {
+        return vec![nothing_matched(rule, trace)];
+    }
+    let mut findings = times::check_stages(rule, trace, &stages);
+    findings.extend(counters::check_stages(rule, trace));
+    if let Some(later) = &rule.before {
+        findings.push(relations::order(rule, later, trace));
+    }
+    if let Some(overlap) = &rule.overlap {
+        findings.push(relations::overlap(&stages, overlap, trace));
+    }
+    if let Some(bounds) = &rule.utilisation {
+        findings.extend(relations::utilisation(rule, &stages, bounds, trace));
+    }
+    findings
+}
+
+/// A rule that matches nothing fails, unless its `count` says that it expects that.
+fn nothing_matched(rule: &Rule, trace: &Trace) -> Finding {
+    if let Some(bounds) = rule.count
+        && (bounds.min == Some(0) || bounds.max == Some(0))
+    {
+        return Finding::new(Status::Passed, "count is 0").with(bounds.measure(Metric::Count, 0));
+    }
+    match rule.filter.stages(trace).len() as u64 {
+        0 => Finding::failure(hints::no_match(&rule.filter, trace)),
+        skipped => {
+            let skipped = text::count(skipped, "execution");
+            Finding::failure(format!("the warm-up skips every match ({skipped})"))
+        }
+    }
+}

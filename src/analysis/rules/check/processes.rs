@@ -1,0 +1,144 @@
+//! Checks rules on compile stalls and peak memory. Each process is judged by itself.
+
+use std::collections::BTreeMap;
+
+use super::hints;
+use crate::rules::finding::{Finding, Metric};
+use crate::rules::rule::{CompileStalls, PeakMemory, ProcessRule, Rule};
+use crate::rules::values::{Bounds, Bytes, Time, Warmup};
+use crate::text;
+use crate::trace::{Compile, Memory, Process, Trace};
+
+pub fn check(rule: &Rule, limits: &ProcessRule, trace: &Trace) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if let Some(limit) = &limits.compile_stalls {
+        findings.extend(check_compile_stalls(rule, limit, trace));
+    }
+    if let Some(limit) = &limits.peak_memory {
+        findings.extend(check_peak_memory(rule, limit, trace));
+    }
+    findings
+}
+
+fn check_compile_stalls(rule: &Rule, limit: &CompileStalls, trace: &Trace) -> Vec<Finding> {
+    let mut compiles_by_pid = BTreeMap::<_, Vec<&Compile>>::new();
+    for compile in trace.compiles() {
+        if rule.filter.takes_process(&compile.process) {
+            compiles_by_pid
+                .entry(compile.process.pid)
+                .or_default()
+                .push(compile);
+        }
+    }
+    if compiles_by_pid.is_empty() {
+        let advice = "record from the program's start, and without --compiles=false";
+        let processes = trace.compiles().iter().map(|compile| &compile.process);
+        return vec![absent("compile", advice, rule, processes)];
+    }
+    let Time(over) = limit.over.unwrap_or(Time(Compile::STALL));
+    let judge = |compiles: Vec<&Compile>| {
+        let process = &compiles[0].process;
+        let Some(from) = end_of_warmup(rule, trace, process) else {
+            return all_skipped(process);
+        };
+        let stalls = compiles
+            .iter()
+            .filter(|compile| compile.start >= from && compile.stalls(over));
+        let measurement = Bounds::at_most(limit.max)
+            .measure(Metric::CompileStalls, stalls.clone().count() as u64)
+            .of_subject(process);
+        let worst_case = measurement.breach().and_then(|_| {
+            let longest = stalls.rev().max_by_key(|stall| stall.duration)?;
+            let duration = text::time(longest.duration);
+            Some(format!(
+                "the longest was {longest}, {duration}, {}",
+                trace.moment(longest.start)
+            ))
+        });
+        Finding::judging(&format!("compile stalls of {process} are"), measurement).and(worst_case)
+    };
+    compiles_by_pid.into_values().map(judge).collect()
+}
+
+fn check_peak_memory(rule: &Rule, limit: &PeakMemory, trace: &Trace) -> Vec<Finding> {
+    let is_selected = |memory: &&Memory| {
+        let is_wanted_heap = match limit.heap {
+            Some(index) => memory.heap_index == Some(index),
+            None => memory.heap.is_none(),
+        };
+        is_wanted_heap && rule.filter.takes_process(&memory.process)
+    };
+    let judge = |memory: &Memory| {
+        let process = &memory.process;
+        let Some(from) = end_of_warmup(rule, trace, process) else {
+            return Some(all_skipped(process));
+        };
+        let peak = memory.peak(from..u64::MAX)?;
+        let measurement = Bounds::at_most(limit.max)
+            .measure(Metric::PeakMemory, Bytes(peak.bytes))
+            .of_subject(process);
+        let worst_case = measurement
+            .breach()
+            .map(|_| format!("it was reached {}", trace.moment(peak.time)));
+        let opening = match &peak.heap {
+            Some(heap) => format!("peak memory of {process} on {heap} is"),
+            None => format!("peak memory of {process} is"),
+        };
+        Some(Finding::judging(&opening, measurement).and(worst_case))
+    };
+    let findings: Vec<_> = trace
+        .memory()
+        .iter()
+        .filter(is_selected)
+        .filter_map(judge)
+        .collect();
+    if !findings.is_empty() {
+        return findings;
+    }
+    let what = match limit.heap {
+        Some(index) => format!("memory on heap {index}"),
+        None => "memory".to_owned(),
+    };
+    let advice =
+        "it takes the data source vulkan.memory_tracker, and a program that allocates some";
+    let processes = trace.memory().iter().map(|memory| &memory.process);
+    vec![absent(&what, advice, rule, processes)]
+}
+
+/// Returns when the warm-up ends for a process, or `None` if it lasts as long as the trace. A count
+/// is of frames, and skips nothing in a process that has none.
+fn end_of_warmup(rule: &Rule, trace: &Trace, process: &Process) -> Option<u64> {
+    let tracks = || {
+        trace
+            .frame_tracks()
+            .iter()
+            .filter(|track| track.process.pid == process.pid)
+    };
+    let end = match rule.warmup {
+        Some(Warmup::Time(time)) => trace.after_start(time),
+        Some(Warmup::Count(count @ 1..)) if tracks().next().is_some() => {
+            let last_skipped = usize::try_from(count - 1).ok()?;
+            tracks()
+                .filter_map(|track| Some(track.frames().get(last_skipped)?.end()))
+                .min()?
+        }
+        _ => return Some(0),
+    };
+    (end < trace.span().end).then_some(end)
+}
+
+fn all_skipped(process: &Process) -> Finding {
+    Finding::failure(format!("the warm-up skips all of {process}"))
+}
+
+/// Says that the selected processes have no such data. If others have, the rule may mean those.
+fn absent<'a>(
+    what: &str,
+    advice: &str,
+    rule: &Rule,
+    processes_with_data: impl Iterator<Item = &'a Process>,
+) -> Finding {
+    let names = processes_with_data.filter_map(|process| process.name.as_deref());
+    let hint = hints::near("process", &rule.filter.process, names).unwrap_or(advice.into());
+    Finding::failure(format!("no {what} is in the trace; {hint}"))
+}
