@@ -1,25 +1,13 @@
 //! Reads and writes times, shares, sizes and counts.
 
 use bytesize::ByteSize;
+use stagelight_format::duration;
 
-/// Such as `2ms`, `1.5 ms` or `500µs`.
+/// Reads a time such as `2ms`, `1.5 ms`, `500µs` or `1min 30s` as nanoseconds.
 pub fn parse_time(text: &str) -> Result<u64, String> {
-    let plain = text.trim().to_lowercase().replace('μ', "µ");
-    let plain = if plain.starts_with('.') {
-        format!("0{plain}")
-    } else {
-        plain
-    };
-    if plain.parse::<f64>().is_ok() && plain != "0" {
-        return Err(format!("{text:?} needs a unit: ns, us, ms, s or min"));
-    }
-    // The parser would read "1 000 ms" as 1000 ms, but "1 5ms" as 15 ms.
-    let spaced = plain
-        .split_whitespace()
-        .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    let time = stagelight_format::duration::parse(&plain).filter(|_| spaced.count() == 1);
-    let time = time.and_then(|time| time.as_nanos().try_into().ok());
-    time.ok_or_else(|| format!("{text:?} is not a time such as \"1.5ms\" or \"500us\""))
+    let time = duration::parse(text).map_err(|fault| format!("{text:?} {fault}"))?;
+    // The parser refuses whatever does not fit.
+    Ok(time.as_nanos() as u64)
 }
 
 /// Reads a percentage as a share, so `10%` gives 0.1.
@@ -121,6 +109,12 @@ mod tests {
         ] {
             assert_eq!(parse_time(text), Ok(1_500_000), "{text}");
         }
+        assert_eq!(parse_time("1min 30s"), Ok(90_000_000_000));
+        assert!(
+            parse_time("585years")
+                .unwrap_err()
+                .contains("the limit is 584 years")
+        );
         assert!(parse_time("2").unwrap_err().contains("needs a unit"));
         for text in [
             "1,5ms",

@@ -80,7 +80,11 @@ pub const OPTIONS: &[Definition] = &[
         help: "Fire the trigger stagelight.slow_frame on a frame that takes longer than this; 0s \
                is off",
         default: "0s",
-        store: |settings, text| duration::parse(text).map(|value| settings.slow_frame = value),
+        store: |settings, text| {
+            duration::parse(text)
+                .ok()
+                .map(|value| settings.slow_frame = value)
+        },
     },
     Definition {
         key: "vsync",
@@ -137,7 +141,11 @@ pub const OPTIONS: &[Definition] = &[
         values: Values::Duration,
         help: "Report a submission that makes no progress for this long; 0s is off",
         default: "5s",
-        store: |settings, text| duration::parse(text).map(|value| settings.hang_timeout = value),
+        store: |settings, text| {
+            duration::parse(text)
+                .ok()
+                .map(|value| settings.hang_timeout = value)
+        },
     },
     Definition {
         key: "hang_markers",
@@ -191,7 +199,9 @@ pub const OPTIONS: &[Definition] = &[
                long",
         default: "0s",
         store: |settings, text| {
-            duration::parse(text).map(|value| settings.wait_for_session = value)
+            duration::parse(text)
+                .ok()
+                .map(|value| settings.wait_for_session = value)
         },
     },
     Definition {
@@ -236,7 +246,7 @@ impl Definition {
             expected: match self.values {
                 Values::Level => "submit, pass or draw",
                 Values::Switch => "true or false",
-                Values::Duration => "a time with a unit, such as 500ms or 5s",
+                Values::Duration => "a time with a unit, such as 500ms or 5s, of at most 584 years",
                 Values::Boundary => "frame, pass or draw",
                 Values::Ordinal => "a whole number from 1",
                 Values::Text => "a name of at most 256 bytes",

@@ -310,6 +310,11 @@ Card,Frames 0,game,42,13,5120000000,30000000,true,gpu,28000000,2000000,0,0,0,0
         &run(2, &["--stutter-factor", "1"]).stderr,
         "must be above 1",
     );
+    run(0, &["--from", "0s 1ms", "--to", "1min 30s"]);
+    assert_has(
+        &run(2, &["--to", "585years"]).stderr,
+        "the limit is 584 years",
+    );
     assert_has(&run(2, &["--slow", "16"]).stderr, "needs a unit");
     assert_has(
         &run(2, &["--each", "frame", "--format", "json"]).stderr,

@@ -62,9 +62,11 @@ pub struct Arguments {
     options: LayerOptions,
 }
 
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = stagelight_format::duration::parse(text).filter(|it| !it.is_zero());
-    duration.ok_or("expected a time above zero with a unit, such as 500ms or 10s")
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    match stagelight_analysis::text::parse_time(text)? {
+        0 => Err("expected a time above zero, such as 500ms or 10s".into()),
+        nanoseconds => Ok(Duration::from_nanos(nanoseconds)),
+    }
 }
 
 impl Arguments {
