@@ -1,23 +1,35 @@
 //! Globs on names, for filters, rules and counters alike.
 //!
-//! The library is one without regular expressions, which would add a megabyte to the layer.
+//! The `glob` crate does the matching. It works on characters, can treat a slash as any other, and
+//! needs no regular expressions, which would add a megabyte to the layer. It has neither braces
+//! nor backslashes, so a glob is first expanded, as a shell would, into one pattern for each
+//! combination of its alternatives.
 
-const LONGEST: usize = 1024;
-/// Names are not paths, but the library's wildcards stop at a slash. No name holds a NUL.
-const SLASH: char = '\0';
+use glob::Pattern;
 
-/// It also matches its own text, and only that if it is not valid.
+const MOST_BYTES: usize = 1024;
+const MOST_BRACES: usize = 10;
+/// This is enough for ten pairs of braces with two alternatives each.
+const MOST_COMBINATIONS: usize = 1 << MOST_BRACES;
+
+/// The reason why a glob is not valid.
+type Fault = &'static str;
+
+/// A glob with `*`, `?`, `[a-z]`, `{a,b}` and `\`.
+///
+/// It also matches its own text, so that a name with brackets in it needs no escapes. One that is
+/// not valid matches nothing else.
 #[derive(Clone, Debug)]
 pub struct Glob {
     text: String,
-    pattern: Result<String, &'static str>,
+    patterns: Result<Vec<Pattern>, Fault>,
 }
 
 impl Glob {
     pub fn new(text: &str) -> Self {
         Self {
             text: text.into(),
-            pattern: translate(text).and_then(validate),
+            patterns: compile(text),
         }
     }
 
@@ -25,85 +37,117 @@ impl Glob {
         &self.text
     }
 
-    pub fn fault(&self) -> Option<&'static str> {
-        self.pattern.as_ref().err().copied()
+    pub fn fault(&self) -> Option<Fault> {
+        self.patterns.as_ref().err().copied()
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        let fits = |pattern| match name.contains('/') {
-            true => fast_glob::glob_match(pattern, String::from_iter(name.chars().map(no_slash))),
-            false => fast_glob::glob_match(pattern, name),
-        };
-        self.text == name || self.pattern.as_ref().is_ok_and(fits)
+        let mut patterns = self.patterns.iter().flatten();
+        self.text == name || patterns.any(|pattern| pattern.matches(name))
     }
 }
 
-fn no_slash(c: char) -> char {
-    if c == '/' { SLASH } else { c }
-}
-
-/// To the library, a leading `!` negates, `\n` is a line break, and `\` escapes within brackets.
-fn translate(text: &str) -> Result<String, &'static str> {
-    if text.len() > LONGEST {
+fn compile(text: &str) -> Result<Vec<Pattern>, Fault> {
+    if text.len() > MOST_BYTES {
         return Err("a pattern may have at most 1024 bytes");
     }
-    let (mut pattern, chars) = (String::new(), Vec::from_iter(text.chars()));
-    let (mut rest, mut depth) = (&chars[..], 0usize);
-    while let Some(&c) = rest.split_off_first() {
-        match c {
-            '\\' => {
-                let escaped = rest.split_off_first().ok_or("it ends with a lone \\")?;
-                push_literal(&mut pattern, no_slash(*escaped));
+    let characters: Vec<char> = text.chars().collect();
+    let mut expander = Expander {
+        rest: &characters,
+        braces: 0,
+    };
+    let expansions = expander.sequence(&[])?;
+    let patterns = expansions.iter().map(|text| Pattern::new(text));
+    patterns
+        .collect::<Result<_, _>>()
+        .map_err(|_| "it is not a glob")
+}
+
+struct Expander<'a> {
+    rest: &'a [char],
+    /// How many opening braces have been read.
+    braces: usize,
+}
+
+impl Expander<'_> {
+    /// Expands everything up to one of the `terminators`, which stays unread.
+    fn sequence(&mut self, terminators: &[char]) -> Result<Vec<String>, Fault> {
+        let mut expansions = vec![String::new()];
+        while let [next, rest @ ..] = self.rest
+            && !terminators.contains(next)
+        {
+            self.rest = rest;
+            let endings = match next {
+                '{' => self.alternatives()?,
+                '}' => return Err("a } lacks its {"),
+                '[' => vec![self.class()?],
+                '\\' => {
+                    let escaped = self
+                        .rest
+                        .split_off_first()
+                        .ok_or("it ends with a lone \\")?;
+                    vec![Pattern::escape(&escaped.to_string())]
+                }
+                _ => vec![next.to_string()],
+            };
+            expansions = combine(expansions, &endings)?;
+        }
+        Ok(expansions)
+    }
+
+    /// Reads what follows a `{`, up to its `}`.
+    fn alternatives(&mut self) -> Result<Vec<String>, Fault> {
+        self.braces += 1;
+        if self.braces > MOST_BRACES {
+            return Err("a pattern may have at most 10 pairs of braces");
+        }
+        let mut alternatives = Vec::new();
+        loop {
+            alternatives.extend(self.sequence(&[',', '}'])?);
+            if *self.rest.split_off_first().ok_or("a { lacks its }")? == '}' {
+                return Ok(alternatives);
             }
-            '[' => translate_class(&mut rest, &mut pattern)?,
-            '*' | '?' | '{' | ',' | '}' => pattern.push(c),
-            _ => push_literal(&mut pattern, no_slash(c)),
         }
-        depth += usize::from(c == '{');
-        depth = (depth.checked_sub(usize::from(c == '}'))).ok_or("a } lacks its {")?;
     }
-    Ok(pattern)
+
+    /// Reads what follows a `[`, up to its `]`.
+    fn class(&mut self) -> Result<String, Fault> {
+        let (opening, rest) = match self.rest {
+            ['!' | '^', rest @ ..] => ("[!", rest),
+            rest => ("[", rest),
+        };
+        // The first member may be a `]`.
+        let end = (1..rest.len()).find(|&index| rest[index] == ']');
+        let (members, rest) = rest.split_at(end.ok_or("a [ lacks its ]")?);
+        self.rest = &rest[1..];
+
+        // The library takes such a range as empty, which would hide the mistake.
+        let mut unchecked = members;
+        while let [low, rest @ ..] = unchecked {
+            unchecked = match rest {
+                ['-', high, ..] if low > high => return Err("a range runs backwards"),
+                ['-', _, rest @ ..] => rest,
+                _ => rest,
+            };
+        }
+        Ok(format!("{opening}{}]", String::from_iter(members)))
+    }
 }
 
-/// Takes what follows a `[`, up to its `]`.
-fn translate_class(rest: &mut &[char], pattern: &mut String) -> Result<(), &'static str> {
-    pattern.push('[');
-    if let ['!' | '^', ..] = rest {
-        pattern.extend(rest.split_off_first());
+/// Appends each of the `endings` to each of the `starts`.
+fn combine(starts: Vec<String>, endings: &[String]) -> Result<Vec<String>, Fault> {
+    if starts.len() * endings.len() > MOST_COMBINATIONS {
+        return Err("its braces may give at most 1024 combinations");
     }
-    // The first member may be a `]`.
-    let last = rest.iter().skip(1).position(|&c| c == ']');
-    let last = last.ok_or("a [ lacks its ]")?;
-    let mut members = &rest[..=last];
-    *rest = &rest[last + 2..];
-    while let Some(&low) = members.split_off_first() {
-        push_literal(pattern, low);
-        let mut high = low;
-        if let ['-', end, more @ ..] = members {
-            (high, members) = (*end, more);
-            pattern.push('-');
-            push_literal(pattern, high);
+    let mut combined = Vec::new();
+    for start in starts {
+        for ending in endings {
+            // To the library, two stars in a row stand for directories.
+            let is_doubled = start.ends_with('*') && ending.starts_with('*');
+            combined.push(start.clone() + &ending[usize::from(is_doubled)..]);
         }
-        if low > high {
-            return Err("a range runs backwards");
-        }
-        pattern.extend((low..=high).contains(&'/').then_some(SLASH));
     }
-    pattern.push(']');
-    Ok(())
-}
-
-fn push_literal(pattern: &mut String, c: char) {
-    pattern.extend(c.is_ascii_punctuation().then_some('\\'));
-    pattern.push(c);
-}
-
-fn validate(pattern: String) -> Result<String, &'static str> {
-    match fast_glob::validate(&pattern).map_err(|error| error.kind) {
-        Ok(()) => Ok(pattern),
-        Err(fast_glob::ErrorKind::UnclosedBrace) => Err("a { lacks its }"),
-        Err(_) => Err("a pattern may have at most 10 pairs of braces"),
-    }
+    Ok(combined)
 }
 
 #[cfg(test)]
@@ -131,6 +175,15 @@ mod tests {
             ("copy a,b*", "copy a,b 2", true),
             ("copy a,b*", "b", false),
             ("", "", true),
+            ("caf?", "café", true),
+            ("caf??", "café", false),
+            ("[à-ü]", "é", true),
+            ("[^a]", "b", true),
+            ("[!]]", "]", false),
+            (r"\*\{a\}", "*{a}", true),
+            (r"\*", "a", false),
+            ("{a,{b,c[,}]}}", "c}", true),
+            ("*{*,a}*", "b/c", true),
         ] {
             assert_eq!(Glob::new(glob).matches(name), expected, "{glob} on {name}");
         }
@@ -143,5 +196,15 @@ mod tests {
             assert!(glob.fault().is_some(), "{text}");
             assert!(glob.matches(text) && !glob.matches("a"), "{text}");
         }
+    }
+
+    #[test]
+    fn the_work_is_bounded() {
+        assert!(Glob::new(&"{a,b}".repeat(10)).matches("abbaabbaab"));
+        for text in ["{a,b}".repeat(11), "{a,b,c}".repeat(7), "{".repeat(1000)] {
+            assert!(Glob::new(&text).fault().is_some(), "{text}");
+        }
+        // A matcher that backtracks over every star would never finish this.
+        assert!(!Glob::new(&("*a".repeat(100) + "b")).matches(&"a".repeat(256)));
     }
 }

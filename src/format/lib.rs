@@ -1,7 +1,8 @@
 //! The words of a Stagelight trace as types, and the encoder that turns them into packets.
 //!
 //! The layer, the command and the analysis all speak these words, so this crate must suit all
-//! three: it makes no system call, and uses neither the Perfetto SDK nor `unsafe`.
+//! three: it makes no system call, and uses neither the Perfetto SDK nor `unsafe`. The list in
+//! `clippy.toml` holds it to the first of these.
 
 #![forbid(unsafe_code)]
 
@@ -18,4 +19,3 @@ pub mod settings;
 pub mod text_file;
 pub mod timeline;
 pub mod trace_names;
-pub mod xdg;

@@ -40,7 +40,17 @@ impl Source {
     /// The program is held back until the last has started.
     pub const ALL: [Self; 4] = [Self::Log, Self::Memory, Self::Counters, Self::Stages];
 
-    /// The plain name makes a stock config work. The other picks us alone.
+    /// Returns the name that Perfetto gives this kind of source, which makes a stock config work.
+    pub const fn stock_name(self) -> &'static str {
+        self.names()[0]
+    }
+
+    /// Returns the name that picks our source alone, beside a driver's own.
+    pub const fn own_name(self) -> &'static str {
+        self.names()[1]
+    }
+
+    /// Returns the stock name, and then our own.
     pub const fn names(self) -> [&'static str; 2] {
         match self {
             Self::Log => ["gpu.log", "gpu.log.stagelight"],

@@ -1,64 +1,204 @@
-//! Reads the small files that people write, however their editor saved them.
+//! Turns the files that people write into text, however their editor saved them.
+//!
+//! Firefox's decoder does the work. Nothing here changes a character of the result, because a
+//! name in a file has to match the same name in a trace. Where the result may be wrong, the text
+//! comes with a [`Doubt`], which the caller shows as a warning.
 
-use std::fs::File;
+use std::borrow::Cow;
 use std::io::{self, Read};
-use std::path::Path;
 
-/// Refuses a file of more than 1 MiB without reading it all.
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    read_at_most(1, path)
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// The size limit of a file that a person writes by hand.
+pub const HANDWRITTEN_MIB: u64 = 1;
+
+/// A short file holds too few letters to tell the older encodings apart. The detector takes a
+/// hint in the form of a top-level domain, and this one makes it prefer Windows-1252.
+const WESTERN_EUROPE: &[u8] = b"fr";
+
+/// The text of a file.
+#[derive(Debug)]
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    /// Whether the bytes were valid UTF-8 or UTF-16.
+    pub is_unicode: bool,
+    /// This is set if the text may differ from what its author saw.
+    pub doubt: Option<Doubt>,
 }
 
-/// The same with another limit.
-pub fn read_at_most(mebibytes: u64, path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?.take((mebibytes << 20) + 1), Vec::new());
-    file.read_to_end(&mut bytes)?;
-    match file.limit() {
-        0 => Err(io::Error::other(format!(
-            "it may have at most {mebibytes} MiB"
-        ))),
-        _ => Ok(bytes),
+/// A reason why decoded text may be wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Doubt {
+    #[error(
+        "line {line} is not UTF-8, so {encoding} was assumed; if a name comes out wrong, save the \
+         file as UTF-8"
+    )]
+    Guessed { line: usize, encoding: &'static str },
+    #[error("line {line} has bytes that are not {encoding}, and they were read as \u{fffd}")]
+    Damaged { line: usize, encoding: &'static str },
+}
+
+impl Doubt {
+    /// Moves the doubt to another line, for a caller that decodes a file line by line.
+    pub fn at_line(self, line: usize) -> Self {
+        match self {
+            Self::Guessed { encoding, .. } => Self::Guessed { line, encoding },
+            Self::Damaged { encoding, .. } => Self::Damaged { line, encoding },
+        }
     }
 }
 
-/// UTF-8, UTF-16 or Latin-1, with `\n` line ends, and without what editors and web pages add.
-pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16_lossy(&units)
+/// Reads a file to its end, or refuses it as soon as it proves larger than the limit.
+pub fn read_bytes(file: impl Read, limit_mib: u64) -> io::Result<Vec<u8>> {
+    let mut limited = file.take((limit_mib << 20) + 1);
+    let mut bytes = Vec::new();
+    limited.read_to_end(&mut bytes)?;
+    if limited.limit() == 0 {
+        let cause = format!("it may have at most {limit_mib} MiB");
+        return Err(io::Error::other(cause));
+    }
+    Ok(bytes)
+}
+
+/// Reads and decodes a file that has to be text.
+pub fn read(file: impl Read, limit_mib: u64) -> io::Result<Decoded<'static>> {
+    let bytes = read_bytes(file, limit_mib)?;
+    if !is_text(&bytes) {
+        return Err(io::Error::other(NOT_TEXT));
+    }
+    let decoded = decode(&bytes);
+    Ok(Decoded {
+        text: Cow::Owned(decoded.text.into_owned()),
+        is_unicode: decoded.is_unicode,
+        doubt: decoded.doubt,
+    })
+}
+
+/// What to tell the user of a file that fails [`is_text`].
+pub const NOT_TEXT: &str = "it is not a text file, or is UTF-16 without a byte order mark";
+
+/// Tells text from binary data by the start of a file, as Git does.
+pub fn is_text(head: &[u8]) -> bool {
+    content_inspector::inspect(head).is_text()
+}
+
+/// Decodes UTF-8, UTF-16 with a byte order mark, or an older encoding such as Windows-1252.
+pub fn decode(bytes: &[u8]) -> Decoded<'_> {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let guess = detector.guess(Some(WESTERN_EUROPE), Utf8Detection::Allow);
+    // The decoder lets a byte order mark override the guess.
+    let (text, used, is_damaged) = guess.decode(bytes);
+
+    let encoding = used.name();
+    let is_unicode = !is_damaged && [UTF_8, UTF_16LE, UTF_16BE].contains(&used);
+    // One stray byte in UTF-8 text garbles each of its other accented letters.
+    let garbles_utf_8 = || bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+    let doubt = if is_damaged {
+        let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+        Some(Doubt::Damaged { line, encoding })
+    } else if is_unicode || used == WINDOWS_1252 && !garbles_utf_8() {
+        None
+    } else {
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let line = lines(valid).count();
+        Some(Doubt::Guessed { line, encoding })
     };
-    let text = match (bytes, str::from_utf8(bytes)) {
-        ([0xff, 0xfe, ..], _) => utf16(u16::from_le_bytes),
-        ([0xfe, 0xff, ..], _) => utf16(u16::from_be_bytes),
-        (_, Ok(text)) => text.to_owned(),
-        (_, Err(_)) => {
-            let latin1 = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-            latin1.iter().copied().map(char::from).collect()
-        }
-    };
-    let text = text
-        .replace(['\u{feff}', '\u{1a}'], "")
-        .replace('\u{a0}', " ");
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    Decoded {
+        text,
+        is_unicode,
+        doubt,
+    }
 }
 
-/// As [`decode`], or `None` for a binary file. The start of a file will do.
-pub fn as_text(bytes: &[u8]) -> Option<String> {
-    Some(decode(bytes)).filter(|text| is_text(text))
+/// Whether a character is blank space between the words of a grammar.
+///
+/// Besides white space, that is the byte order mark of a file that was appended to another, and
+/// the Ctrl-Z with which `copy` on Windows ends one.
+pub fn is_blank(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\u{feff}' | '\u{1a}')
 }
 
-/// Whether what [`decode`] gave was text, and not a binary file.
-pub fn is_text(decoded: &str) -> bool {
-    decoded
-        .chars()
-        .all(|c| !c.is_ascii_control() || c.is_whitespace())
+/// Splits at LF, CR LF and CR, and gives each line without the blank space around it.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split("\r\n")
+        .flat_map(|part| part.split(['\r', '\n']))
+        .map(|line| line.trim_matches(is_blank))
 }
 
-/// The number of the line that holds the byte at `offset`.
+/// Returns the number of the line that holds the byte at `offset`, counted from 1.
 pub fn line_at(text: &str, offset: usize) -> usize {
-    1 + text
-        .bytes()
-        .take(offset)
-        .filter(|&byte| byte == b'\n')
-        .count()
+    let end = (0..=offset.min(text.len())).rfind(|&end| text.is_char_boundary(end));
+    lines(&text[..end.unwrap_or(0)]).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAMES: [&str; 9] = [
+        "café",
+        "Größe",
+        "scène",
+        "maître",
+        "naïve",
+        "2000 µs",
+        "shadow\u{a0}map",
+        "“draw”",
+        "2×2",
+    ];
+
+    #[test]
+    fn unicode_comes_back_unchanged_and_beyond_doubt() {
+        let text = format!("{}\r\n影\u{feff}\r\u{1a}", NAMES.join("\n"));
+        let marked = format!("\u{feff}{text}");
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [text.as_bytes(), marked.as_bytes(), &little, &big] {
+            let decoded = read(bytes, 1).unwrap();
+            assert_eq!((&*decoded.text, decoded.doubt), (&*text, None));
+        }
+    }
+
+    #[test]
+    fn one_letter_is_enough_to_read_windows_1252() {
+        for name in NAMES {
+            for text in [name.to_owned(), format!("stage = \"{name}\"\r\n")] {
+                let (bytes, ..) = WINDOWS_1252.encode(&text);
+                let decoded = decode(&bytes);
+                assert_eq!((&*decoded.text, decoded.doubt), (&*text, None));
+            }
+        }
+    }
+
+    #[test]
+    fn a_stray_byte_in_utf_8_is_reported_with_its_line() {
+        let bytes = ["café\n\n# ".as_bytes(), b"\xff\n"].concat();
+        let doubt = decode(&bytes).doubt;
+        assert!(matches!(doubt, Some(Doubt::Guessed { line: 3, .. })));
+
+        let marked = ["\u{feff}".as_bytes(), &bytes].concat();
+        let decoded = decode(&marked);
+        assert_eq!(decoded.text, "café\n\n# \u{fffd}\n");
+        assert!(matches!(
+            decoded.doubt,
+            Some(Doubt::Damaged { line: 3, .. })
+        ));
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_refused_with_the_cause() {
+        let refusal = |bytes: &[u8]| read(bytes, 1).unwrap_err().to_string();
+        assert!(refusal(b"a\0b\0").contains("UTF-16 without a byte order mark"));
+        assert!(refusal(&vec![b' '; (1 << 20) + 1]).contains("at most 1 MiB"));
+    }
+
+    #[test]
+    fn every_line_end_counts_once() {
+        let text = "\u{a0}a\u{a0}b \r\nc\rd\n\u{1a}";
+        assert_eq!(Vec::from_iter(lines(text)), ["a\u{a0}b", "c", "d", ""]);
+        assert_eq!(line_at(text, text.find('d').unwrap()), 3);
+        assert_eq!(line_at(text, 1), 1);
+    }
 }

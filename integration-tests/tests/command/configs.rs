@@ -2,6 +2,7 @@ use std::fs;
 
 use integration_tests::harness::{Lab, Traced, config, packets};
 
+use crate::saving::{every_encoding, with_stray_byte};
 use crate::{assert_says, exits, lab, workload};
 
 const WITH_FTRACE: &str = r#"
@@ -22,17 +23,25 @@ fn a_config_is_read_however_it_was_saved() {
         "# café\n{}\n",
         config("\n gpu_renderstages_config: { low_overhead: true }")
     );
-    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let pasted = text.replace('\n', "\r\u{a0}").into_bytes();
     let binary = [
         &b"\x12\x1a\x0a\x18\x0a\x10"[..],
         b"gpu.renderstages",
         b"\xaa\x08\x03\x10\x81\x00",
     ]
     .concat();
-    for saved in [text.as_bytes(), windows.as_bytes(), &utf16, &binary] {
+    for saved in every_encoding(&text).into_iter().chain([pasted, binary]) {
         assert_eq!(outline_with(&lab, &[], saved), "work");
     }
+}
+
+#[test]
+fn a_stray_byte_in_a_config_is_reported() {
+    let lab = lab();
+    let text = format!("# café\n# note\n{}", config(""));
+    fs::write(lab.path("config"), with_stray_byte(&text, "note")).unwrap();
+    let record = lab.record(&["-c", "config"], &[&workload(), "five_dispatches"]);
+    assert_says(&exits(0, record), "config: line 2 is not UTF-8");
 }
 
 #[test]
@@ -64,6 +73,11 @@ fn a_config_that_cannot_work_is_refused_with_the_reason() {
             config(r#"legacy_config: "level=submit""#),
             &["--level", "draw"],
             "it contradicts --level=draw",
+        ),
+        (
+            config(r#"legacy_config: "level=all""#) + WITH_FTRACE,
+            &["--system"],
+            r#""all" is not a valid level"#,
         ),
         (String::new(), &[], "it enables no data source"),
         (" ".repeat(2 << 20), &[], "at most 1 MiB"),

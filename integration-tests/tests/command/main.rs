@@ -10,6 +10,7 @@ mod flight;
 mod output;
 mod processes;
 mod released;
+mod saving;
 mod selection;
 mod verdicts;
 

@@ -104,9 +104,15 @@ impl<R: BufRead> Read for Zstd<R> {
     }
 }
 
+/// Returns the start of a file as text, if it is that beyond doubt.
+pub fn as_text(head: &[u8]) -> Option<String> {
+    let decoded = text_file::decode(head);
+    (text_file::is_text(head) && decoded.is_unicode).then(|| decoded.text.into())
+}
+
 /// What a file that is no trace seems to be, from its first bytes.
 pub fn describe(head: &[u8]) -> &'static str {
-    match (head, text_file::as_text(head)) {
+    match (head, as_text(head)) {
         ([], _) => "it is empty",
         ([b'P', b'K', 3, 4, ..], _) => "it is a zip archive; unpack it first",
         ([0x7f, b'E', b'L', b'F', ..], _) => "it is a program or a library",

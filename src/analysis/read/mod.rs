@@ -18,7 +18,6 @@ use std::path::Path;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
-use stagelight_format::text_file;
 use stagelight_protos::perfetto::TracePacket;
 
 pub use packets::Packets;
@@ -209,7 +208,7 @@ fn parse(
     }
     // A text file that starts with a line break can look like one short packet.
     let empty = reader.parser.tracks.is_empty();
-    if empty && reader.parser.integrity.cut_off && text_file::as_text(&head).is_some() {
+    if empty && reader.parser.integrity.cut_off && input::as_text(&head).is_some() {
         return Err(ReadError::NotATrace(input::describe(&head)));
     }
     reader.parser.finish();

@@ -7,6 +7,7 @@ mod baseline;
 mod check;
 mod error;
 mod finding;
+mod layout;
 mod parse;
 mod rule;
 mod suggest;

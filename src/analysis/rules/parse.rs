@@ -1,6 +1,7 @@
 //! Reads a rules file. Anything that could make a rule check less than it seems to is an error.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -11,6 +12,7 @@ use toml::{Spanned, Value};
 
 use super::error::RulesError;
 use super::finding::Metric;
+use super::layout;
 use super::rule::{
     About, CompileStalls, CounterLimits, FrameRule, Overlap, PeakMemory, ProcessRule, Regression,
     Rule, Rules, Statistic, Stutters,
@@ -30,14 +32,22 @@ impl Rules {
     /// Reads a rules file of at most 1 MiB.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, RulesError> {
         let file = path.as_ref().display().to_string();
-        let bytes =
-            text_file::read(path.as_ref()).map_err(|error| RulesError::new(&file, None, error))?;
-        parse(&file, &text_file::decode(&bytes))
+        let decoded = File::open(path)
+            .and_then(|opened| text_file::read(opened, text_file::HANDWRITTEN_MIB))
+            .map_err(|error| RulesError::new(&file, None, error))?;
+        let mut rules = Self::parse(&file, &decoded.text)?;
+        rules.warning = decoded.doubt.map(|doubt| format!("{file}: {doubt}"));
+        Ok(rules)
     }
 
     /// Reads rules from text. Errors and verdicts name `file` as their source.
     pub fn parse(file: &str, text: &str) -> Result<Self, RulesError> {
-        parse(file, &text_file::decode(text.as_bytes()))
+        parse(file, &layout::with_plain_spacing(text))
+    }
+
+    /// Returns a warning if the file's encoding is in doubt, so that a name may have been misread.
+    pub fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
     }
 }
 
@@ -75,6 +85,7 @@ fn parse(file: &str, text: &str) -> Result<Rules, RulesError> {
         noise: written
             .noise
             .map_or(Comparison::DEFAULT_NOISE, |Share(noise)| noise),
+        warning: None,
         allow_loss: written.allow_loss,
         allow_cut_off: written.allow_cut_off,
     })

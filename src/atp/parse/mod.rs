@@ -1,4 +1,7 @@
 //! Reads `.atp` text.
+//!
+//! `lines` streams the file, `blocks` follows its structure, and the other modules each parse one
+//! kind of line. A file that is cut off is read as far as it goes, with a warning.
 
 mod blocks;
 mod calls;
@@ -20,24 +23,27 @@ pub(super) use sections::{Aspect, RULE, Section};
 
 use stagelight_format::text_file;
 
-use super::{Error, Loaded, Session};
+use crate::loaded::{Error, Loaded};
+use crate::session::Session;
 use blocks::Parser;
 
-/// How much of a file [`is_atp`] wants to see.
+/// [`is_atp`] wants to see this much of a file.
 pub const HEAD_BYTES: u64 = 4096;
 
 /// Whether a file that starts with `head` is one of AMD's traces, whatever its name.
 pub fn is_atp(head: &[u8]) -> bool {
-    let text = text_file::decode(head);
-    let mut lines = text.lines().take_while(|line| text_file::is_text(line));
-    lines.any(|line| {
-        // The frame trace is recognised so that it can be refused by name.
-        let line = line.trim_ascii().trim_start_matches('/');
+    // A Perfetto trace can hold a name that looks like a header, but only after binary data.
+    let is_text =
+        |line: &&str| !line.contains(|next: char| next.is_ascii_control() && next != '\t');
+    let text = text_file::decode(head).text;
+    text_file::lines(&text).take_while(is_text).any(|line| {
+        // CodeXL's frame trace is recognised too, so that it can be refused by name.
+        let line = line.trim_start_matches('/');
         header::has_known_key(line) || matches!(Section::started_by(line), Ok(Some(_)))
     })
 }
 
-/// Where the markers of the trace at `path` may be.
+/// Returns the path at which the profiler leaves the markers of the trace at `path`.
 pub fn marker_file(path: &Path) -> PathBuf {
     path.with_extension("amdtperfmarker")
 }
@@ -63,13 +69,18 @@ impl Session {
 
 fn parse(name: &str, contents: impl Read, mut parser: Parser) -> Result<Loaded, Error> {
     let mut is_first = true;
-    lines::each_line(name, contents, |line| {
-        match std::mem::take(&mut is_first) && line.text.starts_with("//") {
-            true => Err("this is a CodeXL frame trace, which is another format".into()),
-            false => parser.add(line),
+    let doubt = lines::each_line(name, contents, |line| {
+        if is_first && line.text.starts_with("//") {
+            return Err("this is a CodeXL frame trace, which is another format".into());
         }
+        is_first = false;
+        parser.add(line)
     })?;
-    Ok(parser.finish().about(name))
+    let mut loaded = parser.finish();
+    loaded
+        .warnings
+        .extend(doubt.as_ref().map(ToString::to_string));
+    Ok(loaded.about(name))
 }
 
 impl Loaded {
@@ -81,9 +92,10 @@ impl Loaded {
         let mut differs = false;
         for (id, thread) in markers.session.threads {
             let own = &mut self.session.threads.entry(id).or_default().markers;
-            match own.is_empty() {
-                true => *own = thread.markers,
-                false => differs |= *own != thread.markers,
+            if own.is_empty() {
+                *own = thread.markers;
+            } else {
+                differs |= *own != thread.markers;
             }
         }
         if differs {

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use stagelight_analysis::{Baseline, Rules, Trace};
+use stagelight_analysis::{Baseline, ReadError, Rules, Summary, Trace};
 use stagelight_format::text_file;
 
 use crate::output::ensure_no_input;
@@ -63,6 +63,9 @@ pub fn check(arguments: Arguments) -> Result<u8> {
         Some(path) if !arguments.init => Rules::open(path)?,
         path => return init(&arguments.runs, path.as_deref()).map(|()| 0),
     };
+    if let Some(warning) = rules.warning() {
+        say(format_args!("warning: {warning}"));
+    }
     rules.allow_loss |= arguments.allow_loss;
     rules.allow_cut_off |= arguments.allow_cut_off;
     let outputs = [
@@ -131,20 +134,20 @@ fn load_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Option<Baseline>> {
         [] => Ok(None),
         [path] if path.is_file() && is_json(path) => {
             let name = path.display().to_string();
-            Ok(Some(Baseline::from_json(
-                &name,
-                &fs::read(path).context(name.clone())?,
-            )?))
+            let bytes = fs::read(path).context(name.clone())?;
+            crate::text::warn_of_doubt(path, text_file::decode(&bytes).doubt);
+            Ok(Some(Baseline::from_json(&name, &bytes)?))
         }
         _ => measure_baseline(rules, paths).map(Some),
     }
 }
 
-/// A trace can start with a line break and a brace too, but control characters follow.
+/// A trace can start with a line break and a brace too, so the trace reader has the last word.
 fn is_json(path: &Path) -> bool {
     let mut head = Vec::new();
-    _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
-    text_file::as_text(&head).is_some_and(|text| text.trim_start().starts_with('{'))
+    _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head));
+    let starts_with_brace = text_file::decode(&head).text.trim_start().starts_with('{');
+    starts_with_brace && matches!(Summary::read(&head[..]), Err(ReadError::NotATrace(_)))
 }
 
 /// A baseline has to be as whole as what is checked against it.

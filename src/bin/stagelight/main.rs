@@ -19,6 +19,7 @@ mod record;
 mod report;
 mod run;
 mod stdout;
+mod text;
 mod traces;
 mod trigger;
 

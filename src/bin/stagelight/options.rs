@@ -1,7 +1,20 @@
 //! The layer's options as flags.
 
+use std::env;
+use std::fs::File;
+
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use stagelight_format::settings::{Definition, OPTIONS, Settings, Values};
+use stagelight_format::settings::{Definition, OPTIONS, Problems, Settings, Values};
+
+/// Returns the settings that the layer will take from the settings file and from variables.
+pub fn from_environment() -> (Settings, Problems) {
+    let mut settings = Settings::default();
+    let problems = settings.apply_environment(
+        |name| env::var_os(name),
+        |path| path.is_file().then(|| File::open(path)),
+    );
+    (settings, problems)
+}
 
 /// The options that were given, with their values.
 #[derive(Debug, Default)]
@@ -15,8 +28,8 @@ impl LayerOptions {
 
     /// As the layer will see them. A bad setting is an error here, where it can still be mended.
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let (mut settings, errors) = Settings::from_environment();
-        if let Some(error) = errors.into_iter().next() {
+        let (mut settings, problems) = from_environment();
+        if let Some(error) = problems.errors.into_iter().next() {
             return Err(error.into());
         }
         for (option, value) in &self.0 {
@@ -66,9 +79,11 @@ impl Args for LayerOptions {
                 Values::Ordinal => flag.value_name("N"),
                 Values::Text => flag.value_name("TEXT"),
                 Values::Duration => flag.value_name("TIME"),
-                Values::Switch => (flag.value_name("BOOL").num_args(0..=1))
-                    .require_equals(true)
-                    .default_missing_value("true"),
+                Values::Switch | Values::SwitchOrLogLevel => {
+                    (flag.value_name("BOOL").num_args(0..=1))
+                        .require_equals(true)
+                        .default_missing_value("true")
+                }
             }
         }))
     }

@@ -1,9 +1,14 @@
-//! The table of options.
+//! The table of options, and the parsing of their values.
 
 use tracing::level_filters::LevelFilter;
 
-use super::{Boundary, Level, QUOTES, SettingError, Settings};
+use super::values::Settings;
 use crate::duration;
+use crate::level::{Boundary, Level};
+
+pub(super) const QUOTES: [char; 2] = ['"', '\''];
+/// Word processors and chat programs put these in the place of plain quotes.
+const CURLY_QUOTES: [char; 4] = ['“', '”', '‘', '’'];
 
 /// One option.
 #[derive(Debug)]
@@ -11,8 +16,9 @@ pub struct Definition {
     pub key: &'static str,
     pub values: Values,
     pub help: &'static str,
-    /// As a user would write it.
+    /// The default is spelled as a user would write it.
     pub default: &'static str,
+    /// Parses a value into the settings, or returns `None` and changes nothing.
     store: fn(&mut Settings, &str) -> Option<()>,
 }
 
@@ -21,6 +27,8 @@ pub struct Definition {
 pub enum Values {
     Level,
     Switch,
+    /// A switch, a level of diagnostics, or both with a comma between.
+    SwitchOrLogLevel,
     Duration,
     Text,
     Boundary,
@@ -29,7 +37,7 @@ pub enum Values {
 }
 
 impl Values {
-    /// The words to choose from, if it is that kind.
+    /// Returns the words to choose from, or none if the option is not a choice.
     pub fn choices(self) -> Vec<&'static str> {
         match self {
             Self::Level => Level::ALL.map(Level::name).into(),
@@ -37,6 +45,39 @@ impl Values {
             _ => Vec::new(),
         }
     }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Level => "submit, pass or draw",
+            Self::Switch => "true or false",
+            Self::SwitchOrLogLevel => "true or false, or info, debug or trace for diagnostics",
+            Self::Duration => "a time with a unit, such as 500ms or 5s, of at most 584 years",
+            Self::Boundary => "frame, pass or draw",
+            Self::Ordinal => "a whole number from 1",
+            Self::Text => "a name of at most 256 bytes",
+        }
+    }
+}
+
+/// A setting that cannot be applied.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SettingError {
+    #[error("{value:?} is not a valid {name}: expected {expected}")]
+    BadValue {
+        name: String,
+        value: String,
+        expected: &'static str,
+    },
+    #[error("unknown option {0:?}: the options are {keys}", keys = all_keys())]
+    UnknownKey(String),
+    #[error("{path}:{line}: {error}")]
+    InFile {
+        path: String,
+        line: usize,
+        error: Box<Self>,
+    },
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: String, cause: String },
 }
 
 /// Every option.
@@ -69,9 +110,8 @@ pub const OPTIONS: &[Definition] = &[
         help: "Take each label of this name as a frame. A final * matches any ending",
         default: "",
         store: |settings, text| {
-            text.try_into()
-                .ok()
-                .map(|value| settings.frame_label = value)
+            settings.frame_label = text.try_into().ok()?;
+            Some(())
         },
     },
     Definition {
@@ -116,17 +156,11 @@ pub const OPTIONS: &[Definition] = &[
     },
     Definition {
         key: "log",
-        values: Values::Switch,
-        help: "Collect messages and inserted labels for gpu.log. A level (info, debug or trace) \
-               in place of true or false prints Stagelight's own diagnostics to stderr",
+        values: Values::SwitchOrLogLevel,
+        help: "Collect messages and inserted labels for gpu.log. As a flag or a variable it also \
+               takes info, debug or trace, which print Stagelight's own diagnostics to stderr",
         default: "true",
-        store: |settings, text| match switch(text) {
-            Some(value) => {
-                settings.log = value;
-                Some(())
-            }
-            None => log_level(text).map(|level| settings.log_level = level),
-        },
+        store: store_log,
     },
     Definition {
         key: "debug_utils",
@@ -161,10 +195,7 @@ pub const OPTIONS: &[Definition] = &[
         help: "What gets counter values: frame (also each command buffer), pass (each render pass \
                and dispatch) or draw (each draw and dispatch)",
         default: "pass",
-        store: |settings, text| {
-            let found = Boundary::ALL.into_iter().find(|it| it.name() == text);
-            found.map(|value| settings.counter_boundary = value)
-        },
+        store: |settings, text| boundary(text).map(|value| settings.counter_boundary = value),
     },
     Definition {
         key: "counter_pass",
@@ -214,28 +245,27 @@ pub const OPTIONS: &[Definition] = &[
 ];
 
 impl Definition {
-    /// The environment variable, such as `STAGELIGHT_LEVEL`.
-    pub fn variable(&self) -> String {
-        format!("STAGELIGHT_{}", self.key.to_ascii_uppercase())
-    }
-
-    /// The option that a user means by `key`.
-    pub(super) fn named(key: &str) -> Result<&'static Self, SettingError> {
+    /// Returns the option that a user means, in any letter case and with dashes or underscores.
+    pub fn named(key: &str) -> Result<&'static Self, SettingError> {
         let wanted = key.to_ascii_lowercase().replace('-', "_");
         let found = OPTIONS.iter().find(|option| option.key == wanted);
         found.ok_or_else(|| SettingError::UnknownKey(key.to_owned()))
     }
 
-    /// The flag without its dashes, such as `always-instrument`.
+    /// Returns the environment variable, such as `STAGELIGHT_LEVEL`.
+    pub fn variable(&self) -> String {
+        format!("STAGELIGHT_{}", self.key.to_ascii_uppercase())
+    }
+
+    /// Returns the flag without its dashes, such as `always-instrument`.
     pub fn flag(&self) -> String {
         self.key.replace('_', "-")
     }
 
-    /// Stores `value`. An error calls the option `name`, as the user spelled it.
+    /// Stores `value`. An error calls the option `name`, which is how the user spelled it.
     pub fn apply(&self, to: &mut Settings, name: &str, value: &str) -> Result<(), SettingError> {
-        let bare = value
-            .trim()
-            .trim_matches(|c| QUOTES.contains(&c) || "“”‘’".contains(c));
+        let is_quote = |character| QUOTES.contains(&character) || CURLY_QUOTES.contains(&character);
+        let bare = value.trim().trim_matches(is_quote);
         let bare = match self.values {
             Values::Text => bare.to_owned(),
             _ => bare.to_lowercase(),
@@ -243,25 +273,42 @@ impl Definition {
         (self.store)(to, &bare).ok_or_else(|| SettingError::BadValue {
             name: name.to_owned(),
             value: value.to_owned(),
-            expected: match self.values {
-                Values::Level => "submit, pass or draw",
-                Values::Switch => "true or false",
-                Values::Duration => "a time with a unit, such as 500ms or 5s, of at most 584 years",
-                Values::Boundary => "frame, pass or draw",
-                Values::Ordinal => "a whole number from 1",
-                Values::Text => "a name of at most 256 bytes",
-            },
+            expected: self.values.description(),
         })
     }
 }
 
-pub(super) fn all_keys() -> String {
+impl Settings {
+    /// Sets the option that [`Definition::named`] finds for `key`.
+    pub fn apply(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
+        Definition::named(key)?.apply(self, key, value)
+    }
+}
+
+fn all_keys() -> String {
     let keys: Vec<_> = OPTIONS.iter().map(|option| option.key).collect();
     keys.join(", ")
 }
 
 fn level(text: &str) -> Option<Level> {
     Level::ALL.into_iter().find(|level| level.name() == text)
+}
+
+fn boundary(text: &str) -> Option<Boundary> {
+    let mut boundaries = Boundary::ALL.into_iter();
+    boundaries.find(|boundary| boundary.name() == text)
+}
+
+fn store_log(settings: &mut Settings, text: &str) -> Option<()> {
+    let mut changed = *settings;
+    for word in text.split(',').map(str::trim) {
+        match switch(word) {
+            Some(collects) => changed.log = collects,
+            None => changed.log_level = log_level(word)?,
+        }
+    }
+    *settings = changed;
+    Some(())
 }
 
 fn log_level(text: &str) -> Option<LevelFilter> {
@@ -292,6 +339,26 @@ mod tests {
                 Ok(())
             );
             assert_eq!(settings, Settings::default(), "{}", option.key);
+        }
+    }
+
+    #[test]
+    fn the_switch_and_the_level_of_log_leave_each_other_alone() {
+        for (value, collects, level) in [
+            ("false", false, LevelFilter::OFF),
+            ("DEBUG", true, LevelFilter::DEBUG),
+            ("info,false", false, LevelFilter::INFO),
+            ("off, trace", false, LevelFilter::TRACE),
+        ] {
+            let mut settings = Settings::default();
+            assert_eq!(settings.apply("log", value), Ok(()));
+            assert_eq!((settings.log, settings.diagnostics()), (collects, level));
+        }
+        for value in ["false,loud", "3", ""] {
+            let mut settings = Settings::default();
+            let error = settings.apply("log", value).unwrap_err();
+            assert!(error.to_string().contains("info, debug or trace"));
+            assert_eq!(settings, Settings::default());
         }
     }
 }

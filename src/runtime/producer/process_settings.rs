@@ -1,12 +1,14 @@
 //! The settings of the whole process, from the program and its environment.
 
+use std::env;
+use std::fs::File;
 use std::sync::{Once, OnceLock};
 
 use stagelight_format::settings::Settings;
 
 use crate::host;
 
-/// What the program gave to its first `vkCreateInstance`.
+/// These are the settings that the program gave to its first `vkCreateInstance`.
 static PROGRAMS_SETTINGS: OnceLock<Vec<(String, String)>> = OnceLock::new();
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 
@@ -20,16 +22,23 @@ pub fn configure(pairs: &[(String, String)]) {
     }
 }
 
-/// The process's own settings, which a session's config may override.
+/// Returns the process's own settings, which a session's config may override.
 pub fn settings() -> &'static Settings {
     SETTINGS.get_or_init(|| {
         let mut settings = Settings::default();
-        let given = PROGRAMS_SETTINGS.get().into_iter().flatten();
-        let mut errors =
-            Vec::from_iter(given.filter_map(|(key, value)| settings.apply(key, value).err()));
-        errors.extend(settings.apply_environment());
-        for error in errors {
+        let mut errors = Vec::new();
+        for (key, value) in PROGRAMS_SETTINGS.get().into_iter().flatten() {
+            errors.extend(settings.apply(key, value).err());
+        }
+        let problems = settings.apply_environment(
+            |name| env::var_os(name),
+            |path| path.is_file().then(|| File::open(path)),
+        );
+        for error in errors.into_iter().chain(problems.errors) {
             host::warn(format_args!("{error}; using the default"));
+        }
+        for warning in problems.warnings {
+            host::warn(warning);
         }
         settings
     })

@@ -6,6 +6,7 @@ mod check;
 mod counters;
 mod damage;
 mod diff;
+mod encodings;
 mod findings;
 mod frame_rules;
 mod open;

@@ -4,6 +4,7 @@ use stagelight_analysis::Trace;
 use stagelight_atp::{Session, is_atp};
 
 use super::{HSA, OPENCL, as_text, as_trace, edit, parse};
+use crate::saving::{every_encoding, with_stray_byte};
 
 /// Each stage as `gpu, queue, name, start+duration`.
 fn stages(text: &str) -> Vec<String> {
@@ -43,6 +44,22 @@ fn files_from_windows_and_linux_are_read_alike() {
             assert_eq!(parse(form), parse(text), "form {index}");
         }
     }
+}
+
+#[test]
+fn a_name_keeps_its_no_break_space_in_every_encoding() {
+    let text = HSA.replace("main loop", "scène\u{a0}1");
+    for saved in every_encoding(&text) {
+        assert!(as_text(&parse(saved)).contains("scène\u{a0}1"));
+    }
+}
+
+#[test]
+fn a_stray_byte_spoils_only_its_line_and_is_reported() {
+    let saved = with_stray_byte(HSA, "/home/zoé/bin");
+    let loaded = Session::parse("test.atp", &saved[..]).unwrap();
+    assert!(loaded.warnings[0].starts_with("test.atp: line 3 is not UTF-8"));
+    assert!(as_text(&loaded.session).contains("/home/zoé/my&nbsp;code"));
 }
 
 #[test]

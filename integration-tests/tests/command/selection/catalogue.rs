@@ -59,6 +59,17 @@ fn the_plan_shows_passes_and_what_does_not_fit() {
 }
 
 #[test]
+fn a_catalogue_is_read_however_it_was_saved() {
+    let lab = lab();
+    let saved = counters(&lab, 0, &["--format=json"]).stdout;
+    let read = ["--catalogue=card.json", "--format=json"];
+    for bytes in crate::saving::every_encoding(&saved) {
+        fs::write(lab.path("card.json"), bytes).unwrap();
+        assert_eq!(counters(&lab, 0, &read).stdout, saved);
+    }
+}
+
+#[test]
 fn a_saved_catalogue_works_without_its_gpu_and_admits_what_it_cannot_know() {
     let (there, here) = (lab(), Lab::simulated([]));
     let saved = counters(&there, 0, &["--format", "json"]).stdout;

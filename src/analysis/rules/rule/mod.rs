@@ -24,6 +24,7 @@ pub struct Rules {
     pub(super) file: String,
     pub(super) rules: Vec<Rule>,
     pub(super) noise: f64,
+    pub(super) warning: Option<String>,
     /// If this is true, a trace may lack stages that were dropped.
     pub allow_loss: bool,
     /// If this is true, a trace may end early.

@@ -6,65 +6,74 @@ use anyhow::{Context, Result, ensure};
 use stagelight_format::counters::{Catalogue, Device, Selection};
 use stagelight_format::text_file;
 
-/// Each argument is a list, or `@` and a file. Without any there is no selection.
+use crate::text;
+
+/// Reads arguments of which each is a list, or `@` and a file. Without any there is no selection.
 pub fn read(arguments: &[String]) -> Result<Option<Selection>> {
     let mut items = Vec::new();
     for argument in arguments {
-        match argument.strip_prefix('@') {
-            Some(path) => items.extend(read_file(path.as_ref()).context(argument.clone())?),
-            None => {
-                let empty = argument.trim().is_empty();
-                ensure!(!empty, "the list of counters is empty; '*' selects all");
-                items.push(argument.clone());
-            }
+        if let Some(path) = argument.strip_prefix('@') {
+            items.extend(read_file(path.as_ref()).context(argument.clone())?);
+        } else {
+            let is_empty = argument.trim().is_empty();
+            ensure!(!is_empty, "the list of counters is empty; '*' selects all");
+            items.push(argument.clone());
         }
     }
     Ok((!arguments.is_empty()).then(|| Selection::new(items)))
 }
 
 fn read_file(path: &Path) -> Result<Vec<String>> {
-    let text = text_file::as_text(&text_file::read(path)?).context("it is not a text file")?;
-    let items = text.lines().map(item_on).filter(|it| !it.is_empty());
-    let items: Vec<_> = items.map(String::from).collect();
+    let text = text::read(path, text_file::HANDWRITTEN_MIB)?;
+    let items: Vec<String> = text_file::lines(&text)
+        .map(|line| bare_cell(without_comment(line)))
+        .filter(|item| !item.is_empty())
+        .map(String::from)
+        .collect();
     ensure!(!items.is_empty(), "it names no counter; * selects all");
     Ok(items)
 }
 
-/// Without a comment, and without the quotes and empty cells that spreadsheets add.
-fn item_on(line: &str) -> &str {
-    let line = line.trim_start();
-    // Counters of one name are numbered, as in `Busy #2`.
-    let starts_comment = |&at: &usize| {
-        at == 0
-            || line[..at].ends_with(char::is_whitespace)
-                && !line[at + 1..].starts_with(|c: char| c.is_ascii_digit())
-    };
-    let comment = line.match_indices('#').map(|it| it.0).find(starts_comment);
-    let cell = &line[..comment.unwrap_or(line.len())];
-    let cell = cell.trim_matches(|c: char| c.is_whitespace() || c == ',' || c == ';');
+/// Counters that share a name are numbered, as in `Busy #2`, so not every `#` starts a comment.
+fn without_comment(line: &str) -> &str {
+    for (index, _) in line.match_indices('#') {
+        let (before, after) = (&line[..index], &line[index + 1..]);
+        let is_number = after.starts_with(|next: char| next.is_ascii_digit());
+        if before.is_empty() || before.ends_with(char::is_whitespace) && !is_number {
+            return before;
+        }
+    }
+    line
+}
+
+/// Removes the quotes and the empty cells that a spreadsheet adds to a line.
+fn bare_cell(line: &str) -> &str {
+    let cell = line.trim_matches(|edge: char| edge.is_whitespace() || edge == ',' || edge == ';');
     let unquoted = |quote| cell.strip_prefix(quote)?.strip_suffix(quote);
     unquoted('"').or(unquoted('\'')).unwrap_or(cell).trim()
 }
 
-/// Every item must select something on some device.
+/// Fails unless every item selects something on some device.
 pub fn check(selection: &Selection, catalogue: &Catalogue) -> Result<()> {
     let unknown = catalogue.unknown(selection);
     let unknown: Vec<_> = unknown.iter().map(ToString::to_string).collect();
-    let devices = catalogue
-        .devices
-        .iter()
-        .map(|it| it.listing.device.as_str());
     ensure!(
         unknown.is_empty(),
         "{}\n`stagelight counters` lists the counters of {}",
         unknown.join("\n"),
-        Vec::from_iter(devices).join(" and ")
+        device_names(catalogue).join(" and ")
     );
     Ok(())
 }
 
-/// The names of these counters of `device`, for a sentence.
+pub fn device_names(catalogue: &Catalogue) -> Vec<&str> {
+    let devices = catalogue.devices.iter();
+    devices.map(|device| &*device.listing.device).collect()
+}
+
+/// Lists these counters of `device` by name, for a sentence.
 pub fn names(device: &Device, ids: &[u32]) -> String {
     let counters = ids.iter().filter_map(|&id| device.counter(id));
-    Vec::from_iter(counters.map(|it| it.name.as_str())).join(", ")
+    let names: Vec<_> = counters.map(|counter| counter.name.as_str()).collect();
+    names.join(", ")
 }

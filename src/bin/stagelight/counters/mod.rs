@@ -10,9 +10,8 @@ use anyhow::{Context, Result, ensure};
 use stagelight_analysis::Pattern;
 use stagelight_analysis::text::{count, printable, table};
 use stagelight_format::counters::{Catalogue, Counter, Device, Selection};
-use stagelight_format::text_file;
 
-use crate::{say, stdout};
+use crate::{say, stdout, text};
 
 const LARGEST_CATALOGUE_MIB: u64 = 32;
 
@@ -87,8 +86,8 @@ pub fn counters(arguments: Arguments) -> Result<u8> {
 }
 
 fn read_catalogue(path: &Path) -> Result<Catalogue> {
-    let bytes = text_file::read_at_most(LARGEST_CATALOGUE_MIB, path)?;
-    Ok(Catalogue::parse(&text_file::decode(&bytes))?)
+    let json = text::read(path, LARGEST_CATALOGUE_MIB)?;
+    Ok(Catalogue::parse(&json)?)
 }
 
 fn keep_devices(catalogue: &mut Catalogue, pattern: &Pattern) -> Result<()> {

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use stagelight_analysis::Summary;
-use stagelight_format::settings::Settings;
 
 use super::devices::can_be_timed;
 use super::{Diagnosis, Trouble};
@@ -17,7 +16,7 @@ const STAGES: u64 = 2;
 
 /// The layer that `record` and `run` use.
 pub fn examine(diagnosis: &mut Diagnosis) {
-    let (_, errors) = Settings::from_environment();
+    let errors = crate::options::from_environment().1.errors;
     for error in &errors {
         diagnosis.fault(
             "settings",

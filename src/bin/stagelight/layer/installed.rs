@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 use stagelight_driver::inspect::Loader;
-use stagelight_format::xdg;
+use xdg::BaseDirectories;
 
 use super::manifest::Activation;
 use super::{
@@ -38,7 +38,9 @@ pub struct Installation {
 
 impl Installation {
     pub fn for_user() -> Result<Self> {
-        let data = xdg::data_home().context("HOME is not set, so give a --prefix")?;
+        let data = BaseDirectories::new().data_home;
+        let data = data.filter(|data| data.is_absolute());
+        let data = data.context("there is no home directory, so give a --prefix")?;
         Ok(Self {
             library: data.join("stagelight").join(LIBRARY_FILE),
             relative: format!("../../stagelight/{LIBRARY_FILE}"),
@@ -176,12 +178,14 @@ fn searched_directories() -> Vec<PathBuf> {
         let paths = env::var_os(variable).unwrap_or_default();
         Vec::from_iter(env::split_paths(&paths).filter(|it| it != Path::new("")))
     };
-    let (config, data) = (xdg::config_dirs(), xdg::data_dirs());
-    let usual = (xdg::config_home().into_iter())
-        .chain(env::split_paths(&config))
+    let xdg = BaseDirectories::new();
+    let usual = xdg
+        .config_home
+        .into_iter()
+        .chain(xdg.config_dirs)
         .chain(["/etc".into()])
-        .chain(xdg::data_home())
-        .chain(env::split_paths(&data))
+        .chain(xdg.data_home)
+        .chain(xdg.data_dirs)
         .map(|base| base.join(MANIFEST_DIRECTORY));
     match listed("VK_IMPLICIT_LAYER_PATH") {
         only if !only.is_empty() => only,

@@ -52,7 +52,9 @@ fn setting(option: &Definition) -> Value {
     let choice = |name| json!({ "key": name, "label": name, "description": name });
     let choices = Vec::from_iter(option.values.choices().into_iter().map(choice));
     let mut setting = match option.values {
-        Values::Switch => json!({ "type": "BOOL", "default": default == "true" }),
+        Values::Switch | Values::SwitchOrLogLevel => {
+            json!({ "type": "BOOL", "default": default == "true" })
+        }
         Values::Duration | Values::Text => json!({ "type": "STRING", "default": default }),
         Values::Ordinal => {
             json!({ "type": "INT", "default": default.parse::<u32>().ok(), "range": { "min": 1 } })

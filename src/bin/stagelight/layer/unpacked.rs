@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Result, anyhow, ensure};
 use rustix::fs::{StatVfsMountFlags, statvfs};
-use stagelight_format::xdg;
+use xdg::BaseDirectories;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{
@@ -54,10 +54,8 @@ impl Layer {
         // An installed layer stays off. Some loaders look at only the first manifest of a name, and
         // they search these directories before those that an installation is in.
         command.env_remove(ENABLE_VARIABLE);
-        command.env(
-            "XDG_CONFIG_DIRS",
-            before(&self.directory, xdg::config_dirs()),
-        );
+        let usual = env::join_paths(BaseDirectories::new().config_dirs).unwrap_or_default();
+        command.env("XDG_CONFIG_DIRS", before(&self.directory, usual));
         // Where this is set, the loader looks nowhere else.
         if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH").filter(|it| !it.is_empty()) {
             let ours = self.directory.join(MANIFEST_DIRECTORY);
@@ -69,9 +67,9 @@ impl Layer {
 
 /// Where to unpack, best first.
 fn roots() -> impl Iterator<Item = PathBuf> {
-    let own = xdg::cache_home()
-        .into_iter()
-        .chain(xdg::directory("XDG_RUNTIME_DIR"));
+    let xdg = BaseDirectories::new();
+    let own = [xdg.cache_home, xdg.runtime_dir].into_iter().flatten();
+    let own = own.filter(|path| path.is_absolute());
     let shared = env::temp_dir().join(format!(
         "stagelight-{}",
         rustix::process::geteuid().as_raw()

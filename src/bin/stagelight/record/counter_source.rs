@@ -1,4 +1,4 @@
-//! The counters' data source in the config of a recording.
+//! The data source of the counters, in the config of a recording.
 
 use anyhow::{Result, ensure};
 use prost::Message;
@@ -6,26 +6,31 @@ use stagelight_format::counters::Selection;
 use stagelight_format::link::Source;
 use stagelight_protos::perfetto::{DataSourceConfig, TraceConfig};
 
-use super::config::{self, Config, Encoded};
+use super::config::{self, Config};
+use super::config_file::ConfigFile;
 
 const NAMES: [&str; 2] = Source::Counters.names();
+const STOCK_NAME: &str = Source::Counters.stock_name();
+const OWN_NAME: &str = Source::Counters.own_name();
 
-/// Puts what `--counters` chose into `config`. Returns the source's config, if it is ours to check.
-pub fn settle(config: &mut Config, chosen: Option<Selection>) -> Result<Option<DataSourceConfig>> {
-    let chosen = chosen.map(|it| DataSourceConfig {
-        name: Some(NAMES[1].into()),
-        gpu_counter_config: Some(it.to_config()),
+/// Adds what `--counters` chose to `config`. Returns the source's config, if it is ours to check.
+pub fn add_to(config: &mut Config, chosen: Option<Selection>) -> Result<Option<DataSourceConfig>> {
+    let chosen = chosen.map(|selection| DataSourceConfig {
+        name: Some(OWN_NAME.into()),
+        gpu_counter_config: Some(selection.to_config()),
         ..DataSourceConfig::default()
     });
     let source = match config {
-        Config::Embedded(config) => in_embedded(config, chosen)?,
-        Config::System(encoded) => in_system(encoded, chosen)?,
+        Config::Embedded(config) => add_to_embedded(config, chosen)?,
+        Config::System(file) => add_to_system(file, chosen)?,
     };
-    ensure!(
-        source.as_ref().is_none_or(|it| !selection(it).is_empty()),
-        "{} in the config selects no counter: add counter_names or --counters; \"*\" selects all",
-        NAMES[0]
-    );
+    if let Some(source) = &source {
+        ensure!(
+            !selection(source).is_empty(),
+            "{STOCK_NAME} in the config selects no counter: add counter_names or --counters; \
+             \"*\" selects all"
+        );
+    }
     Ok(source)
 }
 
@@ -35,7 +40,7 @@ pub fn selection(source: &DataSourceConfig) -> Selection {
 }
 
 /// A config may say where to count, and leave what to count to the flag.
-fn in_embedded(
+fn add_to_embedded(
     config: &mut TraceConfig,
     chosen: Option<DataSourceConfig>,
 ) -> Result<Option<DataSourceConfig>> {
@@ -43,39 +48,38 @@ fn in_embedded(
     let Some(chosen) = chosen else {
         return Ok(written);
     };
-    let mut source = written.unwrap_or_default();
+    let mut counters = written.unwrap_or_default();
     ensure!(
-        selection(&source).is_empty(),
+        selection(&counters).is_empty(),
         "both the config and --counters select counters; drop one of the two"
     );
-    source.merge(&chosen.encode_to_vec()[..])?;
+    counters.merge(&chosen.encode_to_vec()[..])?;
+    let is_counters = |source: &DataSourceConfig| NAMES.contains(&source.name());
     let sources = &mut config.data_sources;
-    sources.retain(|it| it.config.iter().all(|it| !NAMES.contains(&it.name())));
-    sources.push(config::source(source.clone()));
-    Ok(Some(source))
+    sources.retain(|source| !source.config.as_ref().is_some_and(is_counters));
+    sources.push(config::data_source(counters.clone()));
+    Ok(Some(counters))
 }
 
-/// Under `traced`, the plain name may mean a driver's own producer, with counters of its own.
-fn in_system(
-    encoded: &mut Encoded,
+fn add_to_system(
+    file: &mut ConfigFile,
     chosen: Option<DataSourceConfig>,
 ) -> Result<Option<DataSourceConfig>> {
-    let parsed = config::parse(encoded).unwrap_or_default();
+    let written = file.parse_known_fields().unwrap_or_default();
     let Some(chosen) = chosen else {
-        return merged(&parsed, &NAMES[1..]);
+        // Under `traced`, the stock name may mean a driver's own producer, with other counters.
+        return merged(&written, &[OWN_NAME]);
     };
-    let named_in_text = matches!(encoded, Encoded::Text(text)
-        if config::quoted_names(text).any(|it| NAMES.contains(&it)));
     ensure!(
-        !named_in_text && merged(&parsed, &NAMES)?.is_none(),
-        "both the config and --counters enable {}; drop one of the two",
-        NAMES[0]
+        merged(&written, &NAMES)?.is_none(),
+        "both the config and --counters enable {STOCK_NAME}; drop one of the two"
     );
-    match encoded {
-        Encoded::Text(text) => *text += &as_text(&chosen),
-        Encoded::Binary(bytes) => {
+    // In either encoding, what is appended to a message is merged into it.
+    match file {
+        ConfigFile::Text(text) => *text += &as_text(&chosen),
+        ConfigFile::Binary(bytes) => {
             let more = TraceConfig {
-                data_sources: vec![config::source(chosen.clone())],
+                data_sources: vec![config::data_source(chosen.clone())],
                 ..TraceConfig::default()
             };
             bytes.extend(more.encode_to_vec());
@@ -84,25 +88,28 @@ fn in_system(
     Ok(Some(chosen))
 }
 
-/// By hand, because `perfetto` cannot read the lists that protobuf's text format allows.
+/// The library would write the names as a list in brackets, which `perfetto` cannot read.
 fn as_text(chosen: &DataSourceConfig) -> String {
-    let names = (chosen.gpu_counter_config.iter()).flat_map(|it| &it.counter_names);
-    let escaped = names.map(|it| it.replace('\\', "\\\\").replace('"', "\\\""));
-    let names: String = escaped
-        .map(|it| format!("counter_names: \"{it}\" "))
-        .collect();
-    let source = format!(
-        "name: \"{}\" gpu_counter_config {{ {names}}}",
-        chosen.name()
-    );
+    let mut names = String::new();
+    for name in chosen
+        .gpu_counter_config
+        .iter()
+        .flat_map(|config| &config.counter_names)
+    {
+        let escaped = name.replace('\\', "\\\\").replace('"', "\\\"");
+        names += &format!("counter_names: \"{escaped}\" ");
+    }
+    let source = format!("name: \"{OWN_NAME}\" gpu_counter_config {{ {names}}}");
     format!("data_sources {{ config {{ {source} }} }}\n")
 }
 
-/// The sources of these names as one.
+/// Merges all sources that have one of these names into one.
 fn merged(config: &TraceConfig, names: &[&str]) -> Result<Option<DataSourceConfig>> {
-    let sources = config.data_sources.iter().flat_map(|it| &it.config);
-    let sources = sources.filter(|it| names.contains(&it.name()));
-    let bytes: Vec<_> = sources.flat_map(Message::encode_to_vec).collect();
-    let any = (!bytes.is_empty()).then_some(&bytes[..]);
-    Ok(any.map(DataSourceConfig::decode).transpose()?)
+    let mut merged: Option<DataSourceConfig> = None;
+    for source in config::sources(config).filter(|source| names.contains(&source.name())) {
+        merged
+            .get_or_insert_default()
+            .merge(&source.encode_to_vec()[..])?;
+    }
+    Ok(merged)
 }

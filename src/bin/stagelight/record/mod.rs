@@ -1,6 +1,7 @@
 //! `stagelight record`.
 
 mod config;
+mod config_file;
 mod counter_source;
 mod flight;
 mod gather;
@@ -26,7 +27,7 @@ use crate::layer::Layer;
 use crate::options::LayerOptions;
 use crate::output::{Output, ensure_no_input};
 use crate::program::{Children, CommandLine, decline};
-use config::Config;
+use config::{Config, Service};
 use passes::Passes;
 use recording::Recording;
 use rerun::Reruns;
@@ -108,10 +109,15 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
     let option_for_frames = arguments.option_for_frames()?;
     let mut config = Config::load(
         arguments.config.as_deref(),
-        arguments.system,
+        if arguments.system {
+            Service::System
+        } else {
+            Service::Embedded
+        },
         &arguments.options,
     )?;
     let passes = Passes::plan(&arguments, &mut config)?;
+    config.log();
     let mut recording = Recording {
         arguments: &arguments,
         config,

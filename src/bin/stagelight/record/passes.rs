@@ -46,7 +46,7 @@ impl Passes {
     /// `None` if no counters are asked for. It adds them to `config`.
     pub fn plan(all: &super::Arguments, config: &mut Config) -> Result<Option<Self>> {
         let arguments = &all.passes;
-        let Some(source) = counter_source::settle(config, choice::read(&arguments.counters)?)?
+        let Some(source) = counter_source::add_to(config, choice::read(&arguments.counters)?)?
         else {
             ensure!(
                 arguments.max_passes.is_none(),
@@ -89,9 +89,11 @@ impl Passes {
             count(needed as u64, "pass")
         );
         // A config would override the variable by which each run is told its pass.
-        let pinned = source.legacy_config().to_lowercase().replace('-', "_");
+        settings.counter_pass = 0;
+        link::apply_config(&source, &mut settings);
+        let config_sets_pass = settings.counter_pass != 0;
         ensure!(
-            most == 1 || first == 0 && !pinned.contains("counter_pass"),
+            most == 1 || first == 0 && !config_sets_pass,
             "--max-passes chooses each run's counter_pass; drop one of the two"
         );
         Ok(Some(passes))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use rustix::process::{Pid, Signal};
 
-use super::config::Encoded;
+use super::config_file::ConfigFile;
 use crate::output::Output;
 use crate::program::Children;
 use crate::say;
@@ -24,7 +24,7 @@ pub struct SystemSession {
 
 impl SystemSession {
     /// Returns once the data sources have started, or have had their time.
-    pub fn start(config: &Encoded, output: &Output, children: &mut Children) -> Result<Self> {
+    pub fn start(config: &ConfigFile, output: &Output, children: &mut Children) -> Result<Self> {
         let help = Command::new("perfetto").arg("--help").output();
         let help = help.context("--system needs Perfetto's `perfetto` command on the PATH")?;
         let notifies =
@@ -33,11 +33,11 @@ impl SystemSession {
         let mut command = Command::new("perfetto");
         let mut input = tempfile::tempfile()?;
         input.write_all(match config {
-            Encoded::Text(text) => {
+            ConfigFile::Text(text) => {
                 command.arg("--txt");
                 text.as_bytes()
             }
-            Encoded::Binary(bytes) => bytes,
+            ConfigFile::Binary(bytes) => bytes,
         })?;
         input.rewind()?;
         command.args(["-c", "-", "-o"]).arg(output.partial_path());

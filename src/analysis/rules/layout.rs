@@ -1,0 +1,35 @@
+//! Lets a rules file have the blank space that web pages and old editors give it.
+//!
+//! TOML allows only spaces and tabs between its words, and no CR without an LF. Its own lexer
+//! tells that space from strings and comments, which stay exactly as they were written.
+
+use stagelight_format::text_file::is_blank;
+use toml_parser::Source;
+use toml_parser::lexer::TokenKind;
+
+/// Returns the same document, on the same lines, with only TOML's own blank space.
+pub fn with_plain_spacing(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for token in Source::new(text).lex() {
+        let written = &text[token.span().start()..token.span().end()];
+        match token.kind() {
+            TokenKind::Newline => plain.push('\n'),
+            TokenKind::Atom => plain.push_str(&written.replace(is_blank, " ")),
+            TokenKind::Comment => plain.push_str(written.trim_end_matches(is_blank)),
+            _ => plain.push_str(written),
+        }
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_space_between_words_changes() {
+        let pasted = "[[rule]] # one\r\u{a0}stage\u{a0}=\u{a0}\"a\u{a0}b\"\r\n\u{1a}";
+        let plain = "[[rule]] # one\n stage = \"a\u{a0}b\"\n ";
+        assert_eq!(with_plain_spacing(pasted), plain);
+    }
+}
