@@ -1,8 +1,19 @@
-//! Compiles the schemas to Rust, and keeps their descriptors for reading text configs.
+//! Compiles the schemas to Rust, with lean views of a packet and the numbers of its fields. It also
+//! keeps the descriptors, for reading text configs.
+
+mod generate {
+    pub mod fields;
+    pub mod views;
+}
 
 use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
+
+use generate::{fields, views};
+
+const CONFIG_SCHEMA: &str = "perfetto/config.proto";
+const TRACE_SCHEMA: &str = "perfetto/trace.proto";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=perfetto");
@@ -10,15 +21,31 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.open_files([
-        "perfetto/config.proto",
-        "perfetto/events.proto",
-        "perfetto/producer_port.proto",
-        "perfetto/trace.proto",
+        "stagelight/facts.proto",
         "stagelight/link.proto",
-        "stagelight/rewrite.proto",
+        TRACE_SCHEMA,
+        CONFIG_SCHEMA,
+        "perfetto/producer_port.proto",
     ])?;
     let descriptors = compiler.encode_file_descriptor_set();
     fs::write(out_dir.join("descriptors.bin"), descriptors)?;
-    prost_build::Config::new().compile_fds(compiler.file_descriptor_set())?;
+
+    let mut schemas = compiler.file_descriptor_set();
+    let schema = |name| {
+        let found = schemas.file.iter().find(|file| file.name() == name);
+        found.ok_or("a schema was not compiled")
+    };
+    let trace = schema(TRACE_SCHEMA)?;
+
+    // Besides packets, the encoder writes a part of a data source's descriptor.
+    let config_messages = schema(CONFIG_SCHEMA)?.message_type.iter();
+    let data_source = config_messages.filter(|message| message.name() == "DataSourceDescriptor");
+    let mut numbers = String::new();
+    fields::write_enums(trace.message_type.iter().chain(data_source), &mut numbers);
+    fs::write(out_dir.join("fields.rs"), numbers)?;
+
+    let views = views::VIEWS.map(|view| view.derive_from(trace));
+    schemas.file.extend(views);
+    prost_build::Config::new().compile_fds(schemas)?;
     Ok(())
 }

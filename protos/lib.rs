@@ -1,43 +1,96 @@
-//! The messages of the schemas beside this file, and the values of their fields that several readers need.
+//! The messages of the schemas beside this file.
+//!
+//! `perfetto/trace.proto` is the only description of a trace's packets. The build derives from it
+//! the whole messages in [`perfetto`], the lean views for code that must be fast, and the numbers
+//! in [`fields`] for the encoder.
 
-pub mod events {
-    include!(concat!(env!("OUT_DIR"), "/events.rs"));
+macro_rules! generated {
+    ($($(#[$doc:meta])* $module:ident,)*) => {$(
+        $(#[$doc])*
+        pub mod $module {
+            include!(concat!(env!("OUT_DIR"), "/", stringify!($module), ".rs"));
+        }
+    )*};
 }
 
-pub mod perfetto {
-    include!(concat!(env!("OUT_DIR"), "/perfetto.rs"));
+generated! {
+    /// Perfetto's packets and configs, with every field that Stagelight knows.
+    perfetto,
+    /// What a producer and `traced` say to each other.
+    producer_port,
+    /// What a traced process and `stagelight record` say to each other.
+    stagelight,
+    /// What Stagelight's tracks, stages and instants mean.
+    facts,
+    /// The view that the trace reader takes of every packet, whoever wrote it.
+    outline,
+    /// The view that the trace reader takes of the few packets whose arguments matter.
+    details,
+    /// The view in which `record` renumbers the sequences of several processes.
+    envelope,
+    /// The view in which the flight recorder finds the packets that it must cut at or repeat.
+    ring,
+    /// The view in which `record` matches the stages of several runs.
+    join,
+    /// The view of slices and stages with all their arguments, which `convert` reads back.
+    slices,
 }
 
-pub mod producer_port {
-    include!(concat!(env!("OUT_DIR"), "/producer_port.rs"));
+/// An enum of field numbers for each message that the packet encoder may write.
+pub mod fields {
+    /// A field of a protobuf message.
+    pub trait Field: Copy {
+        fn number(self) -> u32;
+    }
+
+    macro_rules! fields {
+        ($message:ident { $($field:ident = $number:literal,)* }) => {
+            #[derive(Clone, Copy, Debug)]
+            pub enum $message {
+                $($field = $number,)*
+            }
+
+            impl Field for $message {
+                #[inline]
+                fn number(self) -> u32 {
+                    self as u32
+                }
+            }
+        };
+    }
+
+    // A trace file is one message of this kind. It is never decoded whole, so no schema has it.
+    fields!(Trace { Packet = 1, });
+
+    include!(concat!(env!("OUT_DIR"), "/fields.rs"));
 }
 
-pub mod rewrite {
-    include!(concat!(env!("OUT_DIR"), "/rewrite.rs"));
-}
-
-pub mod stagelight {
-    include!(concat!(env!("OUT_DIR"), "/stagelight.rs"));
-}
-
-/// An encoded `FileDescriptorSet` of them all, for reading text configs.
+/// This encoded `FileDescriptorSet` describes all the schemas.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
-/// The one field of a trace file, which repeats for each packet.
-pub const PACKET_FIELD: u32 = 1;
-/// Perfetto's times are signed, so larger ones are no times.
+/// A trace file has one field, which repeats for each packet.
+pub const PACKET_FIELD: u32 = fields::Trace::Packet as u32;
+/// Perfetto's times are signed, so a larger number is no time.
 pub const LATEST_TIME: u64 = i64::MAX as u64;
+/// `CLOCK_BOOTTIME` is a trace's clock unless its config names another.
+pub const BOOT_CLOCK: u32 = perfetto::clock_snapshot::clock::BuiltinClocks::Boottime as u32;
 
 /// The bits of a packet's `sequence_flags`.
 pub mod sequence_flags {
-    pub const STATE_CLEARED: u32 = 1;
-    pub const NEEDS_STATE: u32 = 2;
+    use crate::perfetto::trace_packet::SequenceFlags;
+
+    /// The sequence forgets what it has interned, as of this packet.
+    pub const STATE_CLEARED: u32 = SequenceFlags::SeqIncrementalStateCleared as u32;
+    /// The packet cannot be read without what its sequence has interned.
+    pub const NEEDS_STATE: u32 = SequenceFlags::SeqNeedsIncrementalState as u32;
 }
 
-/// The values of a track event's `type`.
-pub mod event_type {
-    pub const SLICE_BEGIN: u32 = 1;
-    pub const SLICE_END: u32 = 2;
-    pub const INSTANT: u32 = 3;
-    pub const COUNTER: u32 = 4;
+impl facts::Account {
+    /// `cause` is empty for the subjects that have none.
+    pub fn of(subject: facts::account::Subject, cause: impl Into<String>) -> Self {
+        Self {
+            subject: subject.into(),
+            cause: cause.into(),
+        }
+    }
 }

@@ -10,16 +10,18 @@ use std::sync::mpsc;
 use prost::Message;
 use rustc_hash::FxHashMap;
 use stagelight_analysis::{ReadError, Summary};
+use stagelight_format::released_names;
 use stagelight_format::timeline::Argument;
-use stagelight_protos::event_type::{INSTANT, SLICE_BEGIN, SLICE_END};
-use stagelight_protos::events::{self, Event, Interned, Stage};
+use stagelight_protos::perfetto::interned_graphics_context::Api as ContextApi;
+use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::sequence_flags::STATE_CLEARED;
+use stagelight_protos::slices::{GpuRenderStageEvent, InternedData, TracePacket, TrackEvent};
 
 use super::notes::{self, Found, Recovered};
 use super::session::{Api, Call, Marker, Names, Packet, Session, Times, Title, Work};
-use super::{Error, Loaded, syntax};
+use super::{Error, Loaded};
 
-const VULKAN_CONTEXT: u32 = 2;
+const LINE_BREAK: &str = "has a line break in its text";
 
 impl Session {
     /// Refuses a trace with slices or stages that the format cannot hold. `name` is for messages.
@@ -90,9 +92,10 @@ struct Reader {
     dictionaries: FxHashMap<u32, Dictionary>,
     thread_of_track: FxHashMap<u64, u64>,
     /// The slices that have begun on each track.
-    open: FxHashMap<u64, Vec<(u64, Event)>>,
+    open: FxHashMap<u64, Vec<(u64, TrackEvent)>>,
     names: Names,
     header: Option<Vec<(String, String)>>,
+    header_keys: Vec<String>,
     threads: BTreeMap<u64, ThreadItems>,
     packets: Listed<Packet>,
     /// By submission id.
@@ -103,20 +106,23 @@ struct Reader {
 
 impl Reader {
     fn add(&mut self, bytes: &[u8]) {
-        let Ok(packet) = events::Packet::decode(bytes) else {
+        let Ok(packet) = TracePacket::decode(bytes) else {
             self.refusal
                 .get_or_insert("it has text that is not UTF-8".into());
             return;
         };
-        let mut contexts = (packet.interned_data.iter()).flat_map(|it| &it.graphics_contexts);
-        self.is_vulkan |=
-            packet.vulkan_api_event.is_some() || contexts.any(|it| it.api() == VULKAN_CONTEXT);
+        let mut contexts = packet
+            .interned_data
+            .iter()
+            .flat_map(|data| &data.graphics_contexts);
+        self.is_vulkan |= packet.vulkan_api_event.is_some()
+            || contexts.any(|context| context.api() == ContextApi::Vulkan);
         if self.refusal.is_none() {
             self.refusal = self.interpret(packet).err();
         }
     }
 
-    fn interpret(&mut self, packet: events::Packet) -> Recovered<()> {
+    fn interpret(&mut self, packet: TracePacket) -> Recovered<()> {
         let (time, flags) = (packet.timestamp(), packet.sequence_flags());
         let sequence = packet.trusted_packet_sequence_id();
         let dictionary = self.dictionaries.entry(sequence).or_default();
@@ -127,9 +133,10 @@ impl Reader {
 
         if let Some(track) = packet.track_descriptor {
             let thread = match &track.thread {
-                Some(thread) => (thread.thread_name().strip_prefix(notes::THREAD_NAME))
-                    .and_then(syntax::decimal)
-                    .or(thread.tid),
+                Some(thread) => track
+                    .stagelight_thread_id
+                    .or_else(|| released_names::thread_id(thread.thread_name()))
+                    .or(thread.tid.map(|id| id as u64)),
                 None => self.thread_of_track.get(&track.parent_uuid()).copied(),
             };
             (self.thread_of_track).extend(thread.map(|thread| (track.uuid(), thread)));
@@ -139,14 +146,15 @@ impl Reader {
             (self.stage(&name, time, &stage)).map_err(|it| format!("the stage `{name}` {it}"))?;
         } else if let Some(mut event) = packet.track_event {
             dictionary.spell_out(&mut event);
+            self.header_keys.extend(packet.stagelight_header_keys);
             let open = self.open.entry(event.track_uuid()).or_default();
             let whole = match event.r#type() {
-                SLICE_BEGIN => {
+                Type::SliceBegin => {
                     open.push((time, event));
                     None
                 }
-                SLICE_END => open.pop(),
-                INSTANT => Some((time, event)),
+                Type::SliceEnd => open.pop(),
+                Type::Instant => Some((time, event)),
                 _ => None,
             };
             if let Some((start, event)) = whole {
@@ -157,7 +165,7 @@ impl Reader {
         Ok(())
     }
 
-    fn stage(&mut self, name: &str, start: u64, stage: &Stage) -> Recovered<()> {
+    fn stage(&mut self, name: &str, start: u64, stage: &GpuRenderStageEvent) -> Recovered<()> {
         let extras = stage.extra_data.iter();
         let extras = extras.map(|it| (it.name(), Argument::Text(it.value().into())));
         let found = fit_lines(name, extras.collect())?;
@@ -175,7 +183,7 @@ impl Reader {
         Ok(())
     }
 
-    fn slice(&mut self, event: &Event, times: Times) -> Recovered<()> {
+    fn slice(&mut self, event: &TrackEvent, times: Times) -> Recovered<()> {
         let annotations = event
             .debug_annotations
             .iter()
@@ -185,15 +193,24 @@ impl Reader {
             });
         let category = event.categories.first().map_or("", String::as_str);
         let api = (Api::ALL.into_iter()).find(|&api| notes::category(api) == category);
-        if !category.starts_with("atp.") {
+        let others = [
+            notes::HEADER_CATEGORY,
+            notes::PACKET_CATEGORY,
+            notes::MARKER_CATEGORY,
+        ];
+        if api.is_none() && !others.contains(&category) {
             return Err("is no call of HSA or OpenCL, and no marker".into());
         }
         let (name, names) = (event.name(), &mut self.names);
         let found = fit_lines(name, annotations.collect())?;
         if category == notes::HEADER_CATEGORY {
-            let header = found.0.iter().map(|(key, value)| {
-                let key = key.split(notes::REPEAT).next().unwrap_or(key);
-                (key.to_owned(), value.to_string())
+            let mut keys = take(&mut self.header_keys).into_iter();
+            if keys.as_slice().iter().any(|key| has_line_break(key)) {
+                return Err(LINE_BREAK.into());
+            }
+            let header = found.0.iter().map(|(shown_key, value)| {
+                let released = || released_names::header_key(shown_key).to_owned();
+                (keys.next().unwrap_or_else(released), value.to_string())
             });
             return match self.header.replace(header.collect()) {
                 Some(_) => Err("shows that it joins several sessions".into()),
@@ -252,19 +269,23 @@ impl Reader {
 }
 
 impl Dictionary {
-    fn learn(&mut self, interned: Interned) {
-        for (table, entries) in [
-            (&mut self.categories, interned.event_categories),
-            (&mut self.names, interned.event_names),
-            (&mut self.stages, interned.gpu_specifications),
-        ] {
-            let entries = entries.into_iter();
-            table.extend(entries.map(|it| (it.iid(), it.name.unwrap_or_default())));
+    fn learn(&mut self, interned: InternedData) {
+        for entry in interned.event_categories {
+            self.categories
+                .insert(entry.iid(), entry.name.unwrap_or_default());
+        }
+        for entry in interned.event_names {
+            self.names
+                .insert(entry.iid(), entry.name.unwrap_or_default());
+        }
+        for entry in interned.gpu_specifications {
+            self.stages
+                .insert(entry.iid(), entry.name.unwrap_or_default());
         }
     }
 
     /// The dictionary may be cleared before the slice ends.
-    fn spell_out(&self, event: &mut Event) {
+    fn spell_out(&self, event: &mut TrackEvent) {
         if let Some(name) = event.name_iid.and_then(|id| self.names.get(&id)) {
             event.name = Some(name.clone());
         }
@@ -275,14 +296,17 @@ impl Dictionary {
 
 /// The format has no escape for a line break.
 fn fit_lines<'a>(name: &str, notes: Vec<(&'a str, Argument<'a>)>) -> Recovered<Found<'a>> {
-    let breaks = |text: &str| memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
     let has_break = |(key, value): &(&str, Argument)| {
-        breaks(key) || matches!(value, Argument::Text(text) if breaks(text))
+        has_line_break(key) || matches!(value, Argument::Text(text) if has_line_break(text))
     };
-    match breaks(name) || notes.iter().any(has_break) {
-        true => Err("has a line break in its text".into()),
-        false => Ok(Found(notes)),
+    if has_line_break(name) || notes.iter().any(has_break) {
+        return Err(LINE_BREAK.into());
     }
+    Ok(Found(notes))
+}
+
+fn has_line_break(text: &str) -> bool {
+    memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some()
 }
 
 fn marker_lines(

@@ -15,10 +15,6 @@ pub const HEADER_CATEGORY: &str = "atp.header";
 pub const MARKER_CATEGORY: &str = "atp.marker";
 /// For the kernel section's lines that have no time.
 pub const PACKET_CATEGORY: &str = "atp.packet";
-/// Followed by the file's id, for a thread that Perfetto cannot know by it.
-pub const THREAD_NAME: &str = "Thread ";
-/// Between a header's key that repeats and the number of the repeat. No key holds a `=`.
-pub const REPEAT: &str = " =";
 
 pub fn category(api: Api) -> &'static str {
     match api {

@@ -1,8 +1,9 @@
 //! The reasons for which a stage that ran has no slice.
 
+/// The order matters: every cause from `OutOfMemory` on is a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MissingCause {
-    // Untimed: Vulkan allows no timestamp there.
+    // These stages are untimed, because Vulkan allows no timestamp where they are.
     NoTimestampsOnQueue,
     NoQueryReset,
     Protected,
@@ -16,7 +17,8 @@ pub enum MissingCause {
     UnknownCommand,
     BeforeSession,
     EmptyLabel,
-    // Lost: we dropped it.
+
+    // These stages are lost: they could have been timed, and were dropped.
     OutOfMemory,
     TooManyInFlight,
     BufferTooLong,
@@ -35,7 +37,7 @@ impl MissingCause {
         self >= Self::OutOfMemory
     }
 
-    /// The words in traces and warnings.
+    /// Returns the words that traces and warnings use.
     pub fn describe(self) -> &'static str {
         match self {
             Self::NoTimestampsOnQueue => "queue has no timestamps",

@@ -1,20 +1,22 @@
 //! The kinds of stage, and which of them are timed and counted.
 
-/// How much of a program's GPU work is timed. Each level includes those before it.
+use stagelight_protos::facts::{StageKind, counter_notice};
+
+/// Says how much of a program's GPU work is timed. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
-    /// Primary command buffers.
+    /// Only primary command buffers are timed.
     Submit,
-    /// Labels, secondary buffers, render passes, dispatches, transfers and other work.
+    /// Labels, secondary buffers, render passes, dispatches, transfers and other work are added.
     Pass,
-    /// Each draw and barrier.
+    /// Each draw and barrier is added.
     Draw,
 }
 
 impl Level {
     pub const ALL: [Self; 3] = [Self::Submit, Self::Pass, Self::Draw];
 
-    /// The name in flags, variables and configs.
+    /// Returns the name in flags, variables and configs.
     pub fn name(self) -> &'static str {
         match self {
             Self::Submit => "submit",
@@ -24,21 +26,21 @@ impl Level {
     }
 }
 
-/// Which stages get the values of counters.
+/// Says which stages get the values of counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Boundary {
-    /// Frames, and the primary command buffers that they are the sum of.
+    /// Frames get values, as do the primary command buffers that they are the sum of.
     Frame,
-    /// Render passes and dispatches.
+    /// Render passes and dispatches get values.
     Pass,
-    /// Draws and dispatches.
+    /// Draws and dispatches get values.
     Draw,
 }
 
 impl Boundary {
     pub const ALL: [Self; 3] = [Self::Frame, Self::Pass, Self::Draw];
 
-    /// The name in flags, variables and configs.
+    /// Returns the name in flags, variables and configs.
     pub fn name(self) -> &'static str {
         match self {
             Self::Frame => "frame",
@@ -47,7 +49,7 @@ impl Boundary {
         }
     }
 
-    /// The lowest level that shows its stages.
+    /// Returns the lowest level that shows the stages which get values.
     pub fn level(self) -> Level {
         match self {
             Self::Frame => Level::Submit,
@@ -56,7 +58,8 @@ impl Boundary {
         }
     }
 
-    /// The lowest level to record buffers at: queries go only into those that get timestamps.
+    /// Returns the lowest level to record buffers at. Queries for counters go only into buffers
+    /// that get timestamps.
     pub fn level_to_record(self) -> Level {
         self.level().max(Level::Pass)
     }
@@ -66,6 +69,24 @@ impl Boundary {
             Self::Frame => matches!(kind, Kind::Frame | Kind::CommandBuffer),
             Self::Pass => matches!(kind, Kind::RenderPass | Kind::Dispatch),
             Self::Draw => matches!(kind, Kind::Draw | Kind::Dispatch),
+        }
+    }
+
+    pub fn to_fact(self) -> counter_notice::Boundary {
+        match self {
+            Self::Frame => counter_notice::Boundary::Frame,
+            Self::Pass => counter_notice::Boundary::Pass,
+            Self::Draw => counter_notice::Boundary::Draw,
+        }
+    }
+}
+
+impl From<counter_notice::Boundary> for Boundary {
+    fn from(fact: counter_notice::Boundary) -> Self {
+        match fact {
+            counter_notice::Boundary::Frame => Self::Frame,
+            counter_notice::Boundary::Pass => Self::Pass,
+            counter_notice::Boundary::Draw => Self::Draw,
         }
     }
 }
@@ -134,7 +155,7 @@ impl Kind {
             Self::Draw => "draw",
             Self::Barrier => "barrier",
             Self::Other => "other",
-            Self::Frame => crate::trace_names::FRAME_KIND,
+            Self::Frame => "frame",
         }
     }
 
@@ -144,6 +165,41 @@ impl Kind {
             Self::CommandBuffer | Self::Frame => Level::Submit,
             Self::Draw | Self::Barrier => Level::Draw,
             _ => Level::Pass,
+        }
+    }
+
+    /// Returns the kind as a trace stores it.
+    pub fn to_fact(self) -> StageKind {
+        match self {
+            Self::CommandBuffer | Self::SecondaryBuffer => StageKind::CommandBuffer,
+            Self::Label => StageKind::Label,
+            Self::RenderPass => StageKind::RenderPass,
+            Self::Dispatch => StageKind::Dispatch,
+            Self::Transfer => StageKind::Transfer,
+            Self::RayTracing => StageKind::RayTracing,
+            Self::Video => StageKind::Video,
+            Self::Draw => StageKind::Draw,
+            Self::Barrier => StageKind::Barrier,
+            Self::Other => StageKind::Other,
+            Self::Frame => StageKind::Frame,
+        }
+    }
+}
+
+impl From<StageKind> for Kind {
+    fn from(fact: StageKind) -> Self {
+        match fact {
+            StageKind::CommandBuffer => Self::CommandBuffer,
+            StageKind::Label => Self::Label,
+            StageKind::RenderPass => Self::RenderPass,
+            StageKind::Dispatch => Self::Dispatch,
+            StageKind::Transfer => Self::Transfer,
+            StageKind::RayTracing => Self::RayTracing,
+            StageKind::Video => Self::Video,
+            StageKind::Draw => Self::Draw,
+            StageKind::Barrier => Self::Barrier,
+            StageKind::Other => Self::Other,
+            StageKind::Frame => Self::Frame,
         }
     }
 }

@@ -15,7 +15,10 @@ pub mod level;
 pub mod limits;
 pub mod link;
 pub mod near;
+pub mod released_names;
 pub mod settings;
 pub mod text_file;
 pub mod timeline;
 pub mod trace_names;
+
+pub use stagelight_protos::facts;

@@ -1,64 +1,84 @@
-//! The words in a trace that are both written and read here. Old traces have them, so they stay.
+//! The names that a trace shows in the UI and in SQL.
+//!
+//! The docs promise these names, and users' queries match them. They are made from [`facts`] here,
+//! and the facts are written beside them, so our own readers never take a name apart.
 
-/// What the names of a process's accounts begin with. All but [`CLOCK_ERROR`] only grow.
-pub const ACCOUNT: &str = "stagelight ";
-pub const STAGES_WRITTEN: &str = "stagelight stages written";
-pub const TIMESTAMPS_REQUESTED: &str = "stagelight timestamps requested";
-pub const TIMESTAMPS_WRITTEN: &str = "stagelight timestamps written";
-/// Followed by the cause, as is [`UNTIMED`].
-pub const LOST: &str = "stagelight lost: ";
-pub const UNTIMED: &str = "stagelight untimed: ";
-pub const NO_COUNTERS: &str = "stagelight no counters: ";
-pub const CLOCK_ERROR: &str = "stagelight clock error";
-pub const EVENTS_LOST: &str = "stagelight events lost";
-pub const VSYNCS_UNKNOWN: &str = "stagelight vsync times unknown";
-/// The bytes of all live allocations. Each heap's track has a name that starts with it.
-pub const MEMORY: &str = "vulkan memory";
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::facts::queue_track::Lane;
 
-/// The category of a process's last values. Without them, it was killed or the trace is cut off.
-pub const FINAL: &str = "final";
-/// In its place, where the trace was converted from a file that is cut off.
-pub const CUT_OFF: &str = "cut_off";
+use crate::facts;
 
-/// The description of an interned stage that is a frame.
-pub const FRAME_KIND: &str = "frame";
+/// This stands between the parts of a name.
+pub const SEPARATOR: &str = " · ";
 
-/// The names of the tracks of stages and frames.
-pub mod track {
-    pub const SEPARATOR: &str = " · ";
-    /// After the queue's name, for labels that span submissions.
-    pub const LABELS: &str = " labels";
-    /// Before the queue's name, for frames that a label marks.
-    pub const FRAMES_OF: &str = "Frames of ";
+/// Returns a name such as `Graphics 0 · game 4242 · Radeon at 03:00.0`. The UI cuts names short,
+/// so the part that differs most often comes first.
+pub fn queue_track(track: &facts::QueueTrack, pid: u32) -> String {
+    let process = format!("{} {pid}", track.process);
+    [&*lane(track), &process, &track.device].join(SEPARATOR)
+}
 
-    /// The UI cuts names short, so the part that differs most often comes first.
-    pub fn name(lane: &str, process: &str, pid: u32, gpu: &str) -> String {
-        format!("{lane}{SEPARATOR}{process} {pid}{SEPARATOR}{gpu}")
-    }
-
-    /// The lane, the process and the GPU, if [`name`] made it.
-    pub fn parts(name: &str, pid: i32) -> Option<[&str; 3]> {
-        let (lane, rest) = name.split_once(SEPARATOR)?;
-        let (process, gpu) = rest.split_once(&format!(" {pid}{SEPARATOR}"))?;
-        Some([lane, process, gpu])
+/// Returns the first part of a track's name, such as `Frames of Graphics 0`.
+pub fn lane(track: &facts::QueueTrack) -> String {
+    let queue = &track.queue;
+    match track.lane() {
+        Lane::Work => queue.clone(),
+        Lane::Labels => format!("{queue} labels"),
+        Lane::LabelFrames => format!("Frames of {queue}"),
     }
 }
 
-/// The extra data of stages and frames.
+/// Returns the name of the track that has one counter's values for a track of stages.
+pub fn counter_track(counter: &str, queue_track: &str) -> String {
+    [counter, queue_track].join(SEPARATOR)
+}
+
+pub fn account(account: &facts::Account) -> String {
+    let cause = &account.cause;
+    match account.subject() {
+        Subject::Unknown => format!("stagelight {cause}"),
+        Subject::StagesWritten => "stagelight stages written".into(),
+        Subject::TimestampsRequested => "stagelight timestamps requested".into(),
+        Subject::TimestampsWritten => "stagelight timestamps written".into(),
+        Subject::StagesLost => format!("stagelight lost: {cause}"),
+        Subject::StagesUntimed => format!("stagelight untimed: {cause}"),
+        Subject::StagesWithoutCounters => format!("stagelight no counters: {cause}"),
+        Subject::EventsLost => format!("stagelight events lost from {cause}"),
+        Subject::VsyncsUnknown => "stagelight vsync times unknown".into(),
+        Subject::ClockError => "stagelight clock error".into(),
+    }
+}
+
+pub fn memory_track(total: &facts::MemoryTotal) -> String {
+    match heap(total) {
+        Some(heap) => format!("vulkan memory: {heap}"),
+        None => "vulkan memory".into(),
+    }
+}
+
+/// Returns a name such as `heap 0 · Radeon at 03:00.0`, unless the total is that of all heaps.
+pub fn heap(total: &facts::MemoryTotal) -> Option<String> {
+    Some(format!("heap {}{SEPARATOR}{}", total.heap?, total.device))
+}
+
+/// The keys of the extra data on stages and frames.
 pub mod extra {
     pub const FRAME: &str = "frame";
     pub const FRAME_ID: &str = "id";
     pub const QUEUE: &str = "queue";
     pub const UNFINISHED: &str = "unfinished";
-    /// [`DISPLAY`], [`HOST`] or both.
     pub const WAITS_FOR: &str = "waits_for";
-    pub const DISPLAY: &str = "display";
-    pub const HOST: &str = "host";
-    /// Followed by the counter's name.
+    /// The key of a counter's value is the counter's name in this namespace.
     pub const COUNTER: &str = "counter.";
+
+    /// Returns the name of the counter whose value has this key.
+    #[inline]
+    pub fn counter_of(key: &[u8]) -> Option<&[u8]> {
+        key.strip_prefix(COUNTER.as_bytes())
+    }
 }
 
-/// The categories of slices and instants.
+/// The categories of track events. Programs match them whole.
 pub mod category {
     pub const SUBMIT: &str = "vulkan.submit";
     pub const PRESENT: &str = "vulkan.present";
@@ -66,74 +86,63 @@ pub mod category {
     pub const COMPILE: &str = "vulkan.compile";
     pub const HANG: &str = "vulkan.hang";
     pub const COUNTERS: &str = "vulkan.counters";
+
+    /// A process's last accounts have this. Without it, the process was killed or the trace is cut.
+    pub const FINAL: &str = "final";
+    /// This replaces [`FINAL`] in a trace that was converted from a file that is cut off.
+    pub const CUT_OFF: &str = "cut_off";
 }
 
 /// The instants of hangs and lost devices.
 pub mod hang {
     pub const TRACK: &str = "GPU hangs";
     pub const DEVICE_LOST: &str = "Device lost";
-    /// The value of an argument that nothing proves.
+    /// An argument has this value when nothing proves another.
     pub const UNKNOWN: &str = "unknown";
 }
 
-/// The instants that say which counters are collected, and which are not.
+/// The instants that say which counters are collected, and which are left out.
 pub mod notice {
-    pub const COLLECTED: &str = "Counters";
-    pub const LEFT_OUT: &str = "Counters left out";
+    use crate::facts::CounterNotice;
+    use crate::level::Boundary;
 
-    /// A [`list`], as is [`SUMMABLE`].
-    pub const COUNTERS: &str = "counters";
-    pub const SUMMABLE: &str = "summable";
-    /// What [`with_commas`] gives for the counters. Older traces lack it.
-    pub const WITH_COMMAS: &str = "names_with_commas";
-    pub const BOUNDARY: &str = "boundary";
-    pub const DISTURBS_TIMING: &str = "disturbs_timing";
-    pub const REASON: &str = "reason";
-
-    /// How the reason begins for the counters of other passes.
-    pub const OTHER_PASS: &str = "this is pass ";
-    pub const IMPOSSIBLE: &str = "no single pass has them";
-
+    pub const TRACK: &str = "GPU counters";
     const COMMA: &str = ", ";
 
-    pub fn list(names: &[impl AsRef<str>]) -> String {
-        Vec::from_iter(names.iter().map(AsRef::as_ref)).join(COMMA)
-    }
-
-    /// The names that a [`list`] does not set apart, one on each line.
-    pub fn with_commas(names: &[impl AsRef<str>]) -> Option<String> {
-        let names = names.iter().map(AsRef::as_ref);
-        let lines = Vec::from_iter(names.filter(|it| it.contains(COMMA)));
-        (!lines.is_empty()).then(|| lines.join("\n"))
-    }
-
-    /// The names in a [`list`]. Those that are `known` stay whole, commas and all.
-    pub fn split<'a>(mut list: &str, known: impl Iterator<Item = &'a str>) -> Vec<String> {
-        let known = Vec::from_iter(known.filter(|it| it.contains(COMMA)));
-        let mut names = Vec::new();
-        while !list.is_empty() {
-            let is_next = |name: &&&str| {
-                let rest = list.strip_prefix(**name);
-                rest.is_some_and(|it| it.is_empty() || it.starts_with(COMMA))
-            };
-            let whole = known.iter().filter(is_next).map(|it| it.len()).max();
-            let (name, rest) = list.split_at(whole.or(list.find(COMMA)).unwrap_or(list.len()));
-            names.push(name.to_owned());
-            list = rest.trim_start_matches(COMMA);
+    pub fn name(notice: &CounterNotice) -> &'static str {
+        match notice.left_out {
+            Some(_) => "Counters left out",
+            None => "Counters",
         }
-        names
     }
 
-    #[cfg(test)]
-    mod tests {
-        use super::*;
-
-        #[test]
-        fn a_list_gives_back_names_with_commas_and_those_that_only_begin_like_them() {
-            let names = ["hits, all", "hits", "allocations", "hits, all, L2", "all"];
-            let known = with_commas(&names).unwrap();
-            assert_eq!(split(&list(&names), known.lines()), names);
-            assert_eq!(with_commas(&["hits", "a,b"]), None);
+    pub fn arguments(notice: &CounterNotice) -> Vec<(&'static str, String)> {
+        let mut arguments = Vec::new();
+        if notice.left_out.is_some() || notice.boundary.is_some() {
+            arguments.push(("counters", notice.counters.join(COMMA)));
         }
+        // A query can tell these names apart only by this second list.
+        let names = notice.counters.iter().map(String::as_str);
+        let with_commas: Vec<_> = names.filter(|name| name.contains(COMMA)).collect();
+        if !with_commas.is_empty() {
+            arguments.push(("names_with_commas", with_commas.join("\n")));
+        }
+        if notice.left_out.is_some() {
+            arguments.push(("reason", notice.explanation.clone()));
+            return arguments;
+        }
+        if notice.boundary.is_some() {
+            let boundary = Boundary::from(notice.boundary());
+            arguments.push(("summable", notice.summable.join(COMMA)));
+            arguments.push(("boundary", boundary.name().into()));
+        }
+        arguments.push(("disturbs_timing", notice.disturbs_timing.to_string()));
+        arguments
+    }
+
+    /// Returns what the GPU log and `record` say about counters that are left out.
+    pub fn sentence(notice: &CounterNotice) -> String {
+        let counters = notice.counters.join(COMMA);
+        format!("left out {counters}: {}", notice.explanation)
     }
 }

@@ -12,6 +12,7 @@ pub struct DeviceInfo {
     /// No other device in the process has this number.
     pub number: u64,
     pub gpu_id: i32,
+    pub gpu_name: String,
     pub name: String,
     pub quirks: Quirks,
     pub families: Vec<Family>,
@@ -30,6 +31,7 @@ impl DeviceInfo {
             handle,
             gpu_id: self.gpu_id,
             name,
+            gpu_name: self.gpu_name.clone(),
             device_name: self.name.clone(),
         })
     }

@@ -11,6 +11,7 @@ mod output;
 mod processes;
 mod released;
 mod saving;
+mod schema;
 mod selection;
 mod verdicts;
 

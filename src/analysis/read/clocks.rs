@@ -4,9 +4,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use stagelight_protos::BOOT_CLOCK;
 use stagelight_protos::perfetto::{ClockSnapshot, RemoteClockSync};
-
-const BOOTTIME: u32 = 6;
 
 /// Ids from 64 to 127 mean something else on each sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +21,7 @@ impl ClockId {
     }
 }
 
-/// A reading of some clock, in its units.
+/// Holds a reading of some clock, in that clock's units.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     clock: ClockId,
@@ -32,9 +31,9 @@ pub struct Reading {
 #[derive(Default)]
 struct Clock {
     unit: u64,
-    /// The last reading, for a clock whose packets give only the step from there.
+    /// If the clock's packets give only the step from the last reading, this is that reading.
     incremental: Option<u64>,
-    /// From a reading to the trace's time at that moment.
+    /// This maps a reading to the trace's time at that moment.
     anchors: BTreeMap<u64, u64>,
 }
 
@@ -42,9 +41,9 @@ struct Clock {
 pub struct Clocks {
     primary: Option<u32>,
     clocks: FxHashMap<ClockId, Clock>,
-    /// Snapshots that are not yet connected to the trace's clock.
+    /// These snapshots are not yet connected to the trace's clock.
     loose: Vec<Vec<Reading>>,
-    /// How far the boot clock of each machine behind a relay is ahead of the service's.
+    /// The boot clock of each machine behind a relay is so far ahead of the service's.
     leads: FxHashMap<u32, i128>,
 }
 
@@ -74,11 +73,15 @@ impl Clocks {
         const NEXT_ROUND: i128 = 30_000_000_000;
         let boot_time = |snapshot: &Option<ClockSnapshot>| {
             let clocks = &snapshot.as_ref()?.clocks;
-            let clock = clocks.iter().find(|it| it.clock_id() == BOOTTIME)?;
+            let clock = clocks.iter().find(|clock| clock.clock_id() == BOOT_CLOCK)?;
             Some(i128::from(clock.timestamp()))
         };
-        let exchanges = sync.exchanges.iter();
-        let times = exchanges.filter_map(|it| Some((boot_time(&it.theirs)?, boot_time(&it.ours)?)));
+        let times = sync.synced_clocks.iter().filter_map(|exchange| {
+            Some((
+                boot_time(&exchange.client_clocks)?,
+                boot_time(&exchange.host_clocks)?,
+            ))
+        });
         let (mut sum, mut trips) = (0, 0);
         for ((sent, arrived), (resent, arrived_again)) in times.clone().zip(times.skip(1)) {
             if (0..NEXT_ROUND).contains(&(resent - sent)) {
@@ -91,10 +94,10 @@ impl Clocks {
         }
     }
 
-    /// The trace's time of a packet's timestamp, or else what a later snapshot may explain.
+    /// Returns the trace's time of a timestamp, or else a reading that a later snapshot may explain.
     #[inline]
     pub fn time(&mut self, clock: ClockId, machine: u32, timestamp: u64) -> Result<u64, Reading> {
-        let is_boot_time = clock.id == 0 || clock.id == BOOTTIME;
+        let is_boot_time = clock.id == 0 || clock.id == BOOT_CLOCK;
         let lead = (is_boot_time && machine != 0).then(|| self.leads.get(&machine));
         let timestamp = match lead.flatten() {
             Some(lead) => (i128::from(timestamp) - lead)
@@ -109,17 +112,25 @@ impl Clocks {
         self.convert(reading).ok_or(reading)
     }
 
+    /// Ties the readings of one snapshot to the trace's clock, if one of them can be converted.
     fn anchor(&mut self, readings: &[Reading]) -> bool {
-        let direct = readings.iter().filter(|it| self.is_primary(it.clock));
-        let time = direct.chain(readings).find_map(|&it| self.convert(it));
-        for (reading, time) in readings.iter().filter_map(|it| Some((it, time?))) {
+        let direct = readings
+            .iter()
+            .filter(|reading| self.is_primary(reading.clock));
+        let time = direct
+            .chain(readings)
+            .find_map(|&reading| self.convert(reading));
+        let Some(time) = time else {
+            return false;
+        };
+        for reading in readings {
             let clock = self.clocks.entry(reading.clock).or_default();
             clock.anchors.insert(reading.value, time);
         }
-        time.is_some()
+        true
     }
 
-    /// To be called at the end, for snapshots that came before the one that connects them.
+    /// At the end of the trace, this ties in the snapshots that came before the one that connects them.
     pub fn connect_loose_snapshots(&mut self) {
         const LONGEST_CHAIN: usize = 4;
         let mut loose = std::mem::take(&mut self.loose);
@@ -128,12 +139,12 @@ impl Clocks {
         }
     }
 
-    /// To be called for every packet on the clock, because it may count in steps.
+    /// Every packet on the clock must pass through here, because the clock may count in steps.
     fn read(&mut self, clock: ClockId, timestamp: u64) -> Reading {
         let value = match self
             .clocks
             .get_mut(&clock)
-            .and_then(|it| it.incremental.as_mut())
+            .and_then(|known| known.incremental.as_mut())
         {
             Some(last) => {
                 *last = last.wrapping_add(timestamp);
@@ -145,7 +156,7 @@ impl Clocks {
     }
 
     fn is_primary(&self, clock: ClockId) -> bool {
-        clock.id == self.primary.unwrap_or(BOOTTIME)
+        clock.id == self.primary.unwrap_or(BOOT_CLOCK)
     }
 
     pub fn convert(&self, Reading { clock, value }: Reading) -> Option<u64> {

@@ -1,4 +1,4 @@
-//! Decompression, within a limit, and telling other kinds of file.
+//! Decompresses traces within a limit, and says what a file is if it is no trace.
 
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
@@ -13,7 +13,7 @@ const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 const MOST_EXPANSION: u64 = 200;
 const FREE_EXPANSION: u64 = 64 << 20;
 
-/// How many more bytes may be decompressed. Each byte of the file earns some.
+/// Counts how many more bytes may be decompressed. Each byte of the file earns some.
 pub struct Allowance(Cell<u64>);
 
 impl Allowance {
@@ -21,7 +21,7 @@ impl Allowance {
         Self(Cell::new(FREE_EXPANSION))
     }
 
-    /// The file's packets as a stream, and the start of the file.
+    /// Returns the file's packets as a stream, and the start of the file.
     pub fn open<'a>(&'a self, file: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>, Vec<u8>)> {
         let mut file = Watched(file, |bytes| {
             self.0
@@ -70,7 +70,7 @@ impl<R: Read, F: FnMut(u64) -> io::Result<()>> Read for Watched<R, F> {
     }
 }
 
-/// Any number of frames in a row.
+/// Decodes any number of frames in a row.
 enum Zstd<R: Read> {
     Between(R),
     Within(Box<StreamingDecoder<R, FrameDecoder>>),
@@ -110,7 +110,7 @@ pub fn as_text(head: &[u8]) -> Option<String> {
     (text_file::is_text(head) && decoded.is_unicode).then(|| decoded.text.into())
 }
 
-/// What a file that is no trace seems to be, from its first bytes.
+/// Says what a file that is no trace seems to be, from its first bytes.
 pub fn describe(head: &[u8]) -> &'static str {
     match (head, as_text(head)) {
         ([], _) => "it is empty",

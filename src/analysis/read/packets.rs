@@ -15,14 +15,14 @@ const LARGEST_PACKET: usize = 32 << 20;
 pub struct Packets<R> {
     input: R,
     buffer: Vec<u8>,
-    /// Where the unread part of `buffer` begins.
+    /// The unread part of `buffer` begins here.
     at: usize,
-    /// An error that comes after what is in `buffer`.
+    /// This error comes after what is in `buffer`.
     failure: Option<io::Error>,
 }
 
 impl<R: Read> Packets<R> {
-    /// Does its own buffering.
+    /// `input` needs no buffering.
     pub fn new(input: R) -> Self {
         Self {
             input,
@@ -32,7 +32,7 @@ impl<R: Read> Packets<R> {
         }
     }
 
-    /// The next packet's bytes, or `None` at the end. The error is `UnexpectedEof` within a packet,
+    /// Returns the next packet's bytes, or `None` at the end. The error is `UnexpectedEof` within a packet,
     /// `InvalidData` where none begins, and `FileTooLarge` for one past the limit.
     #[inline]
     pub fn next_packet(&mut self) -> io::Result<Option<&[u8]>> {
@@ -68,7 +68,7 @@ impl<R: Read> Packets<R> {
             .unwrap_or(ErrorKind::UnexpectedEof.into())
     }
 
-    /// All that is unread: at least `wanted` bytes, unless the input ends first.
+    /// Returns all that is unread. That is at least `wanted` bytes, unless the input ends first.
     #[inline]
     fn peek(&mut self, wanted: usize) -> &[u8] {
         if self.buffer.len() - self.at < wanted && self.failure.is_none() {

@@ -1,50 +1,52 @@
 //! Picks the render stages and frames out of the packets.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_format::facts::queue_track::Lane;
 use stagelight_format::trace_names::extra::{QUEUE, UNFINISHED};
 use stagelight_protos::LATEST_TIME;
-use stagelight_protos::perfetto::{RenderStage, TracePacket, TraceStats};
+use stagelight_protos::outline::{GpuRenderStageEvent, TracePacket};
+use stagelight_protos::perfetto::TraceStats;
 use stagelight_protos::sequence_flags::NEEDS_STATE;
 
 use super::accounts::Accounts;
-use super::catalogue::{COMMAND_BUFFER, Catalogue, KindNumber, TrackKey};
+use super::catalogue::{Catalogue, TrackKey};
 use super::clocks::{ClockId, Clocks, Reading};
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
 use super::sequence::{Sequence, Slice};
 use crate::trace::{Buffer, Counted, Frame};
-use crate::{Integrity, Stage};
+use crate::{Integrity, Kind, Stage};
 
-/// What is kept of each track.
+/// Holds what is kept of one track of render stages.
 #[derive(Default)]
 pub struct Track {
     pub stages: Vec<Stage>,
     pub buffers: Vec<Buffer>,
     pub counted: Vec<Counted>,
     pub count: u64,
-    /// `None` unless it is Stagelight's.
-    pub holds_labels: Option<bool>,
+    /// The track of another producer has no lane.
+    pub lane: Option<Lane>,
 }
 
 #[derive(Default)]
 pub struct Parser {
-    /// If not, stages are only counted.
+    /// If this is false, stages are only counted.
     pub keeps_stages: bool,
     pub catalogue: Catalogue,
-    /// By their number in the catalogue.
+    /// Each track stands at its number in the catalogue.
     pub tracks: Vec<Track>,
-    /// With the text that names each frame's queue.
+    /// Each frame comes with the number of the text that names its queue.
     pub frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
     pub frame_count: u64,
     pub events: Events,
     pub integrity: Integrity,
     sequences: FxHashMap<u32, Sequence>,
-    /// The sequences that the service has flagged since its last clean statistics.
+    /// The service has flagged these sequences since its last clean statistics.
     flagged: FxHashSet<u32>,
     clocks: Clocks,
     accounts: Accounts,
     latest_time: u64,
-    /// Stages on a clock that no snapshot has explained yet, with their track.
+    /// These stages, each with its track, are on a clock that no snapshot has explained yet.
     waiting: Vec<(usize, Reading, Stage)>,
     unreadable: u64,
 }
@@ -67,7 +69,7 @@ impl Parser {
         if let Some(sync) = &packet.remote_clock_sync {
             return self.clocks.add_machine(packet.machine_id(), sync);
         }
-        if packet.sequence_flags() & NEEDS_STATE != 0 && !sequence.valid {
+        if packet.sequence_flags() & NEEDS_STATE != 0 && !sequence.is_valid {
             sequence.skipped_packets |= sequence.lost_packets;
             self.count_unreadable(stage, bytes);
             return self.note_context(packet);
@@ -75,16 +77,21 @@ impl Parser {
 
         let clock = packet
             .timestamp_clock_id
-            .filter(|&it| it != 0)
+            .filter(|&clock| clock != 0)
             .unwrap_or(sequence.default_clock);
         let time = match packet.timestamp {
             None => Ok(self.latest_time),
-            Some(time) => (self.clocks).time(ClockId::new(clock, id), packet.machine_id(), time),
+            Some(time) => self
+                .clocks
+                .time(ClockId::new(clock, id), packet.machine_id(), time),
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
         let Some(event) = stage else {
-            if let (true, Ok(time @ ..=LATEST_TIME)) = (self.keeps_stages, time) {
-                (self.events).add(packet, bytes, time, sequence, &mut self.catalogue);
+            if self.keeps_stages
+                && let Ok(time @ ..=LATEST_TIME) = time
+            {
+                self.events
+                    .add(packet, bytes, time, sequence, &mut self.catalogue);
             }
             return self.note_context(packet);
         };
@@ -96,7 +103,7 @@ impl Parser {
         if event.event_id.is_some() {
             match sequence.identify(event, packet.machine_id(), &mut self.catalogue) {
                 Some((track, Slice::Stage { name, kind })) => {
-                    self.add_stage(track, (name, kind), time, event, bytes);
+                    self.add_stage(track, name, kind, time, event, bytes);
                 }
                 Some((track, Slice::Frame)) => self.add_frame(track, time, event.duration(), bytes),
                 None => self.count_unreadable(stage, bytes),
@@ -104,11 +111,12 @@ impl Parser {
         }
     }
 
-    fn count_unreadable(&mut self, event: Option<&RenderStage>, bytes: &[u8]) {
-        if event.is_some_and(|it| it.event_id.is_some()) {
-            match Extras::of(bytes).are_a_frames() {
-                true => self.integrity.events_lost += 1,
-                false => self.unreadable += 1,
+    fn count_unreadable(&mut self, event: Option<&GpuRenderStageEvent>, bytes: &[u8]) {
+        if event.is_some_and(|event| event.event_id.is_some()) {
+            if Extras::of(bytes).describe_a_frame() {
+                self.integrity.events_lost += 1;
+            } else {
+                self.unreadable += 1;
             }
         }
     }
@@ -120,7 +128,7 @@ impl Parser {
         duration: u64,
         bytes: &[u8],
     ) {
-        let Some(start) = time.ok().filter(|&it| fits(it, duration)) else {
+        let Some(start) = time.ok().filter(|&start| fits(start, duration)) else {
             self.integrity.events_lost += 1;
             return;
         };
@@ -138,15 +146,16 @@ impl Parser {
     fn add_stage(
         &mut self,
         key: TrackKey,
-        (name, kind): (u32, KindNumber),
+        name: u32,
+        kind: Kind,
         time: Result<u64, Reading>,
-        event: &RenderStage,
+        event: &GpuRenderStageEvent,
         bytes: &[u8],
     ) {
         let index = self.catalogue.tracks.number(key) as usize;
         if index == self.tracks.len() {
             self.tracks.push(Track {
-                holds_labels: self.catalogue.own_track(key).map(|own| own.holds_labels),
+                lane: self.catalogue.own_track(key).map(|track| track.lane()),
                 ..Track::default()
             });
         }
@@ -157,20 +166,23 @@ impl Parser {
             name,
         };
         let track = &mut self.tracks[index];
-        match (track.holds_labels, time) {
-            (Some(true), _) => {
+        match (track.lane, time) {
+            (Some(Lane::Labels), _) => {
                 let unfinished = Extras::of(bytes).get(UNFINISHED).is_some();
                 self.integrity.unfinished_labels += u64::from(unfinished);
             }
-            (Some(false), Ok(start))
+            (Some(_), Ok(start))
                 if self.keeps_stages
                     && fits(start, duration)
-                    && (kind == COMMAND_BUFFER || mentions_counters(bytes)) =>
+                    && (kind == Kind::CommandBuffer || mentions_counters(bytes)) =>
             {
-                let (extras, stage) = (Extras::of(bytes), Stage { start, ..stage });
-                if kind == COMMAND_BUFFER {
+                let extras = Extras::of(bytes);
+                let stage = Stage { start, ..stage };
+                if kind == Kind::CommandBuffer {
                     let awaited = &mut self.events.activity.awaited;
-                    (track.buffers).push(extras.buffer(event.event_id(), stage, awaited));
+                    track
+                        .buffers
+                        .push(extras.buffer(event.event_id(), stage, awaited));
                 }
                 let values = extras.keep_counters(&mut self.events.counters);
                 if !values.is_empty() {
@@ -187,7 +199,7 @@ impl Parser {
 
     #[inline]
     fn place(&mut self, track: usize, start: Option<u64>, stage: Stage) {
-        let Some(start) = start.filter(|&it| fits(it, stage.duration)) else {
+        let Some(start) = start.filter(|&start| fits(start, stage.duration)) else {
             self.unreadable += 1;
             return;
         };
@@ -213,8 +225,10 @@ impl Parser {
             self.accounts.update(event);
         }
         for process in packet.process_tree.iter().flat_map(|tree| &tree.processes) {
-            self.catalogue
-                .name_process(process.pid(), process.cmdline.first().map_or(&[], |it| it));
+            self.catalogue.name_process(
+                process.pid(),
+                process.cmdline.first().map_or(&[], Vec::as_slice),
+            );
         }
         if let Some(stats) = &packet.trace_stats {
             self.note_statistics(stats);
@@ -224,18 +238,20 @@ impl Parser {
     fn note_statistics(&mut self, stats: &TraceStats) {
         let buffers = || stats.buffer_stats.iter();
         self.integrity.packets_lost |= stats.chunks_discarded() > 0
-            || buffers().any(|it| it.chunks_overwritten() > 0 || it.chunks_discarded() > 0);
+            || buffers()
+                .any(|buffer| buffer.chunks_overwritten() > 0 || buffer.chunks_discarded() > 0);
         // The service also flags a sequence that was only quiet while a ring buffer wrapped.
-        let mut other_losses = buffers().flat_map(|it| {
+        let mut other_losses = buffers().flat_map(|buffer| {
             [
-                it.trace_writer_packet_loss(),
-                it.patches_failed(),
-                it.abi_violations(),
+                buffer.trace_writer_packet_loss(),
+                buffer.patches_failed(),
+                buffer.abi_violations(),
             ]
         });
         if !stats.buffer_stats.is_empty() && other_losses.all(|count| count == 0) {
             for id in std::mem::take(&mut self.flagged) {
-                (self.sequences.entry(id)).and_modify(|it| it.lost_packets = it.skipped_packets);
+                let sequence = self.sequences.entry(id).or_default();
+                sequence.lost_packets = sequence.skipped_packets;
             }
         }
     }
@@ -245,10 +261,7 @@ impl Parser {
         for (track, reading, stage) in std::mem::take(&mut self.waiting) {
             self.place(track, self.clocks.convert(reading), stage);
         }
-        let own = self
-            .tracks
-            .iter()
-            .filter(|track| track.holds_labels.is_some());
+        let own = self.tracks.iter().filter(|track| track.lane.is_some());
         let present = own.map(|track| track.count).sum::<u64>();
         let (unreadable, integrity) = (self.unreadable, &mut self.integrity);
         self.events.counters.notes.missing = self.accounts.stages_without_counters();
@@ -262,7 +275,7 @@ impl Parser {
         integrity.packets_lost |= self
             .sequences
             .values()
-            .any(|it| it.matters && it.lost_packets);
+            .any(|sequence| sequence.matters && sequence.lost_packets);
     }
 }
 

@@ -8,7 +8,7 @@ mod stages;
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
-use stagelight_format::encode::{Lacks, Opening, Slice, TraceFile, Track};
+use stagelight_format::encode::{Omissions, Slice, SliceBegin, ThreadTrack, TraceFile, Track};
 use stagelight_protos::LATEST_TIME;
 
 use super::notes::{self, Notes};
@@ -21,7 +21,7 @@ use stages::Queues;
 const PID: u32 = 1;
 
 enum Subject<'a> {
-    /// With its position among the thread's calls.
+    /// The call comes with its position among the thread's calls.
     Call(Api, usize, &'a Call),
     Marker(Pair<'a>),
 }
@@ -30,7 +30,7 @@ struct Export<'a, W: Write> {
     file: TraceFile<W>,
     queues: Queues,
     notes: Notes<'a>,
-    /// From the session's first time to its last.
+    /// This reaches from the session's first time to its last.
     extent: Times,
 }
 
@@ -46,26 +46,31 @@ impl Session {
         for (key, (_, value)) in keys.iter().zip(&self.header) {
             export.notes.text(key, value);
         }
-        export.header()?;
+        export.header(self)?;
         export.packets(self)?;
         // Perfetto's thread ids are positive and have 32 bits, which a `pthread_t` does not.
         let mut spare_ids = (PID + 1..).filter(|&id| !self.threads.contains_key(&id.into()));
         for (&id, thread) in &self.threads {
-            let (id, name) = match i32::try_from(id) {
-                Ok(1..) => (id as u32, String::new()),
-                _ => (
-                    spare_ids.next().unwrap_or(PID),
-                    format!("{}{id}", notes::THREAD_NAME),
-                ),
+            let track = match i32::try_from(id) {
+                Ok(1..) => ThreadTrack {
+                    id: id as u32,
+                    name: "",
+                    original_id: None,
+                },
+                _ => ThreadTrack {
+                    id: spare_ids.next().unwrap_or(PID),
+                    name: &format!("Thread {id}"),
+                    original_id: Some(id),
+                },
             };
-            export.thread(id, &name, thread)?;
+            export.thread(track, thread)?;
         }
-        let lacks = Lacks {
+        let omissions = Omissions {
             untimed_stages: export.queues.untimed,
-            lines: self.left_out,
-            end: self.cut_off,
+            unusable_lines: self.left_out,
+            is_cut_off: self.cut_off,
         };
-        export.file.finish(export.extent.end, lacks)
+        export.file.finish(export.extent.end, omissions)
     }
 
     fn program(&self) -> &str {
@@ -82,7 +87,7 @@ impl Session {
         let keys = self.header.iter().map(|(key, _)| {
             match *uses.entry(key).and_modify(|uses| *uses += 1).or_insert(1) {
                 1 => key.clone(),
-                nth => format!("{key}{}{nth}", notes::REPEAT),
+                nth => format!("{key} ={nth}"),
             }
         });
         keys.collect()
@@ -106,10 +111,26 @@ impl Session {
 }
 
 impl<'a, W: Write> Export<'a, W> {
-    /// As the trace's attributes, and as an instant for the readers that skip those.
-    fn header(&mut self) -> io::Result<()> {
+    /// Writes the header as the trace's attributes, and as a slice for the readers that skip those.
+    fn header(&mut self, session: &Session) -> io::Result<()> {
         self.file.attributes(self.extent.start, &self.notes.0)?;
-        self.timeless(Track::Named("Header"), notes::HEADER_CATEGORY, "Header")
+        let time = self.extent.start;
+        let keys: Vec<&str> = session.header.iter().map(|(key, _)| key.as_str()).collect();
+        let written = self.file.slice(Slice {
+            track: Track::Named("Header"),
+            begin: SliceBegin {
+                time,
+                name: "Header",
+                category: notes::HEADER_CATEGORY,
+                arguments: &self.notes.0,
+                submitted: &[],
+                awaited: &[],
+            },
+            end: time,
+            header_keys: &keys,
+        });
+        self.notes.0.clear();
+        written
     }
 
     /// Writes the notes on something that has no time, at the start of the trace.
@@ -118,7 +139,7 @@ impl<'a, W: Write> Export<'a, W> {
         self.slice(track, category, name, Times { start, end }, None)
     }
 
-    /// Uses up the notes.
+    /// Writes a slice with the notes as its arguments, and clears them.
     fn slice(
         &mut self,
         track: Track,
@@ -129,7 +150,7 @@ impl<'a, W: Write> Export<'a, W> {
     ) -> io::Result<()> {
         let written = self.file.slice(Slice {
             track,
-            opening: Opening {
+            begin: SliceBegin {
                 time: times.start,
                 name,
                 category,
@@ -138,12 +159,13 @@ impl<'a, W: Write> Export<'a, W> {
                 awaited: &[],
             },
             end: times.end,
+            header_keys: &[],
         });
         self.notes.0.clear();
         written
     }
 
-    fn thread(&mut self, id: u32, name: &str, thread: &'a Thread) -> io::Result<()> {
+    fn thread(&mut self, thread_track: ThreadTrack, thread: &'a Thread) -> io::Result<()> {
         let span = |times, subject| Span {
             times,
             is_call: matches!(subject, Subject::Call(..)),
@@ -161,8 +183,10 @@ impl<'a, W: Write> Export<'a, W> {
         lanes::arrange(&mut spans);
 
         for span in spans {
-            let lane = span.lane;
-            let track = Track::Thread { id, name, lane };
+            let track = Track::Thread {
+                thread: thread_track,
+                row: span.lane,
+            };
             match span.subject {
                 Subject::Call(api, index, call) => self.call(track, api, index, call)?,
                 Subject::Marker(pair) => self.marker(track, span.times, pair)?,

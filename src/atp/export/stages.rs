@@ -67,6 +67,7 @@ impl Queues {
                     Queue::HsaCopies => "HSA copies".into(),
                     Queue::OpenCl(number) => format!("OpenCL queue {number}"),
                 },
+                gpu_name: clean_name(device.as_bytes()).into(),
                 device_name: clean_name(device.as_bytes()).into(),
             })
         });

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use stagelight_protos::fields::{
+    DataSourceDescriptor, GpuCounterDescriptor, GpuCounterGroupSpec, GpuCounterSpec,
+};
+use stagelight_protos::perfetto::gpu_counter_descriptor::{GpuCounterGroup, MeasureUnit};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::fields::{CounterGroup, CounterList, CounterSpec, DataSource, Group, Measure};
 use super::wire::Encoder;
 use crate::counters::{BackEnd, Counter, Unit, statistics};
 
 /// The service hangs up on a producer whose message passes 128 KiB.
 const LONGEST_ADVERTISEMENT: usize = 96 << 10;
 
-/// What the process's devices offer.
+/// Holds the counters that the process's devices offer, by id and name.
 #[derive(Default)]
 pub struct Advertisement(BTreeMap<(u32, String), Counter>);
 
@@ -22,35 +25,43 @@ impl Advertisement {
         let before = self.0.len();
         let keyed = counters
             .into_iter()
-            .map(|it| ((it.id, it.name.clone()), it));
+            .map(|counter| ((counter.id, counter.name.clone()), counter));
         self.0.extend(keyed);
         self.0.len() > before
     }
 
-    /// Fields of a `DataSourceDescriptor`. Too long a list loses its descriptions, then its end.
+    /// Returns fields of a `DataSourceDescriptor`. A list that is too long loses its descriptions,
+    /// and then its end.
     pub fn encode(&self) -> Vec<u8> {
         let mut counters = Vec::from_iter(self.0.values().cloned());
         loop {
             let mut fields = Encoder::default();
-            fields.message(DataSource::GpuCounterDescriptor, |list| {
-                let entries = counters.iter().map(|it| (it.id, &it.name, it));
+            fields.message(DataSourceDescriptor::GpuCounterDescriptor, |list| {
+                let entries = counters
+                    .iter()
+                    .map(|counter| (counter.id, &counter.name, counter));
                 describe(list, entries);
-                list.uint(CounterList::SupportsInstrumentedSampling, true);
-                list.uint(CounterList::SupportsCounterNames, true);
-                list.uint(CounterList::SupportsCounterNameGlobs, true);
+                list.uint(GpuCounterDescriptor::SupportsInstrumentedSampling, true);
+                list.uint(GpuCounterDescriptor::SupportsCounterNames, true);
+                list.uint(GpuCounterDescriptor::SupportsCounterNameGlobs, true);
             });
             if fields.bytes().len() <= LONGEST_ADVERTISEMENT {
                 return fields.bytes().into();
             }
-            match counters.iter().all(|it| it.description.is_empty()) {
-                true => counters.truncate(counters.len() * 7 / 8),
-                false => counters.iter_mut().for_each(|it| it.description.clear()),
+            if counters
+                .iter()
+                .all(|counter| counter.description.is_empty())
+            {
+                counters.truncate(counters.len() * 7 / 8);
+            }
+            for counter in &mut counters {
+                counter.description.clear();
             }
         }
     }
 }
 
-/// An encoded `GpuCounterDescriptor`, for the tracks that `record` adds when it joins passes.
+/// Returns an encoded `GpuCounterDescriptor`, for the tracks that `record` adds when it joins passes.
 pub fn descriptor_of(entries: Vec<(u32, String, &Counter)>) -> Vec<u8> {
     let mut list = Encoder::default();
     describe(&mut list, entries.into_iter());
@@ -65,59 +76,61 @@ pub fn describe<'a>(
     let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
     for (id, name, counter) in entries {
         groups.entry(&counter.group).or_default().push(id);
-        list.message(CounterList::Specs, |spec| {
-            spec.uint(CounterSpec::CounterId, id);
-            spec.formatted(CounterSpec::Name, name);
-            spec.text(CounterSpec::Description, &counter.description);
+        list.message(GpuCounterDescriptor::Specs, |spec| {
+            spec.uint(GpuCounterSpec::CounterId, id);
+            spec.formatted(GpuCounterSpec::Name, name);
+            spec.text(GpuCounterSpec::Description, &counter.description);
             if let Some(measure) = measure(counter.unit) {
-                spec.uint(CounterSpec::NumeratorUnits, measure as u32);
+                spec.uint(GpuCounterSpec::NumeratorUnits, measure as u32);
             }
             if counter.unit == Unit::BytesPerSecond {
-                spec.uint(CounterSpec::DenominatorUnits, Measure::Second as u32);
+                spec.uint(GpuCounterSpec::DenominatorUnits, MeasureUnit::Second as u32);
             }
-            spec.uint(CounterSpec::Groups, broad_group(counter) as u32);
+            spec.uint(GpuCounterSpec::Groups, broad_group(counter) as u32);
         });
     }
     for (name, ids) in groups {
-        list.message(CounterList::CounterGroups, |group| {
-            // The same in every process, and clear of Perfetto's own groups.
+        list.message(GpuCounterDescriptor::CounterGroups, |group| {
+            // The id is the same in every process, and clear of Perfetto's own groups.
             let id = xxh3_64(name.as_bytes()) as u32 >> 2 | 1 << 30;
-            group.uint(CounterGroup::GroupId, id);
-            group.text(CounterGroup::Name, name);
+            group.uint(GpuCounterGroupSpec::GroupId, id);
+            group.text(GpuCounterGroupSpec::Name, name);
             for id in ids {
-                group.uint(CounterGroup::CounterIds, id);
+                group.uint(GpuCounterGroupSpec::CounterIds, id);
             }
         });
     }
 }
 
-fn measure(unit: Unit) -> Option<Measure> {
+fn measure(unit: Unit) -> Option<MeasureUnit> {
     Some(match unit {
         Unit::Count | Unit::Cycles => return None,
-        Unit::Vertices => Measure::Vertex,
-        Unit::Primitives => Measure::Primitive,
-        Unit::Fragments => Measure::Fragment,
-        Unit::Percent => Measure::Percent,
-        Unit::Nanoseconds => Measure::Nanosecond,
-        Unit::Bytes | Unit::BytesPerSecond => Measure::Byte,
-        Unit::Kelvin => Measure::Kelvin,
-        Unit::Watts => Measure::Watt,
-        Unit::Volts => Measure::Volt,
-        Unit::Amperes => Measure::Ampere,
-        Unit::Hertz => Measure::Hertz,
+        Unit::Vertices => MeasureUnit::Vertex,
+        Unit::Primitives => MeasureUnit::Primitive,
+        Unit::Fragments => MeasureUnit::Fragment,
+        Unit::Percent => MeasureUnit::Percent,
+        Unit::Nanoseconds => MeasureUnit::Nanosecond,
+        Unit::Bytes | Unit::BytesPerSecond => MeasureUnit::Byte,
+        Unit::Kelvin => MeasureUnit::Kelvin,
+        Unit::Watts => MeasureUnit::Watt,
+        Unit::Volts => MeasureUnit::Volt,
+        Unit::Amperes => MeasureUnit::Ampere,
+        Unit::Hertz => MeasureUnit::Hertz,
     })
 }
 
-/// One of the few groups that every version of Perfetto knows.
-fn broad_group(counter: &Counter) -> Group {
+/// Returns one of the few groups that every version of Perfetto knows.
+fn broad_group(counter: &Counter) -> GpuCounterGroup {
     match counter.unit {
-        _ if counter.id == statistics::COMPUTE_INVOCATIONS => Group::Compute,
-        Unit::Primitives => Group::Primitives,
-        Unit::Fragments => Group::Fragments,
-        _ if counter.back_end == BackEnd::Statistics => Group::Vertices,
-        Unit::Bytes | Unit::BytesPerSecond => Group::Memory,
-        Unit::Kelvin | Unit::Watts | Unit::Volts | Unit::Amperes | Unit::Hertz => Group::System,
-        _ => Group::Unclassified,
+        _ if counter.id == statistics::COMPUTE_INVOCATIONS => GpuCounterGroup::Compute,
+        Unit::Primitives => GpuCounterGroup::Primitives,
+        Unit::Fragments => GpuCounterGroup::Fragments,
+        _ if counter.back_end == BackEnd::Statistics => GpuCounterGroup::Vertices,
+        Unit::Bytes | Unit::BytesPerSecond => GpuCounterGroup::Memory,
+        Unit::Kelvin | Unit::Watts | Unit::Volts | Unit::Amperes | Unit::Hertz => {
+            GpuCounterGroup::System
+        }
+        _ => GpuCounterGroup::Unclassified,
     }
 }
 

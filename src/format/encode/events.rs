@@ -1,16 +1,32 @@
-//! Events as Perfetto's messages.
+//! Encodes what a trace tells besides stages: events, accounts and notices about counters.
 
-use super::fields::{GpuLogSeverity, GpuPacket, Log, Memory, Operation, Origin};
+use std::sync::Arc;
+
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::fields::{GpuLog, TracePacket, TrackDescriptor, VulkanMemoryEvent};
+use stagelight_protos::perfetto::counter_descriptor::Unit;
+use stagelight_protos::perfetto::gpu_log;
+use stagelight_protos::perfetto::vulkan_memory_event::{Operation, Source};
+
 use super::sequence::PacketSink;
-use super::tracks::{TrackPackets, Unit};
-use crate::timeline::{Event, LogLine, MemoryChange, Resource, Severity};
+use super::tracks::{SliceBegin, ThreadTrack, TrackPackets};
+use super::wire::Encoder;
+use crate::facts::{Account, CounterNotice};
+use crate::timeline::{
+    Call, Event, InstantEvent, LogLine, MemoryChange, MemoryTrack, Resource, Severity,
+};
+use crate::trace_names::{self, SEPARATOR, category, notice};
 
 impl<S: PacketSink> TrackPackets<'_, S> {
     pub fn event(&mut self, event: &Event) {
         match event {
             Event::Call(call) => self.call(call),
-            Event::Instant(moment) => self.moment(moment),
-            Event::Log(line) => self.log_line(line),
+            Event::Instant(instant) => self.instant(instant, |packet| {
+                if let Some(hang) = &instant.hang {
+                    packet.whole_message(TracePacket::StagelightHang, hang);
+                }
+            }),
+            Event::Log(line) => self.log_line(line, None),
             Event::Memory(change) => {
                 self.memory_change(change);
                 self.memory_totals(&change.totals, change.time);
@@ -18,61 +34,121 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         }
     }
 
-    /// Perfetto's own sums mix processes, and lose their start when a ring buffer wraps.
-    pub fn memory_totals(&mut self, totals: &[(impl AsRef<str>, u64)], time: u64) {
-        for (name, bytes) in totals {
-            self.counter((name.as_ref(), Unit::UnitSizeBytes), time, *bytes, None);
+    fn call(&mut self, call: &Call) {
+        let thread = ThreadTrack {
+            id: call.thread.id,
+            name: &call.thread.name,
+            original_id: None,
+        };
+        let track = self.thread_track(thread, call.start);
+        let begin = SliceBegin {
+            time: call.start,
+            name: &call.name,
+            category: call.category,
+            arguments: &call.arguments,
+            submitted: &call.submitted,
+            awaited: &call.awaited,
+        };
+        self.begin_slice(track, &begin, |_| {});
+        self.end_slice(track, call.end);
+    }
+
+    /// Writes the value of an account. The category marks a process's last values.
+    pub fn account(&mut self, account: &Account, time: u64, value: u64, category: Option<&str>) {
+        let unit = match account.subject() {
+            Subject::ClockError => Unit::TimeNs,
+            _ => Unit::Count,
+        };
+        let name = trace_names::account(account);
+        let track = self.counter_track(&name, unit, time, |descriptor| {
+            descriptor.whole_message(TrackDescriptor::StagelightAccount, account);
+        });
+        self.counter_value(track, time, value, category);
+    }
+
+    /// Writes absolute totals, because Perfetto's own sums mix processes, and lose their start when
+    /// a ring buffer wraps.
+    pub fn memory_totals(&mut self, totals: &[(Arc<MemoryTrack>, u64)], time: u64) {
+        for (total, bytes) in totals {
+            let track = self.counter_track(&total.name, Unit::SizeBytes, time, |descriptor| {
+                descriptor.whole_message(TrackDescriptor::StagelightMemory, &total.facts);
+            });
+            self.counter_value(track, time, *bytes, None);
         }
     }
 
-    fn log_line(&mut self, line: &LogLine) {
+    pub fn counter_notice(&mut self, facts: &CounterNotice, time: u64) {
+        let arguments = notice::arguments(facts).into_iter();
+        let instant = InstantEvent {
+            track: notice::TRACK.into(),
+            name: notice::name(facts),
+            category: category::COUNTERS,
+            time,
+            arguments: arguments.map(|(key, text)| (key, text.into())).collect(),
+            hang: None,
+        };
+        self.instant(&instant, |packet| add_notice(packet, facts));
+    }
+
+    /// A line that repeats a notice carries it, so that `record` can remove the two together.
+    pub fn log_line(&mut self, line: &LogLine, repeats: Option<&CounterNotice>) {
         let severity = match line.severity {
-            Severity::Verbose => GpuLogSeverity::LogSeverityVerbose,
-            Severity::Info => GpuLogSeverity::LogSeverityInfo,
-            Severity::Warning => GpuLogSeverity::LogSeverityWarning,
-            Severity::Error => GpuLogSeverity::LogSeverityError,
+            Severity::Verbose => gpu_log::Severity::LogSeverityVerbose,
+            Severity::Info => gpu_log::Severity::LogSeverityInfo,
+            Severity::Warning => gpu_log::Severity::LogSeverityWarning,
+            Severity::Error => gpu_log::Severity::LogSeverityError,
         };
         let process = self.process;
-        self.item.write(line.time, |packet, _| {
-            packet.message(GpuPacket::GpuLog, |log| {
-                log.uint(Log::Severity, severity as u32);
-                // All processes share one track.
-                let (tag, name, pid) = (line.tag, &process.name, process.pid);
-                log.formatted(Log::Tag, format_args!("{tag} · {name} {pid}"));
-                log.text(Log::LogMessage, &line.text);
+        self.group.write(line.time, |packet, _| {
+            packet.message(TracePacket::GpuLog, |log| {
+                log.uint(GpuLog::Severity, severity as u32);
+                // The tag names the process, because all processes share one track.
+                log.formatted(
+                    GpuLog::Tag,
+                    format_args!("{}{SEPARATOR}{} {}", line.tag, process.name, process.pid),
+                );
+                log.text(GpuLog::LogMessage, &line.text);
             });
+            if let Some(notice) = repeats {
+                add_notice(packet, notice);
+            }
         });
     }
 
     fn memory_change(&mut self, change: &MemoryChange) {
-        let (allocation, pid) = (&change.allocation, self.process.pid);
-        let (origin, object) = match change.resource {
-            None => (Origin::SourceDeviceMemory, allocation.memory),
-            Some((Resource::Buffer(handle), _)) => (Origin::SourceBuffer, handle),
-            Some((Resource::Image(handle), _)) => (Origin::SourceImage, handle),
+        let allocation = &change.allocation;
+        let (source, object) = match change.resource {
+            None => (Source::DeviceMemory, allocation.memory),
+            Some((Resource::Buffer(handle), _)) => (Source::Buffer, handle),
+            Some((Resource::Image(handle), _)) => (Source::Image, handle),
         };
-        let operation = match (change.resource, change.released) {
-            (None, false) => Operation::OpCreate,
-            (None, true) => Operation::OpDestroy,
-            (Some(_), false) => Operation::OpBind,
-            (Some(_), true) => Operation::OpDestroyBound,
+        let operation = match change.resource {
+            None if change.released => Operation::OpDestroy,
+            None => Operation::OpCreate,
+            Some(_) if change.released => Operation::OpDestroyBound,
+            Some(_) => Operation::OpBind,
         };
-        self.item.write(change.time, |packet, _| {
-            packet.message(GpuPacket::VulkanMemoryEvent, |event| {
-                event.uint(Memory::Source, origin as u32);
-                event.uint(Memory::Operation, operation as u32);
-                event.uint(Memory::Timestamp, change.time);
-                event.uint(Memory::Pid, pid);
-                event.uint(Memory::MemorySize, allocation.bytes);
-                event.uint(Memory::MemoryType, allocation.memory_type);
-                event.uint(Memory::Heap, allocation.heap);
-                event.fixed(Memory::Device, allocation.device);
-                event.fixed(Memory::DeviceMemory, allocation.memory);
-                event.fixed(Memory::ObjectHandle, object);
+        let pid = self.process.pid;
+        self.group.write(change.time, |packet, _| {
+            packet.message(TracePacket::VulkanMemoryEvent, |event| {
+                event.uint(VulkanMemoryEvent::Source, source as u32);
+                event.uint(VulkanMemoryEvent::Operation, operation as u32);
+                event.uint(VulkanMemoryEvent::Timestamp, change.time);
+                event.uint(VulkanMemoryEvent::Pid, pid);
+                event.uint(VulkanMemoryEvent::MemorySize, allocation.bytes);
+                event.uint(VulkanMemoryEvent::MemoryType, allocation.memory_type);
+                event.uint(VulkanMemoryEvent::Heap, allocation.heap);
+                event.fixed(VulkanMemoryEvent::Device, allocation.device);
+                event.fixed(VulkanMemoryEvent::DeviceMemory, allocation.memory);
+                event.fixed(VulkanMemoryEvent::ObjectHandle, object);
                 if let Some((_, offset)) = change.resource {
-                    event.fixed(Memory::MemoryAddress, offset);
+                    event.fixed(VulkanMemoryEvent::MemoryAddress, offset);
                 }
             });
         });
     }
+}
+
+fn add_notice(packet: &mut Encoder, notice: &CounterNotice) {
+    packet.whole_message(TracePacket::StagelightCounterNotice, notice);
 }

@@ -1,40 +1,42 @@
-//! A trace written straight to a file, for work that another profiler recorded. It uses the layer's
+//! Writes a trace straight to a file, for work that another profiler recorded. It uses the layer's
 //! packets, and starts no SDK.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
-use stagelight_protos::PACKET_FIELD;
+use stagelight_protos::facts::Account;
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::fields::{Attribute, Trace, TraceAttributes, TracePacket, TrackDescriptor};
 
-use super::fields::{Attribute, Attributes, Packet, Track as TrackField};
 use super::identity::Identity;
 use super::sequence::{PacketSink, Sequence};
 use super::stages::{BatchPackets, extra};
-use super::tracks::{Opening, TrackPackets, Unit};
+use super::tracks::{SliceBegin, ThreadTrack, TrackPackets};
 use super::wire::Encoder;
 use crate::settings::Settings;
 use crate::timeline::{Argument, Detail, Kind, QueueInfo, Stage, StageBatch};
-use crate::trace_names;
+use crate::trace_names::category;
 
-/// The field `TracePacket.trace_attributes`, which the SDK does not name.
-const TRACE_ATTRIBUTES: u32 = 126;
-/// The service's own packets have 1.
+/// Readers take sequence 1 for the tracing service's own.
 const SEQUENCE_ID: u32 = 2;
 
 #[derive(Clone, Copy)]
 pub enum Track<'a> {
-    /// A track of the process, by its name.
+    /// The process has a track of this name.
     Named(&'a str),
-    /// Lane 0 is the thread's own track, and the others are for slices that cannot nest there.
-    Thread { id: u32, name: &'a str, lane: u32 },
+    /// Row 0 is the thread's own track. The other rows hold the slices that cannot nest there.
+    Thread { thread: ThreadTrack<'a>, row: u32 },
 }
 
 pub struct Slice<'a> {
     pub track: Track<'a>,
-    pub opening: Opening<'a>,
+    pub begin: SliceBegin<'a>,
     pub end: u64,
+    /// If the slice stands for a file's header, these are the file's keys for its arguments.
+    pub header_keys: &'a [&'a str],
 }
 
+/// Describes a stage that the other profiler timed.
 pub struct ForeignStage<'a> {
     pub queue: Arc<QueueInfo>,
     pub id: u64,
@@ -47,12 +49,12 @@ pub struct ForeignStage<'a> {
     pub extras: &'a [(&'a str, Argument<'a>)],
 }
 
-/// What is missing from the other profiler's recording.
-pub struct Lacks {
+/// Says what is missing from the other profiler's recording.
+pub struct Omissions {
     pub untimed_stages: u64,
-    /// Of its file, which could not be used.
-    pub lines: u64,
-    pub end: bool,
+    /// So many lines of the profiler's file could not be used.
+    pub unusable_lines: u64,
+    pub is_cut_off: bool,
 }
 
 pub struct TraceFile<W: Write> {
@@ -64,7 +66,7 @@ pub struct TraceFile<W: Write> {
 }
 
 impl<W: Write> TraceFile<W> {
-    /// Does its own buffering.
+    /// `output` needs no buffering.
     pub fn new(output: W, pid: u32, process_name: &str) -> Self {
         Self {
             sink: FileSink {
@@ -79,37 +81,37 @@ impl<W: Write> TraceFile<W> {
         }
     }
 
-    /// They become rows of the `metadata` table.
+    /// Writes entries that become rows of the trace processor's `metadata` table.
     pub fn attributes(&mut self, time: u64, entries: &[(&str, Argument)]) -> io::Result<()> {
         self.sequence.write(&mut self.sink, time, |packet| {
-            packet.message(TRACE_ATTRIBUTES, |attributes| {
+            packet.message(TracePacket::TraceAttributes, |attributes| {
                 for (key, value) in entries {
-                    attributes.message(Attributes::Attribute as u32, |attribute| {
-                        attribute.text(Attribute::Key as u32, key);
-                        attribute.formatted(Attribute::StringValue as u32, value);
+                    attributes.message(TraceAttributes::Attribute, |attribute| {
+                        attribute.text(Attribute::Key, key);
+                        attribute.formatted(Attribute::StringValue, value);
                     });
                 }
             });
         });
-        self.sink.outcome()
+        self.sink.take_outcome()
     }
 
     /// A track's slices must come in the order of their starts, parents first.
     pub fn slice(&mut self, slice: Slice) -> io::Result<()> {
-        let (mut packets, time) = (self.track_packets(), slice.opening.time);
+        let mut packets = self.track_packets();
+        let time = slice.begin.time;
         let track = match slice.track {
-            Track::Named(name) => packets.child_track(name, None, time),
-            Track::Thread { id, name, lane } => {
-                let thread = packets.thread_track(id, name, time);
-                match lane {
-                    0 => thread,
-                    _ => lane_track(&mut packets, thread, lane, time),
-                }
-            }
+            Track::Named(name) => packets.child_track(name, time, |_| {}),
+            Track::Thread { thread, row: 0 } => packets.thread_track(thread, time),
+            Track::Thread { thread, row } => row_track(&mut packets, thread, row, time),
         };
-        packets.begin_slice(track, &slice.opening);
+        packets.begin_slice(track, &slice.begin, |packet| {
+            for key in slice.header_keys {
+                packet.text(TracePacket::StagelightHeaderKeys, key);
+            }
+        });
         packets.end_slice(track, slice.end);
-        self.sink.outcome()
+        self.sink.take_outcome()
     }
 
     pub fn stage(&mut self, foreign: ForeignStage) -> io::Result<()> {
@@ -126,59 +128,67 @@ impl<W: Write> TraceFile<W> {
             settings: &self.settings,
             readings: None,
         };
-        let extras = |event: &mut Encoder| {
-            (foreign.extras.iter()).for_each(|(name, value)| extra(event, name, value));
+        let add_extras = |event: &mut Encoder| {
+            for (name, value) in foreign.extras {
+                extra(event, name, value);
+            }
         };
-        (self.sequence).write_interned(&mut self.sink, stage.start, |packet, interned| {
-            packets.stage_with(packet, interned, &stage, extras);
-        });
+        self.sequence
+            .write_interned(&mut self.sink, stage.start, |packet, interned| {
+                packets.stage_with(packet, interned, &stage, add_extras);
+            });
         self.stages_written += 1;
-        self.sink.outcome()
+        self.sink.take_outcome()
     }
 
     /// Writes the accounts that the layer would, so that readers know what the trace lacks.
-    pub fn finish(mut self, time: u64, lacks: Lacks) -> io::Result<()> {
-        let category = Some(match lacks.end {
-            true => trace_names::CUT_OFF,
-            false => trace_names::FINAL,
-        });
-        let written = self.stages_written;
+    pub fn finish(mut self, time: u64, omissions: Omissions) -> io::Result<()> {
+        let category = if omissions.is_cut_off {
+            category::CUT_OFF
+        } else {
+            category::FINAL
+        };
+        let stages_written = self.stages_written;
         let mut packets = self.track_packets();
-        let mut total =
-            |name, value| packets.counter((name, Unit::UnitCount), time, value, category);
-        total(trace_names::STAGES_WRITTEN, written);
-        let untimed = format!("{}the profiler has no times for them", trace_names::UNTIMED);
-        let lost = format!("{} from the profiler's file", trace_names::EVENTS_LOST);
-        for (name, count) in [(&untimed, lacks.untimed_stages), (&lost, lacks.lines)] {
-            if count > 0 {
-                total(name, count);
-            }
+        let mut write = |subject, cause, total| {
+            packets.account(&Account::of(subject, cause), time, total, Some(category));
+        };
+        write(Subject::StagesWritten, "", stages_written);
+        if omissions.untimed_stages > 0 {
+            let cause = "the profiler has no times for them";
+            write(Subject::StagesUntimed, cause, omissions.untimed_stages);
         }
-        self.sink.outcome()?;
+        if omissions.unusable_lines > 0 {
+            let source = "the profiler's file";
+            write(Subject::EventsLost, source, omissions.unusable_lines);
+        }
+        self.sink.take_outcome()?;
         self.sink.output.flush()
     }
 
     fn track_packets(&mut self) -> TrackPackets<'_, FileSink<W>> {
         TrackPackets {
-            item: self.sequence.item(&mut self.sink),
+            group: self.sequence.group(&mut self.sink),
             process: &self.process,
         }
     }
 }
 
-/// A thread's lanes share a name, so the UI shows them as one track.
-fn lane_track(
+/// Describes a further row of a thread if that is due, and returns its uuid. The rows share a name,
+/// so the UI shows them as one track.
+fn row_track(
     packets: &mut TrackPackets<impl PacketSink>,
-    thread: u64,
-    lane: u32,
+    thread: ThreadTrack,
+    row: u32,
     time: u64,
 ) -> u64 {
-    let uuid = packets.process.track_uuid(&format!("{thread} {lane}"));
-    packets.item.describe(uuid, time, |packet| {
-        packet.message(Packet::TrackDescriptor, |track| {
-            track.uint(TrackField::Uuid, uuid);
-            track.uint(TrackField::ParentUuid, thread);
-            track.text(TrackField::Name, "Overlapping");
+    let parent = packets.thread_track(thread, time);
+    let uuid = packets.process.track_uuid(&format!("{parent} {row}"));
+    packets.group.describe(uuid, time, |packet| {
+        packet.message(TracePacket::TrackDescriptor, |track| {
+            track.uint(TrackDescriptor::Uuid, uuid);
+            track.uint(TrackDescriptor::ParentUuid, parent);
+            track.text(TrackDescriptor::Name, "Overlapping");
         });
     });
     uuid
@@ -187,22 +197,23 @@ fn lane_track(
 struct FileSink<W: Write> {
     output: BufWriter<W>,
     framed: Encoder,
+    /// A sink can only say that a packet was dropped, so the error waits here.
     failure: Option<io::Error>,
 }
 
 impl<W: Write> FileSink<W> {
-    fn outcome(&mut self) -> io::Result<()> {
+    fn take_outcome(&mut self) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)
     }
 }
 
 impl<W: Write> PacketSink for FileSink<W> {
-    /// Adds what the service would.
+    /// Frames the packet and adds its sequence, as the tracing service would.
     fn write(&mut self, packet: &[u8]) -> bool {
         self.framed.clear();
-        self.framed.message(PACKET_FIELD, |framed| {
+        self.framed.message(Trace::Packet, |framed| {
             framed.append(packet);
-            framed.uint(Packet::TrustedPacketSequenceId, SEQUENCE_ID);
+            framed.uint(TracePacket::TrustedPacketSequenceId, SEQUENCE_ID);
         });
         if self.failure.is_none() {
             self.failure = self.output.write_all(self.framed.bytes()).err();

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 static NEXT_SUBMISSION: AtomicU32 = AtomicU32::new(1);
 
-/// Never 0, which readers take for "none".
+/// Returns a new id. It is never 0, which readers take for "none".
 pub fn next_submission_id() -> u32 {
     match NEXT_SUBMISSION.fetch_add(1, Ordering::Relaxed) {
         0 => next_submission_id(),
@@ -23,8 +23,8 @@ pub fn reserve_counter_ids(process: &Identity, count: u32) -> u32 {
     first.wrapping_add(NEXT.fetch_add(count, Ordering::Relaxed))
 }
 
-/// Where a process's 32-bit ids begin. Multiples of the golden ratio put neighbouring seeds as far
-/// apart as can be.
+/// Returns where a process's 32-bit ids begin. Multiples of the golden ratio put neighbouring seeds
+/// as far apart as can be.
 fn spread(seed: u32) -> u32 {
     seed.wrapping_mul(0x9e37_79b9)
 }
@@ -38,13 +38,13 @@ fn shared_uuid(pid: u32, start_time: u64) -> u64 {
     hasher.finish()
 }
 
-/// What the system says of a process.
+/// Holds what the system says of a process.
 pub struct HostProcess {
     pub pid: u32,
     pub name: String,
-    /// The inode of its PID namespace, or 0 if that is unknown.
+    /// This is the inode of the PID namespace, or 0 if that is unknown.
     pub pid_namespace: u64,
-    /// When it began, in clock ticks since boot.
+    /// The process began this many clock ticks after boot.
     pub start_time: Option<u64>,
 }
 
@@ -52,9 +52,9 @@ pub struct HostProcess {
 pub struct Identity {
     pub pid: u32,
     pub name: String,
-    /// 24 bits that tell the processes of a trace apart.
+    /// These 24 bits tell the processes of a trace apart.
     seed: u32,
-    /// Of its own track.
+    /// The process's own track has this uuid.
     pub uuid: u64,
 }
 
@@ -74,7 +74,7 @@ impl Identity {
         }
     }
 
-    /// The only process of a trace that is converted from another format.
+    /// Returns the identity of the only process of a trace that is converted from another format.
     pub fn foreign(pid: u32, name: &str) -> Self {
         Self {
             pid,
@@ -84,13 +84,13 @@ impl Identity {
         }
     }
 
-    /// Positive as an `i64`, which is how SQL shows it.
+    /// Returns a stage's id in the trace. It is positive as an `i64`, which is how SQL shows it.
     pub fn event_id(&self, stage: u64) -> u64 {
         (u64::from(self.seed) << 39) + stage
     }
 
-    /// Older readers tell tracks apart by the low 32 bits of this alone. It is odd, because
-    /// tracks share their ids with stages, which take the even ones.
+    /// Returns the interned id of a queue's track. Older readers tell tracks apart by its low 32
+    /// bits alone. It is odd, because interned stages share the range and take the even ids.
     pub fn track_id(&self, track: u64) -> u64 {
         (spread(self.seed).wrapping_add(2 * track as u32) | 1).into()
     }
@@ -99,7 +99,7 @@ impl Identity {
         (u64::from(self.seed) << 8) + device % 255 + 1
     }
 
-    /// The same as the SDK gives it.
+    /// Returns the uuid that Perfetto's SDK gives the thread's track.
     pub fn thread_uuid(&self, thread: u32) -> u64 {
         self.uuid ^ u64::from(thread)
     }

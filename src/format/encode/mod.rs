@@ -1,8 +1,11 @@
-//! The timeline as Perfetto's messages. Nothing here knows of sessions, or of where packets go.
+//! Encodes the timeline as Perfetto's packets.
+//!
+//! A stage must cost well under a microsecond, so packets are written field by field into one
+//! reused buffer, and no message is built first. The numbers of the fields come from the schema in
+//! `stagelight-protos`. Nothing here knows of sessions, or of where the packets go.
 
 pub mod counter_descriptor;
 mod events;
-pub mod fields;
 mod file;
 pub mod identity;
 pub mod sequence;
@@ -11,5 +14,5 @@ pub mod tracks;
 pub mod wire;
 
 pub use counter_descriptor::descriptor_of;
-pub use file::{ForeignStage, Lacks, Slice, TraceFile, Track};
-pub use tracks::Opening;
+pub use file::{ForeignStage, Omissions, Slice, TraceFile, Track};
+pub use tracks::{SliceBegin, ThreadTrack};

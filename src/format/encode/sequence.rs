@@ -1,43 +1,45 @@
 //! One session's stream of packets, and what has been interned on it.
+//!
+//! A packet may refer to names that an earlier one interned, so a lost packet spoils those after
+//! it. A *fresh start* tells readers to forget all names, and has the sequence give them again. It
+//! follows every dropped packet, and also comes at regular intervals for the sake of ring buffers.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_protos::BOOT_CLOCK;
+use stagelight_protos::fields::{TracePacket, TracePacketDefaults};
+use stagelight_protos::sequence_flags::{NEEDS_STATE, STATE_CLEARED};
 
-use super::fields::{Defaults, Flags, Packet};
 use super::wire::Encoder;
 
 /// A ring buffer overwrites interned names along with the oldest packets. Starting afresh this
 /// often bounds what that costs, whatever the config says, and bounds our tables too.
 const FRESH_START_BYTES: usize = 32 << 10;
 
-/// Readers move only times that name their clock, to that of another machine or of a config's
-/// `primary_trace_clock`.
-const BOOTTIME: u32 = 6;
-
-/// Where packets go.
+/// Takes the packets of a sequence.
 pub trait PacketSink {
     /// Returns false if the packet was dropped.
     fn write(&mut self, packet: &[u8]) -> bool;
 }
 
-/// What a reader knows from the packets since the last fresh start.
+/// Holds what a reader knows from the packets since the last fresh start.
 #[derive(Debug, Default)]
 pub struct Interned {
-    /// From the hash of a stage's kind and name to its id.
+    /// This maps the hash of a stage's kind and name to its interned id.
     pub stages: FxHashMap<u64, u64>,
-    /// Likewise for the names and categories of track events.
+    /// This maps the hash of a track event's name or category to its interned id.
     pub names: FxHashMap<u64, u64>,
-    /// The ids of what has been described, such as tracks.
-    pub tracks: FxHashSet<u64>,
+    /// These are the ids of the tracks, and of the other things, that have been described.
+    pub described: FxHashSet<u64>,
 }
 
 #[derive(Debug, Default)]
 pub struct Sequence {
     packet: Encoder,
     interned: Interned,
-    /// `None` when the next item must start afresh.
+    /// This is `None` when the next group of packets must start afresh.
     bytes_since_start: Option<usize>,
-    /// Whether the next packet must tell of a fresh start.
-    cleared: bool,
+    /// This is true from a fresh start until a packet has told readers of it.
+    must_announce_start: bool,
     pub uncommitted_bytes: usize,
 }
 
@@ -46,16 +48,18 @@ impl Sequence {
         self.bytes_since_start = None;
     }
 
-    /// Begins packets that a reader must get all or none of.
+    /// Begins packets that belong together, such as an event and the descriptor of its track.
     #[inline]
-    pub fn item<'a, S: PacketSink>(&'a mut self, sink: &'a mut S) -> Item<'a, S> {
-        if (self.bytes_since_start).is_none_or(|bytes| bytes > FRESH_START_BYTES) {
+    pub fn group<'a, S: PacketSink>(&'a mut self, sink: &'a mut S) -> PacketGroup<'a, S> {
+        let is_due = |bytes| bytes > FRESH_START_BYTES;
+        if self.bytes_since_start.is_none_or(is_due) {
             self.interned.stages.clear();
             self.interned.names.clear();
-            self.interned.tracks.clear();
-            (self.bytes_since_start, self.cleared) = (Some(0), true);
+            self.interned.described.clear();
+            self.bytes_since_start = Some(0);
+            self.must_announce_start = true;
         }
-        Item {
+        PacketGroup {
             sequence: self,
             sink,
         }
@@ -69,9 +73,9 @@ impl Sequence {
         time: u64,
         fill: impl FnOnce(&mut Encoder, &mut Interned),
     ) -> bool {
-        let mut item = self.item(sink);
-        item.write(time, fill);
-        item.is_whole()
+        let mut group = self.group(sink);
+        group.write(time, fill);
+        group.is_whole()
     }
 
     /// Writes a packet that stands by itself. Returns false if it was dropped.
@@ -82,14 +86,16 @@ impl Sequence {
         fill: impl FnOnce(&mut Encoder),
     ) -> bool {
         self.packet.clear();
-        self.packet.uint(Packet::TimestampClockId, BOOTTIME);
+        // Readers move a time to another machine's clock, or to a config's `primary_trace_clock`,
+        // only if it names its own clock.
+        self.packet.uint(TracePacket::TimestampClockId, BOOT_CLOCK);
         fill(&mut self.packet);
         self.send(sink, time)
     }
 
     #[inline]
     fn send(&mut self, sink: &mut impl PacketSink, time: u64) -> bool {
-        self.packet.uint(Packet::Timestamp, time);
+        self.packet.uint(TracePacket::Timestamp, time);
         let length = self.packet.bytes().len();
         self.uncommitted_bytes += length;
         let written = sink.write(self.packet.bytes());
@@ -99,28 +105,29 @@ impl Sequence {
     }
 }
 
-/// Packets with no fresh start between them. Once one is dropped, so are the rest.
-pub struct Item<'a, S> {
+/// Writes packets with no fresh start between them. Once one is dropped, so are the rest.
+pub struct PacketGroup<'a, S> {
     sequence: &'a mut Sequence,
     sink: &'a mut S,
 }
 
-impl<S: PacketSink> Item<'_, S> {
+impl<S: PacketSink> PacketGroup<'_, S> {
+    /// Tells whether no packet of the group has been dropped.
     pub fn is_whole(&self) -> bool {
         self.sequence.bytes_since_start.is_some()
     }
 
     #[inline]
     pub fn write(&mut self, time: u64, fill: impl FnOnce(&mut Encoder, &mut Interned)) {
-        self.write_flagged(Flags::SeqNeedsIncrementalState as u32, time, fill);
+        self.write_flagged(NEEDS_STATE, time, fill);
     }
 
-    /// Whether this is the first call with this id since the fresh start.
+    /// Tells whether this is the first call with this id since the fresh start.
     pub fn is_first_use(&mut self, id: u64) -> bool {
-        self.sequence.interned.tracks.insert(id)
+        self.sequence.interned.described.insert(id)
     }
 
-    /// Writes a descriptor, unless that with this id has been written since the fresh start.
+    /// Writes a descriptor, unless the one with this id has been written since the fresh start.
     pub fn describe(&mut self, id: u64, time: u64, fill: impl FnOnce(&mut Encoder)) {
         if self.is_first_use(id) {
             self.write_flagged(0, time, |packet, _| fill(packet));
@@ -138,17 +145,16 @@ impl<S: PacketSink> Item<'_, S> {
             return;
         }
         let sequence = &mut *self.sequence;
-        sequence.packet.clear();
-        if std::mem::take(&mut sequence.cleared) {
-            flags |= Flags::SeqIncrementalStateCleared as u32;
-            sequence
-                .packet
-                .message(Packet::TracePacketDefaults, |defaults| {
-                    defaults.uint(Defaults::TimestampClockId, BOOTTIME);
-                });
+        let packet = &mut sequence.packet;
+        packet.clear();
+        if std::mem::take(&mut sequence.must_announce_start) {
+            flags |= STATE_CLEARED;
+            packet.message(TracePacket::TracePacketDefaults, |defaults| {
+                defaults.uint(TracePacketDefaults::TimestampClockId, BOOT_CLOCK);
+            });
         }
-        sequence.packet.uint(Packet::SequenceFlags, flags);
-        fill(&mut sequence.packet, &mut sequence.interned);
+        packet.uint(TracePacket::SequenceFlags, flags);
+        fill(packet, &mut sequence.interned);
         sequence.send(self.sink, time);
     }
 }

@@ -1,47 +1,51 @@
-//! Stages and submit calls as Perfetto's messages.
+//! Encodes stages as render stage events, and submit calls as Vulkan events.
 
 use std::fmt;
 
+use stagelight_protos::facts::{QueueTrack, WaitsFor, queue_track};
+use stagelight_protos::fields::{
+    ComputeKernelLaunch, Dim3, ExtraData, GpuRenderStageEvent as Event, InternedComputeKernel,
+    InternedData, InternedGpuRenderStageSpecification as Specification, InternedGraphicsContext,
+    TracePacket, VkQueueSubmit, VulkanApiEvent,
+};
+use stagelight_protos::perfetto::interned_gpu_render_stage_specification::RenderStageCategory;
+use stagelight_protos::perfetto::interned_graphics_context::Api as ContextApi;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::fields::{
-    ApiEvent, Category, ComputeInterned, Context, ContextApi, Dim3, Event, Extra, GpuPacket,
-    Interned as InternedField, Kernel, Launch, Packet, Specification, Submit,
-};
+use super::identity::Identity;
 use super::sequence::Interned;
 use super::wire::Encoder;
 use crate::counters::readings::Readings;
-use crate::encode::identity::Identity;
 use crate::settings::Settings;
 use crate::timeline::{
     Api, Detail, Kind, Lane, Level, Note, QueueInfo, Stage, StageBatch, SubmitCall,
 };
-use crate::trace_names::extra::{
-    COUNTER, DISPLAY, FRAME, FRAME_ID, HOST, QUEUE, UNFINISHED, WAITS_FOR,
-};
-use crate::trace_names::track;
+use crate::trace_names;
+use crate::trace_names::extra::{COUNTER, FRAME, FRAME_ID, QUEUE, UNFINISHED, WAITS_FOR};
 
-/// Writes the contents of one batch.
+/// So many handles are enough to tell a submit call by. Every buffer has a slice of its own.
+const MOST_BUFFERS_LISTED: usize = 64;
+
+/// Encodes the contents of one batch for one session.
 pub struct BatchPackets<'a> {
     pub batch: &'a StageBatch,
     pub process: &'a Identity,
     pub settings: &'a Settings,
-    /// The batch's, if the session has asked for them.
+    /// These are the batch's readings, if the session has asked for them.
     pub readings: Option<&'a Readings>,
 }
 
 impl BatchPackets<'_> {
-    /// It has no duration, because overlapping calls from two threads would be an error.
+    /// The event has no duration, because overlapping calls from two threads would be an error.
     pub fn submit_call(&self, packet: &mut Encoder, call: SubmitCall) {
-        packet.message(GpuPacket::VulkanApiEvent, |event| {
-            event.message(ApiEvent::VkQueueSubmit, |submit| {
-                submit.uint(Submit::Pid, self.process.pid);
-                submit.uint(Submit::Tid, call.thread);
-                submit.uint(Submit::VkQueue, self.batch.queue.handle);
-                submit.uint(Submit::SubmissionId, call.id);
-                // Enough to tell the call by. Every buffer has a slice of its own.
-                for &buffer in self.batch.command_buffers.iter().take(64) {
-                    submit.uint(Submit::VkCommandBuffers, buffer);
+        packet.message(TracePacket::VulkanApiEvent, |event| {
+            event.message(VulkanApiEvent::VkQueueSubmit, |submit| {
+                submit.uint(VkQueueSubmit::Pid, self.process.pid);
+                submit.uint(VkQueueSubmit::Tid, call.thread);
+                submit.uint(VkQueueSubmit::VkQueue, self.batch.queue.handle);
+                submit.uint(VkQueueSubmit::SubmissionId, call.id);
+                for &buffer in self.batch.command_buffers.iter().take(MOST_BUFFERS_LISTED) {
+                    submit.uint(VkQueueSubmit::VkCommandBuffers, buffer);
                 }
             });
         });
@@ -63,25 +67,28 @@ impl BatchPackets<'_> {
     ) {
         let queue = &self.batch.queue;
         let name = self.batch.text.get(stage.name);
-        let track_id = self
-            .process
-            .track_id(queue.number * Lane::COUNT + stage.lane as u64);
+        let track_number = queue.number * Lane::COUNT + stage.lane as u64;
+        let track_id = self.process.track_id(track_number);
+        let is_new_track = interned.described.insert(track_id);
+
+        // Tracks take the odd ids.
         let unused_id = (interned.stages.len() as u64 + 1) * 2;
         let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64);
         let stage_id = *interned.stages.entry(key).or_insert(unused_id);
-        let (new_track, new_stage) = (interned.tracks.insert(track_id), stage_id == unused_id);
-        if new_track || new_stage {
-            packet.message(Packet::InternedData, |data| {
-                if new_track {
+        let is_new_stage = stage_id == unused_id;
+
+        if is_new_track || is_new_stage {
+            packet.message(TracePacket::InternedData, |data| {
+                if is_new_track {
                     self.intern_track(data, track_id, stage.lane);
                 }
-                if new_stage {
+                if is_new_stage {
                     intern_stage(data, stage_id, stage.kind, name);
                 }
             });
         }
 
-        packet.message(GpuPacket::GpuRenderStageEvent, |event| {
+        packet.message(TracePacket::GpuRenderStageEvent, |event| {
             event.uint(Event::EventId, self.process.event_id(stage.id));
             event.uint(Event::Duration, stage.end - stage.start);
             event.uint(Event::HwQueueIid, track_id);
@@ -103,15 +110,18 @@ impl BatchPackets<'_> {
             if matches!(stage.kind, Kind::CommandBuffer | Kind::Frame) {
                 self.notes(event, stage.id);
             }
-            for (counter, value) in self.readings.iter().flat_map(|it| it.values_of(stage.id)) {
-                extra(event, format_args!("{COUNTER}{}", counter.name), value);
+            if let Some(readings) = self.readings {
+                for (counter, value) in readings.values_of(stage.id) {
+                    extra(event, format_args!("{COUNTER}{}", counter.name), value);
+                }
             }
         });
     }
 
     fn notes(&self, event: &mut Encoder, stage: u64) {
         let Settings { frames, calls, .. } = *self.settings;
-        let (mut display, mut host) = (false, false);
+        let mut after_display = false;
+        let mut after_host = false;
         for note in self.batch.notes_on(stage) {
             match *note {
                 Note::Frame(number) if frames => numbers(event, FRAME, [number]),
@@ -121,35 +131,45 @@ impl BatchPackets<'_> {
                 Note::After(id) if calls => {
                     event.uint(Event::EventWaitIds, self.process.event_id(id));
                 }
-                Note::AfterDisplay => display = calls,
-                Note::AfterHost => host = calls,
+                Note::AfterDisplay => after_display = calls,
+                Note::AfterHost => after_host = calls,
                 Note::Frame(_) | Note::After(_) => {}
             }
         }
-        match (display, host) {
-            (true, true) => extra(event, WAITS_FOR, format_args!("{DISPLAY}, {HOST}")),
-            (true, false) => extra(event, WAITS_FOR, DISPLAY),
-            (false, true) => extra(event, WAITS_FOR, HOST),
-            (false, false) => {}
-        }
+        let (fact, text) = match (after_display, after_host) {
+            (true, true) => (WaitsFor::DisplayAndHost, "display, host"),
+            (true, false) => (WaitsFor::Display, "display"),
+            (false, true) => (WaitsFor::Host, "host"),
+            (false, false) => return,
+        };
+        extra(event, WAITS_FOR, text);
+        event.uint(Event::StagelightWaitsFor, fact as u32);
     }
 
     fn intern_track(&self, data: &mut Encoder, id: u64, lane: Lane) {
-        let (queue, process) = (&self.batch.queue, self.process);
-        let name = track_name(queue, lane, process);
-        data.message(InternedField::GpuSpecifications, |track| {
+        let queue = &self.batch.queue;
+        let process = self.process;
+        let facts = track_facts(queue, lane, process);
+        data.message(InternedData::GpuSpecifications, |track| {
             track.uint(Specification::Iid, id);
-            track.text(Specification::Name, &name);
+            track.text(
+                Specification::Name,
+                &trace_names::queue_track(&facts, process.pid),
+            );
+            track.whole_message(Specification::StagelightTrack, &facts);
         });
-        data.message(InternedField::GraphicsContexts, |context| {
-            context.uint(Context::Iid, process.context_id(queue.device));
-            context.uint(Context::Pid, process.pid);
-            let api = match queue.api {
-                Api::Vulkan => ContextApi::Vulkan,
-                Api::OpenCl => ContextApi::OpenCl,
-                Api::Hsa => ContextApi::Undefined,
-            };
-            context.uint(Context::Api, api as u32);
+        let api = match queue.api {
+            Api::Vulkan => ContextApi::Vulkan,
+            Api::OpenCl => ContextApi::OpenCl,
+            Api::Hsa => ContextApi::Undefined,
+        };
+        data.message(InternedData::GraphicsContexts, |context| {
+            context.uint(
+                InternedGraphicsContext::Iid,
+                process.context_id(queue.device),
+            );
+            context.uint(InternedGraphicsContext::Pid, process.pid);
+            context.uint(InternedGraphicsContext::Api, api as u32);
         });
     }
 
@@ -190,43 +210,53 @@ impl BatchPackets<'_> {
     }
 }
 
+/// Returns the name of one of a queue's tracks.
 pub fn track_name(queue: &QueueInfo, lane: Lane, process: &Identity) -> String {
-    let (before, after) = match lane {
-        Lane::Work => ("", ""),
-        Lane::Labels => ("", track::LABELS),
-        Lane::Frames => (track::FRAMES_OF, ""),
-    };
-    let lane = format!("{before}{}{after}", queue.name);
-    track::name(&lane, &process.name, process.pid, &queue.device_name)
+    trace_names::queue_track(&track_facts(queue, lane, process), process.pid)
 }
 
-/// Older readers take a slice's name from its stage, so each name is a stage of its own.
+fn track_facts(queue: &QueueInfo, lane: Lane, process: &Identity) -> QueueTrack {
+    let lane = match lane {
+        Lane::Work => queue_track::Lane::Work,
+        Lane::Labels => queue_track::Lane::Labels,
+        Lane::Frames => queue_track::Lane::LabelFrames,
+    };
+    QueueTrack {
+        queue: queue.name.clone(),
+        lane: lane.into(),
+        process: process.name.clone(),
+        device: queue.device_name.clone(),
+    }
+}
+
+/// Older readers name a slice after its interned stage, so each name is a stage of its own.
 fn intern_stage(data: &mut Encoder, id: u64, kind: Kind, name: &str) {
     let category = match kind {
-        Kind::RenderPass | Kind::Draw => Category::Graphics,
-        Kind::Dispatch => Category::Compute,
-        _ => Category::Other,
+        Kind::RenderPass | Kind::Draw => RenderStageCategory::Graphics,
+        Kind::Dispatch => RenderStageCategory::Compute,
+        _ => RenderStageCategory::Other,
     };
-    data.message(InternedField::GpuSpecifications, |stage| {
+    data.message(InternedData::GpuSpecifications, |stage| {
         stage.uint(Specification::Iid, id);
         stage.text(Specification::Name, name);
         stage.text(Specification::Description, kind.name());
         stage.uint(Specification::Category, category as u32);
+        stage.uint(Specification::StagelightKind, kind.to_fact() as u32);
     });
     if kind == Kind::Dispatch {
-        data.message(ComputeInterned::ComputeKernels, |kernel| {
-            kernel.uint(Kernel::Iid, id);
-            kernel.text(Kernel::Name, name);
+        data.message(InternedData::ComputeKernels, |kernel| {
+            kernel.uint(InternedComputeKernel::Iid, id);
+            kernel.text(InternedComputeKernel::Name, name);
         });
     }
 }
 
-/// As text too, because older readers skip the `launch` field.
+/// Writes the sizes of a dispatch as extra data too, because older readers skip the `launch` field.
 fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32; 3]>) {
     event.message(Event::Launch, |launch| {
         for (field, size) in [
-            (Launch::GridSize, groups),
-            (Launch::WorkgroupSize, workgroup),
+            (ComputeKernelLaunch::GridSize, groups),
+            (ComputeKernelLaunch::WorkgroupSize, workgroup),
         ] {
             if let Some([x, y, z]) = size {
                 launch.message(field, |size| {
@@ -246,19 +276,20 @@ fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32;
     }
 }
 
-pub fn extra(event: &mut Encoder, name: impl fmt::Display, value: impl fmt::Display) {
+/// Adds extra data to a stage, which the UI shows as an argument.
+pub(super) fn extra(event: &mut Encoder, name: impl fmt::Display, value: impl fmt::Display) {
     event.message(Event::ExtraData, |extra| {
-        extra.formatted(Extra::Name, name);
-        extra.formatted(Extra::Value, value);
+        extra.formatted(ExtraData::Name, name);
+        extra.formatted(ExtraData::Value, value);
     });
 }
 
-/// As [`extra`], without the cost of formatting, for what most stages have.
+/// Adds extra data such as `4x4x1`. Most stages have some, so this avoids the cost of formatting.
 #[inline(always)]
 fn numbers<const N: usize>(event: &mut Encoder, name: &str, values: [impl itoa::Integer; N]) {
     event.message(Event::ExtraData, |extra| {
-        extra.text(Extra::Name, name);
-        extra.message(Extra::Value, |text| {
+        extra.text(ExtraData::Name, name);
+        extra.message(ExtraData::Value, |text| {
             for (index, value) in values.into_iter().enumerate() {
                 if index > 0 {
                     text.append(b"x");

@@ -1,110 +1,107 @@
-//! Calls, moments and counters as Perfetto's track events, each after its track's descriptor.
+//! Encodes slices, instants and counter values as track events, each after its track's descriptor.
 
 use std::sync::LazyLock;
 
 use prost::Message;
 use prost_types::field_descriptor_proto::{Label, Type as FieldType};
 use prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet};
+use stagelight_protos::fields::{
+    CounterDescriptor, DebugAnnotation, EventCategory, EventName, ExtensionDescriptor, Field,
+    GpuCorrelation, InternedData, ProcessDescriptor, ThreadDescriptor, TracePacket,
+    TrackDescriptor, TrackEvent,
+};
+use stagelight_protos::perfetto::counter_descriptor::Unit;
+use stagelight_protos::perfetto::track_event::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub use super::fields::Unit;
+use super::identity::Identity;
+use super::sequence::{Interned, PacketGroup, PacketSink};
+use super::wire::Encoder;
+use crate::timeline::{Argument, InstantEvent};
 
-use super::fields::{
-    Annotation, Correlation, Counter, EventName, Extension, GpuTrackEvent, Packet, Process,
-    SharedInterned, Thread as ThreadField, Track, TrackEvent, Type,
-};
-use super::sequence::{Interned, Item, PacketSink};
-use super::wire::{Encoder, Field};
-use crate::encode::identity::Identity;
-use crate::timeline::{Argument, Call, InstantEvent};
-
+/// Writes one group of packets onto the tracks of a process.
 pub struct TrackPackets<'a, S> {
-    pub item: Item<'a, S>,
+    pub group: PacketGroup<'a, S>,
     pub process: &'a Identity,
 }
 
-/// All of a slice but its track and its end.
-pub struct Opening<'a> {
+/// Holds all of a slice but its track and its end.
+pub struct SliceBegin<'a> {
     pub time: u64,
     pub name: &'a str,
     pub category: &'a str,
     pub arguments: &'a [(&'a str, Argument<'a>)],
-    /// The ids of stages, as in [`Call`].
+    /// The slice gets an arrow to each stage with one of these ids.
     pub submitted: &'a [u64],
+    /// The slice gets an arrow from each stage with one of these ids.
     pub awaited: &'a [u64],
 }
 
-impl<S: PacketSink> TrackPackets<'_, S> {
-    pub fn call(&mut self, call: &Call) {
-        let track = self.thread_track(call.thread.id, &call.thread.name, call.start);
-        let opening = Opening {
-            time: call.start,
-            name: &call.name,
-            category: call.category,
-            arguments: &call.arguments,
-            submitted: &call.submitted,
-            awaited: &call.awaited,
-        };
-        self.begin_slice(track, &opening);
-        self.end_slice(track, call.end);
-    }
+#[derive(Clone, Copy)]
+pub struct ThreadTrack<'a> {
+    pub id: u32,
+    /// The name is empty if it is unknown.
+    pub name: &'a str,
+    /// A converted file may know the thread by an id that Perfetto's cannot hold.
+    pub original_id: Option<u64>,
+}
 
-    pub fn begin_slice(&mut self, track: u64, call: &Opening) {
-        let has_arrows = !(call.submitted.is_empty() && call.awaited.is_empty());
+impl<S: PacketSink> TrackPackets<'_, S> {
+    /// `add_facts` adds fields to the packet, beside the event.
+    pub(super) fn begin_slice(
+        &mut self,
+        track: u64,
+        slice: &SliceBegin,
+        add_facts: impl FnOnce(&mut Encoder),
+    ) {
+        let has_arrows = !slice.submitted.is_empty() || !slice.awaited.is_empty();
         if has_arrows {
-            self.declare_correlation(call.time);
+            self.declare_correlation(slice.time);
         }
-        self.item.write(call.time, |packet, interned| {
-            let names = intern(packet, interned, call.name, call.category);
-            packet.message(Packet::TrackEvent, |event| {
-                named_event(event, Type::TypeSliceBegin, track, names, call.arguments);
+        let process = self.process;
+        self.group.write(slice.time, |packet, interned| {
+            let names = NameIds::intern(packet, interned, slice.name, slice.category);
+            packet.message(TracePacket::TrackEvent, |event| {
+                named_event(event, Type::SliceBegin, track, names, slice.arguments);
                 if has_arrows {
-                    event.message(GpuTrackEvent::GpuCorrelation, |ids| {
-                        for (field, stages) in [
-                            (Correlation::RenderStageSubmissionEventIds, call.submitted),
-                            (Correlation::RenderStageWaitEventIds, call.awaited),
-                        ] {
-                            let field = field.number();
-                            for &stage in stages {
-                                ids.uint(field, self.process.event_id(stage));
-                            }
-                        }
-                    });
+                    arrows(event, process, slice);
                 }
             });
+            add_facts(packet);
         });
     }
 
-    pub fn end_slice(&mut self, track: u64, time: u64) {
-        self.item.write(time, |packet, _| {
-            packet.message(Packet::TrackEvent, |event| {
-                event.uint(TrackEvent::Type, Type::TypeSliceEnd as u32);
+    pub(super) fn end_slice(&mut self, track: u64, time: u64) {
+        self.group.write(time, |packet, _| {
+            packet.message(TracePacket::TrackEvent, |event| {
+                event.uint(TrackEvent::Type, Type::SliceEnd as u32);
                 event.uint(TrackEvent::TrackUuid, track);
             });
         });
     }
 
-    pub fn moment(&mut self, moment: &InstantEvent) {
-        let track = self.child_track(&moment.track, None, moment.time);
-        self.item.write(moment.time, |packet, interned| {
-            let names = intern(packet, interned, moment.name, moment.category);
-            packet.message(Packet::TrackEvent, |event| {
-                named_event(event, Type::TypeInstant, track, names, &moment.arguments);
+    /// `add_facts` adds fields to the packet, beside the event.
+    pub(super) fn instant(&mut self, instant: &InstantEvent, add_facts: impl FnOnce(&mut Encoder)) {
+        let track = self.child_track(&instant.track, instant.time, |_| {});
+        self.group.write(instant.time, |packet, interned| {
+            let names = NameIds::intern(packet, interned, instant.name, instant.category);
+            packet.message(TracePacket::TrackEvent, |event| {
+                named_event(event, Type::Instant, track, names, &instant.arguments);
             });
+            add_facts(packet);
         });
     }
 
-    pub fn counter(
+    pub(super) fn counter_value(
         &mut self,
-        (name, unit): (&str, Unit),
+        track: u64,
         time: u64,
         value: u64,
         category: Option<&str>,
     ) {
-        let track = self.child_track(name, Some(unit), time);
-        self.item.write(time, |packet, _| {
-            packet.message(Packet::TrackEvent, |event| {
-                event.uint(TrackEvent::Type, Type::TypeCounter as u32);
+        self.group.write(time, |packet, _| {
+            packet.message(TracePacket::TrackEvent, |event| {
+                event.uint(TrackEvent::Type, Type::Counter as u32);
                 event.uint(TrackEvent::TrackUuid, track);
                 event.uint(TrackEvent::CounterValue, value);
                 if let Some(category) = category {
@@ -114,52 +111,80 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         });
     }
 
+    /// Describes the process's own track if that is due, and returns its uuid.
     fn process_track(&mut self, time: u64) -> u64 {
-        let (process, uuid) = (self.process, self.process.uuid);
-        self.item.describe(uuid, time, |packet| {
-            packet.message(Packet::TrackDescriptor, |track| {
-                track.uint(Track::Uuid, uuid);
-                track.message(Track::Process, |descriptor| {
-                    descriptor.uint(Process::Pid, process.pid);
-                    descriptor.text(Process::ProcessName, &process.name);
+        let process = self.process;
+        self.group.describe(process.uuid, time, |packet| {
+            packet.message(TracePacket::TrackDescriptor, |track| {
+                track.uint(TrackDescriptor::Uuid, process.uuid);
+                track.message(TrackDescriptor::Process, |descriptor| {
+                    descriptor.uint(ProcessDescriptor::Pid, process.pid);
+                    descriptor.text(ProcessDescriptor::ProcessName, &process.name);
                 });
             });
         });
-        uuid
+        process.uuid
     }
 
-    pub fn thread_track(&mut self, id: u32, name: &str, time: u64) -> u64 {
-        let (parent, uuid) = (self.process_track(time), self.process.thread_uuid(id));
-        // A thread that is renamed is described again.
-        let description = xxh3_64_with_seed(name.as_bytes(), uuid);
+    /// Describes a thread's track if that is due, and returns its uuid.
+    pub(super) fn thread_track(&mut self, thread: ThreadTrack, time: u64) -> u64 {
+        let parent = self.process_track(time);
+        let uuid = self.process.thread_uuid(thread.id);
         let pid = self.process.pid;
-        self.item.describe(description, time, |packet| {
-            packet.message(Packet::TrackDescriptor, |track| {
-                track.uint(Track::Uuid, uuid);
-                track.uint(Track::ParentUuid, parent);
-                track.message(Track::Thread, |descriptor| {
-                    descriptor.uint(ThreadField::Pid, pid);
-                    descriptor.uint(ThreadField::Tid, id);
-                    if !name.is_empty() {
-                        descriptor.text(ThreadField::ThreadName, name);
+        // The name is part of the id, so that a thread which is renamed is described again.
+        let description_id = xxh3_64_with_seed(thread.name.as_bytes(), uuid);
+        self.group.describe(description_id, time, |packet| {
+            packet.message(TracePacket::TrackDescriptor, |track| {
+                track.uint(TrackDescriptor::Uuid, uuid);
+                track.uint(TrackDescriptor::ParentUuid, parent);
+                track.message(TrackDescriptor::Thread, |descriptor| {
+                    descriptor.uint(ThreadDescriptor::Pid, pid);
+                    descriptor.uint(ThreadDescriptor::Tid, thread.id);
+                    if !thread.name.is_empty() {
+                        descriptor.text(ThreadDescriptor::ThreadName, thread.name);
                     }
                 });
+                if let Some(id) = thread.original_id {
+                    track.uint(TrackDescriptor::StagelightThreadId, id);
+                }
             });
         });
         uuid
     }
 
-    /// With a unit, it is a counter's.
-    pub fn child_track(&mut self, name: &str, unit: Option<Unit>, time: u64) -> u64 {
-        let (parent, uuid) = (self.process_track(time), self.process.track_uuid(name));
-        self.item.describe(uuid, time, |packet| {
-            packet.message(Packet::TrackDescriptor, |track| {
-                track.uint(Track::Uuid, uuid);
-                track.uint(Track::ParentUuid, parent);
-                track.text(Track::Name, name);
-                if let Some(unit) = unit {
-                    track.message(Track::Counter, |it| it.uint(Counter::Unit, unit as u32));
-                }
+    /// Describes a counter track of the process if that is due, and returns its uuid. `add_facts`
+    /// adds fields to the descriptor.
+    pub(super) fn counter_track(
+        &mut self,
+        name: &str,
+        unit: Unit,
+        time: u64,
+        add_facts: impl FnOnce(&mut Encoder),
+    ) -> u64 {
+        self.child_track(name, time, |track| {
+            track.message(TrackDescriptor::Counter, |counter| {
+                counter.uint(CounterDescriptor::Unit, unit as u32);
+            });
+            add_facts(track);
+        })
+    }
+
+    /// Describes a named track of the process if that is due, and returns its uuid. `more` adds
+    /// fields to the descriptor.
+    pub(super) fn child_track(
+        &mut self,
+        name: &str,
+        time: u64,
+        more: impl FnOnce(&mut Encoder),
+    ) -> u64 {
+        let parent = self.process_track(time);
+        let uuid = self.process.track_uuid(name);
+        self.group.describe(uuid, time, |packet| {
+            packet.message(TracePacket::TrackDescriptor, |track| {
+                track.uint(TrackDescriptor::Uuid, uuid);
+                track.uint(TrackDescriptor::ParentUuid, parent);
+                track.text(TrackDescriptor::Name, name);
+                more(track);
             });
         });
         uuid
@@ -167,65 +192,94 @@ impl<S: PacketSink> TrackPackets<'_, S> {
 
     /// Older readers count an extension that they do not know as an error.
     fn declare_correlation(&mut self, time: u64) {
-        const ID: u64 = 0;
+        const DESCRIPTION_ID: u64 = 0;
         static DECLARATION: LazyLock<Vec<u8>> = LazyLock::new(correlation_declaration);
-        self.item.describe(ID, time, |packet| {
-            packet.message(Packet::ExtensionDescriptor, |extension| {
-                extension.data(Extension::ExtensionSet, &DECLARATION);
+        self.group.describe(DESCRIPTION_ID, time, |packet| {
+            packet.message(TracePacket::ExtensionDescriptor, |extension| {
+                extension.data(ExtensionDescriptor::ExtensionSet, &DECLARATION);
             });
         });
     }
 }
 
-/// Returns the ids of the name and the category.
-fn intern(packet: &mut Encoder, interned: &mut Interned, name: &str, category: &str) -> [u64; 2] {
-    let texts = [
-        (SharedInterned::EventNames.number(), name),
-        (SharedInterned::EventCategories.number(), category),
-    ];
-    let unused = interned.names.len() as u64 + 1;
-    let ids = texts.map(|(field, text)| {
-        let key = xxh3_64_with_seed(text.as_bytes(), field.into());
-        let next = interned.names.len() as u64 + 1;
-        *interned.names.entry(key).or_insert(next)
-    });
-    if ids.iter().any(|&id| id >= unused) {
-        packet.message(Packet::InternedData, |data| {
-            for ((field, text), id) in texts.into_iter().zip(ids).filter(|it| it.1 >= unused) {
-                // A category has the same fields.
-                data.message(field, |entry| {
-                    entry.uint(EventName::Iid, id);
-                    entry.text(EventName::Name, text);
+/// Holds the interned ids of a track event's name and category.
+#[derive(Clone, Copy)]
+struct NameIds {
+    name: u64,
+    category: u64,
+}
+
+impl NameIds {
+    /// Adds to the packet whichever of the two the sequence has not interned yet.
+    fn intern(packet: &mut Encoder, interned: &mut Interned, name: &str, category: &str) -> Self {
+        let first_new_id = interned.names.len() as u64 + 1;
+        let mut id_of = |table: InternedData, text: &str| {
+            let key = xxh3_64_with_seed(text.as_bytes(), table.number().into());
+            let unused_id = interned.names.len() as u64 + 1;
+            *interned.names.entry(key).or_insert(unused_id)
+        };
+        let ids = Self {
+            name: id_of(InternedData::EventNames, name),
+            category: id_of(InternedData::EventCategories, category),
+        };
+        if ids.name.max(ids.category) < first_new_id {
+            return ids;
+        }
+        packet.message(TracePacket::InternedData, |data| {
+            if ids.name >= first_new_id {
+                data.message(InternedData::EventNames, |entry| {
+                    entry.uint(EventName::Iid, ids.name);
+                    entry.text(EventName::Name, name);
+                });
+            }
+            if ids.category >= first_new_id {
+                data.message(InternedData::EventCategories, |entry| {
+                    entry.uint(EventCategory::Iid, ids.category);
+                    entry.text(EventCategory::Name, category);
                 });
             }
         });
+        ids
     }
-    ids
 }
 
 fn named_event(
     event: &mut Encoder,
-    kind: Type,
+    event_type: Type,
     track: u64,
-    [name, category]: [u64; 2],
+    names: NameIds,
     arguments: &[(&str, Argument)],
 ) {
-    event.uint(TrackEvent::Type, kind as u32);
+    event.uint(TrackEvent::Type, event_type as u32);
     event.uint(TrackEvent::TrackUuid, track);
-    event.uint(TrackEvent::NameIid, name);
-    event.uint(TrackEvent::CategoryIids, category);
+    event.uint(TrackEvent::NameIid, names.name);
+    event.uint(TrackEvent::CategoryIids, names.category);
     for (name, value) in arguments {
         event.message(TrackEvent::DebugAnnotations, |annotation| {
-            annotation.text(Annotation::Name, name);
+            annotation.text(DebugAnnotation::Name, name);
             match value {
-                Argument::Number(number) => annotation.uint(Annotation::UintValue, *number),
-                Argument::Text(text) => annotation.text(Annotation::StringValue, text),
+                Argument::Number(number) => annotation.uint(DebugAnnotation::UintValue, *number),
+                Argument::Text(text) => annotation.text(DebugAnnotation::StringValue, text),
             }
         });
     }
 }
 
-/// Newer readers merge it with their own, so the names must be theirs.
+fn arrows(event: &mut Encoder, process: &Identity, slice: &SliceBegin) {
+    event.message(TrackEvent::GpuCorrelation, |correlation| {
+        for &stage in slice.submitted {
+            let id = process.event_id(stage);
+            correlation.uint(GpuCorrelation::RenderStageSubmissionEventIds, id);
+        }
+        for &stage in slice.awaited {
+            let id = process.event_id(stage);
+            correlation.uint(GpuCorrelation::RenderStageWaitEventIds, id);
+        }
+    });
+}
+
+/// Returns the schema of the arrows' extension. Newer readers merge it with their own, so its
+/// package and names must be Perfetto's.
 fn correlation_declaration() -> Vec<u8> {
     let field = |name: &str, number: u32, label: Label, kind: FieldType| FieldDescriptorProto {
         name: Some(name.into()),
@@ -234,22 +288,23 @@ fn correlation_declaration() -> Vec<u8> {
         r#type: Some(kind.into()),
         ..Default::default()
     };
-    let ids = |name, it: Correlation| field(name, it.number(), Label::Repeated, FieldType::Uint64);
+    let id_list =
+        |name, list: GpuCorrelation| field(name, list.number(), Label::Repeated, FieldType::Uint64);
     let correlation = DescriptorProto {
         name: Some("GpuCorrelation".into()),
         field: vec![
-            ids(
+            id_list(
                 "render_stage_submission_event_ids",
-                Correlation::RenderStageSubmissionEventIds,
+                GpuCorrelation::RenderStageSubmissionEventIds,
             ),
-            ids(
+            id_list(
                 "render_stage_wait_event_ids",
-                Correlation::RenderStageWaitEventIds,
+                GpuCorrelation::RenderStageWaitEventIds,
             ),
         ],
         ..Default::default()
     };
-    let number = GpuTrackEvent::GpuCorrelation.number();
+    let number = TrackEvent::GpuCorrelation.number();
     let extension = DescriptorProto {
         name: Some("GpuTrackEvent".into()),
         extension: vec![FieldDescriptorProto {

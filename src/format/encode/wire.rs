@@ -3,20 +3,11 @@
 
 use std::fmt::{Display, Write};
 
+use prost::Message;
 use prost::encoding::{WireType, encode_varint};
+use stagelight_protos::fields::Field;
 
-/// A field of a protobuf message.
-pub trait Field {
-    fn number(self) -> u32;
-}
-
-impl Field for u32 {
-    #[inline]
-    fn number(self) -> u32 {
-        self
-    }
-}
-
+/// Holds the fields of one message, as far as they have been added.
 #[derive(Debug, Default)]
 pub struct Encoder(Vec<u8>);
 
@@ -46,7 +37,7 @@ impl Encoder {
         self.varint(u64::from(field.number() << 3 | kind as u32));
     }
 
-    /// `prost`'s checks for room before each byte.
+    /// This is faster than `prost`'s function, which checks for room before each byte.
     #[inline(always)]
     fn varint(&mut self, mut value: u64) {
         if value < 0x80 {
@@ -67,7 +58,7 @@ impl Encoder {
     /// Adds to the body of a string field, much faster than formatting does.
     #[inline]
     pub fn decimal(&mut self, number: impl itoa::Integer) {
-        // Too few bytes to be worth a call of `memcpy`.
+        // There are too few bytes to be worth a call of `memcpy`.
         for digit in itoa::Buffer::new().format(number).bytes() {
             self.0.push(digit);
         }
@@ -100,6 +91,12 @@ impl Encoder {
         self.message(field, |text| _ = write!(text, "{value}"));
     }
 
+    /// Adds a message that `prost` encodes. That suits small messages which are written seldom.
+    pub fn whole_message(&mut self, field: impl Field, message: &impl Message) {
+        self.data(field, &message.encode_to_vec());
+    }
+
+    /// Adds a nested message or a string, whose body `fill` writes.
     #[inline(always)]
     pub fn message(&mut self, field: impl Field, fill: impl FnOnce(&mut Self)) {
         self.key(field, WireType::LengthDelimited);
@@ -124,7 +121,7 @@ impl Encoder {
     }
 }
 
-/// For the body of a string field.
+/// Writing text adds to the body of a string field.
 impl Write for Encoder {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.extend_from_slice(text.as_bytes());
@@ -134,17 +131,16 @@ impl Write for Encoder {
 
 #[cfg(test)]
 mod tests {
-    use prost::Message;
+    use stagelight_protos::fields;
+    use stagelight_protos::perfetto::TracePacket;
 
     use super::*;
-    use crate::encode::fields::{Packet, Track};
-    use stagelight_protos::perfetto::TracePacket;
 
     #[test]
     fn numbers_of_every_width_decode() {
         for value in (0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits]) {
             let mut packet = Encoder::default();
-            packet.uint(Packet::Timestamp, value);
+            packet.uint(fields::TracePacket::Timestamp, value);
             assert_eq!(
                 TracePacket::decode(packet.bytes()).unwrap().timestamp(),
                 value
@@ -157,9 +153,11 @@ mod tests {
         for length in [0, 125, 126, 127, 128, 20_000] {
             let name = "n".repeat(length);
             let mut packet = Encoder::default();
-            packet.message(Packet::TrackDescriptor, |it| it.text(Track::Name, &name));
+            packet.message(fields::TracePacket::TrackDescriptor, |track| {
+                track.text(fields::TrackDescriptor::Name, &name)
+            });
             let decoded = TracePacket::decode(packet.bytes()).unwrap();
-            assert_eq!(decoded.track_descriptor.unwrap().name(), name.as_bytes());
+            assert_eq!(decoded.track_descriptor.unwrap().name(), name);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What the timeline hands to the producer: one queue's finished stages, and all about them.
+//! A batch is what a front end hands to the producer: finished stages of one queue, and all that
+//! is known about them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -6,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{Epoch, Stage, Tally, Text, TextStore};
 use crate::counters::readings::Readings;
 
-/// The API through which a queue gets its work.
+/// A queue gets its work through one of these APIs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
     Vulkan,
@@ -14,17 +15,21 @@ pub enum Api {
     Hsa,
 }
 
-/// The queue that stages ran on, or the track of a swapchain's frames.
+/// Describes the queue that stages ran on. A swapchain has one too, for the track of its frames.
 #[derive(Debug)]
 pub struct QueueInfo {
-    /// Unique in the process, as is `device`.
+    /// No other queue of the process has this number.
     pub number: u64,
+    /// No other device of the process has this number.
     pub device: u64,
     pub api: Api,
     pub handle: u64,
     pub gpu_id: i32,
-    /// Such as "Graphics 0".
+    /// A queue has a name such as "Graphics 0".
     pub name: String,
+    /// This names the physical device.
+    pub gpu_name: String,
+    /// This is the GPU's name, with a number from the second logical device on.
     pub device_name: String,
 }
 
@@ -35,35 +40,37 @@ impl QueueInfo {
     }
 }
 
-/// The call that handed work to a queue.
+/// Describes the call that handed work to a queue.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SubmitCall {
     pub id: u32,
     pub time: u64,
     pub thread: u32,
     pub epoch: Epoch,
-    /// Counts its queue's traced calls, lost ones too.
+    /// This counts the queue's traced calls, lost ones too, so that a jump shows a loss.
     pub serial: u64,
 }
 
-/// More about a primary command buffer or a frame.
+/// A note says more about a primary command buffer or a frame.
 #[derive(Clone, Debug)]
 pub enum Note {
-    /// The number of the frame that it is, or belongs to.
+    /// The stage is the frame with this number, or belongs to it.
     Frame(u64),
-    /// The program's own id for the frame.
+    /// The program gave the frame this id.
     FrameId(u64),
-    /// The queue whose work ended the frame.
+    /// This queue's work ended the frame.
     Queue(Arc<QueueInfo>),
     /// The frame began before the trace, or its work has no time.
     Partial,
-    /// It waited for the stage with this id.
+    /// The buffer waited for the stage with this id.
     After(u64),
+    /// The buffer waited for an acquired image.
     AfterDisplay,
+    /// The buffer waited for a semaphore that the host signals.
     AfterHost,
 }
 
-/// Stages that finished together, parents first, and a count of those that have no time.
+/// Holds stages that finished together, parents first, and a count of those that have no time.
 #[derive(Debug)]
 pub struct StageBatch {
     pub queue: Arc<QueueInfo>,
@@ -71,17 +78,17 @@ pub struct StageBatch {
     pub call: Option<SubmitCall>,
     pub command_buffers: Vec<u64>,
     pub stages: Vec<Stage>,
-    /// By the id of their stage.
+    /// The notes are sorted by the id of their stage, which comes first in each pair.
     pub notes: Vec<(u64, Note)>,
-    /// Labels that mark a point, and when the GPU passed it.
+    /// Each inserted label comes with the time at which the GPU passed it.
     pub inserted: Vec<(u64, Text)>,
-    /// Present if a session wanted counters when the work was submitted.
+    /// There are readings if a session wanted counters when the work was submitted.
     pub readings: Option<Box<Readings>>,
     pub text: TextStore,
     pub tally: Tally,
-    /// Whether its buffers hold queries for counters that slow them, wanted or not.
+    /// This is true if queries for counters slowed the buffers, whether or not they are wanted now.
     pub disturbed: bool,
-    /// How far the stages may be from their true place on the host's clock, in nanoseconds.
+    /// The stages may be this many nanoseconds from their true time on the host's clock.
     pub clock_error: Option<u64>,
 }
 
@@ -105,18 +112,22 @@ impl StageBatch {
 
     pub fn notes_on(&self, stage: u64) -> impl Iterator<Item = &Note> {
         let first = self.notes.partition_point(|(id, _)| *id < stage);
-        let ours = self.notes[first..].iter();
-        ours.map_while(move |(id, note)| (*id == stage).then_some(note))
+        self.notes[first..]
+            .iter()
+            .map_while(move |(id, note)| (*id == stage).then_some(note))
     }
 
-    /// Roughly the memory that the batch holds.
+    /// Returns roughly how much memory the batch holds.
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + self.stages.capacity() * size_of::<Stage>()
             + self.command_buffers.capacity() * size_of::<u64>()
             + size_of_val(&self.notes[..])
             + size_of_val(&self.inserted[..])
-            + self.readings.as_ref().map_or(0, |it| it.bytes())
+            + self
+                .readings
+                .as_ref()
+                .map_or(0, |readings| readings.bytes())
             + self.text.bytes()
     }
 }

@@ -1,4 +1,4 @@
-//! What a trace tells besides stages: calls, moments, log lines and memory.
+//! What a trace tells besides stages: calls, instants, log lines and memory.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,13 +8,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Epoch;
+use crate::{facts, trace_names};
 
-/// Something that a session may or may not want.
+/// A topic is a sort of event that a session may or may not want.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     Frames,
     Vsync,
-    /// Submits, presents and waits, and the arrows.
+    /// This covers submits, presents and waits, and the arrows between them and stages.
     Calls,
     Compiles,
     Hangs,
@@ -23,13 +24,21 @@ pub enum Topic {
     Log,
 }
 
+impl Topic {
+    #[inline]
+    fn bit(self) -> u16 {
+        1 << self as u8
+    }
+}
+
+/// This set has one bit for each topic, so that it fits into an atomic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Topics(pub u16);
 
 impl Topics {
     #[inline]
     pub fn has(self, topic: Topic) -> bool {
-        self.0 & 1 << topic as u8 != 0
+        self.0 & topic.bit() != 0
     }
 }
 
@@ -41,7 +50,7 @@ impl BitOrAssign for Topics {
 
 impl FromIterator<Topic> for Topics {
     fn from_iter<I: IntoIterator<Item = Topic>>(topics: I) -> Self {
-        Self((topics.into_iter()).fold(0, |bits, topic| bits | 1 << topic as u8))
+        Self(topics.into_iter().fold(0, |bits, topic| bits | topic.bit()))
     }
 }
 
@@ -60,7 +69,7 @@ impl fmt::Display for Argument<'_> {
     }
 }
 
-/// An argument that can wait to be written.
+/// This argument borrows nothing, so it can wait in the outbox.
 pub type Value = Argument<'static>;
 
 impl From<u64> for Value {
@@ -81,18 +90,18 @@ impl From<String> for Value {
     }
 }
 
-/// A submit's fit without an allocation.
+/// The two arguments of a submit fit without an allocation.
 pub type Arguments = SmallVec<[(&'static str, Value); 2]>;
 pub type StageIds = SmallVec<[u64; 2]>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Thread {
     pub id: u32,
-    /// Empty if unknown. The kernel keeps 15 bytes.
+    /// The name is empty if it is unknown. The kernel keeps 15 bytes.
     pub name: arrayvec::ArrayString<16>,
 }
 
-/// A slice on a CPU thread.
+/// A call becomes a slice on a CPU thread.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     pub thread: Thread,
@@ -101,12 +110,13 @@ pub struct Call {
     pub start: u64,
     pub end: u64,
     pub arguments: Arguments,
-    /// The ids of the stages that it started, and of those that it waited for.
+    /// The call submitted the stages with these ids.
     pub submitted: StageIds,
+    /// The call waited for the stages with these ids.
     pub awaited: StageIds,
 }
 
-/// An instant on a track of the process.
+/// This becomes an instant on a track of the process.
 #[derive(Clone, Debug)]
 pub struct InstantEvent {
     pub track: Arc<str>,
@@ -114,6 +124,8 @@ pub struct InstantEvent {
     pub category: &'static str,
     pub time: u64,
     pub arguments: Arguments,
+    /// This is set if the instant reports a hang or a lost device.
+    pub hang: Option<facts::Hang>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,7 +144,7 @@ pub struct LogLine {
     pub text: String,
 }
 
-/// A piece of a card's memory.
+/// Describes a block of a device's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub device: u64,
@@ -140,27 +152,53 @@ pub struct Allocation {
     pub memory_type: u32,
     pub heap: u32,
     pub bytes: u64,
-    /// When it was allocated or bound.
+    /// The memory was allocated or bound in this epoch.
     pub since: Epoch,
 }
 
-/// What may be bound to memory.
+/// A resource is an object that may be bound to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Resource {
     Buffer(u64),
     Image(u64),
 }
 
+/// Describes a counter track that gives the bytes of live allocations.
+#[derive(Debug)]
+pub struct MemoryTrack {
+    pub name: String,
+    pub facts: facts::MemoryTotal,
+}
+
+impl MemoryTrack {
+    pub fn of_all_heaps() -> Arc<Self> {
+        Self::new(facts::MemoryTotal::default())
+    }
+
+    pub fn of_heap(heap: u32, device_name: &str) -> Arc<Self> {
+        Self::new(facts::MemoryTotal {
+            heap: Some(heap),
+            device: device_name.into(),
+        })
+    }
+
+    fn new(facts: facts::MemoryTotal) -> Arc<Self> {
+        let name = trace_names::memory_track(&facts);
+        Arc::new(Self { name, facts })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct MemoryChange {
     pub time: u64,
-    /// With a resource, the part of the allocation that is bound to it, and its offset.
+    /// If there is a resource, this is only the part of the allocation that is bound to it.
     pub allocation: Allocation,
+    /// A resource comes with its offset into the memory.
     pub resource: Option<(Resource, u64)>,
-    /// A free, or the end of a bound resource.
+    /// This is true if the memory was freed, or the bound resource was destroyed.
     pub released: bool,
-    /// The counter tracks that it moves, and their new values.
-    pub totals: Vec<(Arc<str>, u64)>,
+    /// The change moves these counter tracks to these values.
+    pub totals: Vec<(Arc<MemoryTrack>, u64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -172,23 +210,25 @@ pub enum Event {
 }
 
 impl Event {
-    /// Roughly the memory that it holds.
+    /// Returns roughly how much memory the event holds.
     pub fn bytes(&self) -> usize {
-        let of_arguments = |arguments: &Arguments| {
-            let texts = arguments.iter().map(|(_, value)| match value {
-                Value::Text(text) => text.len(),
-                Value::Number(_) => 0,
-            });
-            arguments.capacity() * size_of::<(&str, Value)>() + texts.sum::<usize>()
-        };
-        2 * size_of::<Self>()
-            + match self {
-                Self::Call(call) => {
-                    of_arguments(&call.arguments) + 8 * (call.submitted.len() + call.awaited.len())
-                }
-                Self::Instant(moment) => of_arguments(&moment.arguments),
-                Self::Log(line) => line.text.capacity(),
-                Self::Memory(change) => size_of_val(&change.totals[..]),
+        let on_heap = match self {
+            Self::Call(call) => {
+                let ids = call.submitted.len() + call.awaited.len();
+                bytes_of(&call.arguments) + ids * size_of::<u64>()
             }
+            Self::Instant(instant) => bytes_of(&instant.arguments),
+            Self::Log(line) => line.text.capacity(),
+            Self::Memory(change) => size_of_val(&change.totals[..]),
+        };
+        2 * size_of::<Self>() + on_heap
     }
+}
+
+fn bytes_of(arguments: &Arguments) -> usize {
+    let texts = arguments.iter().map(|(_, value)| match value {
+        Value::Text(text) => text.len(),
+        Value::Number(_) => 0,
+    });
+    arguments.capacity() * size_of::<(&str, Value)>() + texts.sum::<usize>()
 }

@@ -1,4 +1,4 @@
-//! The id under which a card appears in traces.
+//! The id under which a GPU appears in traces.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ pub struct PciAddress {
     pub function: u32,
 }
 
-/// The form that `lspci` prints.
+/// An address is shown as `lspci` prints it.
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.domain != 0 {
@@ -26,7 +26,7 @@ impl fmt::Display for PciAddress {
     }
 }
 
-/// What a driver tells of which card it drives.
+/// Holds what a driver tells about the GPU that it drives.
 #[derive(Clone, Debug, Default)]
 pub struct GpuIdentity {
     pub pci: Option<PciAddress>,
@@ -37,12 +37,17 @@ pub struct GpuIdentity {
 }
 
 impl GpuIdentity {
-    /// With a PCI address, this is the id that Mesa's radeonsi gives the same card.
+    /// With a PCI address, this is the id that Mesa's radeonsi gives the same GPU.
     pub fn gpu_id(&self) -> i32 {
         let model = self.device_id;
         let bytes = match (self.pci, self.uuid) {
-            (Some(at), _) => {
-                let (domain, bus, device, function) = (at.domain, at.bus, at.device, at.function);
+            (Some(address), _) => {
+                let PciAddress {
+                    domain,
+                    bus,
+                    device,
+                    function,
+                } = address;
                 format!("{domain}:{bus}:{device}:{function}:{model}").into_bytes()
             }
             (None, Some(uuid)) => uuid.to_vec(),

@@ -9,8 +9,8 @@ mod text;
 
 pub use batch::{Api, Note, QueueInfo, StageBatch, SubmitCall};
 pub use event::{
-    Allocation, Argument, Arguments, Call, Event, InstantEvent, LogLine, MemoryChange, Resource,
-    Severity, StageIds, Thread, Topic, Topics,
+    Allocation, Argument, Arguments, Call, Event, InstantEvent, LogLine, MemoryChange, MemoryTrack,
+    Resource, Severity, StageIds, Thread, Topic, Topics,
 };
 pub use gpu_id::{GpuIdentity, PciAddress};
 pub use stage::{Detail, Epoch, Lane, Stage, reserve_stage_ids};

@@ -1,18 +1,19 @@
-//! One slice of the timeline.
+//! A stage is a stretch of GPU work with a name, which becomes one slice of the trace.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Kind, Text};
 
-/// What a reader wants to know of a stage besides its name and time.
+/// Holds what a reader wants to know of a stage besides its name and time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     None,
-    /// A command buffer that holds no timestamps of ours.
+    /// The stage is a command buffer that holds no timestamps of ours.
     NotInstrumented,
-    /// A label that was still open when the trace ended.
+    /// The stage is a label that was still open when the trace ended.
     Unfinished,
+    /// The stage is a render pass.
     Pass {
         origin: [i32; 2],
         size: [u32; 2],
@@ -20,7 +21,7 @@ pub enum Detail {
         draws: u32,
     },
     Launch {
-        /// `None` when the GPU reads the counts from memory.
+        /// The groups are unknown when the GPU reads the counts from memory.
         groups: Option<[u32; 3]>,
         workgroup: Option<[u32; 3]>,
     },
@@ -30,17 +31,17 @@ pub enum Detail {
     },
     Rays([u32; 3]),
     Bytes(u64),
-    /// For an image whose texel size is unknown.
+    /// A transfer is measured in texels if the size of its image's texel is unknown.
     Texels(u64),
 }
 
-/// Which of a queue's tracks a stage is on.
+/// Says which of a queue's tracks a stage is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     Work,
-    /// Queue labels, and labels that span submissions.
+    /// This track holds queue labels, and labels that span submissions.
     Labels,
-    /// Labels that stand for frames.
+    /// This track holds the frames that labels mark.
     Frames,
 }
 
@@ -48,30 +49,30 @@ impl Lane {
     pub const COUNT: u64 = Self::Frames as u64 + 1;
 }
 
-/// Counts the starts and stops of sessions, and so tells which sessions saw a submission.
+/// An epoch counts the starts and stops of sessions, and so tells which sessions saw a submission.
 pub type Epoch = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stage {
-    /// Grows in the order in which a queue's stages were opened.
+    /// Ids grow in the order in which a queue's stages were opened.
     pub id: u64,
-    /// Nanoseconds of `CLOCK_BOOTTIME`.
+    /// Both times are nanoseconds of `CLOCK_BOOTTIME`.
     pub start: u64,
     pub end: u64,
     pub kind: Kind,
     pub lane: Lane,
     pub name: Text,
     pub detail: Detail,
-    /// Handles, or 0.
+    /// Each of the two handles is 0 if the stage has none.
     pub command_buffer: u64,
     pub render_pass: u64,
-    /// The submission in which the stage began, and its epoch.
+    /// The stage began in this submission, which was made in `epoch`.
     pub submission: u32,
     pub epoch: Epoch,
 }
 
 impl Stage {
-    /// One with no name, detail or handles, on the lane of work.
+    /// Returns a stage on the lane of work, with no name, detail or handles.
     pub fn blank(id: u64, kind: Kind, time: Range<u64>, epoch: Epoch) -> Self {
         Self {
             id,

@@ -4,15 +4,15 @@ use std::ops::AddAssign;
 
 use super::{Level, MissingCause};
 
-/// A number of stages, split by level so that each session counts only those that it would show.
+/// Counts stages by level, so that each session can count only those that it would show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct StageCounts([u64; 3]);
+pub struct StageCounts([u64; Level::ALL.len()]);
 
 impl StageCounts {
     pub fn one(level: Level) -> Self {
-        let mut census = Self::default();
-        census.count(level);
-        census
+        let mut counts = Self::default();
+        counts.count(level);
+        counts
     }
 
     #[inline]
@@ -43,6 +43,7 @@ impl AddAssign for StageCounts {
     }
 }
 
+/// Counts the stages of some work that got no slice, and the timestamps that the work took.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub missing: Vec<(MissingCause, StageCounts)>,
@@ -59,7 +60,7 @@ impl Tally {
 
     pub fn miss(&mut self, cause: MissingCause, stages: StageCounts) {
         match self.missing.iter_mut().find(|(known, _)| *known == cause) {
-            Some((_, census)) => *census += stages,
+            Some((_, counts)) => *counts += stages,
             None if stages.total() > 0 => self.missing.push((cause, stages)),
             None => {}
         }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use crate::limits;
 
-/// A string of ours, or a piece of a [`TextStore`].
+/// A text is either a string of ours, or a range of a [`TextStore`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Text {
     Fixed(&'static str),
@@ -13,7 +13,7 @@ pub enum Text {
 }
 
 impl Text {
-    /// The same text after its store was appended to another at `offset`.
+    /// Returns where the text is after its store was appended to another at `offset`.
     pub fn moved_by(self, offset: u32) -> Self {
         match self {
             Self::Fixed(_) => self,
@@ -73,12 +73,12 @@ impl TextStore {
     }
 }
 
-/// A program's name for something, as valid UTF-8 of bounded length.
+/// Returns a program's name for something as valid UTF-8 of bounded length.
 pub fn clean_name(bytes: &[u8]) -> Cow<'_, str> {
     clean_text(bytes, limits::NAME_BYTES)
 }
 
-/// Valid UTF-8, cut to `limit` bytes.
+/// Returns the bytes as valid UTF-8. Text beyond `limit` bytes is replaced by an ellipsis.
 #[inline]
 pub fn clean_text(bytes: &[u8], limit: usize) -> Cow<'_, str> {
     if bytes.len() <= limit

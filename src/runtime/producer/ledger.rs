@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustc_hash::FxHashMap;
-use stagelight_format::timeline::{Allocation, Epoch, Event, MemoryChange, Resource, Topic};
-use stagelight_format::trace_names::MEMORY;
+use stagelight_format::timeline::{
+    Allocation, Epoch, Event, MemoryChange, MemoryTrack, Resource, Topic,
+};
 
 use super::demand::demand;
 use super::message::{Message, Statement};
@@ -27,13 +28,16 @@ struct Ledger {
     live: FxHashMap<(u64, u64), Allocation>,
     /// This holds only what was bound while a session looked on, each with its offset.
     bound: FxHashMap<(u64, Resource), (Allocation, u64)>,
-    heaps: BTreeMap<(u64, u32), (Arc<str>, u64)>,
+    heaps: BTreeMap<(u64, u32), (Arc<MemoryTrack>, u64)>,
 }
 
 impl Ledger {
-    fn total(&self) -> (Arc<str>, u64) {
-        static NAME: LazyLock<Arc<str>> = LazyLock::new(|| MEMORY.into());
-        (NAME.clone(), self.heaps.values().map(|it| it.1).sum())
+    fn total(&self) -> (Arc<MemoryTrack>, u64) {
+        static TRACK: LazyLock<Arc<MemoryTrack>> = LazyLock::new(MemoryTrack::of_all_heaps);
+        (
+            TRACK.clone(),
+            self.heaps.values().map(|(_, bytes)| bytes).sum(),
+        )
     }
 
     fn publish(&self, allocation: Allocation, resource: Option<(Resource, u64)>, released: bool) {
@@ -65,8 +69,9 @@ pub fn allocate(mut allocation: Allocation, device_name: &str) {
     let mut ledger = lock(&LEDGER);
     allocation.since = demand().epoch;
     let Allocation { device, heap, .. } = allocation;
-    let track = || (format!("{MEMORY}: heap {heap} · {device_name}").into(), 0);
-    ledger.heaps.entry((device, heap)).or_insert_with(track).1 += allocation.bytes;
+    let track = || (MemoryTrack::of_heap(heap, device_name), 0);
+    let (_, bytes) = ledger.heaps.entry((device, heap)).or_insert_with(track);
+    *bytes += allocation.bytes;
     ledger.live.insert((device, allocation.memory), allocation);
     ledger.publish(allocation, None, false);
 }

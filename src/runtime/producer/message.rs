@@ -7,7 +7,9 @@ use stagelight_format::counters::Counter;
 use stagelight_format::counters::request::Request;
 use stagelight_format::link::Source;
 use stagelight_format::settings::Settings;
-use stagelight_format::timeline::{Allocation, Epoch, Event, StageBatch, Tally, Topic, Topics};
+use stagelight_format::timeline::{
+    Allocation, Epoch, Event, MemoryTrack, StageBatch, Tally, Topic, Topics,
+};
 
 use super::sdk::{Instance, Pending};
 use crate::front_end::Outstanding;
@@ -53,7 +55,7 @@ pub struct Statement {
     pub time: u64,
     /// A session that has just begun gets what was allocated before it.
     pub earlier: Vec<Allocation>,
-    pub totals: Vec<(Arc<str>, u64)>,
+    pub totals: Vec<(Arc<MemoryTrack>, u64)>,
 }
 
 /// How much a delivery covers.

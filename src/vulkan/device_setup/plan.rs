@@ -193,10 +193,12 @@ impl<'a> Plan<'a> {
         let recording = RecordingContext::new(Arc::new(dispatch), self.quirks, storage, counters);
         // SAFETY: the device was created on this physical device with these sources.
         let display = Display::new(unsafe { self.display.load(&self.physical, handle, function) });
+        let gpu_name = gpu_name(&self.physical.identity);
         let info = DeviceInfo {
             number,
             gpu_id: self.physical.identity.gpu_id(),
-            name: device_name(&self.physical.identity),
+            name: device_name(gpu_name.clone()),
+            gpu_name,
             quirks: self.quirks,
             families: self.families,
             gives_compile_feedback: self.gives_compile_feedback,
@@ -282,13 +284,17 @@ fn plan_feedback(physical: &PhysicalDevice, extensions: &mut ExtensionList) -> b
     in_core || extensions.contains(EXTENSION)
 }
 
-/// Returns a name that differs between identical GPUs, and between devices on one GPU.
-fn device_name(identity: &GpuIdentity) -> String {
-    static USES: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
-    let name = match identity.pci {
+/// Returns a name that differs between identical GPUs.
+fn gpu_name(identity: &GpuIdentity) -> String {
+    match identity.pci {
         Some(address) => format!("{} at {address}", identity.name),
         None => identity.name.clone(),
-    };
+    }
+}
+
+/// Numbers the name of a GPU, so that it differs between the devices on that GPU.
+fn device_name(name: String) -> String {
+    static USES: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
     let Some(mut uses) = lock_unless_forked(&USES) else {
         return name;
     };

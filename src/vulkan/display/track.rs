@@ -119,13 +119,14 @@ impl VsyncTrack {
     }
 
     pub fn publish(&self, frame: &PresentedFrame, time: u64) {
-        let moment = InstantEvent {
+        let instant = InstantEvent {
+            hang: None,
             track: self.name.clone(),
             name: "VSync",
             category: "vulkan.display",
             time,
             arguments: smallvec::smallvec![("frame", frame.number.into())],
         };
-        producer::publish_event(frame.epoch, Topic::Vsync, Event::Instant(moment));
+        producer::publish_event(frame.epoch, Topic::Vsync, Event::Instant(instant));
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use ash::vk::{self, Handle};
 use smallvec::smallvec;
+use stagelight_format::facts;
 use stagelight_format::link::triggers;
 use stagelight_format::timeline::{Arguments, Event, InstantEvent, Severity, SubmitCall, Topic};
 use stagelight_format::trace_names::category::HANG;
@@ -115,7 +116,7 @@ pub unsafe fn report_loss<'a>(
 
         let text =
             format!("{device_name} was lost while no traced submission ran; the stage is unknown");
-        announce(Topic::DeviceLoss, arguments, &text);
+        announce(Topic::DeviceLoss, arguments, false, &text);
     }
 }
 
@@ -176,6 +177,7 @@ fn report(
         ("device", info.device_name.clone().into()),
         ("submission_id", u64::from(call.id).into()),
     ];
+    let stage_is_known = stage.is_some();
     let location = match stage {
         Some((StuckStage { name, kind, labels }, evidence)) => {
             let (kind, labels) = (kind.name(), labels.join(" > "));
@@ -198,22 +200,23 @@ fn report(
     };
     let (id, name, device) = (call.id, &info.name, &info.device_name);
     let text = format!("submission {id} on {name} of {device} {what}; {location}");
-    announce(topic, arguments, &text);
+    announce(topic, arguments, stage_is_known, &text);
 }
 
-fn announce(topic: Topic, arguments: Arguments, text: &str) {
-    let name = match topic {
-        Topic::DeviceLoss => DEVICE_LOST,
-        _ => "Hang",
-    };
-    let moment = InstantEvent {
+fn announce(topic: Topic, arguments: Arguments, stage_is_known: bool, text: &str) {
+    let device_lost = topic == Topic::DeviceLoss;
+    let instant = InstantEvent {
         track: TRACK.into(),
-        name,
+        name: if device_lost { DEVICE_LOST } else { "Hang" },
         category: HANG,
         time: host::boot_time(),
         arguments,
+        hang: Some(facts::Hang {
+            device_lost,
+            stage_is_known,
+        }),
     };
-    producer::publish_event(producer::demand().epoch, topic, Event::Instant(moment));
+    producer::publish_event(producer::demand().epoch, topic, Event::Instant(instant));
     host::warn(text);
     producer::fire(triggers::HANG);
 }

@@ -2,30 +2,27 @@
 
 use std::io::Write;
 
-use prost::Message;
 use stagelight_analysis::Trace;
+use stagelight_format::level::Kind;
+use stagelight_format::trace_names;
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::facts::queue_track::Lane;
+use stagelight_protos::facts::{Account, QueueTrack};
 use stagelight_protos::perfetto::clock_snapshot::Clock;
-use stagelight_protos::perfetto::interned_data::Named;
 use stagelight_protos::perfetto::{
-    ClockSnapshot, Context, InternedData, PacketExtras, RenderStage, TracePacket, TrackDescriptor,
-    TrackEvent,
+    ClockSnapshot, GpuRenderStageEvent, InternedData, InternedGpuRenderStageSpecification,
+    InternedGraphicsContext, TracePacket, TrackDescriptor, TrackEvent,
 };
+pub use stagelight_protos::sequence_flags::{NEEDS_STATE, STATE_CLEARED};
 
 pub const MS: u64 = 1_000_000;
 /// Where made-up traces begin on the boot clock.
 pub const EPOCH: u64 = 5000 * MS;
-pub const CLEARED: u32 = 1;
-pub const NEEDS_STATE: u32 = 2;
-
-fn framed(packet: Vec<u8>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    prost::encoding::bytes::encode(1, &packet, &mut bytes);
-    bytes
-}
 
 pub fn encode(packets: &[TracePacket]) -> Vec<u8> {
-    let packets = packets.iter().map(Message::encode_to_vec);
-    packets.flat_map(framed).collect()
+    let mut bytes = Vec::new();
+    prost::encoding::message::encode_repeated(stagelight_protos::PACKET_FIELD, packets, &mut bytes);
+    bytes
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -56,21 +53,22 @@ pub fn packet(sequence: u32, time: u64, flags: u32) -> TracePacket {
     }
 }
 
-pub fn named(iid: u64, name: &str, description: &str) -> Named {
-    Named {
+pub fn named(iid: u64, name: &str, description: &str) -> InternedGpuRenderStageSpecification {
+    InternedGpuRenderStageSpecification {
         iid: Some(iid),
         name: Some(name.into()),
         description: Some(description.into()),
+        ..Default::default()
     }
 }
 
-pub fn event(queue: u64, stage: u64, duration: u64) -> RenderStage {
-    RenderStage {
+pub fn event(queue: u64, stage: u64, duration: u64) -> GpuRenderStageEvent {
+    GpuRenderStageEvent {
         event_id: Some(duration),
         duration: Some(duration),
         hw_queue_iid: Some(queue),
         stage_iid: Some(stage),
-        ..RenderStage::default()
+        ..GpuRenderStageEvent::default()
     }
 }
 
@@ -93,8 +91,7 @@ pub fn snapshot(sequence: u32, clocks: &[(u32, u64)]) -> TracePacket {
 /// A trace as Stagelight writes it, from the process `game`.
 #[derive(Default)]
 pub struct Builder {
-    /// Each with a second view of itself.
-    pub packets: Vec<(TracePacket, PacketExtras)>,
+    pub packets: Vec<TracePacket>,
     stages: u64,
 }
 
@@ -108,28 +105,54 @@ impl Builder {
         start: u64,
         duration: u64,
     ) -> &mut Self {
+        self.stage_in_lane((queue, Lane::Work), kind, name, start, duration)
+    }
+
+    pub fn stage_in_lane(
+        &mut self,
+        (queue, lane): (&str, Lane),
+        kind: &str,
+        name: &str,
+        start: u64,
+        duration: u64,
+    ) -> &mut Self {
         self.stages += u64::from(kind != "frame");
-        let track = format!("{queue} · game 42 · Card");
-        let track_id = u64::from(xxhash_rust::xxh3::xxh3_64(queue.as_bytes()) as u32 | 1);
+        let track = QueueTrack {
+            queue: queue.into(),
+            lane: lane.into(),
+            process: "game".into(),
+            device: "Card".into(),
+        };
+        let track_name = trace_names::queue_track(&track, 42);
+        let track_id = u64::from(xxhash_rust::xxh3::xxh3_64(track_name.as_bytes()) as u32 | 1);
+        let track = InternedGpuRenderStageSpecification {
+            stagelight_track: Some(track),
+            ..named(track_id, &track_name, "")
+        };
+        let stage = InternedGpuRenderStageSpecification {
+            stagelight_kind: Some(Kind::named(kind).unwrap().to_fact().into()),
+            ..named(2, name, kind)
+        };
         self.push(TracePacket {
             interned_data: Some(InternedData {
-                gpu_specifications: vec![named(track_id, &track, ""), named(2, name, kind)],
-                graphics_contexts: vec![Context {
+                gpu_specifications: vec![track, stage],
+                graphics_contexts: vec![InternedGraphicsContext {
                     iid: Some(1),
                     pid: Some(42),
+                    api: None,
                 }],
                 ..InternedData::default()
             }),
-            gpu_render_stage_event: Some(RenderStage {
+            gpu_render_stage_event: Some(GpuRenderStageEvent {
                 context: Some(1),
                 ..event(track_id, 2, duration)
             }),
-            ..packet(2, EPOCH + start, CLEARED)
+            ..packet(2, EPOCH + start, STATE_CLEARED)
         })
     }
 
     pub fn push(&mut self, packet: TracePacket) -> &mut Self {
-        self.packets.push((packet, PacketExtras::default()));
+        self.packets.push(packet);
         self
     }
 
@@ -137,17 +160,20 @@ impl Builder {
         self.stage("Graphics 0", "label", name, start, duration)
     }
 
-    pub fn counter(&mut self, name: &str, value: u64) -> &mut Self {
+    pub fn account(&mut self, subject: Subject, cause: &str, value: u64) -> &mut Self {
+        let account = Account::of(subject, cause);
+        let name = trace_names::account(&account);
         let uuid = Some(xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
         self.push(TracePacket {
             track_descriptor: Some(TrackDescriptor {
                 uuid,
-                name: Some(format!("stagelight {name}").into()),
+                name: Some(name),
+                stagelight_account: Some(account),
                 ..TrackDescriptor::default()
             }),
             track_event: Some(TrackEvent {
                 track_uuid: uuid,
-                categories: vec![b"final".into()],
+                categories: vec!["final".into()],
                 counter_value: Some(value as i64),
                 ..TrackEvent::default()
             }),
@@ -156,10 +182,11 @@ impl Builder {
     }
 
     pub fn bytes(&mut self) -> Vec<u8> {
-        let packets = self.counter("stages written", self.stages).packets.iter();
-        // Two encodings in a row decode as one message.
-        let merged = packets.map(|it| [it.0.encode_to_vec(), it.1.encode_to_vec()].concat());
-        merged.flat_map(framed).collect()
+        encode(
+            &self
+                .account(Subject::StagesWritten, "", self.stages)
+                .packets,
+        )
     }
 
     pub fn trace(&mut self) -> Trace {

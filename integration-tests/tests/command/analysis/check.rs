@@ -3,6 +3,7 @@
 use std::fs;
 
 use integration_tests::harness::{Running, built};
+use stagelight_protos::facts::account::Subject;
 
 use super::build::{Builder, MS, frames};
 use super::{assert_has, lab_with, stagelight};
@@ -100,7 +101,9 @@ fn lost_data_a_cut_off_trace_and_an_empty_one_fail_unless_allowed() {
         ("none", b"[[rule]]\nstage = '*'\ncount = { max = 0 }"),
         (
             "lossy",
-            &frames(|_| MS).counter("lost: backlog full", 7).bytes(),
+            &frames(|_| MS)
+                .account(Subject::StagesLost, "backlog full", 7)
+                .bytes(),
         ),
         ("cut", &whole[..whole.len() / 2 + 1]),
         ("empty", &Builder::default().bytes()),

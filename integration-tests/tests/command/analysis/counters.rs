@@ -2,25 +2,31 @@
 
 use serde_json::json;
 use stagelight_analysis::{Baseline, Rules, Status};
+use stagelight_protos::facts::CounterNotice;
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::facts::counter_notice::Boundary;
 
 use super::build::{MS, frames};
 use super::report::{json, report};
 use super::rules::judge_on;
-use super::script::{GRAPHICS, Script};
+use super::script::{GRAPHICS, Script, collected};
 use super::{assert_has, lab_with, stagelight};
 
 /// Ten frames, each with a dispatch `cull` and a pass `forward` in a label `scene`. `cull` gives
 /// the invocations of each frame, or a gap.
 fn counted(cull: impl Fn(u64) -> Option<u64>) -> Script {
     let mut script = Script::default();
-    let names = "input_vertices, geometry_invocations, compute_invocations, Shader busy";
-    let note = [
-        ("counters", names),
-        ("boundary", "pass"),
-        ("disturbs_timing", "true"),
+    let names = [
+        "input_vertices",
+        "geometry_invocations",
+        "compute_invocations",
+        "Shader busy",
     ];
-    script.counters_note("Counters", &note);
-    script.counters_note("Counters left out", &[("counters", "Cache misses")]);
+    script.notice(CounterNotice {
+        disturbs_timing: true,
+        ..collected(&names, &[], Boundary::Pass)
+    });
+    script.left_out("Cache misses");
     for frame in 0..10 {
         let busy = 40.5 + frame as f64;
         script
@@ -44,7 +50,7 @@ fn counted(cull: impl Fn(u64) -> Option<u64>) -> Script {
 
 fn without_size() -> Script {
     let mut script = steady(32);
-    script.counters_note("Counters left out", &[("counters", "Größe")]);
+    script.left_out("Größe");
     script
 }
 
@@ -54,7 +60,7 @@ fn steady(invocations: u64) -> Script {
 
 fn with_a_gap() -> Script {
     let mut script = counted(|frame| (frame != 9).then_some(32));
-    script.counter("no counters: the program's own query", 1);
+    script.account(Subject::StagesWithoutCounters, "the program's own query", 1);
     script
 }
 
@@ -130,12 +136,11 @@ Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,,49.5
 #[test]
 fn a_drivers_counter_sums_if_the_layer_says_so_and_its_name_may_hold_a_comma() {
     let mut script = Script::default();
-    let note = [
-        ("counters", "Ratio, Reads, L2"),
-        ("summable", "Reads, L2"),
-        ("boundary", "frame"),
-    ];
-    script.counters_note("Counters", &note);
+    script.notice(collected(
+        &["Ratio", "Reads, L2"],
+        &["Reads, L2"],
+        Boundary::Frame,
+    ));
     for _ in 0..2 {
         script
             .buffer(GRAPHICS, 0, 0..4)
@@ -194,7 +199,11 @@ fn limits_hold_for_each_value_the_mean_or_the_total_and_no_gap_passes_in_silence
     use Status::{Failed, Passed, Warning};
     let one_more = || counted(|frame| Some(32 + u64::from(frame == 4)));
     let mut unplaced = steady(32);
-    unplaced.counter("no counters: recorded before the session", 2);
+    unplaced.account(
+        Subject::StagesWithoutCounters,
+        "recorded before the session",
+        2,
+    );
     let exactly = "counters.compute_invocations = { min = 32, max = 32 }";
     #[rustfmt::skip]
     let cases = [

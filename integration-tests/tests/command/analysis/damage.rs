@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use stagelight_analysis::{Baseline, Filter, ReadError, Report, Rules, Trace};
+use stagelight_protos::facts::account::Subject;
 use stagelight_protos::perfetto::TracePacket;
 
 use super::build::*;
@@ -187,7 +188,7 @@ proptest! {
 
     #[test]
     fn no_mangled_trace_panics(edits in edits(), wrapping in 0..6) {
-        let own = Builder::default().label("a", 0, 9).label("b", 1, 5).counter("lost: x", 1).bytes();
+        let own = Builder::default().label("a", 0, 9).label("b", 1, 5).account(Subject::StagesLost, "x", 1).bytes();
         let plain = [encode(&reader::sequence_scoped()[..8]), encode(&reader::inline_on_a_custom_clock()), own].concat();
         let bytes = match wrapping {
             0 => gzip(&plain),

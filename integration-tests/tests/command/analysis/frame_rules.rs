@@ -1,6 +1,7 @@
 //! Rules on frames, compile stalls and memory, and frames in `diff`.
 
 use stagelight_analysis::{Baseline, Rules, Status};
+use stagelight_protos::facts::account::Subject;
 
 use super::build::{MS, frames};
 use super::rules::judge_on;
@@ -10,10 +11,10 @@ use super::{assert_has, lab_with, stagelight};
 /// 100 frames of 10 ms, but for frame 21 with a long blur and frame 51 with a compile.
 fn game() -> Script {
     let mut script = Script::default();
-    script.compile(MAIN, 0..2).memory("", 100 * MIB).usual(20);
+    script.compile(MAIN, 0..2).memory(None, 100 * MIB).usual(20);
     script
-        .memory("", 30 * MIB)
-        .memory(": heap 1 · Card", 5 * MIB)
+        .memory(None, 30 * MIB)
+        .memory(Some(1), 5 * MIB)
         .frame(28)
         .usual(29);
     script
@@ -245,12 +246,13 @@ fn keys_that_would_be_ignored_are_errors() {
 fn lost_events_fail_a_check_and_a_hang_warns() {
     let rules = Rules::parse("r", "[[rule]]\nstutters = { max = 9 }").unwrap();
     let mut script = game();
-    let verdict = rules
-        .check(&[script.hang("Hang", &[]).trace()], None)
-        .unwrap();
+    let verdict = rules.check(&[script.hang(&[]).trace()], None).unwrap();
     assert!(verdict.passed());
     assert_has(&verdict.to_string(), "warn  game 42 hung the GPU");
-    let verdict = rules.check(&[script.counter("events lost", 1).trace()], None);
+    let verdict = rules.check(
+        &[script.account(Subject::EventsLost, "gpu.log", 1).trace()],
+        None,
+    );
     assert_has(&verdict.unwrap().to_string(), "FAIL  1 event lost");
 }
 

@@ -5,11 +5,13 @@ use std::path::Path;
 
 use integration_tests::harness::{Lab, Running, Traced, built, config, sql};
 use stagelight_analysis::{Integrity, Trace};
-use stagelight_protos::perfetto::remote_clock_sync::Exchange;
-use stagelight_protos::perfetto::render_stage::{Description, Specifications};
-use stagelight_protos::perfetto::trace_stats::Buffer;
+use stagelight_protos::perfetto::gpu_render_stage_event::Specifications;
+use stagelight_protos::perfetto::gpu_render_stage_event::specifications::Description;
+use stagelight_protos::perfetto::remote_clock_sync::SyncedClocks;
+use stagelight_protos::perfetto::trace_stats::BufferStats;
 use stagelight_protos::perfetto::{
-    InternedData, PacketDefaults, RemoteClockSync, RenderStage, TracePacket, TraceStats,
+    EventName, GpuRenderStageEvent, InternedData, RemoteClockSync, TracePacket,
+    TracePacketDefaults, TraceStats,
 };
 
 use super::build::*;
@@ -62,11 +64,11 @@ fn interning(sequence: u32, names: &[&str]) -> TracePacket {
             ..InternedData::default()
         }),
         timestamp: None,
-        ..packet(sequence, 0, CLEARED)
+        ..packet(sequence, 0, STATE_CLEARED)
     }
 }
 
-fn with_event(event: RenderStage, clock: Option<u32>, packet: TracePacket) -> TracePacket {
+fn with_event(event: GpuRenderStageEvent, clock: Option<u32>, packet: TracePacket) -> TracePacket {
     TracePacket {
         gpu_render_stage_event: Some(event),
         timestamp_clock_id: clock,
@@ -87,7 +89,7 @@ pub fn sequence_scoped() -> Vec<TracePacket> {
                 EPOCH + round as u64 * 101 * MS,
             );
             packets.push(TracePacket {
-                trace_packet_defaults: Some(PacketDefaults {
+                trace_packet_defaults: Some(TracePacketDefaults {
                     timestamp_clock_id: Some(64),
                 }),
                 ..interning(sequence, names)
@@ -117,13 +119,13 @@ pub fn inline_on_a_custom_clock() -> Vec<TracePacket> {
         name: Some(name.into()),
         description: None,
     };
-    let specifications = RenderStage {
+    let specifications = GpuRenderStageEvent {
         specifications: Some(Specifications {
             context_spec: None,
             hw_queue: ["Vertex", "Fragment"].map(described).into(),
             stage: ["Surface", "Binning"].map(described).into(),
         }),
-        ..RenderStage::default()
+        ..GpuRenderStageEvent::default()
     };
     let mut packets = vec![
         snapshot(1, &[(6, EPOCH), (3, 77 * MS)]),
@@ -132,7 +134,7 @@ pub fn inline_on_a_custom_clock() -> Vec<TracePacket> {
         with_event(specifications, None, packet(4, 1, 0)),
     ];
     for index in 0..12 {
-        let event = RenderStage {
+        let event = GpuRenderStageEvent {
             hw_queue_iid: None,
             stage_iid: None,
             hw_queue_id: Some(index % 2),
@@ -186,9 +188,9 @@ fn a_flag_of_loss_stands_unless_the_services_statistics_refute_it() {
         };
         let statistics = TracePacket {
             trace_stats: writers_losses.map(|count| TraceStats {
-                buffer_stats: vec![Buffer {
+                buffer_stats: vec![BufferStats {
                     trace_writer_packet_loss: Some(count),
-                    ..Buffer::default()
+                    ..BufferStats::default()
                 }],
                 ..TraceStats::default()
             }),
@@ -262,8 +264,11 @@ fn zstd_and_event_names_are_read() {
     }
 
     let mut names = interning(2, &["queue", "stage"]);
-    names.interned_data.as_mut().unwrap().event_names = vec![named(9, "interned", "")];
-    let event = |name: Option<&str>, name_iid| RenderStage {
+    names.interned_data.as_mut().unwrap().event_names = vec![EventName {
+        iid: Some(9),
+        name: Some("interned".into()),
+    }];
+    let event = |name: Option<&str>, name_iid| GpuRenderStageEvent {
         name: name.map(Into::into),
         name_iid,
         ..event(1, 2, 5)
@@ -333,13 +338,13 @@ fn a_machine_behind_a_relay_is_moved_to_the_traces_clock() {
     let (lead, clocks) = (1_000_000 * MS, |time| {
         snapshot(1, &[(6, time)]).clock_snapshot
     });
-    let exchange = |sent| Exchange {
-        theirs: clocks(sent + lead),
-        ours: clocks(sent + MS),
+    let exchange = |sent| SyncedClocks {
+        client_clocks: clocks(sent + lead),
+        host_clocks: clocks(sent + MS),
     };
     let sync = TracePacket {
         remote_clock_sync: Some(RemoteClockSync {
-            exchanges: vec![exchange(EPOCH), exchange(EPOCH + 2 * MS)],
+            synced_clocks: vec![exchange(EPOCH), exchange(EPOCH + 2 * MS)],
         }),
         ..packet(1, EPOCH, 0)
     };

@@ -1,5 +1,7 @@
 use integration_tests::harness::{Running, built};
 use serde_json::{Value, json};
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::facts::queue_track::Lane;
 
 use super::build::{Builder, EPOCH, MS, frames};
 use super::{assert_has, lab_with, stagelight};
@@ -20,7 +22,7 @@ pub fn json(trace: &mut Builder, flags: &[&str]) -> Value {
 #[test]
 fn the_table_starts_with_loss_and_has_each_queue_and_stage() {
     let table = report(
-        frames(|frame| MS + frame * 10_000).counter("lost: out of memory", 3),
+        frames(|frame| MS + frame * 10_000).account(Subject::StagesLost, "out of memory", 3),
         &[],
     );
     let expected = "\
@@ -48,10 +50,11 @@ cull        dispatch          200  75.0 ms  75.0 ms   375 µs   250 µs   500 µ
 #[test]
 fn json_has_a_versioned_schema() {
     let mut trace = Builder::default();
-    trace
-        .label("a", 0, 10)
-        .label("a", 30, 20)
-        .counter("untimed: protected memory", 2);
+    trace.label("a", 0, 10).label("a", 30, 20).account(
+        Subject::StagesUntimed,
+        "protected memory",
+        2,
+    );
     let expected = json!({
         "schema": "stagelight.report",
         "version": 1,
@@ -113,7 +116,7 @@ fn a_label_across_submissions_encloses_stages_but_is_not_busy_time() {
         .label("a", 0, 10)
         .label("a", 90, 10)
         .label("a", 200, 10);
-    trace.stage("Graphics 0 labels", "label", "level", 0, 100);
+    trace.stage_in_lane(("Graphics 0", Lane::Labels), "label", "level", 0, 100);
     let queue = &json(&mut trace, &["--within", "level"])["queues"][0];
     assert_eq!([&queue["busy_ns"], &queue["stages"][0]["count"]], [30, 2]);
 }

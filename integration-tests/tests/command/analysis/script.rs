@@ -2,9 +2,16 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use stagelight_protos::perfetto::packet_extras::{Annotation, Correlation, Event, Extra, Stage};
-use stagelight_protos::perfetto::track_descriptor::{Process, Thread};
-use stagelight_protos::perfetto::{ApiEvent, TracePacket, TrackDescriptor, TrackEvent, api_event};
+use stagelight_format::trace_names;
+use stagelight_protos::facts::counter_notice::{Boundary, Reason};
+use stagelight_protos::facts::{CounterNotice, Hang, MemoryTotal, WaitsFor};
+use stagelight_protos::perfetto::gpu_render_stage_event::ExtraData;
+use stagelight_protos::perfetto::track_event::Type;
+use stagelight_protos::perfetto::vulkan_api_event::VkQueueSubmit;
+use stagelight_protos::perfetto::{
+    DebugAnnotation, GpuCorrelation, GpuRenderStageEvent, ProcessDescriptor, ThreadDescriptor,
+    TracePacket, TrackDescriptor, TrackEvent, VulkanApiEvent,
+};
 
 use super::build::{Builder, EPOCH, MS, packet};
 
@@ -15,10 +22,6 @@ pub const WORKER: u32 = 43;
 pub const MIB: u64 = 1 << 20;
 
 const PROCESS_TRACK: u64 = 1;
-const BEGIN: u32 = 1;
-const END: u32 = 2;
-const INSTANT: u32 = 3;
-const COUNTER: u32 = 4;
 
 /// A program that is played one frame after another.
 #[derive(Default)]
@@ -53,30 +56,48 @@ impl Script {
         self
     }
 
-    /// Adds to the last stage or frame.
-    fn extras(&mut self) -> &mut Stage {
-        let extras = &mut self.packets.last_mut().unwrap().1;
-        extras.gpu_render_stage_event.get_or_insert_default()
+    fn last_packet(&mut self) -> &mut TracePacket {
+        self.packets.last_mut().unwrap()
     }
 
+    fn last_stage(&mut self) -> &mut GpuRenderStageEvent {
+        self.last_packet().gpu_render_stage_event.as_mut().unwrap()
+    }
+
+    /// Adds to the last stage or frame.
     pub fn extra(&mut self, name: &str, value: impl ToString) -> &mut Self {
-        self.extras().extra_data.push(Extra {
+        self.last_stage().extra_data.push(ExtraData {
             name: Some(name.into()),
-            value: Some(value.to_string().into()),
+            value: Some(value.to_string()),
         });
         self
     }
 
-    /// For the last buffer or wait.
+    /// Has the last buffer wait for something other than a queue.
+    pub fn waiting_for(&mut self, what: WaitsFor) -> &mut Self {
+        self.last_stage().stagelight_waits_for = Some(what.into());
+        self
+    }
+
+    /// Has the last buffer or call wait for the buffer `id`.
     pub fn awaiting(&mut self, id: u64) -> &mut Self {
-        let mut details = self.packets.iter_mut().rev().map(|it| &mut it.1);
-        let last = details.find(|it| **it != Default::default()).unwrap();
-        match (&mut last.track_event, &mut last.gpu_render_stage_event) {
-            (Some(call), _) => {
-                let awaited_ids = vec![id];
-                call.gpu_correlation = Some(Correlation { awaited_ids });
+        for packet in self.packets.iter_mut().rev() {
+            if let Some(call) = packet
+                .track_event
+                .as_mut()
+                .filter(|event| event.name.is_some())
+            {
+                call.gpu_correlation = Some(GpuCorrelation {
+                    render_stage_wait_event_ids: vec![id],
+                    ..GpuCorrelation::default()
+                });
+                break;
             }
-            (None, buffer) => buffer.as_mut().unwrap().event_wait_ids.push(id),
+            let stage = packet.gpu_render_stage_event.as_mut();
+            if let Some(buffer) = stage.filter(|stage| stage.submission_id.is_some()) {
+                buffer.event_wait_ids.push(id);
+                break;
+            }
         }
         self
     }
@@ -93,17 +114,17 @@ impl Script {
         self.id += 1;
         let (id, frame) = (self.id, self.frames + 1);
         self.push_at(self.now + submitted, |it| {
-            let vk_queue_submit = Some(api_event::Submit {
+            let vk_queue_submit = Some(VkQueueSubmit {
                 pid: Some(42),
                 tid: Some(MAIN),
                 submission_id: Some(id as u32),
+                ..VkQueueSubmit::default()
             });
-            it.vulkan_api_event = Some(ApiEvent { vk_queue_submit });
+            it.vulkan_api_event = Some(VulkanApiEvent { vk_queue_submit });
         });
         self.work(queue, "command_buffer", "CommandBuffer", time);
-        let packet = &mut self.packets.last_mut().unwrap().0;
-        packet.gpu_render_stage_event.as_mut().unwrap().event_id = Some(id);
-        self.extras().submission_id = Some(id as u32);
+        self.last_stage().event_id = Some(id);
+        self.last_stage().submission_id = Some(id as u32);
         self.extra("frame", frame)
     }
 
@@ -133,7 +154,7 @@ impl Script {
     fn event(&mut self, track: TrackDescriptor, time: u64, event: TrackEvent) -> &mut Self {
         let process = TrackDescriptor {
             uuid: Some(PROCESS_TRACK),
-            process: Some(Process {
+            process: Some(ProcessDescriptor {
                 pid: Some(42),
                 process_name: Some("game".into()),
             }),
@@ -150,22 +171,20 @@ impl Script {
         self.push_at(self.now + time, |it| it.track_event = event)
     }
 
-    fn describe(&mut self, name: &str, annotations: &[(&str, &str)]) -> &mut Self {
-        let annotation = |&(name, value): &(&str, &str)| Annotation {
-            name: Some(name.into()),
-            string_value: Some(value.into()),
-            ..Annotation::default()
-        };
-        self.packets.last_mut().unwrap().1.track_event = Some(Event {
-            name: Some(name.into()),
-            debug_annotations: annotations.iter().map(annotation).collect(),
-            ..Event::default()
+    fn describe(&mut self, name: &str, annotations: &[(&str, impl ToString)]) -> &mut Self {
+        let annotations = annotations.iter().map(|(name, value)| DebugAnnotation {
+            name: Some(name.to_string()),
+            string_value: Some(value.to_string()),
+            ..DebugAnnotation::default()
         });
+        let event = self.last_packet().track_event.as_mut().unwrap();
+        event.name = Some(name.into());
+        event.debug_annotations = annotations.collect();
         self
     }
 
     pub fn call(&mut self, tid: u32, command: &str, time: Range<u64>) -> &mut Self {
-        let (category, annotations): (_, &[_]) = match command {
+        let (category, annotations): (_, &[(&str, &str)]) = match command {
             "vkQueueSubmit" => ("submit", &[]),
             "vkWaitForFences" => ("wait", &[]),
             "vkCreateGraphicsPipelines" => ("compile", &[("name", "water"), ("cache", "miss")]),
@@ -173,45 +192,104 @@ impl Script {
         };
         let track = TrackDescriptor {
             uuid: Some(tid.into()),
-            thread: Some(Thread {
+            thread: Some(ThreadDescriptor {
                 pid: Some(42),
                 tid: Some(tid.into()),
+                thread_name: None,
             }),
             ..TrackDescriptor::default()
         };
-        self.event(track.clone(), time.start, of_type(BEGIN, category));
+        self.event(
+            track.clone(),
+            time.start,
+            of_type(Type::SliceBegin, category),
+        );
         self.describe(command, annotations);
-        self.event(track, time.end, of_type(END, category))
+        self.event(track, time.end, of_type(Type::SliceEnd, category))
     }
 
     pub fn compile(&mut self, tid: u32, time: Range<u64>) -> &mut Self {
         self.call(tid, "vkCreateGraphicsPipelines", time)
     }
 
-    pub fn hang(&mut self, name: &str, annotations: &[(&str, &str)]) -> &mut Self {
-        self.event(child_track("GPU hangs"), 0, of_type(INSTANT, "hang"));
+    pub fn hang(&mut self, annotations: &[(&str, &str)]) -> &mut Self {
+        let hang = Hang {
+            device_lost: false,
+            stage_is_known: true,
+        };
+        self.incident("Hang", hang, annotations)
+    }
+
+    /// Nothing tells at which stage the device was lost.
+    pub fn device_lost(&mut self) -> &mut Self {
+        let hang = Hang {
+            device_lost: true,
+            stage_is_known: false,
+        };
+        self.incident("Device lost", hang, &[("stage", "unknown")])
+    }
+
+    fn incident(&mut self, name: &str, hang: Hang, annotations: &[(&str, &str)]) -> &mut Self {
+        self.event(child_track("GPU hangs"), 0, of_type(Type::Instant, "hang"));
+        self.last_packet().stagelight_hang = Some(hang);
         self.describe(name, annotations)
     }
 
-    /// `heap` is empty for all heaps together.
-    pub fn memory(&mut self, heap: &str, bytes: u64) -> &mut Self {
+    /// Without a heap, the bytes are those of all heaps together.
+    pub fn memory(&mut self, heap: Option<u32>, bytes: u64) -> &mut Self {
+        let total = MemoryTotal {
+            heap,
+            device: heap.map_or("", |_| "Card").into(),
+        };
+        let track = TrackDescriptor {
+            stagelight_memory: Some(total.clone()),
+            ..child_track(&trace_names::memory_track(&total))
+        };
         let event = TrackEvent {
             counter_value: Some(bytes as i64),
-            ..of_type(COUNTER, "")
+            ..of_type(Type::Counter, "")
         };
-        self.event(child_track(&format!("vulkan memory{heap}")), 0, event)
+        self.event(track, 0, event)
     }
 
-    pub fn counters_note(&mut self, name: &str, annotations: &[(&str, &str)]) -> &mut Self {
-        self.event(child_track("Counters"), 0, of_type(INSTANT, "counters"));
-        self.describe(name, annotations)
+    pub fn notice(&mut self, notice: CounterNotice) -> &mut Self {
+        self.event(
+            child_track("Counters"),
+            0,
+            of_type(Type::Instant, "counters"),
+        );
+        self.describe(
+            trace_names::notice::name(&notice),
+            &trace_names::notice::arguments(&notice),
+        );
+        self.last_packet().stagelight_counter_notice = Some(notice);
+        self
+    }
+
+    pub fn left_out(&mut self, counter: &str) -> &mut Self {
+        self.notice(CounterNotice {
+            counters: vec![counter.into()],
+            left_out: Some(Reason::RefusedByDevice.into()),
+            ..CounterNotice::default()
+        })
     }
 }
 
-fn of_type(kind: u32, category: &str) -> TrackEvent {
+/// Returns the notice that these counters are collected.
+pub fn collected(counters: &[&str], summable: &[&str], boundary: Boundary) -> CounterNotice {
+    let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    CounterNotice {
+        counters: owned(counters),
+        summable: owned(summable),
+        boundary: Some(boundary.into()),
+        ..CounterNotice::default()
+    }
+}
+
+fn of_type(kind: Type, category: &str) -> TrackEvent {
     TrackEvent {
-        r#type: Some(kind),
-        categories: vec![format!("vulkan.{category}").into()],
+        r#type: Some(kind.into()),
+        categories: vec![format!("vulkan.{category}")],
         ..TrackEvent::default()
     }
 }
@@ -228,13 +306,12 @@ fn child_track(name: &str) -> TrackDescriptor {
 /// Short, so that random damage hits what matters.
 pub fn a_bit_of_everything() -> Script {
     let mut script = Script::default();
-    let note = [
-        ("counters", "compute_invocations, busy"),
-        ("summable", "busy"),
-        ("boundary", "pass"),
-    ];
-    script.counters_note("Counters", &note);
-    script.memory("", MIB).usual(3).hang("Hang", &[]);
+    script.notice(collected(
+        &["compute_invocations", "busy"],
+        &["busy"],
+        Boundary::Pass,
+    ));
+    script.memory(None, MIB).usual(3).hang(&[]);
     let signal = script.buffer(COMPUTE, 0, 0..20).id;
     script.call(MAIN, "vkWaitForFences", 0..4).awaiting(signal);
     script

@@ -2,6 +2,8 @@
 
 use serde_json::json;
 use stagelight_analysis::{Cause, Filter, Report, Slowness};
+use stagelight_protos::facts::WaitsFor;
+use stagelight_protos::facts::account::Subject;
 
 use super::build::{Builder, EPOCH, MS};
 use super::report::{json, report};
@@ -69,7 +71,7 @@ fn a_late_submit_or_present_is_the_cpus() {
     });
     assert_eq!(slow_call, "starved by the CPU +47.0 ms");
     let host_signal =
-        verdict_on(|it| _ = it.buffer(GRAPHICS, 2, 49..50).extra("waits_for", "host"));
+        verdict_on(|it| _ = it.buffer(GRAPHICS, 2, 49..50).waiting_for(WaitsFor::Host));
     assert_eq!(host_signal, "starved by the CPU +47.0 ms");
 }
 
@@ -132,7 +134,7 @@ fn the_display_holds_a_frame_in_a_call_a_fence_or_a_semaphore() {
     let semaphore = verdict_on(|it| {
         _ = it
             .buffer(GRAPHICS, 11, 49..50)
-            .extra("waits_for", "display")
+            .waiting_for(WaitsFor::Display)
     });
     assert_eq!(semaphore, expected);
 }
@@ -172,12 +174,12 @@ fn a_slow_spell_is_held_against_the_frames_around_it_and_a_slow_program_against_
 
 fn eventful() -> Script {
     let mut script = Script::default();
-    script.compile(MAIN, 0..2).memory("", 10 * MIB).usual(12);
+    script.compile(MAIN, 0..2).memory(None, 10 * MIB).usual(12);
     script
-        .memory("", 96 * MIB)
-        .memory(": heap 0 · Card", 64 * MIB)
+        .memory(None, 96 * MIB)
+        .memory(Some(0), 64 * MIB)
         .frame(28);
-    script.memory("", 20 * MIB).usual(12);
+    script.memory(None, 20 * MIB).usual(12);
     submit_late(script.compile(MAIN, 2..40));
     script.end_frame(50).compile(WORKER, 0..60).usual(12);
     let hang = [
@@ -186,10 +188,8 @@ fn eventful() -> Script {
         ("stage", "blur\x1b"),
         ("labels", "post"),
     ];
-    script
-        .hang("Hang", &hang)
-        .hang("Device lost", &[("stage", "unknown")]);
-    script.counter("events lost from gpu.log", 3);
+    script.hang(&hang).device_lost();
+    script.account(Subject::EventsLost, "gpu.log", 3);
     script
 }
 

@@ -4,17 +4,17 @@ use std::io;
 
 use prost::Message;
 use stagelight_analysis::Packets;
-use stagelight_protos::perfetto::TracePacket;
+use stagelight_protos::envelope::TracePacket;
 
 use super::wire::{self, SERVICE_SEQUENCE};
 
 #[derive(Default)]
 pub struct Merger {
-    /// The process whose service describes the trace: its clocks, config and system.
+    /// The service of this process describes the trace: its clocks, config and system.
     describer: Option<u32>,
 }
 
-/// The index of the process that wrote a sequence of the merged trace.
+/// Returns the index of the process that wrote a sequence of the merged trace.
 pub fn process_of(sequence: u32) -> u32 {
     sequence >> 8
 }
@@ -44,7 +44,7 @@ impl Merger {
                 previous_packet_dropped: packet.previous_packet_dropped.map(|_| 0),
                 ..TracePacket::default()
             };
-            wire::frame(&[bytes, &amendment.encode_to_vec()], &mut merged);
+            wire::append_packet(&[bytes, &amendment.encode_to_vec()], &mut merged);
         }
         Ok(merged)
     }

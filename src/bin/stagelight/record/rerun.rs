@@ -39,7 +39,7 @@ impl Reruns<'_, '_> {
             return Ok(1);
         }
         let mut join = Join::new(output.file()?)?;
-        self.passes.keep_devices(&join.first.gpu_ids());
+        self.passes.keep_devices(&join.gpu_ids());
         let (mut runs, all) = (1, self.passes.runs());
         while runs < all && invites_another(first) {
             let pass = runs + 1;

@@ -63,6 +63,7 @@ fn descriptor(name: &str) -> Vec<u8> {
         will_notify_on_stop: Some(true),
         will_notify_on_start: Some(true),
         handles_incremental_state_clear: Some(true),
+        gpu_counter_descriptor: None,
     };
     descriptor.encode_to_vec()
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use stagelight_format::counters::readings::Gap;
 use stagelight_format::encode::sequence::PacketSink;
-use stagelight_format::encode::tracks::{TrackPackets, Unit};
+use stagelight_format::encode::tracks::TrackPackets;
+use stagelight_format::facts::Account;
+use stagelight_format::facts::account::Subject;
 use stagelight_format::link::Source;
 use stagelight_format::timeline::{Level, MissingCause, Tally};
-use stagelight_format::trace_names;
+use stagelight_format::trace_names::category::FINAL;
 
 use crate::host;
 
@@ -15,14 +17,14 @@ use crate::host;
 pub struct Accounts {
     pub stages_written: u64,
     pub events_lost: u64,
-    /// No loss: such a frame may not have been shown at all.
+    /// These are no loss, because such a frame may not have been shown at all.
     pub vsyncs_unknown: u64,
     timestamps_requested: u64,
     timestamps_written: u64,
     missing: BTreeMap<MissingCause, u64>,
-    /// Stages that lack the values of counters.
+    /// For each cause, so many stages lack the values of counters.
     gaps: BTreeMap<Gap, u64>,
-    /// The worst since the accounts were last written.
+    /// This is the worst error since the accounts were last written.
     clock_error: Option<u64>,
 }
 
@@ -47,9 +49,9 @@ impl Accounts {
         }
     }
 
-    /// For work that was lost unseen, of which only the command buffers are known.
+    /// Counts the gaps of work that was lost unseen, of which only the command buffers are known.
     pub fn count_gaps_of(&mut self, tally: &Tally) {
-        for (cause, stages) in tally.missing.iter().filter(|it| it.0.is_loss()) {
+        for (cause, stages) in tally.missing.iter().filter(|(cause, _)| cause.is_loss()) {
             self.count_gap(Gap::Untimed(*cause), stages.shown_at(Level::Submit));
         }
     }
@@ -71,48 +73,35 @@ impl Accounts {
     ) {
         let now = host::boot_time();
         // A process ends with its stages, whatever becomes of its other data sources.
-        let category = (is_final && source == Source::Stages).then_some(trace_names::FINAL);
-        let mut counter = |name: &str, unit: Unit, value: u64| {
-            packets.counter((name, unit), now, value, category);
+        let category = (is_final && source == Source::Stages).then_some(FINAL);
+        let mut write = |subject, cause: &str, value| {
+            packets.account(&Account::of(subject, cause), now, value, category);
         };
         if self.events_lost > 0 {
-            let name = format!("{} from {}", trace_names::EVENTS_LOST, source.names()[0]);
-            counter(&name, Unit::UnitCount, self.events_lost);
+            write(Subject::EventsLost, source.names()[0], self.events_lost);
         }
         if self.vsyncs_unknown > 0 {
-            counter(
-                trace_names::VSYNCS_UNKNOWN,
-                Unit::UnitCount,
-                self.vsyncs_unknown,
-            );
+            write(Subject::VsyncsUnknown, "", self.vsyncs_unknown);
         }
         for (gap, &stages) in &self.gaps {
-            let name = [trace_names::NO_COUNTERS, gap.describe()].concat();
-            counter(&name, Unit::UnitCount, stages);
+            write(Subject::StagesWithoutCounters, gap.describe(), stages);
         }
         if source != Source::Stages {
             return;
         }
-        for (name, total) in [
-            (trace_names::STAGES_WRITTEN, self.stages_written),
-            (trace_names::TIMESTAMPS_REQUESTED, self.timestamps_requested),
-            (trace_names::TIMESTAMPS_WRITTEN, self.timestamps_written),
-        ] {
-            counter(name, Unit::UnitCount, total);
-        }
+        write(Subject::StagesWritten, "", self.stages_written);
+        write(Subject::TimestampsRequested, "", self.timestamps_requested);
+        write(Subject::TimestampsWritten, "", self.timestamps_written);
         for (cause, &stages) in &self.missing {
-            let prefix = match cause.is_loss() {
-                true => trace_names::LOST,
-                false => trace_names::UNTIMED,
+            let subject = if cause.is_loss() {
+                Subject::StagesLost
+            } else {
+                Subject::StagesUntimed
             };
-            counter(
-                &format!("{prefix}{}", cause.describe()),
-                Unit::UnitCount,
-                stages,
-            );
+            write(subject, cause.describe(), stages);
         }
         if let Some(error) = self.clock_error.take() {
-            counter(trace_names::CLOCK_ERROR, Unit::UnitTimeNs, error);
+            write(Subject::ClockError, "", error);
         }
     }
 }

@@ -10,24 +10,25 @@ use stagelight_format::counters::request::Collection;
 use stagelight_format::limits;
 use stagelight_format::timeline::{Detail, MissingCause, Stage, StageBatch};
 
-/// By the number of the queue.
+/// Holds the recent work of each queue, by the queue's number.
 #[derive(Default)]
 pub struct LabelSums(FxHashMap<u64, Recent>);
 
-/// A queue's work since its last frame began. A label is written only once it has ended.
+/// Holds a queue's work since its last frame began. A label is written only once it has ended.
 struct Recent {
     collection: Arc<Collection>,
     parts: VecDeque<(Range<u64>, Vec<Amount>)>,
     /// No work after this time is missing, and why earlier work may be.
     whole_since: (u64, Gap),
     frames: u64,
-    /// That of the queue's last call, and whether one was lost since the last part.
+    /// The queue's last call had this serial number.
     serial: Option<u64>,
+    /// A call has been lost since the last part.
     lacks_call: bool,
 }
 
 impl LabelSums {
-    /// To be called for each call that has a batch.
+    /// Every call that has a batch must pass through here.
     pub fn add(&mut self, queue: u64, serial: u64, readings: Option<&Readings>) {
         if let Some(recent) = self.0.get_mut(&queue) {
             let last = recent.serial.replace(serial);
@@ -37,7 +38,7 @@ impl LabelSums {
             return;
         };
         let parts = readings.parts.as_deref().unwrap_or(readings);
-        let mut starts = parts.stages.iter().filter_map(|it| it.time.clone());
+        let mut starts = parts.stages.iter().filter_map(|stage| stage.time.clone());
         let first = starts.next().map_or(0, |time| time.start);
         let fresh = || Recent {
             collection: readings.collection.clone(),
@@ -58,11 +59,11 @@ impl LabelSums {
         if first > 0 && std::mem::take(&mut recent.lacks_call) {
             recent.whole_since = (first, Gap::LostWork);
         }
-        for (place, part) in parts.stages.iter().enumerate() {
+        for (index, part) in parts.stages.iter().enumerate() {
             // One with no time has a gap, which then falls to the frame that came just after.
             let latest = recent.parts.back().map_or(first, |(time, _)| time.end);
             let time = part.time.clone().unwrap_or(latest..latest + 1);
-            recent.parts.push_back((time, parts.amounts(place).into()));
+            recent.parts.push_back((time, parts.amounts(index).into()));
         }
         let most = limits::COUNTER_VALUES_PER_LABEL / readings.collection.counters.len().max(1);
         let surplus = recent.parts.len().saturating_sub(most);
@@ -78,12 +79,22 @@ impl LabelSums {
         };
         let mut readings = Readings::new(recent.collection.clone());
         for frame in &frames.stages {
-            if (recent.collection.request.sampling).takes_next(&mut recent.frames) {
+            if recent
+                .collection
+                .request
+                .sampling
+                .takes_next(&mut recent.frames)
+            {
                 let (amounts, gap) = recent.sum(frame);
                 readings.push_frame(frame.id, frame.start..frame.end, amounts, gap);
             }
         }
-        let earliest = frames.stages.iter().map(|it| it.start).min().unwrap_or(0);
+        let earliest = frames
+            .stages
+            .iter()
+            .map(|frame| frame.start)
+            .min()
+            .unwrap_or(0);
         let over = recent
             .parts
             .partition_point(|(time, _)| time.end <= earliest);
@@ -103,11 +114,13 @@ impl Recent {
         if frame.detail == Detail::Unfinished {
             gap = Some(Gap::Untimed(MissingCause::Unfinished));
         }
-        let first = self.parts.partition_point(|it| it.0.end <= frame.start);
+        let first = self
+            .parts
+            .partition_point(|(time, _)| time.end <= frame.start);
         for (time, more) in self
             .parts
             .range(first..)
-            .take_while(|it| it.0.start < frame.end)
+            .take_while(|(time, _)| time.start < frame.end)
         {
             if time.start < frame.start || time.end > frame.end {
                 gap.get_or_insert(Gap::DividedByLabel);

@@ -1,4 +1,4 @@
-//! Values as `GpuCounterEvent`s: a track for each counter on each queue.
+//! Writes values as `GpuCounterEvent`s, on a track for each counter on each queue.
 //!
 //! A sample holds for the time that *ends* with it, so a stage takes a 0 at its start and its value
 //! at its end. Older readers know counters only by ids that are global, and that may be declared
@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use stagelight_format::counters::readings::{Amount, Number};
 use stagelight_format::counters::request::Collection;
 use stagelight_format::encode::counter_descriptor::describe;
-use stagelight_format::encode::fields::{CounterEvent, CounterSample, GpuPacket};
 use stagelight_format::encode::identity::reserve_counter_ids;
 use stagelight_format::encode::sequence::PacketSink;
 use stagelight_format::encode::stages::track_name;
@@ -20,6 +19,8 @@ use stagelight_format::encode::tracks::TrackPackets;
 use stagelight_format::encode::wire::Encoder;
 use stagelight_format::limits;
 use stagelight_format::timeline::{Lane, QueueInfo};
+use stagelight_format::trace_names;
+use stagelight_protos::fields::{GpuCounter, GpuCounterEvent, TracePacket};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A fresh start repeats a declaration only after one of these, since it may be long.
@@ -29,17 +30,17 @@ const TIME_PER_DECLARATION: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct CounterTracks(FxHashMap<u64, Declaration>);
 
-/// The ids of one queue's counters.
+/// Holds the ids of one queue's counters.
 struct Declaration {
     first_id: u32,
     made: Instant,
     stages: u32,
-    /// The time of each counter's latest sample.
+    /// This holds the time of each counter's latest sample.
     sampled: Vec<Option<u64>>,
     latest: u64,
 }
 
-/// A stage's values, and where they go.
+/// Holds a stage's values, and where they go.
 pub struct Sample<'a> {
     pub queue: &'a QueueInfo,
     pub lane: Lane,
@@ -55,35 +56,41 @@ impl CounterTracks {
         } = *sample;
         let track = [queue.number, sample.lane as u64].map(u64::to_ne_bytes);
         let key = xxh3_64_with_seed(track.as_flattened(), collection.layout);
-        let is_fresh = packets.item.is_first_use(key);
+        let is_fresh = packets.group.is_first_use(key);
         let known = self.0.remove(&key);
         // Rounding must not put a sample before its declaration, or before the last one.
         let start = known
             .as_ref()
-            .map_or(0, |it| it.latest)
+            .map_or(0, |known| known.latest)
             .max(sample.time.start);
         let end = sample.time.end.max(start);
-        let is_due = |it: &Declaration| {
-            it.stages >= STAGES_PER_DECLARATION || it.made.elapsed() >= TIME_PER_DECLARATION
+        let is_due = |known: &Declaration| {
+            known.stages >= STAGES_PER_DECLARATION || known.made.elapsed() >= TIME_PER_DECLARATION
         };
-        let known = known.filter(|it| !(is_fresh && is_due(it)));
+        let known = known.filter(|known| !(is_fresh && is_due(known)));
         let mut declaration = known.unwrap_or_else(|| declare(packets, sample, start));
 
-        let id = |place: usize| declaration.first_id.wrapping_add(place as u32);
-        let numbers = sample.amounts.iter().map(|it| it.number()).enumerate();
-        let values = numbers.filter_map(|(place, number)| Some((place, number?)));
-        let idle = (values.clone()).filter(|&(place, _)| declaration.sampled[place] != Some(start));
-        let zeros = idle.map(|(place, _)| (id(place), Number::Unsigned(0)));
+        let id = |index: usize| declaration.first_id.wrapping_add(index as u32);
+        let numbers = sample
+            .amounts
+            .iter()
+            .map(|amount| amount.number())
+            .enumerate();
+        let values = numbers.filter_map(|(index, number)| Some((index, number?)));
+        let idle = values
+            .clone()
+            .filter(|&(index, _)| declaration.sampled[index] != Some(start));
+        let zeros = idle.map(|(index, _)| (id(index), Number::Unsigned(0)));
         write_values(packets, queue, start, zeros);
-        let numbered = values.clone().map(|(place, number)| (id(place), number));
+        let numbered = values.clone().map(|(index, number)| (id(index), number));
         write_values(packets, queue, end, numbered);
 
-        values.for_each(|(place, _)| declaration.sampled[place] = Some(end));
+        values.for_each(|(index, _)| declaration.sampled[index] = Some(end));
         (declaration.stages, declaration.latest) = (declaration.stages.saturating_add(1), end);
         if self.0.len() >= limits::COUNTED_QUEUES {
             self.0.clear();
         }
-        if packets.item.is_whole() {
+        if packets.group.is_whole() {
             self.0.insert(key, declaration);
         }
     }
@@ -94,12 +101,12 @@ fn declare(packets: &mut TrackPackets<impl PacketSink>, sample: &Sample, time: u
     let first_id = reserve_counter_ids(packets.process, counters.len() as u32);
     // Older readers tell tracks apart by their names alone.
     let track = track_name(sample.queue, sample.lane, packets.process);
-    let entries = (0..).zip(counters).map(|(place, counter)| {
-        let name = format!("{} · {track}", counter.name);
-        (first_id.wrapping_add(place), name, counter)
+    let entries = (0..).zip(counters).map(|(index, counter)| {
+        let name = trace_names::counter_track(&counter.name, &track);
+        (first_id.wrapping_add(index), name, counter)
     });
     write_event(packets, sample.queue, time, |event| {
-        event.message(CounterEvent::CounterDescriptor, |list| {
+        event.message(GpuCounterEvent::CounterDescriptor, |list| {
             describe(list, entries)
         });
     });
@@ -124,14 +131,14 @@ fn write_values(
     }
     write_event(packets, queue, time, |event| {
         for (id, number) in values {
-            event.message(CounterEvent::Counters, |sample| {
-                sample.uint(CounterSample::CounterId, id);
+            event.message(GpuCounterEvent::Counters, |sample| {
+                sample.uint(GpuCounter::CounterId, id);
                 match number {
-                    Number::Signed(it) => sample.uint(CounterSample::IntValue, it as u64),
-                    Number::Unsigned(it) if i64::try_from(it).is_ok() => {
-                        sample.uint(CounterSample::IntValue, it);
+                    Number::Signed(value) => sample.uint(GpuCounter::IntValue, value as u64),
+                    Number::Unsigned(value) if i64::try_from(value).is_ok() => {
+                        sample.uint(GpuCounter::IntValue, value);
                     }
-                    _ => sample.fixed(CounterSample::DoubleValue, number.as_f64().to_bits()),
+                    _ => sample.fixed(GpuCounter::DoubleValue, number.as_f64().to_bits()),
                 }
             });
         }
@@ -144,9 +151,9 @@ fn write_event(
     time: u64,
     fill: impl FnOnce(&mut Encoder),
 ) {
-    packets.item.write(time, |packet, _| {
-        packet.message(GpuPacket::GpuCounterEvent, |event| {
-            event.int(CounterEvent::GpuId, queue.gpu_id);
+    packets.group.write(time, |packet, _| {
+        packet.message(TracePacket::GpuCounterEvent, |event| {
+            event.int(GpuCounterEvent::GpuId, queue.gpu_id);
             fill(event);
         });
     });

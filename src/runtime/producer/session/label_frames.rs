@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 use stagelight_format::timeline::{Kind, Lane, Note, Stage, StageBatch, reserve_stage_ids};
 
-/// One session's count of such frames on each device.
+/// Holds one session's count of such frames on each device.
 #[derive(Default)]
 pub struct LabelFrames(FxHashMap<u64, u64>);
 
 impl LabelFrames {
-    /// The frames among a batch's labels. `pattern` is a name, or the start of one and a `*`.
+    /// Returns the frames among a batch's labels. `pattern` is a name, or the start of one and a `*`.
     pub fn find(&mut self, pattern: &str, labels: &StageBatch) -> Option<StageBatch> {
         if pattern.is_empty() {
             return None;

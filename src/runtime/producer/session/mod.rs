@@ -34,11 +34,11 @@ pub struct Session {
     pub source: Source,
     pub topics: Topics,
     pub settings: Settings,
-    /// The submissions that it sees.
+    /// The session sees the submissions of these epochs.
     pub epochs: Range<Epoch>,
     pub state: State,
     pub accounts: Accounts,
-    /// As they were when last written.
+    /// These are the accounts as they were last written.
     accounts_in_trace: Option<Accounts>,
     sequence: Sequence,
     label_frames: LabelFrames,
@@ -54,7 +54,7 @@ pub struct Session {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Running,
-    /// Waiting, until this deadline, for the GPU to finish the session's work.
+    /// The session waits until this deadline for the GPU to finish the session's work.
     Stopping(Instant),
     Closing,
 }
@@ -140,15 +140,15 @@ impl Session {
     /// Tells of the counters of another session, even an ended one, if they have slowed the batch.
     pub fn note_disturbance(&mut self, process: &Identity, batch: &StageBatch) {
         let is_ours = |counters: &CounterSession| counters.readings(batch).is_some();
-        let collection = batch.readings.as_ref().map(|it| &it.collection);
-        let is_told = collection.is_some_and(|it| it.disturbs_timing());
+        let collection = batch.readings.as_ref().map(|readings| &readings.collection);
+        let is_told = collection.is_some_and(|collection| collection.disturbs_timing());
         if (is_told || batch.disturbed) && !(is_told && self.counters.as_ref().is_some_and(is_ours))
         {
-            self.write_item(process, announce_disturbance);
+            self.write_group(process, announce_disturbance);
         }
     }
 
-    /// The frames among a batch's labels.
+    /// Returns the frames among a batch's labels.
     pub fn label_frames(&mut self, batch: &StageBatch) -> Option<StageBatch> {
         let label = &self.settings.frame_label;
         let mut frames = self.label_frames.find(label, batch);
@@ -170,7 +170,10 @@ impl Session {
             batch,
             process,
             settings: &self.settings,
-            readings: self.counters.as_ref().and_then(|it| it.readings(batch)),
+            readings: self
+                .counters
+                .as_ref()
+                .and_then(|counters| counters.readings(batch)),
         };
         let (sequence, accounts) = (&mut self.sequence, &mut self.accounts);
         self.sink.trace(|tracer| {
@@ -215,11 +218,13 @@ impl Session {
         }
         self.counters = Some(CounterSession::new(request));
         if self.source == Source::Counters {
-            self.write_counters(process, |counters, packets, _| counters.greet(packets));
+            self.write_counters(process, |counters, packets, _| {
+                counters.log_complaints(packets)
+            });
         }
     }
 
-    /// Writes one item about counters.
+    /// Writes one group of packets about counters.
     pub fn write_counters(
         &mut self,
         process: &Identity,
@@ -228,18 +233,20 @@ impl Session {
         let Some(counters) = &mut self.counters else {
             return;
         };
-        let write = |it: &mut TrackPackets<Tracer>| write(counters, it, &mut self.accounts);
-        let whole = write_item(&mut self.sink, &mut self.sequence, process, write);
+        let write =
+            |packets: &mut TrackPackets<Tracer>| write(counters, packets, &mut self.accounts);
+        let whole = write_group(&mut self.sink, &mut self.sequence, process, write);
         self.accounts.events_lost += u64::from(!whole);
     }
 
     pub fn write_event(&mut self, process: &Identity, event: &Event) {
         let whole = match event {
             // Perfetto's sums must lose nothing that they were not given.
-            Event::Memory(change) if !self.has_seen_start_of(change) => {
-                self.write_item(process, |it| it.memory_totals(&change.totals, change.time))
-            }
-            _ => self.write_item(process, |it| it.event(event)),
+            Event::Memory(change) if !self.has_seen_start_of(change) => self
+                .write_group(process, |packets| {
+                    packets.memory_totals(&change.totals, change.time)
+                }),
+            _ => self.write_group(process, |packets| packets.event(event)),
         };
         self.accounts.events_lost += u64::from(!whole);
     }
@@ -261,20 +268,20 @@ impl Session {
             };
             self.write_event(process, &Event::Memory(change));
         }
-        // With their descriptors, so that the last copy to survive in a ring buffer tells all.
+        // The totals come with their descriptors, so that the last copy to survive in a ring buffer tells all.
         self.start_afresh();
-        self.write_item(process, |it| {
-            it.memory_totals(&statement.totals, statement.time);
+        self.write_group(process, |packets| {
+            packets.memory_totals(&statement.totals, statement.time);
         });
     }
 
     /// Returns false if it was dropped.
-    fn write_item(
+    fn write_group(
         &mut self,
         process: &Identity,
         write: impl FnOnce(&mut TrackPackets<Tracer>),
     ) -> bool {
-        write_item(&mut self.sink, &mut self.sequence, process, write)
+        write_group(&mut self.sink, &mut self.sequence, process, write)
     }
 
     /// Writes the accounts if they have changed, or for the last time.
@@ -284,7 +291,8 @@ impl Session {
                 self.start_afresh();
             }
             let (mut accounts, source) = (std::mem::take(&mut self.accounts), self.source);
-            let kept = self.write_item(process, |it| accounts.write(it, source, is_final));
+            let kept =
+                self.write_group(process, |packets| accounts.write(packets, source, is_final));
             self.accounts_in_trace = kept.then(|| accounts.clone());
             self.accounts = accounts;
         }
@@ -293,17 +301,18 @@ impl Session {
     /// Hands what has been written to the service. Returns whether there was anything.
     pub fn commit(&mut self) -> bool {
         let any = std::mem::take(&mut self.sequence.uncommitted_bytes) > 0;
-        match any {
-            true => _ = self.sink.trace(|tracer| tracer.commit()),
+        if any {
+            self.sink.trace(|tracer| tracer.commit());
+        } else {
             // Once others have filled a ring buffer anew, the service takes a quiet sequence to have
             // lost packets, though it has saved them all. Readers then skip to its next fresh start.
-            false => self.start_afresh(),
+            self.start_afresh();
         }
         any
     }
 }
 
-fn write_item(
+fn write_group(
     sink: &mut Sink,
     sequence: &mut Sequence,
     process: &Identity,
@@ -313,10 +322,10 @@ fn write_item(
         if tracer.take_clear_request() {
             sequence.start_afresh();
         }
-        let item = sequence.item(tracer);
-        let mut packets = TrackPackets { item, process };
+        let group = sequence.group(tracer);
+        let mut packets = TrackPackets { group, process };
         write(&mut packets);
-        packets.item.is_whole()
+        packets.group.is_whole()
     });
     whole == Some(true)
 }

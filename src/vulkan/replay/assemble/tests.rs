@@ -66,6 +66,7 @@ impl Queue {
             handle: 1,
             gpu_id: 0,
             name: String::new(),
+            gpu_name: String::new(),
             device_name: String::new(),
         };
         Self(Assembler::new(Arc::new(info)), LabelDepth::default())

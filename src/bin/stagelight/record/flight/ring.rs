@@ -1,4 +1,4 @@
-//! The latest packets of a recording, in pieces that each make sense alone.
+//! Keeps the latest packets of a recording, in pieces that each make sense alone.
 //!
 //! A sequence is cut only where the layer starts it afresh. What a dropped piece leaves to the
 //! later ones goes into its process's [`Past`].
@@ -8,9 +8,9 @@ use std::io::{self, Write};
 
 use prost::Message;
 use stagelight_analysis::Packets;
-use stagelight_format::trace_names::FRAME_KIND;
-use stagelight_protos::event_type::{COUNTER, SLICE_BEGIN, SLICE_END};
-use stagelight_protos::rewrite::Packet;
+use stagelight_protos::facts::StageKind;
+use stagelight_protos::perfetto::track_event::Type;
+use stagelight_protos::ring::TracePacket;
 use stagelight_protos::sequence_flags::STATE_CLEARED;
 
 use super::past::Past;
@@ -18,71 +18,87 @@ use super::snapshot::Snapshot;
 use crate::record::merge::process_of;
 use crate::record::wire::{self, SERVICE_SEQUENCE};
 
-/// The layer starts afresh long before. This bounds a sequence that never does.
+/// This bounds a sequence that never starts afresh. The layer's do so long before.
 const LONGEST_PIECE: usize = 1 << 20;
+
+/// Orders packets by their arrival.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Arrival {
+    time: u64,
+    /// The packets of one delivery have the same time, and differ in this number.
+    serial: u64,
+}
 
 #[derive(Default)]
 pub struct Piece {
-    /// Framed as in a trace file.
+    /// The packets are framed as in a trace file.
     pub packets: Vec<u8>,
     pub process: u32,
-    /// Without frames, as the layer counts them.
+    /// Frames do not count here, just as in the layer's own totals.
     pub stages: u64,
-    /// The time of its first value on a counter track.
+    /// This is the time of the piece's first value on a counter track.
     pub first_value: Option<u64>,
-    /// When its last packet arrived, and a number that orders those of one delivery.
-    age: (u64, u64),
+    last_arrival: Arrival,
 }
 
-/// The piece that a sequence is still adding to.
+/// Holds the piece that a sequence is still adding to.
 #[derive(Default)]
-struct Growing {
+struct OpenPiece {
     piece: Piece,
-    /// The interned stages that are frames.
-    frames: Vec<u64>,
-    /// A slice's end without its beginning would be an error.
+    /// These interned stages are frames.
+    frame_iids: Vec<u64>,
+    /// No cut is made within a slice, because an end without its beginning would be an error.
     open_slices: u32,
-    /// The piece's length and age as of its last packet that uses state. What follows, such as a
-    /// submit call, belongs with the stages that come next.
-    stateful: (usize, (u64, u64)),
+    /// The piece had this length after its last packet that uses interned state. What follows, such
+    /// as a submit call, belongs with the stages that come next.
+    stateful_length: usize,
+    stateful_arrival: Arrival,
 }
 
-/// Times are nanoseconds on the trace's clock.
+/// All times are nanoseconds on the trace's clock.
 pub struct Ring {
     span: u64,
-    most_bytes: usize,
+    max_bytes: usize,
     bytes: usize,
     packets_seen: u64,
-    closed: BTreeMap<(u64, u64), Piece>,
-    growing: BTreeMap<u32, Growing>,
+    closed: BTreeMap<Arrival, Piece>,
+    /// Each sequence has one open piece.
+    open: BTreeMap<u32, OpenPiece>,
+    /// Each process has one past.
     pasts: BTreeMap<u32, Past>,
     running: BTreeSet<u32>,
-    /// The service's latest packet of each kind, in the order in which the kinds came.
-    service: Vec<(Option<u32>, Vec<u8>)>,
+    /// These are the service's latest packets of each kind, in the order in which the kinds came.
+    service: Vec<ServicePacket>,
     last_arrival: u64,
     last_stage: Option<u64>,
     /// What arrived up to this time may have been dropped for want of room.
     crowded_out: Option<u64>,
-    /// The longest since it was last reset.
+    /// This is the longest frame since the owner last reset it.
     pub longest_frame: u64,
 }
 
-/// What a saved trace holds.
+struct ServicePacket {
+    /// The packet's contents are in the field with this number.
+    kind: Option<u32>,
+    bytes: Vec<u8>,
+}
+
+/// Says what a saved trace holds.
 pub struct Contents {
     pub stages: u64,
-    /// The time that it covers, if the limit on bytes has made that less than was asked for.
+    /// The trace covers only this time, if the limit on bytes has made that less than the span.
     pub shortened_to: Option<u64>,
 }
 
 impl Ring {
-    pub fn new(span: u64, most_bytes: usize) -> Self {
+    pub fn new(span: u64, max_bytes: usize) -> Self {
         Self {
             span,
-            most_bytes,
+            max_bytes,
             bytes: 0,
             packets_seen: 0,
             closed: BTreeMap::new(),
-            growing: BTreeMap::new(),
+            open: BTreeMap::new(),
             pasts: BTreeMap::new(),
             running: BTreeSet::new(),
             service: Vec::new(),
@@ -101,160 +117,187 @@ impl Ring {
         self.running.insert(process);
         let mut packets = Packets::new(delivered);
         while let Some(bytes) = packets.next_packet()? {
-            let packet = Packet::decode(bytes)?;
+            let packet = TracePacket::decode(bytes)?;
             self.packets_seen += 1;
-            match packet.sequence() {
-                SERVICE_SEQUENCE => self.add_from_service(bytes),
-                _ => self.add_packet(&packet, bytes, now),
+            if packet.trusted_packet_sequence_id() == SERVICE_SEQUENCE {
+                self.add_from_service(bytes);
+            } else {
+                self.add_from_layer(&packet, bytes, now);
             }
         }
-        while self.bytes > self.most_bytes
+        while self.bytes > self.max_bytes
             && let Some(arrival) = self.drop_oldest()?
         {
-            self.crowded_out = Some(arrival);
+            self.crowded_out = Some(arrival.time);
         }
         Ok(())
     }
 
     fn add_from_service(&mut self, bytes: &[u8]) {
-        let kind = wire::first_nested(bytes);
-        match self.service.iter_mut().find(|it| it.0 == kind) {
-            Some((_, latest)) => *latest = bytes.to_vec(),
-            None => self.service.push((kind, bytes.to_vec())),
+        let (kind, bytes) = (wire::first_nested(bytes), bytes.to_vec());
+        match self.service.iter_mut().find(|known| known.kind == kind) {
+            Some(known) => known.bytes = bytes,
+            None => self.service.push(ServicePacket { kind, bytes }),
         }
     }
 
-    fn add_packet(&mut self, packet: &Packet, bytes: &[u8], now: u64) {
-        let (sequence, fresh) = (packet.sequence(), packet.flags() & STATE_CLEARED != 0);
-        let mut moved = Vec::new();
-        if let Some(growing) = self.growing.get_mut(&sequence) {
-            let piece = &mut growing.piece;
-            if fresh && growing.open_slices == 0 && growing.stateful.0 > 0 {
-                moved = piece.packets.split_off(growing.stateful.0);
-                piece.age = growing.stateful.1;
-                self.close(sequence);
-            } else if piece.packets.len() > LONGEST_PIECE {
-                self.close(sequence);
-            }
+    fn add_from_layer(&mut self, packet: &TracePacket, bytes: &[u8], now: u64) {
+        let sequence = packet.trusted_packet_sequence_id();
+        let starts_afresh = packet.sequence_flags() & STATE_CLEARED != 0;
+        let mut carried_over = self.cut_if_due(sequence, starts_afresh);
+        let open = self.open.entry(sequence).or_default();
+        if starts_afresh {
+            open.frame_iids.clear();
         }
-        let growing = self.growing.entry(sequence).or_default();
-        if fresh {
-            growing.frames.clear();
-        }
-        let interned = packet.interned.iter().flat_map(|it| &it.specifications);
-        let frames = interned.filter(|it| it.description() == FRAME_KIND);
-        growing.frames.extend(frames.map(|it| it.iid()));
+        let interned = packet.interned_data.iter();
+        let frames = interned
+            .flat_map(|data| &data.gpu_specifications)
+            .filter(|stage| stage.stagelight_kind() == StageKind::Frame);
+        open.frame_iids.extend(frames.map(|frame| frame.iid()));
 
-        let piece = &mut growing.piece;
-        piece.packets.append(&mut moved);
-        if let Some(stage) = &packet.stage {
+        let piece = &mut open.piece;
+        piece.packets.append(&mut carried_over);
+        if let Some(stage) = &packet.gpu_render_stage_event {
             self.last_stage = Some(now);
-            match growing.frames.contains(&stage.stage_iid()) {
-                true => self.longest_frame = self.longest_frame.max(stage.duration()),
-                false => piece.stages += 1,
+            if open.frame_iids.contains(&stage.stage_iid()) {
+                self.longest_frame = self.longest_frame.max(stage.duration());
+            } else {
+                piece.stages += 1;
             }
         }
-        match packet.track_event.as_ref().map(|it| it.r#type()) {
-            Some(SLICE_BEGIN) => growing.open_slices += 1,
-            Some(SLICE_END) => growing.open_slices = growing.open_slices.saturating_sub(1),
-            Some(COUNTER) => _ = piece.first_value.get_or_insert(packet.timestamp()),
+        match packet.track_event.as_ref().map(|event| event.r#type()) {
+            Some(Type::SliceBegin) => open.open_slices += 1,
+            Some(Type::SliceEnd) => open.open_slices = open.open_slices.saturating_sub(1),
+            Some(Type::Counter) => _ = piece.first_value.get_or_insert(packet.timestamp()),
             _ => {}
         }
-        let before = piece.packets.len();
-        wire::frame(&[bytes], &mut piece.packets);
-        self.bytes += piece.packets.len() - before;
-        (piece.process, piece.age) = (process_of(sequence), (now, self.packets_seen));
-        if packet.flags.is_some() {
-            growing.stateful = (piece.packets.len(), piece.age);
+        let length_before = piece.packets.len();
+        wire::append_packet(&[bytes], &mut piece.packets);
+        self.bytes += piece.packets.len() - length_before;
+        piece.process = process_of(sequence);
+        piece.last_arrival = Arrival {
+            time: now,
+            serial: self.packets_seen,
+        };
+        if packet.sequence_flags.is_some() {
+            open.stateful_length = piece.packets.len();
+            open.stateful_arrival = piece.last_arrival;
         }
         self.last_arrival = now;
     }
 
+    /// Closes the sequence's piece if it can or must end here. Returns the packets at its end that
+    /// belong to the next piece.
+    fn cut_if_due(&mut self, sequence: u32, starts_afresh: bool) -> Vec<u8> {
+        let mut carried_over = Vec::new();
+        if let Some(open) = self.open.get_mut(&sequence) {
+            if starts_afresh && open.open_slices == 0 && open.stateful_length > 0 {
+                carried_over = open.piece.packets.split_off(open.stateful_length);
+                open.piece.last_arrival = open.stateful_arrival;
+                self.close(sequence);
+            } else if open.piece.packets.len() > LONGEST_PIECE {
+                self.close(sequence);
+            }
+        }
+        carried_over
+    }
+
     fn close(&mut self, sequence: u32) {
-        if let Some(Growing { mut piece, .. }) = self.growing.remove(&sequence) {
+        if let Some(OpenPiece { mut piece, .. }) = self.open.remove(&sequence) {
             piece.packets.shrink_to_fit();
             self.pasts.entry(piece.process).or_default().pieces_left += 1;
-            self.closed.insert(piece.age, piece);
+            self.closed.insert(piece.last_arrival, piece);
         }
     }
 
     pub fn note_gone(&mut self, process: u32) {
         self.running.remove(&process);
-        let sequences = self.growing.keys().filter(|&&it| process_of(it) == process);
-        for sequence in Vec::from_iter(sequences.copied()) {
-            self.close(sequence);
+        for sequence in Vec::from_iter(self.open.keys().copied()) {
+            if process_of(sequence) == process {
+                self.close(sequence);
+            }
         }
     }
 
     /// The span counts back from the last GPU work, so that a hang does not empty the ring.
-    fn end(&self) -> u64 {
+    fn span_end(&self) -> u64 {
         self.last_stage.unwrap_or(self.last_arrival)
     }
 
-    fn horizon(&self) -> u64 {
-        self.end().saturating_sub(self.span)
+    fn span_start(&self) -> u64 {
+        self.span_end().saturating_sub(self.span)
+    }
+
+    fn oldest_closed(&self) -> Option<u64> {
+        self.closed.keys().next().map(|arrival| arrival.time)
     }
 
     pub fn drop_expired(&mut self) -> io::Result<()> {
-        while (self.closed.keys().next()).is_some_and(|age| age.0 < self.horizon()) {
+        while self
+            .oldest_closed()
+            .is_some_and(|time| time < self.span_start())
+        {
             self.drop_oldest()?;
         }
         Ok(())
     }
 
     /// Returns when the dropped piece arrived.
-    fn drop_oldest(&mut self) -> io::Result<Option<u64>> {
-        let Some((age, piece)) = self.closed.pop_first() else {
+    fn drop_oldest(&mut self) -> io::Result<Option<Arrival>> {
+        let Some((arrival, piece)) = self.closed.pop_first() else {
             return Ok(None);
         };
         self.bytes -= piece.packets.len();
         let past = self.pasts.entry(piece.process).or_default();
         past.pieces_left -= 1;
-        match past.pieces_left > 0 || self.running.contains(&piece.process) {
-            true => past.absorb(&piece)?,
-            false => _ = self.pasts.remove(&piece.process),
+        if past.pieces_left > 0 || self.running.contains(&piece.process) {
+            past.absorb(&piece)?;
+        } else {
+            self.pasts.remove(&piece.process);
         }
-        Ok(Some(age.0))
+        Ok(Some(arrival))
     }
 
     /// Writes a trace. With a `trigger` and its time, the recording goes on, so the processes
     /// that still run have not ended abruptly.
     pub fn save(&self, file: impl Write, trigger: Option<(&str, u64)>) -> io::Result<Contents> {
-        let crowded_out = self.crowded_out.filter(|&it| it >= self.horizon());
-        let oldest_closed = self.closed.keys().next().map_or(u64::MAX, |age| age.0);
-        let start = crowded_out.unwrap_or(self.horizon()).min(oldest_closed);
+        let crowded_out = self.crowded_out.filter(|&time| time >= self.span_start());
+        let start = crowded_out.unwrap_or(self.span_start());
+        let start = start.min(self.oldest_closed().unwrap_or(u64::MAX));
 
         // A sequence that has been silent for long still has its last piece.
         let mut pasts = self.pasts.clone();
         let mut pieces: Vec<_> = self.closed.values().collect();
-        for Growing { piece, .. } in self.growing.values() {
+        for OpenPiece { piece, .. } in self.open.values() {
             let past = pasts.entry(piece.process).or_default();
-            match piece.age.0 < start {
-                true => past.absorb(piece)?,
-                false => pieces.push(piece),
+            if piece.last_arrival.time < start {
+                past.absorb(piece)?;
+            } else {
+                pieces.push(piece);
             }
         }
-        pieces.sort_by_key(|it| it.age);
+        pieces.sort_by_key(|piece| piece.last_arrival);
 
-        let mut snapshot = Snapshot::new(file, self.service.iter().map(|it| &it.1[..]))?;
-        let first_values = pieces.iter().filter_map(|it| it.first_value);
+        let service_packets = self.service.iter().map(|packet| &packet.bytes[..]);
+        let mut snapshot = Snapshot::new(file, service_packets)?;
+        let first_values = pieces.iter().filter_map(|piece| piece.first_value);
         let start = first_values.fold(start, u64::min);
         for (process, past) in pasts {
-            snapshot.resume(process, past, start)?;
+            snapshot.restate_past(process, past, start)?;
         }
         for piece in &pieces {
             snapshot.add(piece)?;
         }
         if let Some((name, time)) = trigger {
-            snapshot.mark(name, time)?;
+            snapshot.mark_trigger(name, time)?;
             for &process in &self.running {
-                snapshot.settle(process, self.last_arrival)?;
+                snapshot.close_accounts(process, self.last_arrival)?;
             }
         }
         snapshot.finish()?;
         Ok(Contents {
-            stages: pieces.iter().map(|it| it.stages).sum(),
-            shortened_to: crowded_out.map(|it| self.end().saturating_sub(it)),
+            stages: pieces.iter().map(|piece| piece.stages).sum(),
+            shortened_to: crowded_out.map(|time| self.span_end().saturating_sub(time)),
         })
     }
 }

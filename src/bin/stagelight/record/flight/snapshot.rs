@@ -8,19 +8,22 @@ use std::io::{self, Write};
 
 use prost::Message;
 use stagelight_analysis::Packets;
-use stagelight_format::trace_names::{ACCOUNT, CLOCK_ERROR, FINAL, STAGES_WRITTEN};
-use stagelight_protos::rewrite::{Packet, Trigger};
+use stagelight_format::trace_names::category;
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::fields::TracePacket as PacketField;
+use stagelight_protos::perfetto::{ExtensionDescriptor, TracePacket, TrackDescriptor, Trigger};
+use stagelight_protos::ring;
 
-use super::past::{Declared, Past};
+use super::past::Past;
 use super::ring::Piece;
 use crate::record::wire::{self, Writer};
 
-struct Total {
+struct RunningTotal {
     process: u32,
     counts_stages: bool,
-    /// Until it is written. A total that stays at zero gets no track.
-    descriptor: Option<Vec<u8>>,
-    /// What the dropped past had added.
+    /// The descriptor waits here for the first value, so a total that stays at zero gets no track.
+    unwritten_track: Option<TrackDescriptor>,
+    /// The dropped pieces had added this much.
     base: i64,
     latest: i64,
 }
@@ -33,9 +36,9 @@ struct Stages {
 
 pub struct Snapshot<W: Write> {
     writer: Writer<W>,
-    /// By the uuid of their tracks.
-    totals: BTreeMap<u64, Total>,
-    /// By process.
+    /// Each total is found by the uuid of its track.
+    totals: BTreeMap<u64, RunningTotal>,
+    /// The stages are counted for each process.
     stages: BTreeMap<u32, Stages>,
     extensions: BTreeSet<Vec<u8>>,
 }
@@ -56,79 +59,77 @@ impl<W: Write> Snapshot<W> {
     }
 
     /// States again, as of `start`, what the process's dropped packets said.
-    pub fn resume(&mut self, process: u32, past: Past, start: u64) -> io::Result<()> {
+    pub fn restate_past(&mut self, process: u32, past: Past, start: u64) -> io::Result<()> {
         self.stages.entry(process).or_default().dropped = past.stages;
-        for extensions in past.extensions {
-            if self.extensions.insert(extensions.clone()) {
-                self.writer.write(Packet {
-                    extensions: Some(extensions),
-                    ..Packet::default()
+        for schema in past.extensions {
+            if self.extensions.insert(schema.clone()) {
+                self.writer.write(TracePacket {
+                    extension_descriptor: Some(ExtensionDescriptor {
+                        extension_set: Some(schema),
+                    }),
+                    ..TracePacket::default()
                 })?;
             }
         }
-        for (time, event) in past.gpu_counters.into_values() {
-            self.writer.write(Packet {
+        for (time, declaration) in past.gpu_counters.into_values() {
+            self.writer.write(TracePacket {
                 timestamp: Some(time),
-                counter_event: Some(event),
-                ..Packet::default()
+                gpu_counter_event: Some(declaration),
+                ..TracePacket::default()
             })?;
         }
-        for (uuid, declared) in past.tracks {
-            let before = past.values.get(&uuid).map_or(0, |it| it.1);
-            if !self.takes_as_total(process, &declared, before) {
-                self.writer.declare(declared.descriptor)?;
+        for (uuid, track) in past.tracks {
+            if is_running_total(&track) {
+                let last_value = past.values.get(&uuid).map_or(0, |last| last.value);
+                self.add_total(process, track, last_value);
+            } else {
+                self.writer.describe_track(track)?;
             }
         }
-        for (uuid, (time, value)) in past.values {
+        for (uuid, last) in past.values {
             if !self.totals.contains_key(&uuid) {
+                let time = last.time.max(start);
                 self.writer
-                    .write_value(uuid, time.max(start), value, Vec::new())?;
+                    .write_counter_value(uuid, time, last.value, Vec::new())?;
             }
         }
         Ok(())
     }
 
-    fn takes_as_total(&mut self, process: u32, declared: &Declared, before: i64) -> bool {
-        let name = declared.track.name();
-        let is_total = name.starts_with(ACCOUNT) && name != CLOCK_ERROR;
-        if is_total {
-            let counts_stages = name == STAGES_WRITTEN;
-            let dropped = self.stages.entry(process).or_default().dropped;
-            let total = || Total {
-                process,
-                counts_stages,
-                descriptor: Some(declared.descriptor.clone()),
-                // Pieces are not cut where the totals are written.
-                base: if counts_stages {
-                    dropped as i64
-                } else {
-                    before
-                },
-                latest: 0,
-            };
-            let uuid = declared.track.uuid();
-            self.totals.entry(uuid).or_insert_with(total);
-        }
-        is_total
+    fn add_total(&mut self, process: u32, track: TrackDescriptor, last_dropped_value: i64) {
+        let counts_stages = subject_of(&track) == Some(Subject::StagesWritten);
+        // Pieces are not cut where the totals are written, so the stages are counted anew.
+        let base = if counts_stages {
+            self.stages.entry(process).or_default().dropped as i64
+        } else {
+            last_dropped_value
+        };
+        self.totals.entry(track.uuid()).or_insert(RunningTotal {
+            process,
+            counts_stages,
+            unwritten_track: Some(track),
+            base,
+            latest: 0,
+        });
     }
 
     pub fn add(&mut self, piece: &Piece) -> io::Result<()> {
         self.stages.entry(piece.process).or_default().kept += piece.stages;
         let mut packets = Packets::new(&piece.packets[..]);
         while let Some(bytes) = packets.next_packet()? {
-            let packet = Packet::decode(bytes)?;
+            let packet = ring::TracePacket::decode(bytes)?;
             let time = packet.timestamp();
-            // The rest of such a packet stays, because it may be what starts the sequence afresh.
-            let without = |field| wire::edit(bytes, field, |_| None);
-            if let Some(declared) = packet.track.map(Declared::decode).transpose()?
-                && self.takes_as_total(piece.process, &declared, 0)
-            {
-                self.writer.copy(&without(wire::TRACK)?)?;
+            // The rest of a changed packet stays, because it may start the sequence afresh.
+            if let Some(track) = packet.track_descriptor.filter(is_running_total) {
+                self.add_total(piece.process, track, 0);
+                self.writer
+                    .copy(&wire::without(bytes, PacketField::TrackDescriptor)?)?;
             } else if let Some(event) = packet.track_event
                 && let Some(total) = self.totals.get(&event.track_uuid())
             {
                 let value = event.counter_value().saturating_sub(total.base).max(0);
-                self.writer.copy(&without(wire::TRACK_EVENT)?)?;
+                self.writer
+                    .copy(&wire::without(bytes, PacketField::TrackEvent)?)?;
                 self.write_total(event.track_uuid(), time, value, event.categories)?;
             } else {
                 self.writer.copy(bytes)?;
@@ -138,27 +139,27 @@ impl<W: Write> Snapshot<W> {
     }
 
     /// Shows in the trace why it was saved.
-    pub fn mark(&mut self, trigger: &str, time: u64) -> io::Result<()> {
-        self.writer.write(Packet {
+    pub fn mark_trigger(&mut self, name: &str, time: u64) -> io::Result<()> {
+        self.writer.write(TracePacket {
             timestamp: Some(time),
             trigger: Some(Trigger {
-                name: Some(trigger.into()),
-                producer: Some("stagelight".into()),
+                trigger_name: Some(name.into()),
+                producer_name: Some("stagelight".into()),
             }),
-            ..Packet::default()
+            ..TracePacket::default()
         })
     }
 
     /// Closes the accounts of a process that goes on running.
-    pub fn settle(&mut self, process: u32, time: u64) -> io::Result<()> {
-        let kept = self.stages.get(&process).map_or(0, |it| it.kept) as i64;
+    pub fn close_accounts(&mut self, process: u32, time: u64) -> io::Result<()> {
+        let kept = self.stages.get(&process).map_or(0, |stages| stages.kept) as i64;
         let mut totals = self.totals.iter();
-        match totals.find(|(_, it)| it.process == process && it.counts_stages) {
-            Some((&uuid, total)) => {
-                self.write_total(uuid, time, total.latest.max(kept), vec![FINAL.into()])
-            }
-            None => Ok(()),
-        }
+        let found = totals.find(|(_, total)| total.process == process && total.counts_stages);
+        let Some((&uuid, total)) = found else {
+            return Ok(());
+        };
+        let value = total.latest.max(kept);
+        self.write_total(uuid, time, value, vec![category::FINAL.into()])
     }
 
     pub fn finish(self) -> io::Result<()> {
@@ -173,13 +174,22 @@ impl<W: Write> Snapshot<W> {
         categories: Vec<String>,
     ) -> io::Result<()> {
         let total = self.totals.get_mut(&uuid);
-        let Some(total) = total.filter(|it| value > 0 || it.counts_stages) else {
+        let Some(total) = total.filter(|total| value > 0 || total.counts_stages) else {
             return Ok(());
         };
         total.latest = value;
-        if let Some(descriptor) = total.descriptor.take() {
-            self.writer.declare(descriptor)?;
+        if let Some(track) = total.unwritten_track.take() {
+            self.writer.describe_track(track)?;
         }
-        self.writer.write_value(uuid, time, value, categories)
+        self.writer
+            .write_counter_value(uuid, time, value, categories)
     }
+}
+
+fn subject_of(track: &TrackDescriptor) -> Option<Subject> {
+    Some(track.stagelight_account.as_ref()?.subject())
+}
+
+fn is_running_total(track: &TrackDescriptor) -> bool {
+    subject_of(track).is_some_and(|subject| subject != Subject::ClockError)
 }

@@ -1,6 +1,6 @@
 //! Gives the stages of the first run the values that later runs have for the same stages.
 //!
-//! Two stages are the same if they are at the same place on the same queue of the same process,
+//! Two stages are the same if they are at the same position on the same queue of the same process,
 //! and their submissions and all earlier ones look alike. After the first difference nothing is
 //! joined, because a stage that merely looks alike may be another frame's.
 
@@ -8,186 +8,259 @@ mod index;
 mod notice;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::mem;
 
 use anyhow::Result;
 use stagelight_analysis::text::count;
+use stagelight_format::trace_names::{self, SEPARATOR};
+use stagelight_protos::facts::CounterNotice;
 
 use index::{Index, Process, Stage, Track};
-use notice::Notice;
 pub use notice::refusals;
 pub use write::Coverage;
 
 pub struct Join {
-    pub first: Index,
-    /// What the later runs say that they left out, though it was in their pass.
-    notices: Vec<Notice>,
+    first: Index,
+    /// The later runs say that they left out these counters, though they were in their pass.
+    later_refusals: Vec<CounterNotice>,
 }
 
-/// In each of two runs, the time from which frames may hold other work.
-type Doubt = [u64; 2];
+/// In the first run and in the later one, frames may hold other work from this time on.
+type Divergence = [u64; 2];
+
+/// Holds what is known and found while one later run is joined.
+struct LaterRun {
+    pass: usize,
+    /// Where stages are missing, positions do not count alike, but the ids of submissions still do.
+    compares_submission_ids: bool,
+    differences: Vec<String>,
+}
 
 impl Join {
     pub fn new(first: File) -> Result<Self> {
         let mut first = Index::read(first, false)?;
-        // The first run's own stay where they are, so these are to hold only additions.
-        first.processes.values_mut().for_each(|it| it.gaps.clear());
+        // The first run's own gaps stay where they are, so these lists hold only additions.
+        for process in first.processes.values_mut() {
+            process.gaps.clear();
+        }
         Ok(Self {
             first,
-            notices: Vec::new(),
+            later_refusals: Vec::new(),
         })
+    }
+
+    /// Returns the GPUs that did work in the first run.
+    pub fn gpu_ids(&self) -> BTreeSet<i32> {
+        self.first.tracks().map(|track| track.gpu_id).collect()
     }
 
     /// Returns a sentence for each way in which this run differs from the first.
     pub fn add(&mut self, trace: File, pass: usize) -> Result<Vec<String>> {
         let mut later = Index::read(trace, true)?;
-        // Where stages are missing, places do not count alike, but submissions' ids still do.
-        let by_id = self.first.has_holes || later.has_holes;
-        let mut differences = Vec::new();
-        let mut others = by_name(later.processes.values_mut(), |it| it.name.clone());
-        for (name, mut own) in by_name(self.first.processes.values_mut(), |it| it.name.clone()) {
-            let mut other = others.remove(&name).unwrap_or_default();
-            let obstacle = match (own.len(), other.len()) {
-                (a, b) if a != b => Some(format!("{b} processes named {name} did work, not {a}")),
-                _ if overlap(&own) || overlap(&other) => Some(format!(
-                    "processes named {name} ran at the same time, and cannot be told apart"
-                )),
-                _ => None,
-            };
-            if let Some(obstacle) = obstacle {
-                differences.push(obstacle);
-                other.clear();
+        let mut run = LaterRun {
+            pass,
+            compares_submission_ids: self.first.has_holes || later.has_holes,
+            differences: Vec::new(),
+        };
+        let mut later_groups = processes_by_name(&mut later);
+        for (name, originals) in processes_by_name(&mut self.first) {
+            let mut repeats = later_groups.remove(&name).unwrap_or_default();
+            if let Some(obstacle) = obstacle_to_pairing(&name, &originals, &repeats) {
+                run.differences.push(obstacle);
+                repeats.clear();
             }
-            let mut other = other.into_iter();
-            for own in &mut own {
-                join_process(own, other.next(), (pass, by_id), &mut differences);
+            let mut repeats = repeats.into_iter();
+            for original in originals {
+                run.join_process(original, repeats.next());
             }
         }
-        let strangers = others.keys();
-        differences.extend(strangers.map(|name| format!("{name} did work only in this run")));
-        let left_out = |it: &Notice| it.reason.is_some() && !it.is_of_other_passes();
-        let notices = later.notices.into_iter().filter(left_out);
-        let known = |it: &Notice| self.first.notices.contains(it) || self.notices.contains(it);
-        let new: Vec<_> = notices.filter(|it| !known(it)).collect();
-        self.notices.extend(new);
-        Ok(differences)
+        for name in later_groups.into_keys() {
+            run.differences
+                .push(format!("{name} did work only in this run"));
+        }
+        for notice in later.notices {
+            let is_refusal = notice.left_out.is_some() && !notice::is_of_other_passes(&notice);
+            let mut known = self.first.notices.iter().chain(&self.later_refusals);
+            if is_refusal && !known.any(|known| *known == notice) {
+                self.later_refusals.push(notice);
+            }
+        }
+        Ok(run.differences)
     }
 }
 
-fn by_name<T>(
-    items: impl Iterator<Item = T>,
-    name: impl Fn(&T) -> String,
-) -> BTreeMap<String, Vec<T>> {
+fn processes_by_name(index: &mut Index) -> BTreeMap<String, Vec<&mut Process>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    items.for_each(|it| groups.entry(name(&it)).or_default().push(it));
+    for process in index.processes.values_mut() {
+        groups
+            .entry(process.name.clone())
+            .or_default()
+            .push(process);
+    }
     groups
 }
 
+/// Says why the processes of one name cannot be paired in the order in which they started.
+fn obstacle_to_pairing(
+    name: &str,
+    originals: &[&mut Process],
+    repeats: &[&mut Process],
+) -> Option<String> {
+    let (expected, found) = (originals.len(), repeats.len());
+    if expected != found {
+        return Some(format!(
+            "{found} processes named {name} did work, not {expected}"
+        ));
+    }
+    (overlap(originals) || overlap(repeats))
+        .then(|| format!("processes named {name} ran at the same time, and cannot be told apart"))
+}
+
 fn overlap(processes: &[&mut Process]) -> bool {
-    let times: Vec<_> = processes.iter().map(|it| it.time()).collect();
+    let times: Vec<_> = processes.iter().map(|process| process.time()).collect();
     times.windows(2).any(|pair| pair[1].start < pair[0].end)
 }
 
-/// Takes the tracks out of a process, each with a name that is the same in every run.
-fn named_tracks(process: &mut Process) -> Vec<(String, u64, Track)> {
-    let tracks = std::mem::take(&mut process.tracks).into_iter();
-    let named = tracks.map(|(id, track)| (process.stable_name(&track), id, track));
-    named.collect()
+impl LaterRun {
+    /// Without a `repeat` of the process, its stages only count as unjoined.
+    fn join_process(&mut self, original: &mut Process, repeat: Option<&mut Process>) {
+        let was_repeated = repeat.is_some();
+        let repeat = repeat.map(mem::take).unwrap_or_default();
+        let mut repeated_tracks = Vec::from_iter(repeat.tracks.into_values());
+        let mut tracks = Vec::from_iter(original.tracks.values_mut());
+        // Frames come last, because they hold the queues' work.
+        tracks.sort_by_key(|track| track.holds_frames);
+
+        let mut divergence = [u64::MAX; 2];
+        for repeated in &repeated_tracks {
+            if tracks
+                .iter()
+                .all(|track| track.identity != repeated.identity)
+            {
+                let name = name_without_pid(repeated);
+                self.differences
+                    .push(format!("{name} has stages only in this run"));
+                divergence[1] = divergence[1].min(repeated.stages[0].time.start);
+            }
+        }
+
+        let mut unjoined = 0;
+        for track in tracks {
+            let position = repeated_tracks
+                .iter()
+                .position(|repeated| repeated.identity == track.identity);
+            let mut repeated =
+                position.map_or_else(Vec::new, |at| repeated_tracks.remove(at).stages);
+            let same = if track.holds_frames {
+                same_frames(&track.stages, &repeated, divergence)
+            } else {
+                same_work(
+                    &track.stages,
+                    &repeated,
+                    self.compares_submission_ids,
+                    &mut divergence,
+                )
+            };
+            for (stage, repeated) in track.stages.iter_mut().zip(&mut repeated).take(same) {
+                stage.values.append(&mut repeated.values);
+            }
+            unjoined += track.stages[same..]
+                .iter()
+                .filter(|stage| stage.has_values)
+                .count();
+            if was_repeated && same < track.stages.len().max(repeated.len()) {
+                self.differences
+                    .push(describe_difference(track, &repeated, same));
+            }
+        }
+
+        let mut gaps = repeat.gaps;
+        if unjoined > 0 {
+            gaps.insert("runs differ".into(), unjoined as i64);
+        }
+        for (cause, stages) in gaps {
+            original
+                .gaps
+                .insert(format!("{cause} in pass {}", self.pass), stages);
+        }
+    }
 }
 
-/// Without `other`, the stages only count as unjoined.
-fn join_process(
-    own: &mut Process,
-    mut other: Option<&mut Process>,
-    (pass, by_id): (usize, bool),
-    differences: &mut Vec<String>,
-) {
-    let mut tracks = named_tracks(own);
-    let mut others = other.as_deref_mut().map(named_tracks).unwrap_or_default();
-    // Frames come last, because they hold the queues' work.
-    tracks.sort_by_key(|it| it.2.holds_frames);
-    let mut doubt = [u64::MAX; 2];
-    let is_new = |name: &String| tracks.iter().all(|it| it.0 != *name);
-    for (name, _, track) in others.iter().filter(|it| is_new(&it.0)) {
-        differences.push(format!("{name} has stages only in this run"));
-        doubt[1] = doubt[1].min(track.stages[0].time.start);
-    }
+fn name_without_pid(track: &Track) -> String {
+    let identity = &track.identity;
+    [
+        &*trace_names::lane(identity),
+        &identity.process,
+        &identity.device,
+    ]
+    .join(SEPARATOR)
+}
 
-    let mut unjoined = 0;
-    for (name, id, mut track) in tracks {
-        let counterpart = others.iter().position(|it| it.0 == name);
-        let mut theirs = counterpart.map_or_else(Vec::new, |at| others.remove(at).2.stages);
-        let same = match track.holds_frames {
-            true => same_frames(&track.stages, &theirs, doubt),
-            false => same_work(&track.stages, &theirs, by_id, &mut doubt),
-        };
-        for (stage, theirs) in track.stages.iter_mut().zip(&mut theirs).take(same) {
-            stage.values.append(&mut theirs.values);
-        }
-        unjoined += track.stages[same..]
+fn describe_difference(track: &Track, repeated: &[Stage], same: usize) -> String {
+    let mut sentence = format!(
+        "on {}, the first {same} of {} are joined; this run has {}",
+        name_without_pid(track),
+        count(track.stages.len() as u64, "stage"),
+        repeated.len(),
+    );
+    let mut pairs = track.stages.iter().zip(repeated).skip(same);
+    if let Some((stage, _)) = pairs.find(|(a, b)| a.fingerprint != b.fingerprint) {
+        sentence += &format!(", and first differs at \"{}\"", stage.name);
+    }
+    sentence
+}
+
+/// Returns how many stages the two queues begin with alike, in whole submissions.
+fn same_work(
+    original: &[Stage],
+    repeated: &[Stage],
+    compares_submission_ids: bool,
+    divergence: &mut Divergence,
+) -> usize {
+    let alike = |(a, b): (&Stage, &Stage)| {
+        a.fingerprint == b.fingerprint && (!compares_submission_ids || a.submission == b.submission)
+    };
+    let [submissions, repeated_submissions] =
+        [original, repeated].map(|stages| stages.chunk_by(|a, b| a.submission == b.submission));
+    let same = submissions
+        .zip(repeated_submissions)
+        .take_while(|(a, b)| a.len() == b.len() && a.iter().zip(*b).all(alike))
+        .map(|(submission, _)| submission.len())
+        .sum();
+
+    let same_pairs = original.iter().zip(repeated).take(same);
+    let in_same_frames = same_pairs.take_while(|(a, b)| a.frame == b.frame).count();
+    for (diverges_at, stages) in divergence.iter_mut().zip([original, repeated]) {
+        let starts = stages[in_same_frames..]
             .iter()
-            .filter(|it| it.has_values)
-            .count();
-        if other.is_some() && same < track.stages.len().max(theirs.len()) {
-            let stages = count(track.stages.len() as u64, "stage");
-            let mut pairs = track.stages.iter().zip(&theirs).skip(same);
-            let unlike = pairs.find(|(a, b)| a.looks != b.looks);
-            let unlike = unlike.map(|(it, _)| format!(", and first differs at \"{}\"", it.name));
-            differences.push(format!(
-                "on {name}, the first {same} of {stages} are joined; this run has {}{}",
-                theirs.len(),
-                unlike.unwrap_or_default()
-            ));
-        }
-        own.tracks.insert(id, track);
-    }
-    let mut gaps = other
-        .map(|it| std::mem::take(&mut it.gaps))
-        .unwrap_or_default();
-    gaps.extend((unjoined > 0).then(|| ("runs differ".into(), unjoined as i64)));
-    let in_pass = |(cause, stages)| (format!("{cause} in pass {pass}"), stages);
-    own.gaps.extend(gaps.into_iter().map(in_pass));
-}
-
-/// How many stages the two queues begin with alike, in whole submissions.
-fn same_work(own: &[Stage], other: &[Stage], by_id: bool, doubt: &mut Doubt) -> usize {
-    let alike =
-        |(a, b): (&Stage, &Stage)| a.looks == b.looks && (!by_id || a.submission == b.submission);
-    let [submissions, others] =
-        [own, other].map(|it| it.chunk_by(|a, b| a.submission == b.submission));
-    let same = (submissions.zip(others))
-        .take_while(|(a, b)| a.len() == b.len() && a.iter().zip(*b).all(alike));
-    let same = same.map(|(submission, _)| submission.len()).sum();
-
-    let framed_alike = own.iter().zip(other).take(same);
-    let framed_alike = framed_alike.take_while(|(a, b)| a.frame == b.frame).count();
-    for (doubt, stages) in doubt.iter_mut().zip([own, other]) {
-        let starts = stages[framed_alike..].iter().map(|it| it.time.start);
-        *doubt = starts.fold(*doubt, u64::min);
+            .map(|stage| stage.time.start);
+        *diverges_at = starts.fold(*diverges_at, u64::min);
     }
     same
 }
 
-fn same_frames(own: &[Stage], other: &[Stage], doubt: Doubt) -> usize {
-    let same = |(a, b): &(&Stage, &Stage)| {
-        let before_doubt = a.time.end <= doubt[0] && b.time.end <= doubt[1];
-        (a.looks, a.frame) == (b.looks, b.frame) && before_doubt
+/// Returns how many frames the two tracks begin with alike.
+fn same_frames(original: &[Stage], repeated: &[Stage], divergence: Divergence) -> usize {
+    let alike = |(a, b): &(&Stage, &Stage)| {
+        let holds_same_work = a.time.end <= divergence[0] && b.time.end <= divergence[1];
+        (a.fingerprint, a.frame) == (b.fingerprint, b.frame) && holds_same_work
     };
-    own.iter().zip(other).take_while(same).count()
+    original.iter().zip(repeated).take_while(alike).count()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Stages that all look alike, 10 ns each, from their submissions' ids and frames.
+    /// Makes stages that all look alike, 10 ns each, from their submissions' ids and frames.
     fn stages(places: &[(u32, u64)]) -> Vec<Stage> {
         let stage = |(&(submission, frame), nth): (&(u32, u64), u64)| Stage {
             event_id: nth,
             name: "".into(),
             time: nth * 10..nth * 10 + 10,
-            looks: 0,
+            fingerprint: 0,
             submission,
             frame: Some(frame),
             has_values: true,
@@ -208,14 +281,14 @@ mod tests {
     fn work_that_falls_into_another_frame_is_joined_but_those_frames_are_not() {
         let own = stages(&[(1, 1), (2, 2), (3, 2), (4, 3)]);
         let other = stages(&[(1, 1), (2, 2), (3, 3), (4, 3)]);
-        let mut doubt = [u64::MAX; 2];
-        assert_eq!(same_work(&own, &other, false, &mut doubt), 4);
+        let mut divergence = [u64::MAX; 2];
+        assert_eq!(same_work(&own, &other, false, &mut divergence), 4);
         let frames = |ends: [u64; 3]| {
             let mut frames = stages(&[(0, 1), (0, 2), (0, 3)]);
             (frames.iter_mut().zip(ends)).for_each(|(frame, end)| frame.time.end = end);
             frames
         };
         let (own, other) = (frames([10, 30, 40]), frames([10, 20, 40]));
-        assert_eq!(same_frames(&own, &other, doubt), 1);
+        assert_eq!(same_frames(&own, &other, divergence), 1);
     }
 }

@@ -1,4 +1,4 @@
-//! The instants in which the layer says which counters it collects, and which not.
+//! Reads and changes the notices in which the layer says which counters it collects.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -6,91 +6,89 @@ use std::io;
 
 use prost::Message;
 use stagelight_analysis::Packets;
-use stagelight_format::trace_names::category;
-use stagelight_format::trace_names::notice::{
-    self, COUNTERS, IMPOSSIBLE, LEFT_OUT, OTHER_PASS, REASON, WITH_COMMAS,
-};
-use stagelight_protos::event_type::INSTANT;
-use stagelight_protos::rewrite::track_event::Annotation;
-use stagelight_protos::rewrite::{Packet, TrackEvent};
+use stagelight_format::trace_names::{category, notice};
+use stagelight_protos::facts::CounterNotice;
+use stagelight_protos::facts::counter_notice::Reason;
+use stagelight_protos::perfetto::{DebugAnnotation, TracePacket, TrackEvent, track_event};
+use stagelight_protos::{fields, join};
 
-pub const NOT_RUN: &str = "their pass was not run";
+use crate::record::wire;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Notice {
-    /// Why these counters are left out, or `None` if they are collected.
-    pub reason: Option<String>,
-    pub counters: Vec<String>,
+pub fn is_of_other_passes(notice: &CounterNotice) -> bool {
+    notice.left_out() == Reason::InAnotherPass
 }
 
-impl Notice {
-    pub fn of(event: &TrackEvent) -> Option<Self> {
-        let text = |name| {
-            let annotation = event.annotations.iter().find(|it| it.name() == name);
-            annotation.map(|it| it.text().to_owned())
-        };
-        let (list, with_commas) = (text(COUNTERS)?, text(WITH_COMMAS).unwrap_or_default());
-        Some(Self {
-            counters: notice::split(&list, with_commas.lines()),
-            reason: text(REASON),
-        })
-    }
-
-    pub fn is_of_other_passes(&self) -> bool {
-        (self.reason.as_ref()).is_some_and(|it| it.starts_with(OTHER_PASS))
-    }
-
-    /// The instant for counters that are left out.
-    pub fn to_event(&self, track: u64) -> TrackEvent {
-        let mut annotations = vec![
-            annotation(COUNTERS, &notice::list(&self.counters)),
-            annotation(REASON, self.reason.as_deref().unwrap_or_default()),
-        ];
-        let with_commas = notice::with_commas(&self.counters);
-        annotations.extend(with_commas.map(|it| annotation(WITH_COMMAS, &it)));
-        TrackEvent {
-            r#type: Some(INSTANT),
-            track_uuid: Some(track),
-            name: Some(LEFT_OUT.into()),
-            categories: vec![category::COUNTERS.into()],
-            annotations,
-            counter_value: None,
-        }
-    }
-}
-
-/// A sentence for each group of counters that a trace lacks for a reason other than its plan.
+/// Returns a sentence for each group of counters that a trace lacks for a reason other than its
+/// plan, which `record` explains by itself.
 pub fn refusals(trace: File) -> io::Result<BTreeSet<String>> {
-    let (mut packets, mut sentences) = (Packets::new(trace), BTreeSet::new());
+    let follows_from_plan = |notice: &CounterNotice| {
+        use Reason::{InAnotherPass, NeedSeveralPasses, PassNotRun};
+        matches!(
+            notice.left_out(),
+            InAnotherPass | NeedSeveralPasses | PassNotRun
+        )
+    };
+    let mut sentences = BTreeSet::new();
+    let mut packets = Packets::new(trace);
     while let Some(bytes) = packets.next_packet()? {
-        let event = Packet::decode(bytes).ok().and_then(|it| it.track_event);
-        let notice = event.as_ref().and_then(Notice::of);
-        if let Some(notice) = notice.filter(|it| !it.is_of_other_passes())
-            && let Some(reason) = notice.reason.filter(|it| it != IMPOSSIBLE && it != NOT_RUN)
+        // Another producer's packet may hold text that is not UTF-8, and it holds no notice.
+        if let Ok(packet) = join::TracePacket::decode(bytes)
+            && let Some(notice) = packet.stagelight_counter_notice
+            && notice.left_out.is_some()
+            && !follows_from_plan(&notice)
         {
-            sentences.insert(format!("left out {}: {reason}", notice.counters.join(", ")));
+            sentences.insert(notice::sentence(&notice));
         }
     }
     Ok(sentences)
 }
 
-pub fn annotation(name: &str, text: &str) -> Annotation {
-    Annotation {
-        name: Some(name.into()),
-        text: Some(text.into()),
+/// Returns a packet that shows the notice as an instant.
+pub fn instant(notice: &CounterNotice, track: u64, time: u64) -> TracePacket {
+    TracePacket {
+        timestamp: Some(time),
+        track_event: Some(TrackEvent {
+            r#type: Some(track_event::Type::Instant.into()),
+            track_uuid: Some(track),
+            name: Some(notice::name(notice).into()),
+            categories: vec![category::COUNTERS.into()],
+            debug_annotations: annotations(notice),
+            ..TrackEvent::default()
+        }),
+        stagelight_counter_notice: Some(notice.clone()),
+        ..TracePacket::default()
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Returns the packet without its notice, and without the instant or log line that shows it.
+pub fn remove(packet: &[u8]) -> io::Result<Vec<u8>> {
+    let packet = wire::without(packet, fields::TracePacket::StagelightCounterNotice)?;
+    let packet = wire::without(&packet, fields::TracePacket::TrackEvent)?;
+    wire::without(&packet, fields::TracePacket::GpuLog)
+}
 
-    #[test]
-    fn a_name_with_a_comma_stays_one_name() {
-        let written = Notice {
-            reason: Some(NOT_RUN.into()),
-            counters: vec!["L2 hits, all".into(), "Busy".into()],
-        };
-        assert!(Notice::of(&written.to_event(1)) == Some(written));
-    }
+/// Returns the packet of an instant with `notice` in place of its own.
+pub fn replace(packet: &[u8], notice: &CounterNotice) -> io::Result<Vec<u8>> {
+    let arguments = TrackEvent {
+        debug_annotations: annotations(notice),
+        ..TrackEvent::default()
+    };
+    let packet = wire::edit(packet, fields::TracePacket::TrackEvent, |event| {
+        let event = wire::without(event, fields::TrackEvent::DebugAnnotations).ok()?;
+        Some([event, arguments.encode_to_vec()].concat())
+    })?;
+    let facts = fields::TracePacket::StagelightCounterNotice;
+    wire::edit(&packet, facts, |_| Some(notice.encode_to_vec()))
+}
+
+fn annotations(notice: &CounterNotice) -> Vec<DebugAnnotation> {
+    let annotation = |(name, text): (&str, String)| DebugAnnotation {
+        name: Some(name.into()),
+        string_value: Some(text),
+        ..DebugAnnotation::default()
+    };
+    notice::arguments(notice)
+        .into_iter()
+        .map(annotation)
+        .collect()
 }

@@ -7,190 +7,210 @@ use anyhow::Result;
 use prost::Message;
 use stagelight_analysis::Packets;
 use stagelight_format::counters::Device;
+use stagelight_format::counters::request::LeftOut;
 use stagelight_format::encode::descriptor_of;
-use stagelight_format::trace_names::NO_COUNTERS;
-use stagelight_format::trace_names::extra::COUNTER;
-use stagelight_format::trace_names::notice::{self, COUNTERS, OTHER_PASS, SUMMABLE};
-use stagelight_protos::rewrite::counter_event::Sample;
-use stagelight_protos::rewrite::track_event::Annotation;
-use stagelight_protos::rewrite::{self, CounterEvent, Extra, Packet};
+use stagelight_format::trace_names::{self, extra};
+use stagelight_protos::facts::Account;
+use stagelight_protos::facts::account::Subject;
+use stagelight_protos::perfetto::gpu_counter_event::GpuCounter;
+use stagelight_protos::perfetto::{
+    CounterDescriptor, GpuCounterDescriptor, GpuCounterEvent, GpuRenderStageEvent, TracePacket,
+    TrackDescriptor,
+};
+use stagelight_protos::{fields, join};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Join;
 use super::index::{Process, Track};
-use super::notice::{NOT_RUN, Notice, annotation};
+use super::{Join, notice};
 use crate::record::wire::{self, Writer};
 
-/// What the runs have collected between them, by the counters' names.
+/// Says which counters the runs have collected between them.
 pub struct Coverage<'a> {
     pub devices: &'a [Device],
-    /// By later runs.
+    /// The passes of the later runs had the counters with these names.
     pub added: Vec<&'a str>,
+    /// No pass that was run had the counters with these names.
     pub left_out: Vec<&'a str>,
+}
+
+/// The first run said on this track and at this time which counters were in other passes.
+struct NoticePosition {
+    track: u64,
+    time: u64,
 }
 
 impl Join {
     pub fn write(&self, first: File, joined: File, coverage: &Coverage) -> Result<()> {
         let mut writer = Writer::new(joined);
-        let notice_place = self.copy(first, &mut writer, coverage)?;
+        let notice_position = self.copy_with_values(first, &mut writer, coverage)?;
         writer.begin_own_sequence()?;
 
-        let not_run = (!coverage.left_out.is_empty()).then(|| Notice {
-            reason: Some(NOT_RUN.into()),
-            counters: coverage.left_out.iter().map(|&it| it.into()).collect(),
-        });
-        if let Some((time, track)) = notice_place {
-            for notice in self.notices.iter().chain(&not_run) {
-                writer.write_event(time, notice.to_event(track))?;
+        let not_run = Vec::from_iter(coverage.left_out.iter().map(|&name| name.to_owned()));
+        let not_run = (!not_run.is_empty()).then(|| LeftOut::PassNotRun.notice(not_run));
+        if let Some(NoticePosition { track, time }) = notice_position {
+            for left_out in self.later_refusals.iter().chain(&not_run) {
+                writer.write(notice::instant(left_out, track, time))?;
             }
         }
         let mut unused_ids = (1..).filter(|id| !self.first.counter_ids.contains(id));
         for process in self.first.processes.values() {
             write_gaps(&mut writer, process)?;
             for track in process.tracks.values() {
-                write_tracks(&mut writer, track, coverage.devices, &mut unused_ids)?;
+                write_counter_tracks(&mut writer, track, coverage.devices, &mut unused_ids)?;
             }
         }
         Ok(writer.finish()?)
     }
 
-    /// Returns the time and the track of the first notice about other passes, which it removes.
-    fn copy(
+    /// Copies the first run's packets. It removes the notices about other passes, and returns where
+    /// the first of them was.
+    fn copy_with_values(
         &self,
         first: File,
         writer: &mut Writer<File>,
         coverage: &Coverage,
-    ) -> Result<Option<(u64, u64)>> {
-        let tracks = (self.first.processes.values()).flat_map(|it| it.tracks.values());
-        let stages = tracks.flat_map(|it| &it.stages);
-        let gaining = stages.filter(|it| !it.values.is_empty());
-        let values: HashMap<_, _> = gaining.map(|it| (it.event_id, &it.values)).collect();
-        let refused = |name: &&str| {
-            let mut refused = self.notices.iter().flat_map(|it| &it.counters);
-            refused.any(|it| it == name)
-        };
-        let added: Vec<_> = coverage
-            .added
-            .iter()
-            .copied()
-            .filter(|it| !refused(it))
+    ) -> Result<Option<NoticePosition>> {
+        let stages = self.first.tracks().flat_map(|track| &track.stages);
+        let gained_values: HashMap<_, _> = stages
+            .filter(|stage| !stage.values.is_empty())
+            .map(|stage| (stage.event_id, &stage.values))
             .collect();
-        let offered = || coverage.devices.iter().flat_map(|it| &it.listing.counters);
-        let sums = |name: &&str| offered().any(|it| it.name == *name && it.sums);
-        let summable: Vec<_> = added.iter().copied().filter(sums).collect();
+        let (added, summable) = self.added_counters(coverage);
 
-        let mut notice_place = None;
+        let mut notice_position = None;
         let mut packets = Packets::new(first);
         while let Some(bytes) = packets.next_packet()? {
-            let packet = Packet::decode(bytes)?;
-            let gained = (packet.stage.as_ref()).and_then(|it| values.get(&it.event_id()));
-            let notice = packet.track_event.as_ref().and_then(Notice::of);
-            let log = packet.log.as_ref().map_or("", |it| it.text());
-            let edited = match (gained, notice) {
-                (Some(&extras), _) => {
-                    let more = rewrite::Stage {
-                        extras: extras.clone(),
-                        ..Default::default()
+            let packet = join::TracePacket::decode(bytes)?;
+            let time = packet.timestamp();
+            let stage = packet.gpu_render_stage_event;
+            let gained = stage.and_then(|stage| gained_values.get(&stage.event_id()));
+            let edited = match (gained, packet.stagelight_counter_notice) {
+                (Some(&values), _) => {
+                    let addition = GpuRenderStageEvent {
+                        extra_data: values.clone(),
+                        ..GpuRenderStageEvent::default()
                     };
-                    let extend = |stage: &[u8]| Some([stage, &more.encode_to_vec()].concat());
-                    wire::edit(bytes, wire::STAGE, extend)?
-                }
-                (_, Some(notice)) if notice.is_of_other_passes() => {
-                    let track = packet.track_event.as_ref().map_or(0, |it| it.track_uuid());
-                    notice_place.get_or_insert((packet.timestamp(), track));
-                    wire::edit(bytes, wire::TRACK_EVENT, |_| None)?
-                }
-                (_, Some(notice)) if notice.reason.is_none() => {
-                    wire::edit(bytes, wire::TRACK_EVENT, |it| {
-                        with_counters(it, &added, &summable)
+                    wire::edit(bytes, fields::TracePacket::GpuRenderStageEvent, |stage| {
+                        Some([stage, &addition.encode_to_vec()].concat())
                     })?
                 }
-                _ if log.contains(": left out ") && log.contains(OTHER_PASS) => {
-                    wire::edit(bytes, wire::LOG, |_| None)?
+                (_, Some(left_out)) if notice::is_of_other_passes(&left_out) => {
+                    if let Some(event) = packet.track_event {
+                        let track = event.track_uuid();
+                        notice_position.get_or_insert(NoticePosition { track, time });
+                    }
+                    notice::remove(bytes)?
+                }
+                (_, Some(mut collected)) if collected.boundary.is_some() => {
+                    collected.counters.extend_from_slice(&added);
+                    collected.summable.extend_from_slice(&summable);
+                    notice::replace(bytes, &collected)?
                 }
                 _ => bytes.to_vec(),
             };
             writer.copy(&edited)?;
         }
-        Ok(notice_place)
+        Ok(notice_position)
     }
-}
 
-fn with_counters(event: &[u8], added: &[&str], summable: &[&str]) -> Option<Vec<u8>> {
-    let replace = |bytes: &[u8]| {
-        let list = Annotation::decode(bytes).ok()?;
-        let more = match list.name() {
-            COUNTERS => added,
-            SUMMABLE => summable,
-            _ => return Some(bytes.to_vec()),
+    /// Returns the counters that the later runs did collect, and the summable ones among them.
+    fn added_counters(&self, coverage: &Coverage) -> (Vec<String>, Vec<String>) {
+        let refused = || {
+            self.later_refusals
+                .iter()
+                .flat_map(|notice| &notice.counters)
         };
-        let own = Some(list.text()).filter(|it| !it.is_empty());
-        let all = notice::list(&[own.as_slice(), more].concat());
-        Some(annotation(list.name(), &all).encode_to_vec())
-    };
-    wire::edit(event, wire::ANNOTATIONS, replace).ok()
+        let offered = || {
+            coverage
+                .devices
+                .iter()
+                .flat_map(|device| &device.listing.counters)
+        };
+        let mut added = Vec::from_iter(coverage.added.iter().map(|&name| name.to_owned()));
+        added.retain(|name| !refused().any(|refused| refused == name));
+        let mut summable = added.clone();
+        summable.retain(|name| offered().any(|counter| counter.name == *name && counter.sums));
+        (added, summable)
+    }
 }
 
 fn write_gaps(writer: &mut Writer<File>, process: &Process) -> Result<()> {
     for (cause, &stages) in &process.gaps {
-        let name = format!("{NO_COUNTERS}{cause}");
+        let account = Account::of(Subject::StagesWithoutCounters, cause);
+        let name = trace_names::account(&account);
         let uuid = xxh3_64_with_seed(name.as_bytes(), process.uuid);
-        let track = rewrite::Track {
+        writer.describe_track(TrackDescriptor {
             uuid: Some(uuid),
             name: Some(name),
             parent_uuid: Some(process.uuid),
-            counter: Some(Vec::new()),
-            ..Default::default()
-        };
-        writer.declare(track.encode_to_vec())?;
-        writer.write_value(uuid, process.time().end, stages, Vec::new())?;
+            counter: Some(CounterDescriptor::default()),
+            stagelight_account: Some(account),
+            ..TrackDescriptor::default()
+        })?;
+        writer.write_counter_value(uuid, process.time().end, stages, Vec::new())?;
     }
     Ok(())
 }
 
-/// As the layer does: a sample holds for the time that ends with it, and a 0 marks idle time.
-fn write_tracks(
+struct CounterTrack {
+    id: u32,
+    last_sample_time: Option<u64>,
+}
+
+/// Writes samples as the layer does: each holds for the time that ends with it, and a 0 marks idle
+/// time.
+fn write_counter_tracks(
     writer: &mut Writer<File>,
     track: &Track,
     devices: &[Device],
     unused_ids: &mut impl Iterator<Item = u32>,
 ) -> Result<()> {
-    let device = devices.iter().find(|it| it.listing.gpu_id == track.gpu_id);
-    let offered = device.map_or(&[][..], |it| &it.listing.counters);
-    let mut write = |time, descriptor, samples: Vec<Sample>| match (&descriptor, samples.len()) {
-        (None, 0) => Ok(()),
-        _ => writer.write(Packet {
+    let device = devices
+        .iter()
+        .find(|device| device.listing.gpu_id == track.gpu_id);
+    let offered = device.map_or(&[][..], |device| &device.listing.counters);
+    let mut write = |time, counter_descriptor: Option<_>, counters: Vec<_>| {
+        if counter_descriptor.is_none() && counters.is_empty() {
+            return Ok(());
+        }
+        writer.write(TracePacket {
             timestamp: Some(time),
-            counter_event: Some(CounterEvent {
-                descriptor,
-                samples,
+            gpu_counter_event: Some(GpuCounterEvent {
+                counter_descriptor,
+                counters,
                 gpu_id: Some(track.gpu_id),
             }),
-            ..Packet::default()
-        }),
+            ..TracePacket::default()
+        })
     };
-    // Each counter's id, and the time of its latest sample.
-    let mut declared: BTreeMap<&str, (u32, Option<u64>)> = BTreeMap::new();
+    let mut counter_tracks = BTreeMap::new();
     let mut latest = 0;
-    for stage in track.stages.iter().filter(|it| !it.values.is_empty()) {
+    for stage in track.stages.iter().filter(|stage| !stage.values.is_empty()) {
         let (start, end) = (stage.time.start.max(latest), stage.time.end.max(latest));
-        let (mut new, mut zeros, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        for bytes in &stage.values {
-            let extra = Extra::decode(&bytes[..])?;
-            let name = extra.name().strip_prefix(COUNTER);
-            let Some(counter) = offered.iter().find(|it| Some(&*it.name) == name) else {
+        let (mut undeclared, mut zeros, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for value in &stage.values {
+            let name = value.name().strip_prefix(extra::COUNTER);
+            let Some(counter) = offered.iter().find(|counter| Some(&*counter.name) == name) else {
                 continue;
             };
-            let (id, sampled) = declared.entry(&counter.name).or_insert_with(|| {
+            let counter_track = counter_tracks.entry(&counter.name).or_insert_with(|| {
                 let id = unused_ids.next().unwrap_or_default();
-                new.push((id, format!("{} · {}", counter.name, track.name), counter));
-                (id, None)
+                let track_name = trace_names::counter_track(&counter.name, &track.name);
+                undeclared.push((id, track_name, counter));
+                CounterTrack {
+                    id,
+                    last_sample_time: None,
+                }
             });
-            zeros.extend((sampled.replace(end) != Some(start)).then(|| sample(*id, "0")));
-            values.push(sample(*id, extra.value()));
+            if counter_track.last_sample_time.replace(end) != Some(start) {
+                zeros.push(sample(counter_track.id, "0"));
+            }
+            values.push(sample(counter_track.id, value.value()));
         }
-        let descriptor = (!new.is_empty()).then(|| descriptor_of(new));
-        write(start, descriptor, Vec::new())?;
+        if !undeclared.is_empty() {
+            let descriptor = GpuCounterDescriptor::decode(&descriptor_of(undeclared)[..])?;
+            write(start, Some(descriptor), Vec::new())?;
+        }
         write(start, None, zeros)?;
         write(end, None, values)?;
         latest = end;
@@ -198,11 +218,11 @@ fn write_tracks(
     Ok(())
 }
 
-fn sample(id: u32, value: &str) -> Sample {
+fn sample(id: u32, value: &str) -> GpuCounter {
     let integer = value.parse().ok();
-    Sample {
-        id: Some(id),
-        integer,
-        real: value.parse().ok().filter(|_| integer.is_none()),
+    GpuCounter {
+        counter_id: Some(id),
+        int_value: integer,
+        double_value: value.parse().ok().filter(|_| integer.is_none()),
     }
 }

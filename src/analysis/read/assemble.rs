@@ -1,0 +1,109 @@
+//! Turns what the parser has gathered into a [`Trace`].
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use stagelight_format::facts::queue_track::Lane;
+
+use super::catalogue::{Catalogue, TrackKey};
+use super::numbered::Numbered;
+use super::parser::{Parser, Track};
+use crate::{Frame, FrameTrack, Queue, Trace, counters, frames};
+
+pub fn trace(parser: Parser) -> Trace {
+    let catalogue = parser.catalogue;
+    // The names are numbered anew, because an inline and an interned one may turn out the same.
+    let mut names = Numbered::default();
+    let stages = catalogue.stages.values.iter();
+    let new_numbers: Vec<u32> = stages
+        .map(|&(name, kind)| names.number(catalogue.stage_name(name, kind)))
+        .collect();
+
+    let queues = queues(parser.tracks, &catalogue, &new_numbers);
+    let mut trace = Trace::new(queues, names.values, parser.integrity);
+    trace.frame_tracks = frame_tracks(parser.frames, &catalogue, trace.queues());
+    let activity = parser.events.finish(&catalogue, &mut trace);
+    frames::explain(&mut trace, activity);
+    counters::sum_over_frames(&mut trace);
+    counters::count_unplaced(&mut trace);
+    trace
+}
+
+/// Joins the tracks that belong to one queue.
+fn queues(tracks: Vec<Track>, catalogue: &Catalogue, new_numbers: &[u32]) -> Vec<Queue> {
+    let mut identities = Numbered::default();
+    let mut queues = Vec::<Queue>::new();
+    for (&key, mut track) in catalogue.tracks.values.iter().zip(tracks) {
+        if track.count == 0 {
+            continue;
+        }
+        let queue = catalogue.queue(key);
+        let foreign_id = track.lane.is_none().then_some((key.name, key.id));
+        let identity = (
+            queue.gpu.clone(),
+            queue.name.clone(),
+            key.pid,
+            key.machine,
+            foreign_id,
+        );
+        let index = identities.number(identity) as usize;
+        if index == queues.len() {
+            queues.push(queue);
+        }
+        let counted = track.counted.iter_mut().map(|counted| &mut counted.stage);
+        for stage in track.stages.iter_mut().chain(counted) {
+            stage.name = new_numbers[stage.name as usize];
+        }
+        let queue = &mut queues[index];
+        join(&mut queue.buffers, track.buffers);
+        join(&mut queue.counted, track.counted);
+        match track.lane {
+            Some(Lane::Labels) => join(&mut queue.labels, track.stages),
+            _ => join(&mut queue.work, track.stages),
+        }
+    }
+    queues
+}
+
+/// Appends `more`, without a copy if `all` is empty.
+fn join<T>(all: &mut Vec<T>, mut more: Vec<T>) {
+    if all.is_empty() {
+        *all = more;
+    } else {
+        all.append(&mut more);
+    }
+}
+
+fn frame_tracks(
+    frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
+    catalogue: &Catalogue,
+    queues: &[Queue],
+) -> Vec<FrameTrack> {
+    let mut tracks = BTreeMap::new();
+    for (key, frames) in frames {
+        let Some(track) = catalogue.frame_track(key) else {
+            continue;
+        };
+        let own_queues: Vec<_> = (0..)
+            .zip(queues)
+            .filter(|(_, queue)| track.has_queue(queue))
+            .collect();
+        // A queue that only presents has no stages, and tells nothing of the frame.
+        let busiest = own_queues.iter().max_by_key(|(_, queue)| queue.work.len());
+        let with_queue = |(mut frame, queue_name): (Frame, u32)| {
+            let name = catalogue.text_of(queue_name);
+            let named = own_queues.iter().find(|(_, queue)| queue.name == name);
+            frame.queue = named.or(busiest).map(|&(index, _)| index);
+            frame
+        };
+        let frames = frames.into_iter().map(with_queue).collect();
+        let identity = (track.process.pid, track.gpu.clone(), track.name.clone());
+        join(&mut tracks.entry(identity).or_insert(track).frames, frames);
+    }
+    for track in tracks.values_mut() {
+        track
+            .frames
+            .sort_by_key(|frame| (frame.start(), frame.number()));
+    }
+    tracks.into_values().collect()
+}
