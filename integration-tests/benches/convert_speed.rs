@@ -1,5 +1,5 @@
-//! Times `stagelight convert` both ways, on a million HSA calls and on ten million. It needs 8 GB in
-//! the temporary directory.
+//! Times `stagelight convert` both ways, on a million HSA calls and on ten million. It needs 8 GB
+//! in the temporary directory.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};

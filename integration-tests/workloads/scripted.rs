@@ -1,4 +1,5 @@
-//! Does what its arguments say, one step each, for the tests of the flight recorder and of counter passes.
+//! Does what its arguments say, one step each, for the tests of the flight recorder and of counter
+//! passes.
 
 use std::time::Duration;
 

@@ -1,5 +1,5 @@
-//! Writes `.atp` text, in the columns of the Radeon Compute Profiler. Unlike the profiler, it leaves
-//! a space after a field that fills its column.
+//! Writes `.atp` text, in the columns of the Radeon Compute Profiler. Unlike the profiler, it
+//! leaves a space after a field that fills its column.
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, BufWriter, Write};

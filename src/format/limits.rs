@@ -45,5 +45,6 @@ pub const BACKLOG_BYTES: usize = 128 << 20;
 pub const GPU_WAIT: Duration = Duration::from_millis(250);
 /// How long after its present we stop asking whether a frame has been shown.
 pub const DISPLAY_WAIT: Duration = Duration::from_secs(2);
-/// How long the program waits for Perfetto: at start-up, at device loss or destruction, and at exit.
+/// How long the program waits for Perfetto: at start-up, at device loss or destruction, and at
+/// exit.
 pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);

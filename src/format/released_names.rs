@@ -2,7 +2,8 @@
 //!
 //! The first release wrote only names, and its traces must still open. This is the only code that
 //! takes display text apart, and readers call it only where a fact is absent. It spells out that
-//! release's words again, because they must not change along with [`trace_names`](crate::trace_names).
+//! release's words again, because they must not change along with
+//! [`trace_names`](crate::trace_names).
 
 use stagelight_protos::facts::account::Subject;
 use stagelight_protos::facts::counter_notice::Reason;

@@ -23,7 +23,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// Game runtimes bring a `libstdc++` that is older than the one we are built with. The SDK's crate
-/// asks for `-lstdc++`, so the linker is given a directory to search first that has only the archive.
+/// asks for `-lstdc++`, so the linker is given a directory to search first that has only the
+/// archive.
 fn link_cpp_library_statically(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     const ARCHIVE: &str = "libstdc++.a";
     let linker = env::var_os("RUSTC_LINKER").unwrap_or("cc".into());

@@ -1,12 +1,12 @@
 //! The front end for Vulkan: a layer that times the program's GPU work.
 //!
 //! 1. **Record** ([`record`], [`commands`]). A hook appends to its command buffer's own script, and
-//! writes a timestamp query if the position has moved. It takes no shared lock.
+//!    writes a timestamp query if the position has moved. It takes no shared lock.
 //! 2. **Submit** ([`submit`]). Helper command buffers go inside the program's batch. They reset the
-//! queries before each execution and copy the results out after it, so that running, resetting or
-//! freeing the program's buffer cannot spoil them.
+//!    queries before each execution and copy the results out after it, so that running, resetting or
+//!    freeing the program's buffer cannot spoil them.
 //! 3. **Read back** ([`collector`], [`readback`]). The runtime's worker polls our fences, and
-//! [`replay`] turns each script and its timestamps into stages.
+//!    [`replay`] turns each script and its timestamps into stages.
 //!
 //! # Floors
 //!

@@ -112,7 +112,8 @@ fn the_deb_and_the_tarball_install_and_record() {
 /// Builds a copy of the checkout with `script`, as a user who has none of our variables.
 ///
 /// The build uses the layout of Cargo 1.100, whatever the version, because all other tests use the
-/// default one. It is not optimised, and it shares the downloaded crates and ccache, to save minutes.
+/// default one. It is not optimised, and it shares the downloaded crates and ccache, to save
+/// minutes.
 #[cfg(feature = "extended")]
 fn after_building(script: &str) -> User {
     User::after(&format!(

@@ -76,7 +76,8 @@ impl<'a> Scene<'a> {
         );
     }
 
-    /// The buffers are new each time: the peer prints a line for one that runs twice between presents.
+    /// The buffers are new each time: the peer prints a line for one that runs twice between
+    /// presents.
     fn submit(&self, name: &str, submits: &mut [(Timestamps, vk::Fence)], fenced: bool) {
         let (gpu, device) = (self.gpu, &self.gpu.device);
         let small = |(timestamps, _): &mut (Timestamps, _)| {

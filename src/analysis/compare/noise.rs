@@ -105,7 +105,8 @@ impl Sample {
     }
 
     /// Samples a percentile of the whole run. A percentile rests on the durations at or above it,
-    /// so only those are counted: the p99 of a hundred frames is as unsure as a stage that ran once.
+    /// so only those are counted: the p99 of a hundred frames is as unsure as a stage that ran
+    /// once.
     pub fn of_percentile(durations: &[u64], pick: fn(Distribution) -> u64) -> Self {
         let percentile = |durations: &[u64]| pick(Distribution::of(&mut durations.to_vec()));
         let typical_ns = percentile(durations);

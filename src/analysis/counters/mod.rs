@@ -1,7 +1,8 @@
 //! Works with the values of GPU counters: finds their gaps, adds them up over frames, and
 //! summarises them.
 //!
-//! A missing value must never pass for 0, so each figure counts the stages that should have had one.
+//! A missing value must never pass for 0, so each figure counts the stages that should have had
+//! one.
 
 mod frame_sums;
 mod gaps;

@@ -152,7 +152,8 @@ struct Sheet<W: Write> {
 }
 
 impl<W: Write> Sheet<W> {
-    /// Writes the heading: first the groups of fixed columns, and then those that the trace decides.
+    /// Writes the heading: first the groups of fixed columns, and then those that the trace
+    /// decides.
     fn new(
         output: W,
         fixed: &[&[&str]],

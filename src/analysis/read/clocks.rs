@@ -94,7 +94,8 @@ impl Clocks {
         }
     }
 
-    /// Returns the trace's time of a timestamp, or else a reading that a later snapshot may explain.
+    /// Returns the trace's time of a timestamp, or else a reading that a later snapshot may
+    /// explain.
     #[inline]
     pub fn time(&mut self, clock: ClockId, machine: u32, timestamp: u64) -> Result<u64, Reading> {
         let is_boot_time = clock.id == 0 || clock.id == BOOT_CLOCK;
@@ -130,7 +131,8 @@ impl Clocks {
         true
     }
 
-    /// At the end of the trace, this ties in the snapshots that came before the one that connects them.
+    /// At the end of the trace, this ties in the snapshots that came before the one that connects
+    /// them.
     pub fn connect_loose_snapshots(&mut self) {
         const LONGEST_CHAIN: usize = 4;
         let mut loose = std::mem::take(&mut self.loose);

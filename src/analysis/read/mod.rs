@@ -27,7 +27,8 @@ use super::{Integrity, Trace};
 use input::Allowance;
 use parser::Parser;
 
-/// Says why a trace could not be read. One that is merely cut off or damaged is read as far as it goes.
+/// Says why a trace could not be read. One that is merely cut off or damaged is read as far as it
+/// goes.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReadError {
@@ -83,7 +84,8 @@ impl Trace {
     }
 }
 
-/// This is not generic, so that the reader is compiled once, and not again in each crate that calls it.
+/// This is not generic, so that the reader is compiled once, and not again in each crate that calls
+/// it.
 fn parse(
     file: &mut dyn Read,
     keeps_stages: bool,

@@ -32,8 +32,8 @@ impl<R: Read> Packets<R> {
         }
     }
 
-    /// Returns the next packet's bytes, or `None` at the end. The error is `UnexpectedEof` within a packet,
-    /// `InvalidData` where none begins, and `FileTooLarge` for one past the limit.
+    /// Returns the next packet's bytes, or `None` at the end. The error is `UnexpectedEof` within a
+    /// packet, `InvalidData` where none begins, and `FileTooLarge` for one past the limit.
     #[inline]
     pub fn next_packet(&mut self) -> io::Result<Option<&[u8]>> {
         let mut header = self.peek(LONGEST_HEADER);

@@ -203,7 +203,8 @@ impl<'a, W: Write> Export<'a, W> {
     }
 }
 
-/// Both APIs count a grid in work-items, and Perfetto in workgroups, of which the last may be short.
+/// Both APIs count a grid in work-items, and Perfetto in workgroups, of which the last may be
+/// short.
 fn launch(global: &[u64], local: &[u64]) -> Option<Detail> {
     let (mut groups, mut workgroup) = ([1; 3], [1; 3]);
     for (axis, (&items, &size)) in global.iter().zip(local).enumerate() {

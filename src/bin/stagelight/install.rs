@@ -10,7 +10,8 @@ use crate::say;
 
 /// Install the layer, so that STAGELIGHT_ENABLE=1 loads it into any program
 ///
-/// `record` and `run` need no installation. Programs that are running keep the layer that they have.
+/// `record` and `run` need no installation. Programs that are running keep the layer that they
+/// have.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  stagelight install\n  STAGELIGHT_ENABLE=1 vkcube --c 300")]
 pub struct Install {

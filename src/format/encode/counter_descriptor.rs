@@ -61,7 +61,8 @@ impl Advertisement {
     }
 }
 
-/// Returns an encoded `GpuCounterDescriptor`, for the tracks that `record` adds when it joins passes.
+/// Returns an encoded `GpuCounterDescriptor`, for the tracks that `record` adds when it joins
+/// passes.
 pub fn descriptor_of(entries: Vec<(u32, String, &Counter)>) -> Vec<u8> {
     let mut list = Encoder::default();
     describe(&mut list, entries.into_iter());

@@ -1,4 +1,5 @@
-//! What a front end hands to the producer: stages in batches, events, and counts of what is missing.
+//! What a front end hands to the producer: stages in batches, events, and counts of what is
+//! missing.
 
 mod batch;
 mod event;

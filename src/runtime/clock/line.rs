@@ -32,8 +32,8 @@ impl Rate {
         saturate((i128::from(nanoseconds) << 32) / self.0)
     }
 
-    /// Counts the ticks from `from` to `to`, on a counter that may have wrapped any number of times in
-    /// about `elapsed` nanoseconds.
+    /// Counts the ticks from `from` to `to`, on a counter that may have wrapped any number of times
+    /// in about `elapsed` nanoseconds.
     pub fn ticks_between(self, from: u64, to: u64, elapsed: i64, bits: u32) -> i64 {
         let expected = self.ticks(elapsed);
         let surplus = to.wrapping_sub(from).wrapping_sub(expected as u64);

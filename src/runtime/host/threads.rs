@@ -20,7 +20,8 @@ const ALONE_CHECK_PERIOD: Duration = Duration::from_millis(250);
 /// This counts our threads. It is never too high, or a thread of the program would pass for ours.
 static OUR_THREADS: AtomicU64 = AtomicU64::new(0);
 
-/// Starts a thread that receives none of the program's signals. Threads that it starts inherit that.
+/// Starts a thread that receives none of the program's signals. Threads that it starts inherit
+/// that.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     spawn_from(thread::Builder::new().name(name.into()), |_| body())
 }
@@ -46,7 +47,8 @@ pub fn adopt_one() {
     OUR_THREADS.fetch_add(1, SeqCst);
 }
 
-/// Makes the process end once the program's own threads have. A thread of the program calls it once.
+/// Makes the process end once the program's own threads have. A thread of the program calls it
+/// once.
 pub fn end_with_the_program() {
     extern "C" fn on_starter_ended(_: *mut c_void) {
         if exit::is_forked() {

@@ -145,8 +145,8 @@ pub unsafe extern "system" fn present<const NEXT: usize>(
     let demand = producer::demand();
     let number = device.events.frames.number_for_present();
     if demand.follows_signals()
-// SAFETY: the device is live during a call on one of its queues.
-&& let Some(queue) = unsafe { device::find_queue(handle) }
+        // SAFETY: the device is live during a call on one of its queues.
+        && let Some(queue) = unsafe { device::find_queue(handle) }
     {
         // SAFETY: the info is a copy of the program's, which is valid.
         contain(|| unsafe { end_frame(device, queue, &info, number, demand.epoch) });

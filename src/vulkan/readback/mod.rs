@@ -98,8 +98,8 @@ unsafe fn publish(queue: &ReadbackContext, finished: Vec<Pending>) {
     let mut reader = lock(queue.reader);
     let mut clock = queue.clock.lock();
     if finished.iter().any(|pending| pending.stage_counts().total() > 0)
-// SAFETY: the caller keeps the device alive.
-&& let Some(sample) = unsafe { queue.clock.sample() }
+        // SAFETY: the caller keeps the device alive.
+        && let Some(sample) = unsafe { queue.clock.sample() }
     {
         clock.calibrate(sample);
     }
@@ -142,8 +142,8 @@ unsafe fn recycle(queue: &ReadbackContext, mut submission: Box<Submission>) {
         return;
     }
     if submission.completion == Completion::Fence
-// SAFETY: the fence is ours and has signalled, so no queue is using it.
-&& let Err(error) = unsafe { queue.dispatch.vk.reset_fences(&[submission.fence]) }
+        // SAFETY: the fence is ours and has signalled, so no queue is using it.
+        && let Err(error) = unsafe { queue.dispatch.vk.reset_fences(&[submission.fence]) }
     {
         return debug_once!(?error, "our fence could not be reset");
     }

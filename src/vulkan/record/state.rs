@@ -155,8 +155,9 @@ impl CommandBufferState {
         }
         let mut inherits_statistics = false;
         if self.is_secondary()
-// SAFETY: a secondary's inheritance info must be valid. A primary's is ignored, and may dangle.
-&& let Some(inherited) = unsafe { info.p_inheritance_info.as_ref() }
+            // SAFETY: a secondary's inheritance info must be valid. A primary's is ignored, and may
+            // dangle.
+            && let Some(inherited) = unsafe { info.p_inheritance_info.as_ref() }
         {
             if info.flags.contains(Usage::RENDER_PASS_CONTINUE) {
                 // SAFETY: the inheritance info is valid, and the buffer continues a render pass.

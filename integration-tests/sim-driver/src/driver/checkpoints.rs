@@ -1,5 +1,5 @@
-//! Reading diagnostic checkpoints. Commands do not overlap here, so the last checkpoint that a queue
-//! passed is the same at the top of the pipe as at the bottom.
+//! Reading diagnostic checkpoints. Commands do not overlap here, so the last checkpoint that a
+//! queue passed is the same at the top of the pipe as at the bottom.
 
 use ash::vk::{self, PipelineStageFlags as Stage};
 

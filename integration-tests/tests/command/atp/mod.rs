@@ -1,5 +1,5 @@
-//! `convert`, and the other commands on `.atp` files. The files are ours, written from a description
-//! of the format.
+//! `convert`, and the other commands on `.atp` files. The files are ours, written from a
+//! description of the format.
 
 mod commands;
 mod damage;

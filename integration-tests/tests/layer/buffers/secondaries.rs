@@ -15,7 +15,8 @@ fn a_secondary_is_timed_each_time_that_it_runs_in_any_primary() {
     let outline = shared_outline();
     let case = Case::new("shared_secondary", &outline);
     case.simulated(one_queue());
-    // Validation 1.3.239 aborts on a lock of its own when a secondary with queries is pending twice.
+    // Validation 1.3.239 aborts on a lock of its own when a secondary with queries is pending
+    // twice.
     case.check_in(&Lab::default().with_validation(false));
 }
 

@@ -281,7 +281,8 @@ fn without_calibration_the_trace_bounds_its_own_error() {
     }
 }
 
-/// A submission takes four timestamps. Each bounds a dispatch or two, and the outer ones the buffer.
+/// A submission takes four timestamps. Each bounds a dispatch or two, and the outer ones the
+/// buffer.
 #[test]
 fn a_zero_or_an_end_before_its_start_is_counted_and_makes_no_giant_slice() {
     let card = Card::integrated();

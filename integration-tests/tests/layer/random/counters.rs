@@ -1,4 +1,5 @@
-//! With counters on, random programs stay valid, and no stage shows a part of its work as the whole.
+//! With counters on, random programs stay valid, and no stage shows a part of its work as the
+//! whole.
 
 use integration_tests::harness::{Slice, Trace};
 use sim_driver::counters::INVOCATIONS_PER_GROUP;

@@ -125,7 +125,8 @@ impl Trial {
     }
 
     /// Under `traced`, with a session that starts, or else stops, while the player goes on through
-    /// the steps in `window`. The trace must be right for one of the places where that may have been.
+    /// the steps in `window`. The trace must be right for one of the places where that may have
+    /// been.
     pub fn race(
         &mut self,
         level: Level,

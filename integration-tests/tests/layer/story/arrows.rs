@@ -1,4 +1,5 @@
-//! Arrows are asserted on the packets, and on what a trace processor that draws them makes of those.
+//! Arrows are asserted on the packets, and on what a trace processor that draws them makes of
+//! those.
 
 use std::collections::BTreeMap;
 use std::path::Path;

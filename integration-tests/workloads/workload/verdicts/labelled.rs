@@ -53,7 +53,8 @@ fn slow_steps() {
     gpu.run(&[first]);
 }
 
-/// Five steps, each with a dispatch of so many groups of 8, and a pass with two draws of a triangle.
+/// Five steps, each with a dispatch of so many groups of 8, and a pass with two draws of a
+/// triangle.
 fn counted_steps() {
     let gpu = Gpu::default();
     let (cull, target) = (gpu.kernel("cull"), gpu.target(32, 0));

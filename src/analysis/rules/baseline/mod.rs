@@ -126,7 +126,8 @@ impl Baseline {
 fn restore(saved: Saved) -> Result<BTreeMap<SelectionKey, Profile>, String> {
     let mut profiles = BTreeMap::new();
     for selection in saved.selections {
-        // A merge of two branches can leave both of their entries, and either might be the wrong one.
+        // A merge of two branches can leave both of their entries, and either might be the wrong
+        // one.
         if profiles
             .insert(selection.select, selection.profile.restore()?)
             .is_some()

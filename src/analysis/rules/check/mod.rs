@@ -36,7 +36,8 @@ impl Rules {
             .iter()
             .map(|rule| Sides::for_rule(rule, &self.file, runs, baseline))
             .collect::<Result<Vec<_>, _>>()?;
-        // The intervals of all rules must hold together, or more rules would mean more false alarms.
+        // The intervals of all rules must hold together, or more rules would mean more false
+        // alarms.
         let family = sides_of_rules
             .iter()
             .flatten()

@@ -219,7 +219,8 @@ fn not_in_baseline(label: &str) -> Finding {
     Finding::failure(format!("{label} is not in the baseline: save it again"))
 }
 
-/// Keeps all findings that did not pass, or else the one that moved furthest. The worst comes first.
+/// Keeps all findings that did not pass, or else the one that moved furthest. The worst comes
+/// first.
 fn notable(mut findings: Vec<Finding>) -> Vec<Finding> {
     let movement = |finding: &Finding| match &finding.measurement {
         Some(measurement) if measurement.metric == Metric::Change => measurement.value.abs(),

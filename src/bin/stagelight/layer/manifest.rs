@@ -1,4 +1,5 @@
-//! The manifest, which tells the Vulkan loader of the layer, and Vulkan Configurator of its options.
+//! The manifest, which tells the Vulkan loader of the layer, and Vulkan Configurator of its
+//! options.
 
 use serde_json::{Value, json};
 use stagelight_format::settings::{Definition, LAYER_NAME, OPTIONS, Values};

@@ -19,7 +19,8 @@ use crate::say;
 #[command(next_help_heading = "Counters")]
 #[group(id = "passes")]
 pub struct Arguments {
-    /// GPU counters: names, globs, groups or ids with commas between, or @FILE with one on each line
+    /// GPU counters: names, globs, groups or ids with commas between, or @FILE with one on each
+    /// line
     #[arg(long, value_name = "LIST")]
     counters: Vec<String>,
     /// Allow up to this many runs of the program, if the hardware cannot count all in one

@@ -20,7 +20,8 @@ impl EmbeddedSession {
         }
     }
 
-    /// Asks for the stop and does not wait, because the stop needs an answer from the calling thread.
+    /// Asks for the stop and does not wait, because the stop needs an answer from the calling
+    /// thread.
     pub fn stop(&mut self) {
         // SAFETY: the session lives until it is dropped.
         unsafe { sys::PerfettoTracingSessionStopAsync(self.0.as_ptr()) };

@@ -147,7 +147,8 @@ impl CounterSession {
         }
     }
 
-    /// Writes a line once. It goes on our own sequence, so that it needs no `gpu.log` in the config.
+    /// Writes a line once. It goes on our own sequence, so that it needs no `gpu.log` in the
+    /// config.
     fn log(
         &mut self,
         packets: &mut TrackPackets<impl PacketSink>,

@@ -8,7 +8,8 @@ use stagelight_format::timeline::{Kind, Lane, Note, Stage, StageBatch, reserve_s
 pub struct LabelFrames(FxHashMap<u64, u64>);
 
 impl LabelFrames {
-    /// Returns the frames among a batch's labels. `pattern` is a name, or the start of one and a `*`.
+    /// Returns the frames among a batch's labels. `pattern` is a name, or the start of one and a
+    /// `*`.
     pub fn find(&mut self, pattern: &str, labels: &StageBatch) -> Option<StageBatch> {
         if pattern.is_empty() {
             return None;

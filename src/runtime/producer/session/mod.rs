@@ -268,7 +268,8 @@ impl Session {
             };
             self.write_event(process, &Event::Memory(change));
         }
-        // The totals come with their descriptors, so that the last copy to survive in a ring buffer tells all.
+        // The totals come with their descriptors, so that the last copy to survive in a ring buffer
+        // tells all.
         self.start_afresh();
         self.write_group(process, |packets| {
             packets.memory_totals(&statement.totals, statement.time);
@@ -304,8 +305,9 @@ impl Session {
         if any {
             self.sink.trace(|tracer| tracer.commit());
         } else {
-            // Once others have filled a ring buffer anew, the service takes a quiet sequence to have
-            // lost packets, though it has saved them all. Readers then skip to its next fresh start.
+            // Once others have filled a ring buffer anew, the service takes a quiet sequence to
+            // have lost packets, though it has saved them all. Readers then skip to its next fresh
+            // start.
             self.start_afresh();
         }
         any

@@ -5,6 +5,8 @@ mod warnings;
 
 use std::time::{Duration, Instant};
 
+use stagelight_format::encode::counter_descriptor::Advertisement;
+use stagelight_format::encode::identity::Identity;
 use stagelight_format::limits;
 use stagelight_format::link::{Source, triggers};
 use stagelight_format::timeline::{Epoch, MissingCause, StageBatch, Topic};
@@ -15,8 +17,6 @@ use super::sdk::{self, Instance};
 use super::session::{Session, State};
 use super::{delivery, ledger, outbox, registry};
 use crate::host;
-use stagelight_format::encode::counter_descriptor::Advertisement;
-use stagelight_format::encode::identity::Identity;
 use warnings::LossWarnings;
 
 /// A killed program loses what was written in this time.

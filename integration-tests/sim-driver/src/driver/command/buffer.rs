@@ -132,7 +132,8 @@ impl CommandBuffer {
     }
 
     fn change(&self, change: impl FnOnce(&mut Inner)) {
-        // SAFETY: the pool's external synchronisation, or the list of freed buffers, excludes others.
+        // SAFETY: the pool's external synchronisation, or the list of freed buffers, excludes
+        // others.
         change(unsafe { &mut *self.inner.get() });
     }
 

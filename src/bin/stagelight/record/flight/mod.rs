@@ -25,7 +25,8 @@ use saves::{Incident, Place, Saves};
 #[command(next_help_heading = "Flight recorder")]
 #[group(id = "flight")]
 pub struct Arguments {
-    /// Keep only this much of the end (such as 10s). Also save it on SIGUSR1, a hang or a slow frame
+    /// Keep only this much of the end (such as 10s). Also save it on SIGUSR1, a hang or a slow
+    /// frame
     #[arg(long, value_name = "TIME", value_parser = super::parse_duration)]
     pub keep_last: Option<Duration>,
     /// The most memory that the kept time may take
