@@ -87,7 +87,7 @@ fn bad_usage_exits_2_and_names_the_cause() {
     );
     assert_says(
         &exits(2, lab.record(&["--duration", "5"], &["true"])),
-        "with a unit",
+        "needs a unit",
     );
     let mut variable = lab.record(&[], &["true"]);
     variable.env("STAGELIGHT_LEVEL", "all");

@@ -27,18 +27,23 @@ impl CounterNotices {
         let mut notices = self.typed.values;
         notices.extend(shown.iter().map(|notice| notice.facts(&known_names)));
 
-        let (mut collected, mut summable, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-        for notice in notices {
-            if notice.left_out.is_some() {
-                left_out.extend(notice.counters);
-                continue;
-            }
+        for notice in notices.iter().filter(|notice| notice.left_out.is_none()) {
             if notice.boundary.is_some() {
                 counters.notes.boundary = Some(Boundary::from(notice.boundary()).name().into());
             }
             counters.notes.disturbs_timing |= notice.disturbs_timing;
-            collected.extend(notice.counters);
-            summable.extend(notice.summable);
+        }
+
+        // The order of the names in a report must not depend on which process wrote first.
+        notices.sort_by(|one, other| one.counters.cmp(&other.counters));
+        let (mut collected, mut summable, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+        for notice in notices {
+            if notice.left_out.is_some() {
+                left_out.extend(notice.counters);
+            } else {
+                collected.extend(notice.counters);
+                summable.extend(notice.summable);
+            }
         }
         counters.declare(&collected, &summable, &left_out);
     }

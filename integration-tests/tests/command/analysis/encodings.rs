@@ -29,6 +29,12 @@ fn lab() -> Lab {
     lab
 }
 
+/// Returns the baseline as a JSON formatter leaves it, with its no-break spaces written out.
+fn unescaped_baseline(lab: &Lab) -> String {
+    let saved = fs::read_to_string(lab.path("baseline")).unwrap();
+    saved.replace(r"\u00a0", "\u{a0}")
+}
+
 #[track_caller]
 fn check(lab: &Lab, code: i32) -> Finished {
     let arguments = ["check", "run", "--rules=rules", "--baseline=baseline"];
@@ -40,7 +46,7 @@ fn a_label_with_a_no_break_space_matches_in_every_encoding() {
     let lab = lab();
     let expected = check(&lab, 0).stdout;
     assert_has(&expected, "all 2 checks passed");
-    let baseline = fs::read_to_string(lab.path("baseline")).unwrap();
+    let baseline = unescaped_baseline(&lab);
     assert_has(&baseline, LABEL);
     for (rules, baseline) in every_encoding(RULES).iter().zip(every_encoding(&baseline)) {
         fs::write(lab.path("rules"), rules).unwrap();
@@ -64,7 +70,7 @@ fn rules_may_be_pasted_from_a_web_page() {
 #[test]
 fn a_stray_byte_is_reported_with_its_file_and_line() {
     let lab = lab();
-    let baseline = fs::read_to_string(lab.path("baseline")).unwrap();
+    let baseline = unescaped_baseline(&lab);
     fs::write(lab.path("rules"), with_stray_byte(RULES, "# note")).unwrap();
     fs::write(lab.path("baseline"), with_stray_byte(&baseline, LABEL)).unwrap();
     let warnings = check(&lab, 1).stderr;
