@@ -89,7 +89,13 @@ pub fn check(arguments: Arguments) -> Result<u8> {
 
     let baseline = load_baseline(&rules, &arguments.baseline)?;
     let verdict = rules.check(&read_all(&arguments.runs)?, baseline.as_ref())?;
-    tracing::debug!(rules = verdict.file, outcomes = verdict.outcomes.len(), failures = verdict.failures(), baseline = ?arguments.baseline, "checked the rules");
+    tracing::debug!(
+        rules = verdict.file,
+        outcomes = verdict.outcomes.len(),
+        failures = verdict.failures(),
+        baseline = ?arguments.baseline,
+        "checked the rules"
+    );
     stdout::print(&match arguments.format {
         Format::Text => verdict.to_string(),
         Format::Json => verdict.to_json(),

@@ -50,29 +50,38 @@ pub async fn convert(arguments: Arguments) -> Result<u8> {
 fn transcribe(arguments: &Arguments, output: File) -> Result<String> {
     let (path, name) = (&arguments.file, &arguments.output);
     let input = Input::open(path)?;
-    let from_atp = input.is_atp();
-    let mut session = traces::warn_of_gaps(match from_atp {
-        true => Session::read(path, input)?,
-        false => Session::from_trace(&path.display().to_string(), input)?,
-    });
-    let (format, wrong_extensions): (_, &[_]) = match from_atp {
-        true => ("a Perfetto trace", &["atp"]),
-        false => ("an .atp file", &["pftrace", "perfetto-trace"]),
+    let cannot_write = || format!("cannot write {}", name.display());
+    let session = if input.is_atp() {
+        let mut session = traces::warn_of_gaps(Session::read(path, input)?);
+        ensure_not_misnamed(arguments, "a Perfetto trace", &["atp"])?;
+        if !arguments.keep_environment {
+            session.drop_environment();
+        }
+        session.write_trace(output).with_context(cannot_write)?;
+        session
+    } else {
+        let loaded = Session::from_trace(&path.display().to_string(), input)?;
+        let session = traces::warn_of_gaps(loaded);
+        ensure_not_misnamed(arguments, "an .atp file", &["pftrace", "perfetto-trace"])?;
+        session.write_atp(output).with_context(cannot_write)?;
+        session
     };
-    let extension = name.extension().unwrap_or_default();
-    ensure!(
-        !(wrong_extensions.iter()).any(|it| extension.eq_ignore_ascii_case(it)),
-        "{} converts to {format}, so {} would be misnamed",
-        path.display(),
-        name.display()
-    );
-    if from_atp && !arguments.keep_environment {
-        session.drop_environment();
-    }
-    let written = match from_atp {
-        true => session.write_trace(output),
-        false => session.write_atp(output),
-    };
-    written.with_context(|| format!("cannot write {}", name.display()))?;
     Ok(session.contents())
+}
+
+fn ensure_not_misnamed(
+    arguments: &Arguments,
+    format: &str,
+    wrong_extensions: &[&str],
+) -> Result<()> {
+    let extension = arguments.output.extension().unwrap_or_default();
+    ensure!(
+        !wrong_extensions
+            .iter()
+            .any(|wrong| extension.eq_ignore_ascii_case(wrong)),
+        "{} converts to {format}, so {} would be misnamed",
+        arguments.file.display(),
+        arguments.output.display()
+    );
+    Ok(())
 }

@@ -16,7 +16,7 @@ use crate::say;
 #[command(after_help = "Example:\n  stagelight install\n  STAGELIGHT_ENABLE=1 vkcube --c 300")]
 pub struct Install {
     #[command(flatten)]
-    place: Place,
+    location: Location,
 }
 
 /// Remove the layer that `install` has put in place
@@ -24,28 +24,30 @@ pub struct Install {
 #[command(after_help = "Example:\n  stagelight uninstall")]
 pub struct Uninstall {
     #[command(flatten)]
-    place: Place,
+    location: Location,
 }
 
 #[derive(clap::Args)]
-struct Place {
+struct Location {
     /// In DIR/lib and DIR/share, such as /usr/local for all users [default: for this user, in
     /// ~/.local/share]
     #[arg(long, value_name = "DIR")]
     prefix: Option<PathBuf>,
 }
 
-impl Place {
+impl Location {
     fn installation(&self) -> Result<Installation> {
-        (self.prefix.as_deref()).map_or_else(Installation::for_user, Installation::under)
+        self.prefix
+            .as_deref()
+            .map_or_else(Installation::for_user, Installation::under)
     }
 }
 
-pub fn install(Install { place }: Install) -> Result<u8> {
-    let installation = place.installation()?;
+pub fn install(Install { location }: Install) -> Result<u8> {
+    let installation = location.installation()?;
     // A prefix is for other users too. And whoever can write there can run code in their programs.
     let own = rustix::process::umask(Mode::WGRP | Mode::WOTH);
-    if place.prefix.is_none() {
+    if location.prefix.is_none() {
         rustix::process::umask(own | Mode::WGRP | Mode::WOTH);
     }
     installation.write()?;
@@ -54,7 +56,7 @@ pub fn install(Install { place }: Install) -> Result<u8> {
         installation.manifest().display()
     ));
     let seen = installed();
-    match seen.iter().position(|it| it.is(&installation)) {
+    match seen.iter().position(|found| found.is(&installation)) {
         Some(0) => {}
         Some(_) => say(format_args!(
             "but the Vulkan loader prefers {}: uninstall that one",
@@ -71,8 +73,8 @@ pub fn install(Install { place }: Install) -> Result<u8> {
     Ok(0)
 }
 
-pub fn uninstall(Uninstall { place }: Uninstall) -> Result<u8> {
-    let installation = place.installation()?;
+pub fn uninstall(Uninstall { location }: Uninstall) -> Result<u8> {
+    let installation = location.installation()?;
     let removed = installation.remove()?;
     if removed.is_empty() {
         let manifest = installation.manifest();

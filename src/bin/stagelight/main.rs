@@ -5,6 +5,7 @@
 mod check;
 mod convert;
 mod counters;
+mod diagnostics;
 mod diff;
 mod doctor;
 mod filters;
@@ -25,12 +26,13 @@ mod trigger;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Puts any Vulkan program's GPU work on a Perfetto timeline.
 #[derive(Parser)]
 #[command(
     version,
+    arg = options::verbose_flag(),
     after_help = "Example:
   stagelight record -o cube.pftrace -- vkcube --c 300
   stagelight report cube.pftrace"
@@ -57,9 +59,16 @@ enum Command {
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1).peekable();
-    let outcome = match arguments.peek().is_some_and(|it| it == internal::NAME) {
-        true => internal::serve(internal::Request::parse_from(arguments)),
-        false => execute(Cli::parse().command),
+    let outcome = if arguments
+        .peek()
+        .is_some_and(|first| first == internal::NAME)
+    {
+        internal::serve(internal::Request::parse_from(arguments))
+    } else {
+        let matches = Cli::command().get_matches();
+        diagnostics::show(options::diagnostics_level(&matches));
+        let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        execute(cli.command)
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         say(format_args!("error: {error:#}"));

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
 pub struct Output {
-    /// As the user wrote it.
+    /// This is the path as the user wrote it.
     pub name: PathBuf,
-    /// With links followed.
+    /// This is the same path with its links followed.
     destination: PathBuf,
     partial: NamedTempFile,
 }
@@ -24,7 +24,7 @@ impl Output {
                 "it must be a file, not standard output"
             );
             let destination = name.canonicalize().or_else(|_| std::path::absolute(name))?;
-            let replaceable = fs::metadata(&destination).map_or(true, |it| it.is_file());
+            let replaceable = fs::metadata(&destination).map_or(true, |found| found.is_file());
             let names_directory = name.as_os_str().as_encoded_bytes().ends_with(b"/");
             ensure!(replaceable && !names_directory, "it is not a regular file");
             let directory = destination.parent().context("it is not a file")?;
@@ -38,7 +38,9 @@ impl Output {
                 .context("it is not a file")?
                 .to_owned();
             prefix.push(".");
-            let partial = (tempfile::Builder::new().prefix(&prefix).suffix(".partial"))
+            let partial = tempfile::Builder::new()
+                .prefix(&prefix)
+                .suffix(".partial")
                 .permissions(PermissionsExt::from_mode(0o666))
                 .tempfile_in(directory)?;
             Ok(Self {
@@ -81,7 +83,7 @@ impl Output {
         Ok(earlier)
     }
 
-    /// `cube.earlier.pftrace`, then `cube.earlier-2.pftrace`, and so on.
+    /// Returns `cube.earlier.pftrace`, then `cube.earlier-2.pftrace`, and so on.
     fn name_for_earlier(&self) -> PathBuf {
         unused_sibling(&self.destination, |nth| match nth {
             1 => "earlier".to_owned(),
@@ -90,7 +92,7 @@ impl Output {
     }
 }
 
-/// For a command that reads `inputs`, and is about to write `output`.
+/// Fails if writing `output` would destroy one of the command's `inputs`.
 pub fn ensure_no_input(
     output: &Path,
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -109,7 +111,7 @@ pub fn same_file(one: &Path, other: &Path) -> bool {
     matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
 
-/// `path` with a tag before its extension: the first, counted from 1, that names no file.
+/// Puts a tag before the extension of `path`: the first, counted from 1, that names no file.
 pub fn unused_sibling(path: &Path, tag: impl Fn(u64) -> String) -> PathBuf {
     let name = |nth| {
         let mut sibling = path.with_extension(tag(nth));

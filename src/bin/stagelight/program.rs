@@ -35,7 +35,7 @@ pub enum Event {
 
 /// Our child processes, and the signals that we get.
 pub struct Children {
-    /// Those that we started, with their status once they have ended.
+    /// This has each child that we started, with its status once it has ended.
     started: HashMap<Pid, Option<WaitStatus>>,
     ended: unix::Signal,
     requests: [unix::Signal; 4],
@@ -61,6 +61,8 @@ impl Children {
             .spawn()
             .with_context(|| format!("cannot run {program}"))?;
         let pid = Pid::from_child(&child);
+        // Arguments and variables can hold secrets, so they stay out of the diagnostics.
+        tracing::info!(program, pid = child.id(), "started a program");
         self.started.insert(pid, None);
         Ok((pid, child))
     }
@@ -98,30 +100,37 @@ impl Children {
         }
     }
 
-    /// Also reaps the orphans that `record` adopts.
+    /// Reaps our children, and the orphans that `record` adopts.
     fn reap(&mut self) {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             if let Some(slot @ None) = self.started.get_mut(&pid) {
+                tracing::debug!(pid = pid.as_raw_nonzero(), ?status, "a program has ended");
                 *slot = Some(status);
             }
         }
     }
 
-    /// As a shell reports it: 128 plus the signal for one that was killed.
+    /// Returns the status as a shell reports it: 128 plus the signal for one that was killed.
     pub fn exit_code(&self, pid: Pid) -> Option<u8> {
         let status = (*self.started.get(&pid)?)?;
         let killed = || Some(KILLED + self.fatal_signal(pid)?);
         Some(status.exit_status().or_else(killed)? as u8)
     }
 
-    /// The number of the signal that ended it.
+    /// Returns the number of the signal that ended the child.
     pub fn fatal_signal(&self, pid: Pid) -> Option<i32> {
         (*self.started.get(&pid)?)?.terminating_signal()
     }
 
     pub fn signal(&self, pid: Pid, signal: Signal) {
         if self.exit_code(pid).is_none() {
-            _ = process::kill_process(pid, signal);
+            let sent = process::kill_process(pid, signal);
+            tracing::debug!(
+                pid = pid.as_raw_nonzero(),
+                ?signal,
+                ?sent,
+                "signalled a program"
+            );
         }
     }
 
@@ -157,7 +166,7 @@ fn listen(signal: Signal) -> std::io::Result<unix::Signal> {
     unix::signal(SignalKind::from_raw(signal.as_raw()))
 }
 
-/// The exit code of a process that this signal ends.
+/// Returns the exit code of a process that this signal ends.
 pub fn killed_by(signal: Signal) -> u8 {
     (KILLED + signal.as_raw()) as u8
 }

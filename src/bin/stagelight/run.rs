@@ -58,7 +58,7 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
 }
 
 fn fire_signal(traced: Result<Traced>) {
-    if let Err(error) = traced.and_then(|it| it.fire(triggers::SIGNAL)) {
+    if let Err(error) = traced.and_then(|traced| traced.fire(triggers::SIGNAL)) {
         say(format_args!("cannot fire {}: {error:#}", triggers::SIGNAL));
     }
 }

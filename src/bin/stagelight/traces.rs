@@ -85,7 +85,15 @@ pub fn read(path: &Path) -> Result<Trace> {
 }
 
 fn log_contents(path: &Path, trace: &Trace) {
-    tracing::debug!(?path, span_ns = ?trace.span(), compiles = trace.compiles().len(), hangs = trace.hangs().len(), counters = trace.counter_notes().collected.len(), integrity = ?trace.integrity(), "read a trace");
+    tracing::debug!(
+        ?path,
+        span_ns = ?trace.span(),
+        compiles = trace.compiles().len(),
+        hangs = trace.hangs().len(),
+        counters = trace.counter_notes().collected.len(),
+        integrity = ?trace.integrity(),
+        "read a trace"
+    );
     for queue in trace.queues() {
         tracing::debug!(
             gpu = queue.gpu,

@@ -24,7 +24,7 @@ pub struct Traced {
 }
 
 impl Traced {
-    /// The socket that the layer would use.
+    /// Returns the socket that the layer would use.
     pub fn socket_name() -> OsString {
         std::env::var_os("PERFETTO_PRODUCER_SOCK_NAME").unwrap_or_else(|| match rustix::fs::access(
             "/run/perfetto/",
@@ -53,8 +53,9 @@ impl Traced {
         })
     }
 
-    /// Returns once `traced` has acted on it.
+    /// Returns once `traced` has acted on the trigger.
     pub fn fire(mut self, trigger: &str) -> Result<()> {
+        tracing::debug!(trigger, "firing a trigger");
         let port = self.introduce()?;
         let names = vec![trigger.into()];
         self.call(&port, "ActivateTriggers", Triggers { names })
@@ -78,7 +79,7 @@ impl Traced {
     }
 
     fn call(&mut self, port: &Bound, name: &str, arguments: impl Message) -> Result<()> {
-        let method = port.methods.iter().find(|it| it.name() == name);
+        let method = port.methods.iter().find(|method| method.name() == name);
         let call = Call {
             service_id: port.service_id,
             method_id: method.context("the socket is not for producers")?.id,
@@ -88,7 +89,7 @@ impl Traced {
             call: Some(call),
             ..Frame::default()
         })?;
-        let accepted = answer.reply.is_some_and(|it| it.success());
+        let accepted = answer.reply.is_some_and(|reply| reply.success());
         ensure!(accepted, "traced refused {name}");
         Ok(())
     }

@@ -1,6 +1,6 @@
-//! What the layer says of itself when it is asked to.
+//! What the layer and the command say of themselves when they are asked to.
 
-use integration_tests::harness::{Finished, Running, Traced, config};
+use integration_tests::harness::{Finished, Running, Traced, built, config};
 
 use super::{attachable, play_until, simulated, workload};
 
@@ -58,4 +58,32 @@ fn a_sessions_config_can_ask_a_running_program() {
     session.stop();
     let run = program.finish_cleanly();
     assert!(says(&run, "a session has ended"), "{run}");
+}
+
+#[test]
+fn every_command_is_silent_until_a_flag_or_the_variable_asks() {
+    let lab = simulated();
+    let program = [&workload(), "rounds", "1", "1"];
+    let record = |flags| Running::start(lab.record(flags, &program)).finish_cleanly();
+    assert!(!record(&[]).stderr.contains("INFO"));
+    for flag in [&["--verbose"], &["--log=info"]] {
+        let run = record(flag);
+        run.assert_says("a process has loaded the layer");
+        assert!(says(&run, "a session has ended"), "{run}");
+    }
+
+    let stagelight = built("stagelight");
+    let stderr = |arguments: &[&str], variable| {
+        let mut command = lab.bare(&[&[&*stagelight], arguments].concat());
+        command.env("STAGELIGHT_LOG", variable);
+        Running::start(command).finish_cleanly().stderr
+    };
+    assert_eq!(stderr(&["report", "trace.pftrace"], ""), "");
+    for printed in [
+        stderr(&["report", "trace.pftrace"], "debug"),
+        stderr(&["report", "trace.pftrace", "--verbose"], ""),
+        stderr(&["--verbose", "report", "trace.pftrace"], ""),
+    ] {
+        assert!(printed.contains("found a queue"), "{printed}");
+    }
 }

@@ -24,7 +24,7 @@ pub struct Arguments {
     /// Only these: names, globs, groups or ids with commas between, or @FILE with one on each line
     #[arg(value_name = "LIST")]
     lists: Vec<String>,
-    /// The same, as `record` takes it
+    /// Another way to give LIST, as `record` takes it
     #[arg(long, value_name = "LIST")]
     counters: Vec<String>,
     /// Show which counters are collected together
@@ -74,13 +74,15 @@ pub fn counters(arguments: Arguments) -> Result<u8> {
     let devices = catalogue.devices.iter();
     let text = match arguments.format {
         Format::Json => serde_json::to_string_pretty(&catalogue)? + "\n",
-        Format::Table if shows_plan => Vec::from_iter(devices.map(|it| plan(it, most))).join("\n"),
+        Format::Table if shows_plan => {
+            Vec::from_iter(devices.map(|device| plan(device, most))).join("\n")
+        }
         Format::Table => Vec::from_iter(devices.map(listing)).join("\n"),
     };
     stdout::print(&text)?;
     let faults = arguments.max_passes.iter().flat_map(|most| {
         let devices = catalogue.devices.iter();
-        devices.filter_map(|it| shortfall(it, most.get()))
+        devices.filter_map(|device| shortfall(device, most.get()))
     });
     Ok((faults.map(say).count() > 0).into())
 }
@@ -94,9 +96,11 @@ fn keep_devices(catalogue: &mut Catalogue, pattern: &Pattern) -> Result<()> {
     let names = catalogue
         .devices
         .iter()
-        .map(|it| it.listing.device.as_str());
+        .map(|device| device.listing.device.as_str());
     let names = Vec::from_iter(names).join(", ");
-    (catalogue.devices).retain(|it| pattern.matches(&it.listing.device));
+    catalogue
+        .devices
+        .retain(|device| pattern.matches(&device.listing.device));
     ensure!(
         !catalogue.devices.is_empty(),
         "no device matches \"{}\"; there is {names}",
@@ -116,15 +120,16 @@ fn listing(device: &Device) -> String {
         return format!("{}: no counters\n", heading(device));
     }
     let all = &device.listing.counters;
-    counters.sort_by_cached_key(|counter| all.iter().position(|it| it.group == counter.group));
-    let row = |it: &&Counter| {
+    counters
+        .sort_by_cached_key(|counter| all.iter().position(|other| other.group == counter.group));
+    let row = |counter: &&Counter| {
         [
-            it.id.to_string(),
-            it.name.clone(),
-            it.value_type.to_string(),
-            it.unit.to_string(),
-            it.scope.to_string(),
-            it.description.clone(),
+            counter.id.to_string(),
+            counter.name.clone(),
+            counter.value_type.to_string(),
+            counter.unit.to_string(),
+            counter.scope.to_string(),
+            counter.description.clone(),
         ]
     };
     let group = |group: &[&Counter]| {
@@ -161,7 +166,7 @@ fn plan(device: &Device, most: usize) -> String {
     text
 }
 
-/// Why `most` passes do not collect everything, if they do not.
+/// Returns the reason if `most` passes do not collect everything.
 fn shortfall(device: &Device, most: usize) -> Option<String> {
     let (name, plan) = (&device.listing.device, &device.plan);
     if plan.passes.len() > most {
@@ -174,7 +179,7 @@ fn shortfall(device: &Device, most: usize) -> Option<String> {
     impossible(device)
 }
 
-/// A sentence on the counters that no pass can hold.
+/// Returns a sentence on the counters that no pass can hold.
 pub fn impossible(device: &Device) -> Option<String> {
     let (name, ids) = (&device.listing.device, &device.plan.impossible);
     let names = choice::names(device, ids);

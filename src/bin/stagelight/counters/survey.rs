@@ -5,7 +5,7 @@ use stagelight_format::counters::{Catalogue, Selection};
 
 use crate::internal::{self, Answer, Child};
 
-/// All counters of every device, each with the driver's plan for `selection`.
+/// Lists all counters of every device, each with the driver's plan for `selection`.
 pub fn survey(selection: &Selection) -> Result<Catalogue> {
     let ask = || {
         let child = Child::new(&[&internal::NAME, &"counters"])?.without_layer();

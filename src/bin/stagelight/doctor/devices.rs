@@ -12,7 +12,9 @@ pub fn examine(diagnosis: &mut Diagnosis) {
     }
     let subject = loader.map_or("loader", |_| "devices");
     let child = Child::new(&[&internal::NAME, &"devices"]);
-    let devices = match child.and_then(|it| it.without_layer().ask::<Answer<Vec<Abilities>>>()) {
+    let devices = match child
+        .and_then(|child| child.without_layer().ask::<Answer<Vec<Abilities>>>())
+    {
         Ok(Ok(devices)) => devices,
         Ok(Err(cause)) => return diagnosis.fault(subject, Trouble::new(&cause, cause.remedy())),
         Err(error) => {
@@ -37,7 +39,7 @@ pub fn examine(diagnosis: &mut Diagnosis) {
             diagnosis.note(&subject, Trouble::new(cause, remedy));
         }
     }
-    if devices.iter().all(|it| it.is_software) {
+    if devices.iter().all(|device| device.is_software) {
         let remedy = "if there is a GPU, install its Vulkan driver; a container needs /dev/dri or \
                       NVIDIA's container toolkit";
         let cause = "there is only a software driver, so times are the CPU's";
@@ -47,14 +49,20 @@ pub fn examine(diagnosis: &mut Diagnosis) {
 }
 
 pub fn can_be_timed(device: &Abilities) -> bool {
-    let general = |it: &&QueueFamily| matches!(&*it.role, "Graphics" | "Compute");
+    let general = |family: &&QueueFamily| matches!(&*family.role, "Graphics" | "Compute");
     let mut families = device.queue_families.iter().filter(general);
-    families.any(|it| it.timestamp_bits > 0)
+    families.any(|family| family.timestamp_bits > 0)
 }
 
 fn describe(device: &Abilities) -> String {
-    let place = (device.pci_address.as_ref()).map_or_else(String::new, |it| format!(" at {it}"));
-    let driver = (device.driver.as_ref()).map_or_else(String::new, |it| format!(", {it}"));
+    let place = device
+        .pci_address
+        .as_ref()
+        .map_or_else(String::new, |address| format!(" at {address}"));
+    let driver = device
+        .driver
+        .as_ref()
+        .map_or_else(String::new, |driver| format!(", {driver}"));
     let mut lines = vec![
         format!("{}{place}, GPU id {}", device.name, device.gpu_id),
         format!("Vulkan {}{driver}", device.vulkan),

@@ -11,10 +11,10 @@ use crate::internal::{self, Answer, Child, Output};
 use crate::layer::{DISABLE_VARIABLE, ENABLE_VARIABLE, Layer, installed};
 use crate::options::LayerOptions;
 
-/// The exercise's command buffer and its transfer.
+/// The exercise has one command buffer and one transfer.
 const STAGES: u64 = 2;
 
-/// The layer that `record` and `run` use.
+/// Examines the layer that `record` and `run` use.
 pub fn examine(diagnosis: &mut Diagnosis) {
     let errors = crate::options::from_environment().1.errors;
     for error in &errors {
@@ -53,15 +53,19 @@ fn record(device: usize) -> Result<()> {
     let trace = directory.path().join("doctor.pftrace");
     let mut child = Child::new(&[&"record", &"--level=pass", &"--duration=30s", &"-o", &trace])?;
     child.command.arg("--").arg(std::env::current_exe()?);
-    (child.command).args([internal::NAME, "exercise", &device.to_string()]);
+    child
+        .command
+        .args([internal::NAME, "exercise", &device.to_string()]);
     let Output { status, text } = child.run()?;
     let said = text.trim_end();
     match status {
         Some(status) => ensure!(status.success(), "the test ended with {status}\n{said}"),
         None => bail!("the test hung\n{said}"),
     }
-    let summary = std::fs::File::open(&trace).map(Summary::read);
-    let stages = summary.map_or(Ok(0), |it| it.map(|it| it.stages))?;
+    let stages = match std::fs::File::open(&trace) {
+        Ok(file) => Summary::read(file)?.stages,
+        Err(_) => 0,
+    };
     ensure!(
         stages == STAGES,
         "the trace has {stages} of {STAGES} stages\n{said}"
@@ -69,7 +73,7 @@ fn record(device: usize) -> Result<()> {
     Ok(())
 }
 
-/// The layer that `STAGELIGHT_ENABLE=1` gives.
+/// Examines the layer that `STAGELIGHT_ENABLE=1` gives.
 pub fn examine_installation(diagnosis: &mut Diagnosis) {
     let all = installed();
     let Some(found) = all.first() else {
@@ -98,7 +102,7 @@ pub fn examine_installation(diagnosis: &mut Diagnosis) {
             );
         }
     }
-    if !all.iter().any(|it| it.suits_the_loader()) {
+    if !all.iter().any(|found| found.suits_the_loader()) {
         let cause = "VK_INSTANCE_LAYERS needs a second manifest under loaders 1.3.234 to 1.3.246, \
                      and under no other";
         let remedy = "`stagelight install` adds or removes it";
@@ -106,14 +110,14 @@ pub fn examine_installation(diagnosis: &mut Diagnosis) {
     }
     for hidden in all[1..]
         .iter()
-        .filter(|it| !it.is_this_build() || !found.is_this_build())
+        .filter(|other| !other.is_this_build() || !found.is_this_build())
     {
         let cause = format!("{} is hidden by the one above", hidden.manifest.display());
         diagnosis.note("installed", Trouble::new(cause, "uninstall one of them"));
     }
 }
 
-/// Why a program would not load this layer, if so.
+/// Returns the reason if a program would not load this layer.
 pub fn obstacle(layer: &Layer) -> Option<Trouble> {
     let enable = |child: &mut Child| layer.enable(&mut child.command, &LayerOptions::default());
     why_not_loaded(&layer.library(), enable)
@@ -126,15 +130,18 @@ fn why_not_loaded(library: &Path, enable: impl FnOnce(&mut Child)) -> Option<Tro
         child.ask()
     };
     let debug = "VK_LOADER_DEBUG=layer shows what the loader does";
+    let has_loaded = match ask() {
+        Ok(Ok(has_loaded)) => has_loaded,
+        Ok(Err(no_vulkan)) => return Some(Trouble::new(&no_vulkan, no_vulkan.remedy())),
+        Err(error) => return Some(Trouble::new(format!("{error:#}"), debug)),
+    };
     let mut switches = [DISABLE_VARIABLE, "VK_LOADER_LAYERS_DISABLE"].into_iter();
-    Some(match ask() {
-        Ok(Ok(Ok(true))) => return None,
-        Ok(Ok(Ok(false))) => match switches.find(|name| std::env::var_os(name).is_some()) {
+    Some(match has_loaded {
+        Ok(true) => return None,
+        Ok(false) => match switches.find(|name| std::env::var_os(name).is_some()) {
             Some(name) => Trouble::new(format!("{name} is set, and turns it off"), "unset it"),
             None => Trouble::new("the Vulkan loader passes it over", debug),
         },
-        Ok(Ok(Err(cause))) => Trouble::new(cause, "install it again, from a build for this system"),
-        Ok(Err(cause)) => Trouble::new(&cause, cause.remedy()),
-        Err(error) => Trouble::new(format!("{error:#}"), debug),
+        Err(cause) => Trouble::new(cause, "install it again, from a build for this system"),
     })
 }

@@ -101,13 +101,13 @@ impl Diagnosis {
                 Status::Note => "note",
                 Status::Fault => "FAULT",
             };
-            let remedy = finding.remedy.iter().map(|it| format!("→ {it}"));
+            let remedy = finding.remedy.iter().map(|remedy| format!("→ {remedy}"));
             let mut margin = format!("{status:6} {:10}", finding.subject);
             for line in finding
                 .text
                 .lines()
                 .map(printable)
-                .chain(remedy.map(|it| printable(&it)))
+                .chain(remedy.map(|remedy| printable(&remedy)))
             {
                 text += &format!("{:17} {line}\n", std::mem::take(&mut margin));
             }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::layer::DISABLE_VARIABLE;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// Starts the line of the answer, because drivers print too.
+/// This starts the line of the answer, because drivers print too.
 const ANSWER: &str = "stagelight-answer ";
 
 pub struct Child {
@@ -20,14 +20,14 @@ pub struct Child {
 }
 
 pub struct Output {
-    /// `None` if it had to be killed.
+    /// This is `None` if the child had to be killed.
     pub status: Option<ExitStatus>,
-    /// Both streams.
+    /// This holds both its stdout and its stderr.
     pub text: String,
 }
 
 impl Child {
-    /// This command, with these arguments.
+    /// Prepares to run this command again, with these arguments.
     pub fn new(arguments: &[&dyn AsRef<OsStr>]) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(arguments).stdin(Stdio::null());
@@ -65,18 +65,21 @@ impl Child {
         file.rewind()?;
         file.read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes).into_owned();
+        let request = self.command.get_args();
+        tracing::debug!(?request, ?status, "a child has called the drivers");
+        tracing::trace!(printed = text);
         Ok(Output { status, text })
     }
 
-    /// What the child passes to [`answer`].
+    /// Runs the child, and returns what it passes to [`answer`].
     pub fn ask<T: DeserializeOwned>(self) -> Result<T> {
         let Output { status, text } = self.run()?;
-        if let Some(answer) = text.lines().find_map(|it| it.strip_prefix(ANSWER)) {
+        if let Some(answer) = text.lines().find_map(|line| line.strip_prefix(ANSWER)) {
             return Ok(serde_json::from_str(answer)?);
         }
-        let last_line = text.lines().rfind(|it| !it.trim().is_empty());
+        let last_line = text.lines().rfind(|line| !line.trim().is_empty());
         let last_words =
-            last_line.map_or_else(String::new, |it| format!(", after it printed: {it}"));
+            last_line.map_or_else(String::new, |line| format!(", after it printed: {line}"));
         match status {
             Some(status) => bail!("a Vulkan driver crashed ({status}){last_words}"),
             None => bail!("a Vulkan driver hung for {PATIENCE:?}{last_words}"),

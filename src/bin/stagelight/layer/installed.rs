@@ -13,20 +13,20 @@ use super::{
 };
 use crate::output::same_file;
 
-/// From a manifest to a second one, for the loaders that find only explicit layers by name. Others
-/// warn every program of a layer that stands twice, so they get none.
-const TWIN: &str = "explicit_layer.d/stagelight.json";
+/// Some loaders find only explicit layers by name, and need this second manifest. The others warn
+/// every program of a layer that stands twice, so they get none.
+const EXPLICIT_MANIFEST: &str = "explicit_layer.d/stagelight.json";
 
-fn twin_of(manifest: &Path) -> PathBuf {
+fn explicit_manifest_beside(manifest: &Path) -> PathBuf {
     let directory = manifest.parent().unwrap_or(manifest);
-    directory.with_file_name(TWIN)
+    directory.with_file_name(EXPLICIT_MANIFEST)
 }
 
-fn needs_twin() -> bool {
+fn needs_explicit_manifest() -> bool {
     Loader::find().is_some_and(Loader::names_only_explicit_layers)
 }
 
-/// Where an installation's files go. The library keeps its path from version to version, so a
+/// Says where an installation's files go. The library keeps its path from version to version, so a
 /// program that creates another instance after an upgrade gets the copy that it already has.
 pub struct Installation {
     /// The data directory that the loader must search.
@@ -67,19 +67,23 @@ impl Installation {
         create_directory_of(&self.library)?;
         write(&self.library, library_bytes())?;
         self.write_manifest(&self.manifest(), Activation::ByVariable)?;
-        let twin = twin_of(&self.manifest());
-        match needs_twin() {
-            true => self.write_manifest(&twin, Activation::ByName),
-            false => remove(&twin).map(drop),
+        let explicit = explicit_manifest_beside(&self.manifest());
+        if needs_explicit_manifest() {
+            self.write_manifest(&explicit, Activation::ByName)
+        } else {
+            remove(&explicit).map(drop)
         }
     }
 
     fn write_manifest(&self, path: &Path, activation: Activation) -> Result<()> {
         create_directory_of(path)?;
         // A relative path lets the tree be moved or mounted elsewhere, but a link can mislead it.
-        let library = match same_file(&path.with_file_name(&self.relative), &self.library) {
-            true => &self.relative,
-            false => (self.library.to_str()).context("the library's path is not UTF-8")?,
+        let library = if same_file(&path.with_file_name(&self.relative), &self.library) {
+            &self.relative
+        } else {
+            self.library
+                .to_str()
+                .context("the library's path is not UTF-8")?
         };
         write(path, manifest::text(library, activation).as_bytes())
     }
@@ -89,7 +93,7 @@ impl Installation {
         self.ensure_ours()?;
         let mut removed = Vec::new();
         for path in [
-            twin_of(&self.manifest()),
+            explicit_manifest_beside(&self.manifest()),
             self.manifest(),
             self.library.clone(),
         ] {
@@ -101,7 +105,7 @@ impl Installation {
     }
 
     fn ensure_ours(&self) -> Result<()> {
-        for manifest in [twin_of(&self.manifest()), self.manifest()] {
+        for manifest in [explicit_manifest_beside(&self.manifest()), self.manifest()] {
             let text = fs::read(&manifest).unwrap_or_default();
             // What is not even JSON is a damaged one of ours.
             let is_json = serde_json::from_slice::<serde_json::Value>(&text).is_ok();
@@ -124,7 +128,7 @@ fn write(path: &Path, contents: &[u8]) -> Result<()> {
     replace(path, contents).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Returns whether it was there.
+/// Returns whether the file was there.
 fn remove(path: &Path) -> Result<bool> {
     match fs::remove_file(path) {
         Ok(()) => Ok(true),
@@ -146,7 +150,7 @@ impl Found {
 
     /// Whether it has the manifests that this machine's loader needs, and no more.
     pub fn suits_the_loader(&self) -> bool {
-        twin_of(&self.manifest).exists() == needs_twin()
+        explicit_manifest_beside(&self.manifest).exists() == needs_explicit_manifest()
     }
 
     pub fn is_this_build(&self) -> bool {
@@ -154,13 +158,15 @@ impl Found {
     }
 }
 
-/// The one that the loader uses comes first.
+/// Lists the installations. The one that the loader uses comes first.
 pub fn installed() -> Vec<Found> {
     let mut all: Vec<Found> = Vec::new();
     for directory in searched_directories() {
         let manifest = directory.join(MANIFEST_FILE);
         let library = manifest::library_in(&fs::read(&manifest).unwrap_or_default());
-        let is_new = !all.iter().any(|it| same_file(&it.manifest, &manifest));
+        let is_new = !all
+            .iter()
+            .any(|found| same_file(&found.manifest, &manifest));
         if let Some(library) = library.filter(|_| is_new) {
             let library = directory.join(library);
             let library = library.canonicalize().unwrap_or(library);
@@ -176,7 +182,7 @@ pub fn installed() -> Vec<Found> {
 fn searched_directories() -> Vec<PathBuf> {
     let listed = |variable| {
         let paths = env::var_os(variable).unwrap_or_default();
-        Vec::from_iter(env::split_paths(&paths).filter(|it| it != Path::new("")))
+        Vec::from_iter(env::split_paths(&paths).filter(|path| path != Path::new("")))
     };
     let xdg = BaseDirectories::new();
     let usual = xdg

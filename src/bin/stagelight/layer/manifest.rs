@@ -6,15 +6,15 @@ use stagelight_format::settings::{Definition, LAYER_NAME, OPTIONS, Values};
 
 use super::{DISABLE_VARIABLE, ENABLE_VARIABLE};
 
-/// That of the registry from which `scripts/generate` makes the table of commands.
+/// This is the version of the registry from which `scripts/generate` makes the table of commands.
 const API_VERSION: &str = "1.4.366";
 
-/// When the loader loads the layer, if it finds the manifest.
+/// Says when the loader loads the layer, if it finds the manifest.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Activation {
     Always,
     ByVariable,
-    /// As an explicit layer.
+    /// The layer is explicit, so the user or the program must name it.
     ByName,
 }
 
@@ -72,7 +72,7 @@ fn setting(option: &Definition) -> Value {
     setting
 }
 
-/// The library's path, if this is a manifest of ours.
+/// Returns the library's path, if this is a manifest of ours.
 pub fn library_in(text: &[u8]) -> Option<String> {
     let layer = &serde_json::from_slice::<Value>(text).ok()?["layer"];
     let library = layer["library_path"].as_str()?;

@@ -35,7 +35,10 @@ impl Layer {
         for root in roots() {
             let directory = root.join(format!("layer-{build:016x}"));
             match unpack_into(&root, &directory, &manifest) {
-                Ok(()) => return Ok(Self { directory }),
+                Ok(()) => {
+                    tracing::debug!(?directory, passed_over = ?problems, "unpacked the layer");
+                    return Ok(Self { directory });
+                }
                 Err(error) => problems.push(format!("{}: {error:#}", root.display())),
             }
         }
@@ -57,7 +60,7 @@ impl Layer {
         let usual = env::join_paths(BaseDirectories::new().config_dirs).unwrap_or_default();
         command.env("XDG_CONFIG_DIRS", before(&self.directory, usual));
         // Where this is set, the loader looks nowhere else.
-        if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH").filter(|it| !it.is_empty()) {
+        if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH").filter(|path| !path.is_empty()) {
             let ours = self.directory.join(MANIFEST_DIRECTORY);
             command.env("VK_IMPLICIT_LAYER_PATH", before(&ours, only));
         }
@@ -65,7 +68,7 @@ impl Layer {
     }
 }
 
-/// Where to unpack, best first.
+/// Lists the places to unpack to, best first.
 fn roots() -> impl Iterator<Item = PathBuf> {
     let xdg = BaseDirectories::new();
     let own = [xdg.cache_home, xdg.runtime_dir].into_iter().flatten();

@@ -38,9 +38,10 @@ fn parse_url(text: &str) -> Result<String, &'static str> {
     let is_web = ["http://", "https://"]
         .iter()
         .any(|scheme| text.starts_with(scheme));
-    match is_web && text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.contains('#') {
-        true => Ok(text.to_owned()),
-        false => Err("expected an address such as http://localhost:10000"),
+    if is_web && text.bytes().all(|byte| byte.is_ascii_graphic()) && !text.contains('#') {
+        Ok(text.to_owned())
+    } else {
+        Err("expected an address such as http://localhost:10000")
     }
 }
 
@@ -95,11 +96,10 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
         "{}{slash}#!/?url=http://{ADDRESS}{}&referrer=stagelight",
         ui.url, offer.path
     );
-    say(match launch_browser(&url, children) {
-        true => "opening a browser; if none appears, open this address:",
-        false => {
-            "open this address in a browser on this machine (or forward port 9001), or press Ctrl-C:"
-        }
+    say(if launch_browser(&url, children) {
+        "opening a browser; if none appears, open this address:"
+    } else {
+        "open this address in a browser on this machine (or forward port 9001), or press Ctrl-C:"
     });
     stdout::print(&format!("{url}\n"))?;
 

@@ -69,10 +69,9 @@ impl Offer {
                 continue;
             }
             let has = |name: &str, value: &str| {
-                request
-                    .headers
-                    .iter()
-                    .any(|it| it.name.eq_ignore_ascii_case(name) && it.value == value.as_bytes())
+                request.headers.iter().any(|header| {
+                    header.name.eq_ignore_ascii_case(name) && header.value == value.as_bytes()
+                })
             };
             return Ok(match request.method {
                 _ if !has("host", ADDRESS) || !has("origin", &self.origin) => "403 Forbidden",

@@ -45,7 +45,7 @@ pub struct Gatherer {
     listener: UnixListener,
     config: Option<Vec<u8>>,
     processes: Vec<Process>,
-    /// With the index of the process.
+    /// Each piece of news comes with the index of its process.
     news: mpsc::Receiver<(usize, News)>,
     reporter: mpsc::Sender<(usize, News)>,
     stop: watch::Sender<bool>,
@@ -109,7 +109,7 @@ impl Gatherer {
         tokio::select! {
             Ok((stream, _)) = self.listener.accept() => self.admit(stream),
             Some((index, news)) = self.news.recv() => self.take(index, news),
-            () = self.store.tend() => {}
+            () = self.store.save_when_due() => {}
         }
         self.failure.is_none()
     }
@@ -117,8 +117,12 @@ impl Gatherer {
     fn take(&mut self, index: usize, news: News) {
         let process = &mut self.processes[index];
         match news {
-            News::Hello(hello) => process.hello = Some(hello),
+            News::Hello(hello) => {
+                tracing::info!(index, ?hello, "a process has loaded the layer");
+                process.hello = Some(hello);
+            }
             News::Gone => {
+                tracing::info!(index, process.complete, "a process has left");
                 process.connected = false;
                 if let Some(who) = process.who() {
                     self.store.note_gone(index as u32, &who, process.complete);
@@ -144,7 +148,8 @@ impl Gatherer {
         };
         let (news, stop) = (self.reporter.clone(), self.stop.subscribe());
         tokio::spawn(async move {
-            _ = converse(stream, welcome, &news, stop).await;
+            let outcome = converse(stream, welcome, &news, stop).await;
+            tracing::debug!(index, ?outcome, "the link to a process has closed");
             _ = news.send((index, News::Gone)).await;
         });
     }

@@ -71,7 +71,7 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 impl Arguments {
-    /// The option, if any, that does nothing in a program without frames.
+    /// Returns the option, if any, that does nothing in a program without frames.
     fn option_for_frames(&self) -> Result<Option<&'static str>> {
         let settings = self.options.settings()?;
         let label = (!settings.frame_label.is_empty()).then_some("--frame-label");
@@ -84,7 +84,8 @@ impl Arguments {
             "--keep-last does not go with --system, where traced holds the ring: use `stagelight run` \
              and a config with triggers, such as examples/flight-recorder.pbtxt"
         );
-        let (settings, given) = (self.options.settings()?, |flag| self.options.has(flag));
+        let settings = self.options.settings()?;
+        let given = |flag| self.options.has(flag);
         for flag in ["frame-label", "slow-frame"] {
             ensure!(
                 settings.frames || !given(flag),
@@ -98,8 +99,8 @@ impl Arguments {
                 || self.flight.keep_last.is_some(),
             "--slow-frame fires a trigger, which needs --keep-last or --system"
         );
-        let words = self.program.words.iter().map(|it| it.as_os_str());
-        let config = self.config.iter().map(|it| it.as_os_str());
+        let words = self.program.words.iter().map(|word| word.as_os_str());
+        let config = self.config.iter().map(|path| path.as_os_str());
         ensure_no_input(&self.output, words.chain(config).chain(self.passes.files()))
     }
 }

@@ -14,7 +14,7 @@ pub struct Orphans {
 }
 
 impl Orphans {
-    /// To be called before the program starts.
+    /// Has orphans become our children. Call it before the program starts.
     pub fn adopt() -> io::Result<Self> {
         process::set_child_subreaper(Some(process::getpid()))?;
         let strangers = own_children().collect();
@@ -27,8 +27,9 @@ impl Orphans {
         let mut told = HashSet::new();
         let ending = async {
             while children.any_left() {
-                let left = Vec::from_iter(own_children().filter(|it| !self.strangers.contains(it)));
-                for &orphan in left.iter().filter(|&&it| told.insert(it)) {
+                let left =
+                    Vec::from_iter(own_children().filter(|child| !self.strangers.contains(child)));
+                for &orphan in left.iter().filter(|&&orphan| told.insert(orphan)) {
                     _ = process::kill_process(orphan, signal);
                 }
                 if left.is_empty() || matches!(children.event().await, Event::Signal(_)) {
@@ -40,9 +41,9 @@ impl Orphans {
     }
 }
 
-/// Not daemons, which have left our process group.
+/// Lists our children, except the daemons, which have left our process group.
 fn own_children() -> impl Iterator<Item = Pid> {
-    let ours = [process::getpid(), process::getpgrp()].map(|it| it.as_raw_nonzero().to_string());
+    let ours = [process::getpid(), process::getpgrp()].map(|id| id.as_raw_nonzero().to_string());
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(move |entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;

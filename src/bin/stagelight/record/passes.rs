@@ -29,7 +29,7 @@ pub struct Arguments {
 }
 
 pub struct Passes {
-    /// Those that have a selected counter.
+    /// These devices have a selected counter.
     devices: Vec<Device>,
     /// The passes that may be collected, counted from 0.
     allowed: Range<usize>,
@@ -39,12 +39,14 @@ pub struct Passes {
 
 impl Arguments {
     pub fn files(&self) -> impl Iterator<Item = &OsStr> {
-        (self.counters.iter()).filter_map(|it| it.strip_prefix('@').map(OsStr::new))
+        self.counters
+            .iter()
+            .filter_map(|list| list.strip_prefix('@').map(OsStr::new))
     }
 }
 
 impl Passes {
-    /// `None` if no counters are asked for. It adds them to `config`.
+    /// Adds the counters to `config` and plans their passes, or returns `None` if none is asked for.
     pub fn plan(all: &super::Arguments, config: &mut Config) -> Result<Option<Self>> {
         let arguments = &all.passes;
         let Some(source) = counter_source::add_to(config, choice::read(&arguments.counters)?)?
@@ -59,9 +61,11 @@ impl Passes {
         let mut catalogue = survey(&selection)?;
         choice::check(&selection, &catalogue)?;
         let mut devices = std::mem::take(&mut catalogue.devices);
-        devices.iter_mut().for_each(|it| it.narrow_to(&selection));
+        for device in &mut devices {
+            device.narrow_to(&selection);
+        }
         let impossible: Vec<_> = devices.iter().filter_map(counters::impossible).collect();
-        devices.retain(|it| !it.plan.passes.is_empty());
+        devices.retain(|device| !device.plan.passes.is_empty());
         if devices.is_empty() {
             bail!("{}", impossible.join("\n"));
         }
@@ -101,7 +105,7 @@ impl Passes {
     }
 
     fn needed(&self) -> usize {
-        let needs = self.devices.iter().map(|it| it.plan.passes.len());
+        let needs = self.devices.iter().map(|device| device.plan.passes.len());
         needs.max().unwrap_or(0)
     }
 
@@ -111,35 +115,41 @@ impl Passes {
 
     /// Forgets the devices on which the program did no work.
     pub fn keep_devices(&mut self, gpu_ids: &BTreeSet<i32>) {
-        (self.devices).retain(|it| gpu_ids.contains(&it.listing.gpu_id));
+        self.devices
+            .retain(|device| gpu_ids.contains(&device.listing.gpu_id));
     }
 
-    /// How often the program is to run in all.
+    /// Returns how often the program is to run in all.
     pub fn runs(&self) -> usize {
-        (self.allowed.end.min(self.needed())).saturating_sub(self.allowed.start)
+        self.allowed
+            .end
+            .min(self.needed())
+            .saturating_sub(self.allowed.start)
     }
 
     fn collected(&self, runs: usize) -> Range<usize> {
         self.allowed.start..self.allowed.start + runs
     }
 
-    /// The names of the counters that this many runs leave out on any device.
+    /// Returns the names of the counters that this many runs leave out on any device.
     pub fn left_out(&self, runs: usize) -> BTreeSet<&str> {
-        let of_device = |device: &'_ Device| device.plan.left_out(self.collected(runs));
-        let devices = self.devices.iter();
-        let counters =
-            devices.flat_map(|it| of_device(it).into_iter().flat_map(|id| it.counter(id)));
-        counters.map(|it| it.name.as_str()).collect()
+        let counters = self.devices.iter().flat_map(|device| {
+            let ids = device.plan.left_out(self.collected(runs));
+            ids.into_iter().filter_map(|id| device.counter(id))
+        });
+        counters.map(|counter| counter.name.as_str()).collect()
     }
 
     pub fn say_what_is_left_out(&self, runs: usize) {
         for device in &self.devices {
             let left_out = device.plan.left_out(self.collected(runs));
             let needed = device.plan.passes.len();
-            let remedy = match self.allowed.len() < needed {
-                true if !self.may_rerun => "--counter-pass chooses which one to collect".into(),
-                true => format!("--max-passes {needed} runs the program once for each"),
-                false => "not all were run".into(),
+            let remedy = if self.allowed.len() >= needed {
+                "not all were run".into()
+            } else if self.may_rerun {
+                format!("--max-passes {needed} runs the program once for each")
+            } else {
+                "--counter-pass chooses which one to collect".into()
             };
             if !left_out.is_empty() {
                 say(format_args!(

@@ -19,12 +19,12 @@ use crate::output::Output;
 use crate::program::{self, Children, Event, killed_by};
 use crate::say;
 
-/// How long a process that the program left behind may take to start using Vulkan.
+/// This is how long a process that the program left behind may take to start using Vulkan.
 const STRAGGLER_PATIENCE: Duration = Duration::from_secs(3);
 /// How long a program gets to end by itself, at each step of asking it to.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
-/// Why a recording ended.
+/// Says why a recording ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     ProgramEnded,
@@ -34,7 +34,7 @@ pub enum Ending {
     Failure,
 }
 
-/// What all runs of the program share.
+/// Holds what all runs of the program share.
 pub struct Recording<'a> {
     pub arguments: &'a Arguments,
     pub config: Config,
@@ -42,10 +42,10 @@ pub struct Recording<'a> {
     pub children: Children,
 }
 
-/// How one run of the program went.
+/// Tells how one run of the program went.
 pub struct Run {
     pub ending: Ending,
-    /// The status to exit with.
+    /// `record` exits with this status.
     pub code: u8,
     pub processes: Vec<Process>,
     /// Whether its trace was written to the end.
@@ -59,7 +59,7 @@ impl Run {
 }
 
 impl Recording<'_> {
-    /// Runs the program once. `pass` is that of the counters' plan, from 1.
+    /// Runs the program once. `pass` counts the passes of the counters' plan from 1.
     pub async fn run(&mut self, output: &Output, pass: Option<usize>) -> Result<Run> {
         let (arguments, children) = (self.arguments, &mut self.children);
         let flight = FlightRecorder::new(&arguments.flight, &arguments.output)?;
@@ -77,13 +77,17 @@ impl Recording<'_> {
         self.layer.enable(&mut command, &arguments.options);
         command.env(stagelight_format::link::SOCKET_VARIABLE, gatherer.socket());
         command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
-        // So that we know when the last process of the tree has ended.
+        // As their parent, we learn when the last process of the tree has ended.
         let orphans = Orphans::adopt()?;
         let (program, _) = children.start(&mut command)?;
 
         let time_limit = arguments.duration.or(self.config.duration());
         let service = system.as_ref().map(SystemSession::pid);
         let ending = follow(program, service, time_limit, children, &mut gatherer).await;
+        tracing::info!(
+            cause = describe(ending, program, children),
+            "the recording is ending"
+        );
         let stopped = match system {
             Some(system) => system.stop(children).await,
             None => gatherer.stop().await,
@@ -92,7 +96,8 @@ impl Recording<'_> {
         let stored = store.finish(&describe(ending, program, children));
         let code = end_program(program, ending, children).await;
         // The terminal has told them all, and what a program leaves by itself is its own affair.
-        let from_terminal = matches!(ending, Ending::Signal(it) if program::came_from_terminal(it));
+        let from_terminal =
+            matches!(ending, Ending::Signal(signal) if program::came_from_terminal(signal));
         if ending != Ending::ProgramEnded && !from_terminal {
             for signal in [Signal::TERM, Signal::KILL] {
                 orphans.end(children, signal, EXIT_PATIENCE).await;
@@ -161,9 +166,10 @@ async fn follow(
                 "the program has ended, but not all that it started; recording until they do, or Ctrl-C",
             );
         }
-        give_up_at = match connected {
-            true => never,
-            false => give_up_at.min(Instant::now() + STRAGGLER_PATIENCE),
+        give_up_at = if connected {
+            never
+        } else {
+            give_up_at.min(Instant::now() + STRAGGLER_PATIENCE)
         };
     }
 }

@@ -7,6 +7,7 @@ use stagelight_format::link;
 
 use super::gather::Process;
 use super::recording::Ending;
+use crate::doctor::Trouble;
 use crate::layer::Layer;
 use crate::output::Output;
 use crate::{doctor, say};
@@ -32,15 +33,20 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
         if !outcome.processes.is_empty() {
             say("the program ended before its trace began");
         }
-        say(match output.replaces_a_file() {
-            true => format!("no trace was written; {name} is from an earlier run"),
-            false => "no trace was written".into(),
-        });
+        if output.replaces_a_file() {
+            say(format_args!(
+                "no trace was written; {name} is from an earlier run"
+            ));
+        } else {
+            say("no trace was written");
+        }
         return Ok(false);
     }
 
     let summary = Summary::read(file);
-    let empty = (summary.as_ref()).map_or(true, |it| it.stages == 0 && outcome.wants_stages);
+    let empty = summary
+        .as_ref()
+        .map_or(true, |summary| summary.stages == 0 && outcome.wants_stages);
     if let Some(earlier) = output.save(outcome.failed || empty)? {
         say(format_args!(
             "this run did not succeed, so the earlier trace is kept as {}",
@@ -73,7 +79,7 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
 
 fn explain_silence(layer: &Layer, ending: Ending) {
     say(match doctor::obstacle(layer) {
-        Some(it) => format!("the layer did not load: {} ({})", it.cause, it.remedy),
+        Some(Trouble { cause, remedy }) => format!("the layer did not load: {cause} ({remedy})"),
         None if ending == Ending::TimeUp => "the time was up before any process used Vulkan".into(),
         None => "no process used Vulkan. The layer does load here, so if one did, it is 32-bit, \
                  runs in a sandbox or was started with a clean environment"

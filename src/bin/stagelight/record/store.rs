@@ -12,7 +12,7 @@ pub struct Store {
     merger: Merger,
     file: File,
     length: u64,
-    /// With one, the file stays empty until the end.
+    /// With a flight recorder, the file stays empty until the end.
     flight: Option<FlightRecorder>,
 }
 
@@ -46,16 +46,17 @@ impl Store {
         }
     }
 
-    /// Does what is due without news from a process. It may be cancelled.
-    pub async fn tend(&mut self) {
+    /// Waits for the flight recorder's next save, and makes it. It may be cancelled.
+    pub async fn save_when_due(&mut self) {
         match &mut self.flight {
-            Some(flight) => flight.tend().await,
+            Some(flight) => flight.save_when_due().await,
             None => std::future::pending().await,
         }
     }
 
     /// `cause` says why the recording has ended.
     pub fn finish(self, cause: &str) -> io::Result<()> {
-        (self.flight).map_or(Ok(()), |flight| flight.finish(self.file, cause))
+        self.flight
+            .map_or(Ok(()), |flight| flight.finish(self.file, cause))
     }
 }

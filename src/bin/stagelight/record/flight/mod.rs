@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::output::Output;
 use crate::say;
 use ring::{Contents, Ring};
-use saves::{Incident, Place, Saves};
+use saves::{Destination, Incident, Saves};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Flight recorder")]
@@ -46,7 +46,7 @@ pub struct Arguments {
 /// An incident whose save is waiting for its aftermath.
 struct Pending {
     due: Instant,
-    /// On the trace's clock.
+    /// The incident happened at this time on the trace's clock.
     time: u64,
     cause: String,
 }
@@ -88,7 +88,7 @@ impl FlightRecorder {
             (Incident::Hang, "the GPU hung or was lost"),
             (Incident::SlowFrame, "a frame was slow"),
         ] {
-            if triggers.iter().any(|it| it == incident.trigger()) {
+            if triggers.iter().any(|name| name == incident.trigger()) {
                 self.note(incident, cause.into());
             }
         }
@@ -110,8 +110,12 @@ impl FlightRecorder {
         });
     }
 
-    pub async fn tend(&mut self) {
-        let next = self.pending.iter().map(|(&it, save)| (save.due, it)).min();
+    pub async fn save_when_due(&mut self) {
+        let next = self
+            .pending
+            .iter()
+            .map(|(&incident, save)| (save.due, incident))
+            .min();
         let due = async {
             let (due, incident) = next?;
             sleep_until(due).await;
@@ -141,9 +145,9 @@ impl FlightRecorder {
         if frame > 0 {
             pending.cause = format!("a frame took {}", time(frame));
         }
-        let (path, remark) = match self.saves.place(incident, frame) {
-            Some(Place::New(path)) => (path, String::new()),
-            Some(Place::Over(path, milder)) => {
+        let (path, remark) = match self.saves.destination(incident, frame) {
+            Some(Destination::New(path)) => (path, String::new()),
+            Some(Destination::Over(path, milder)) => {
                 (path, format!(", in place of one of {}", time(milder)))
             }
             None => return *self.unsaved.entry(incident).or_default() += 1,

@@ -37,7 +37,8 @@ impl Incident {
         }
     }
 
-    /// How long a save waits: for data that is on its way, and to put a burst into one file.
+    /// Returns how long a save waits: for data that is on its way, and to put a burst into one
+    /// file.
     pub fn aftermath(self) -> Duration {
         match self {
             Self::Signal | Self::Hang => Duration::from_millis(250),
@@ -49,13 +50,14 @@ impl Incident {
 pub struct Saves {
     output: PathBuf,
     most: usize,
-    /// Each file with the duration of its slowest frame.
+    /// Each file stands with the duration of its slowest frame.
     files: BTreeMap<Incident, Vec<(PathBuf, u64)>>,
 }
 
-pub enum Place {
+/// The file that a save goes to.
+pub enum Destination {
     New(PathBuf),
-    /// Over the save of a frame of this duration.
+    /// It replaces the save of a frame of this duration.
     Over(PathBuf, u64),
 }
 
@@ -69,20 +71,21 @@ impl Saves {
     }
 
     /// The slowest frames are kept, the first hangs and crashes, and all that the user asks for.
-    pub fn place(&self, incident: Incident, frame: u64) -> Option<Place> {
-        let files = self.files.get(&incident).map_or(&[][..], |it| it);
+    pub fn destination(&self, incident: Incident, frame: u64) -> Option<Destination> {
+        let files = self.files.get(&incident).map_or(&[][..], Vec::as_slice);
         if files.len() < self.most || incident == Incident::Signal {
             let tag = |nth| format!("{}-{nth}", incident.tag());
-            return Some(Place::New(unused_sibling(&self.output, tag)));
+            return Some(Destination::New(unused_sibling(&self.output, tag)));
         }
-        let (path, mildest) = files.iter().min_by_key(|it| it.1)?;
+        let (path, mildest) = files.iter().min_by_key(|(_, duration)| duration)?;
         let slower = frame as f64 > *mildest as f64 * WORTH_REPLACING;
-        (incident == Incident::SlowFrame && slower).then(|| Place::Over(path.clone(), *mildest))
+        (incident == Incident::SlowFrame && slower)
+            .then(|| Destination::Over(path.clone(), *mildest))
     }
 
     pub fn note(&mut self, incident: Incident, path: PathBuf, frame: u64) {
         let files = self.files.entry(incident).or_default();
-        files.retain(|it| it.0 != path);
+        files.retain(|(saved, _)| *saved != path);
         files.push((path, frame));
     }
 }
