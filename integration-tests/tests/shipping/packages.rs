@@ -135,9 +135,11 @@ fn after_building(script: &str) -> User {
 #[cfg(feature = "extended")]
 #[test]
 fn cargo_installs_it_from_a_git_url_and_packages_the_workspace() {
+    // A package is verified without the workspace's profile. With it, far less is compiled again.
     let user = after_building(
         "cargo install --debug --locked --git file://$PWD/source
-         (cd source; cargo package --locked --workspace)
+         (cd source; cargo package --locked --workspace --config profile.dev.debug=false \
+             --config profile.dev.package.perfetto-sdk-sys.opt-level=3)
          find target -name 'stagelight*.crate' -exec cp -f {} . ';'",
     );
     user.records_with(".cargo/bin/stagelight");
