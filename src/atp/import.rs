@@ -62,9 +62,13 @@ fn read_on_two_threads(trace: impl Read + Send) -> (Reader, Result<Summary, Read
         });
         let mut reader = Reader::default();
         for (bytes, places) in parcels {
-            places.into_iter().for_each(|it| reader.add(&bytes[it]));
+            places
+                .into_iter()
+                .for_each(|range| reader.add(&bytes[range]));
         }
-        let summary = unpacking.join().unwrap_or_else(|it| resume_unwind(it));
+        let summary = unpacking
+            .join()
+            .unwrap_or_else(|panic| resume_unwind(panic));
         (reader, summary)
     })
 }
@@ -82,7 +86,7 @@ type Listed<T> = Vec<(u64, T)>;
 
 #[derive(Default)]
 struct ThreadItems {
-    /// With the submission id of their stage.
+    /// Each call stands with the submission id of their stage.
     calls: [Listed<(Call, Option<u64>)>; 2],
     markers: Listed<Marker>,
 }
@@ -98,7 +102,7 @@ struct Reader {
     header_keys: Vec<String>,
     threads: BTreeMap<u64, ThreadItems>,
     packets: Listed<Packet>,
-    /// By submission id.
+    /// This is keyed by submission id.
     work: FxHashMap<u64, Box<Work>>,
     is_vulkan: bool,
     refusal: Option<String>,
@@ -139,11 +143,13 @@ impl Reader {
                     .or(thread.tid.map(|id| id as u64)),
                 None => self.thread_of_track.get(&track.parent_uuid()).copied(),
             };
-            (self.thread_of_track).extend(thread.map(|thread| (track.uuid(), thread)));
+            self.thread_of_track
+                .extend(thread.map(|thread| (track.uuid(), thread)));
         } else if let Some(stage) = packet.gpu_render_stage_event {
             let name = dictionary.stages.get(&stage.stage_iid()).cloned();
             let name = name.unwrap_or_default();
-            (self.stage(&name, time, &stage)).map_err(|it| format!("the stage `{name}` {it}"))?;
+            self.stage(&name, time, &stage)
+                .map_err(|fault| format!("the stage `{name}` {fault}"))?;
         } else if let Some(mut event) = packet.track_event {
             dictionary.spell_out(&mut event);
             self.header_keys.extend(packet.stagelight_header_keys);
@@ -159,7 +165,7 @@ impl Reader {
             };
             if let Some((start, event)) = whole {
                 let outcome = self.slice(&event, Times { start, end: time });
-                outcome.map_err(|it| format!("the slice `{}` {it}", event.name()))?;
+                outcome.map_err(|fault| format!("the slice `{}` {fault}", event.name()))?;
             }
         }
         Ok(())
@@ -167,7 +173,7 @@ impl Reader {
 
     fn stage(&mut self, name: &str, start: u64, stage: &GpuRenderStageEvent) -> Recovered<()> {
         let extras = stage.extra_data.iter();
-        let extras = extras.map(|it| (it.name(), Argument::Text(it.value().into())));
+        let extras = extras.map(|extra| (extra.name(), Argument::Text(extra.value().into())));
         let found = fit_lines(name, extras.collect())?;
         let end = start.saturating_add(stage.duration());
         let times = Times { start, end };
@@ -184,13 +190,17 @@ impl Reader {
     }
 
     fn slice(&mut self, event: &TrackEvent, times: Times) -> Recovered<()> {
-        let annotations = event
-            .debug_annotations
-            .iter()
-            .map(|it| match it.uint_value {
-                Some(number) => (it.name(), Argument::Number(number)),
-                None => (it.name(), Argument::Text(it.string_value().into())),
-            });
+        let annotations =
+            event
+                .debug_annotations
+                .iter()
+                .map(|annotation| match annotation.uint_value {
+                    Some(number) => (annotation.name(), Argument::Number(number)),
+                    None => (
+                        annotation.name(),
+                        Argument::Text(annotation.string_value().into()),
+                    ),
+                });
         let category = event.categories.first().map_or("", String::as_str);
         let api = (Api::ALL.into_iter()).find(|&api| notes::category(api) == category);
         let others = [
@@ -261,9 +271,10 @@ impl Reader {
                 in_order(calls).map(merge).collect()
             });
         }
-        match is_whole && !self.work.is_empty() {
-            true => Err("it has a stage that no call started".into()),
-            false => Ok(session),
+        if is_whole && !self.work.is_empty() {
+            Err("it has a stage that no call started".into())
+        } else {
+            Ok(session)
         }
     }
 }

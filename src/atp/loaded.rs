@@ -21,7 +21,7 @@ impl Loaded {
     }
 }
 
-/// Why a file could not be read.
+/// Says why a file could not be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default())]
 pub struct Error {

@@ -13,7 +13,7 @@ use super::syntax;
 
 pub const HEADER_CATEGORY: &str = "atp.header";
 pub const MARKER_CATEGORY: &str = "atp.marker";
-/// For the kernel section's lines that have no time.
+/// This category is for the kernel section's lines that have no time.
 pub const PACKET_CATEGORY: &str = "atp.packet";
 
 pub fn category(api: Api) -> &'static str {
@@ -27,7 +27,7 @@ pub fn category(api: Api) -> &'static str {
 #[derive(Default)]
 pub struct Notes<'a>(pub Vec<(&'a str, Argument<'a>)>);
 
-/// The same on their way back. A stage has its numbers as text.
+/// Holds the arguments of a slice that is being read back. A stage has its numbers as text.
 pub struct Found<'a>(pub Vec<(&'a str, Argument<'a>)>);
 
 /// The error says what is wrong with the slice.
@@ -47,7 +47,9 @@ impl<'a> Notes<'a> {
     }
 
     pub fn any_number(&mut self, name: &'a str, number: Option<u64>) {
-        number.into_iter().for_each(|it| self.number(name, it));
+        number
+            .into_iter()
+            .for_each(|number| self.number(name, number));
     }
 
     pub fn call(&mut self, call: &'a Call) {
@@ -66,7 +68,7 @@ impl<'a> Notes<'a> {
         self.number("api_id", call.id);
     }
 
-    /// For work that gets no stage.
+    /// Notes the times for work that gets no stage.
     pub fn unusable_times(&mut self, times: Times) {
         self.number("device_start", times.start);
         self.number("device_end", times.end);
@@ -100,7 +102,7 @@ impl<'a> Notes<'a> {
     pub fn packet(&mut self, packet: &'a Packet) {
         self.any_text(
             "kernel_handle",
-            packet.dispatch.as_ref().map(|it| &*it.handle),
+            packet.dispatch.as_ref().map(|dispatch| &*dispatch.handle),
         );
         self.text("agent", &*packet.agent_name);
         self.text("agent_handle", &*packet.agent);
@@ -114,7 +116,7 @@ impl<'a> Notes<'a> {
         }
     }
 
-    /// The title with which a marker began, if its end gave it another.
+    /// Notes the title with which a marker began, if its end gave it another.
     pub fn first_title(&mut self, title: &'a Title) {
         self.text("begun_as", &*title.name);
         self.text("begun_in", &*title.group);
@@ -123,7 +125,10 @@ impl<'a> Notes<'a> {
 
 impl Found<'_> {
     fn value(&self, name: &str) -> Option<&Argument<'_>> {
-        self.0.iter().find(|it| it.0 == name).map(|it| &it.1)
+        self.0
+            .iter()
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value)
     }
 
     pub fn any_text(&self, name: &str) -> Option<&str> {
@@ -149,11 +154,13 @@ impl Found<'_> {
     }
 
     pub fn number<T: TryFrom<u64>>(&self, name: &str) -> Recovered<T> {
-        let number = self.any_number(name).and_then(|it| it.try_into().ok());
+        let number = self
+            .any_number(name)
+            .and_then(|number| number.try_into().ok());
         number.ok_or_else(|| lacks(name))
     }
 
-    /// Without work that has a stage of its own.
+    /// Reads a call without work that has a stage of its own.
     pub fn call(&self, name: &str, times: Times, names: &mut Names) -> Recovered<Call> {
         let signature = self.any_text("arguments").map(|arguments| Signature {
             result: self.any_text("result").map(Box::from),
@@ -190,7 +197,10 @@ impl Found<'_> {
 
     fn command(&self, names: &mut Names) -> Recovered<Command> {
         let size = |name| {
-            let sides = self.any_text(name).into_iter().flat_map(|it| it.split('x'));
+            let sides = self
+                .any_text(name)
+                .into_iter()
+                .flat_map(|text| text.split('x'));
             (sides.map(syntax::decimal).collect::<Option<_>>()).ok_or_else(|| lacks(name))
         };
         let kernel = match self.any_name("kernel", names) {

@@ -28,7 +28,7 @@ impl Names {
 pub struct Session {
     pub(super) header: Vec<(String, String)>,
     pub(super) threads: BTreeMap<u64, Thread>,
-    /// What the program put into its HSA queues.
+    /// This is what the program put into its HSA queues.
     pub(super) packets: Vec<Packet>,
     pub(super) cut_off: bool,
     /// Lines of the file that it lacks, other than by a cut.
@@ -43,11 +43,15 @@ impl Session {
 
     pub(super) fn header_value(&self, key: &str) -> Option<&str> {
         let entry = self.header.iter().find(|entry| entry.0 == key);
-        entry.map(|entry| &*entry.1).filter(|it| !it.is_empty())
+        entry
+            .map(|entry| &*entry.1)
+            .filter(|value| !value.is_empty())
     }
 
     pub(super) fn calls(&self, api: Api) -> impl Iterator<Item = &Call> {
-        self.threads.values().flat_map(move |it| it.calls(api))
+        self.threads
+            .values()
+            .flat_map(move |thread| thread.calls(api))
     }
 
     /// Such as `12 calls, 3 kernels, 2 transfers and 1 marker`.
@@ -55,7 +59,11 @@ impl Session {
         let calls = || Api::ALL.into_iter().flat_map(|api| self.calls(api));
         let work = || calls().filter_map(|call| call.work.as_deref());
         let kernels = work().filter(|work| work.kernel().is_some()).count()
-            + (self.packets.iter().filter(|it| it.dispatch.is_some())).count();
+            + (self
+                .packets
+                .iter()
+                .filter(|packet| packet.dispatch.is_some()))
+            .count();
         let transfers = work().filter(|work| work.is_transfer()).count();
         let markers = (self.threads.values().flat_map(|thread| &thread.markers))
             .filter(|marker| matches!(marker, Marker::Begin { .. }));
@@ -81,7 +89,7 @@ pub enum Api {
 impl Api {
     pub const ALL: [Self; 2] = [Self::Hsa, Self::OpenCl];
 
-    /// What its sections' names start with.
+    /// Returns what its sections' names start with.
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Hsa => "hsa",
@@ -92,7 +100,8 @@ impl Api {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Thread {
-    /// For each [`Api`], in the order of the file, which need not be that of their starts.
+    /// These are the calls for each [`Api`], in the order of the file, which need not be that of
+    /// their starts.
     pub calls: [Vec<Call>; 2],
     pub markers: Vec<Marker>,
 }
@@ -130,7 +139,9 @@ pub struct Call {
 
 impl Call {
     pub fn arguments(&self) -> &str {
-        self.signature.as_ref().map_or("", |it| &it.arguments)
+        self.signature
+            .as_ref()
+            .map_or("", |signature| &signature.arguments)
     }
 }
 
@@ -138,7 +149,7 @@ impl Call {
 pub struct Signature {
     pub result: Option<Box<str>>,
     pub arguments: Box<str>,
-    /// What follows the arguments, with its `/*` and `*/`.
+    /// This is what follows the arguments, with its `/*` and `*/`.
     pub comment: Option<Name>,
 }
 
@@ -153,7 +164,7 @@ pub struct Source {
 pub const COPY: &str = "hsa_amd_memory_async_copy";
 pub const COPY_RECT: &str = "hsa_amd_memory_async_copy_rect";
 
-/// What a call started on a device.
+/// Describes what a call started on a device.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Work {
     pub times: Times,
@@ -171,7 +182,7 @@ impl Work {
     }
 }
 
-/// What an OpenCL call enqueued.
+/// Describes what an OpenCL call enqueued.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Command {
     pub id: u32,
@@ -200,7 +211,8 @@ impl Command {
 pub struct Kernel {
     pub name: Name,
     pub handle: Name,
-    /// In work-items. Each has one to three values, or none where the program passed `NULL`.
+    /// The sizes are in work-items. Each has one to three values, or none where the program passed
+    /// `NULL`.
     pub global: Vec<u64>,
     pub local: Vec<u64>,
 }
@@ -233,7 +245,7 @@ pub struct Contents {
     /// Such as `HSA_PACKET_TYPE_BARRIER_AND`.
     pub kind: Name,
     pub id: u64,
-    /// With their braces.
+    /// These are the fields with their braces.
     pub fields: Box<str>,
 }
 

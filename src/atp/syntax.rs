@@ -21,7 +21,9 @@ pub fn unescape(text: &str) -> Cow<'_, str> {
     }
     let (mut plain, mut rest) = (String::new(), text);
     while let Some(at) = rest.find('&') {
-        let escape = ESCAPES.iter().find(|it| rest[at..].starts_with(it.0));
+        let escape = ESCAPES
+            .iter()
+            .find(|(written, _)| rest[at..].starts_with(written));
         let (escape, character) = *escape.unwrap_or(&("&", '&'));
         plain.push_str(&rest[..at]);
         plain.push(character);
@@ -30,19 +32,21 @@ pub fn unescape(text: &str) -> Cow<'_, str> {
     (plain + rest).into()
 }
 
-/// For text in which spaces may stand.
+/// Escapes text in which spaces may stand.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    match memchr(b'&', text.as_bytes()).is_some() {
-        true => text.replace('&', "&amp;").into(),
-        false => text.into(),
+    if memchr(b'&', text.as_bytes()).is_some() {
+        text.replace('&', "&amp;").into()
+    } else {
+        text.into()
     }
 }
 
-/// For a field that a space would end.
+/// Escapes a field that a space would end.
 pub fn escape_word(text: &str) -> Cow<'_, str> {
-    match text.contains(' ') {
-        true => escape(text).replace(' ', "&nbsp;").into(),
-        false => escape(text),
+    if text.contains(' ') {
+        escape(text).replace(' ', "&nbsp;").into()
+    } else {
+        escape(text)
     }
 }
 
@@ -75,7 +79,7 @@ fn split(list: &str, separator: u8) -> impl Iterator<Item = &str> {
     })
 }
 
-/// An item without the `name=` of later files, and without a comment after it.
+/// Returns an item without the `name=` of later files, and without a comment after it.
 fn value(item: &str) -> &str {
     let mut item = item.trim_ascii();
     if item.ends_with("*/") {
@@ -89,18 +93,20 @@ pub fn is_in_identifier(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
-/// The values of a call's arguments.
+/// Returns the values of a call's arguments.
 pub fn arguments(list: &str) -> impl Iterator<Item = &str> {
     split(list, b';').map(value)
 }
 
-/// What `[x]` points to, or else `text` itself.
+/// Returns what `[x]` points to, or else `text` itself.
 fn pointee(text: &str) -> &str {
-    let inner = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+    let inner = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
     inner.unwrap_or(text)
 }
 
-/// The values of `{a,b}` or `[{a,b}]`.
+/// Returns the values of `{a,b}` or `[{a,b}]`.
 pub fn members(structure: &str) -> Option<impl Iterator<Item = &str>> {
     let inner = pointee(structure).strip_prefix('{')?.strip_suffix('}')?;
     Some(split(inner, b',').map(value))
@@ -125,14 +131,14 @@ pub fn is_handle(text: &str) -> bool {
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// The handle and name in `123` or `handle=123,name=gfx900`.
+/// Returns the handle and name in `123` or `handle=123,name=gfx900`.
 pub fn agent(inside_braces: &str) -> Option<(u64, Option<&str>)> {
     let (handle, name) = inside_braces.split_once(',').unzip();
     let handle = integer(value(handle.unwrap_or(inside_braces)))?;
     Some((handle, name.map(|name| value(name).trim_matches('"'))))
 }
 
-/// A dispatch packet's grid, in work-items, and its workgroup.
+/// Returns a dispatch packet's grid, in work-items, and its workgroup.
 pub fn packet_sizes(fields: &str) -> Option<([u64; 3], [u64; 3])> {
     let mut numbers = members(fields)?.skip(2).map(integer);
     let mut three = || Some([numbers.next()??, numbers.next()??, numbers.next()??]);

@@ -20,9 +20,10 @@ impl Session {
             writeln!(out, "{VERSION_KEY}=3.2")?;
         }
         for (key, value) in &self.header {
-            match key.starts_with("Device ") {
-                true => writeln!(out, "{key} = {value}")?,
-                false => writeln!(out, "{key}={value}")?,
+            if key.starts_with("Device ") {
+                writeln!(out, "{key} = {value}")?
+            } else {
+                writeln!(out, "{key}={value}")?
             }
         }
         let has_opencl = self.calls(Api::OpenCl).next().is_some();
@@ -33,7 +34,12 @@ impl Session {
             start_section(&mut out, Section::Packets)?;
             write_block(&mut out, &self.packets, Line::packet)?;
         }
-        self.write_threads(&mut out, Section::Markers, |it| &it.markers, Line::marker)?;
+        self.write_threads(
+            &mut out,
+            Section::Markers,
+            |thread| &thread.markers,
+            Line::marker,
+        )?;
         out.flush()
     }
 
@@ -45,14 +51,17 @@ impl Session {
             // Lines pair by position, so only a thread's last calls can do without one.
             |thread| {
                 let calls = thread.calls(api);
-                &calls[..calls.iter().take_while(|it| it.signature.is_some()).count()]
+                &calls[..calls
+                    .iter()
+                    .take_while(|call| call.signature.is_some())
+                    .count()]
             },
             Line::signature,
         )?;
         self.write_threads(
             out,
             section(Aspect::Timing),
-            |it| it.calls(api),
+            |thread| thread.calls(api),
             Line::timing,
         )?;
         self.write_threads(
@@ -75,7 +84,7 @@ impl Session {
         format: fn(&mut Line, &T),
     ) -> io::Result<()> {
         let blocks = self.threads.iter().map(|(id, thread)| (id, items(thread)));
-        for (nth, (id, items)) in blocks.filter(|it| !it.1.is_empty()).enumerate() {
+        for (nth, (id, items)) in blocks.filter(|(_, items)| !items.is_empty()).enumerate() {
             if nth == 0 {
                 start_section(out, section)?;
             }
@@ -122,10 +131,10 @@ impl Line {
 
     fn signature(&mut self, call: &Call) {
         let signature = call.signature.as_ref();
-        if let Some(result) = signature.and_then(|it| it.result.as_ref()) {
+        if let Some(result) = signature.and_then(|signature| signature.result.as_ref()) {
             self.text(escape(result)).text(" = ");
         }
-        let comment = signature.and_then(|it| it.comment.as_deref());
+        let comment = signature.and_then(|signature| signature.comment.as_deref());
         self.text(&call.name).text(" ( ");
         self.text(escape(call.arguments())).text(" ) ");
         self.text(escape(comment.unwrap_or_default()));
@@ -158,9 +167,10 @@ impl Line {
             self.column(25, &kernel.handle)
                 .column(0, escape_word(&kernel.name));
             for size in [&kernel.global, &kernel.local] {
-                match size.is_empty() {
-                    true => self.text("{NULL} "),
-                    false => self.text(format_args!("{{{}}} ", join(size, ","))),
+                if size.is_empty() {
+                    self.text("{NULL} ")
+                } else {
+                    self.text(format_args!("{{{}}} ", join(size, ",")))
                 };
             }
         } else if let Some(bytes) = command.bytes {

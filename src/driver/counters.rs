@@ -26,7 +26,7 @@ pub struct CounterProbe {
     pub catalogue: DeviceCounters,
     physical: vk::PhysicalDevice,
     count_passes: Option<vk::PFN_vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR>,
-    /// For each queue family, the driver's index of each of its hardware counters, by id.
+    /// This maps each queue family's hardware counters from our ids to the driver's indices.
     ids: Vec<FxHashMap<u32, u32>>,
 }
 
@@ -115,7 +115,7 @@ impl CounterProbe {
         }
     }
 
-    /// The driver's indices for those of the counters with these ids that `family` has.
+    /// Returns the driver's indices for those of the counters with these ids that `family` has.
     pub fn indices(&self, family: u32, ids: &[u32]) -> Vec<u32> {
         let index = |id| self.ids.get(family as usize)?.get(id).copied();
         ids.iter().filter_map(index).collect()

@@ -76,8 +76,9 @@ impl ExtensionList {
         }
     }
 
-    /// For a program whose version we raised from 1.0. Some drivers hand out commands of any
-    /// version, and programs may lean on that, so ours are hidden only where 1.2's are.
+    /// Hides Vulkan 1.1 from a program whose version we raised from 1.0. Some drivers hand out
+    /// commands of any version, and programs may lean on that, so ours are hidden only where 1.2's
+    /// are.
     pub fn hide_version_1_1(&mut self, function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction) {
         if function(c"vkResetQueryPool").is_none() {
             self.hidden.extend(COMMANDS_OF_1_1);

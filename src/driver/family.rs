@@ -43,7 +43,7 @@ const fn flags(all: &[QueueFlags]) -> QueueFlags {
 }
 
 impl Family {
-    /// All of a card's families, before it is known whether the host can reset queries.
+    /// Lists a physical device's families, before it is known whether the host can reset queries.
     pub fn all(
         families: &[vk::QueueFamilyProperties],
         requested: &[vk::DeviceQueueCreateInfo],
@@ -52,16 +52,16 @@ impl Family {
             let (flags, valid_bits) = (properties.queue_flags, properties.timestamp_valid_bits);
             let earlier = families[..index]
                 .iter()
-                .filter(|it| role(it.queue_flags) == role(flags));
+                .filter(|other| role(other.queue_flags) == role(flags));
             let requests = requested
                 .iter()
-                .filter(|it| it.queue_family_index == index as u32);
+                .filter(|info| info.queue_family_index == index as u32);
             let writes_timestamps =
                 valid_bits > 0 && flags.intersects(GENERAL | VIDEO | QueueFlags::TRANSFER);
             Self {
                 index: index as u32,
                 role: role(flags),
-                first_of_role: earlier.map(|it| it.queue_count).sum(),
+                first_of_role: earlier.map(|other| other.queue_count).sum(),
                 queues: requests.map(|request| request.queue_count).sum(),
                 valid_bits,
                 untimed: (!writes_timestamps).then_some(MissingCause::NoTimestampsOnQueue),

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Longer names are cut, and end in `…`.
 pub const NAME_BYTES: usize = 256;
 pub const STAGES_PER_BUFFER: usize = 1 << 20;
-/// Submitted to one queue and not yet finished by the GPU.
+/// This many stages may be submitted to one queue and not yet finished by the GPU.
 pub const STAGES_IN_FLIGHT: u64 = 1 << 22;
 pub const SUBMISSIONS_IN_FLIGHT: usize = 1 << 14;
 /// Buffers that each queue puts by to reset queries while nothing can be allocated.
@@ -16,7 +16,7 @@ pub const MOST_STANDBY_BUFFERS: usize = 256;
 pub const OPEN_LABELS: usize = 1024;
 /// Frames whose work has not finished, on one device.
 pub const FRAMES_IN_FLIGHT: usize = 4096;
-/// Presented to one swapchain, and not yet known to have been shown.
+/// This many frames may be presented to one swapchain, and not yet known to have been shown.
 pub const FRAMES_AWAITING_DISPLAY: usize = 256;
 /// The latest signals of a timeline semaphore, from which arrows can start.
 pub const TIMELINE_SIGNALS: usize = 1024;
@@ -24,27 +24,29 @@ pub const TIMELINE_SIGNALS: usize = 1024;
 pub const UNNAMED_COMPILES: usize = 256;
 /// Longer messages are cut, and end in `…`.
 pub const LOG_LINE_BYTES: usize = 4096;
-/// Kept for a session that is about to begin.
+/// This many lines are kept for a session that is about to begin.
 pub const EARLY_LOG_LINES: usize = 256;
 /// Different sets of counters that one device can be asked for in its life.
 pub const COUNTER_SETS: usize = 256;
-/// Of each back end, in one command buffer.
+/// One command buffer may hold this many values of each back end.
 pub const COUNTER_VALUES_PER_BUFFER: u32 = 1 << 22;
-/// Kept on each queue until the label that is their frame has ended.
+/// This many values are kept on each queue until the label that is their frame has ended.
 pub const COUNTER_VALUES_PER_LABEL: usize = 1 << 18;
 /// A session forgets what it knows of queues beyond this many, since devices come and go.
 pub const COUNTED_QUEUES: usize = 1024;
 /// So many later frames wait for the counters of one whose work is slow.
 pub const FRAMES_HELD_FOR_COUNTERS: usize = 64;
-/// For all of a queue family's buffers, where the driver lets a buffer use only one pool.
+/// A queue family's buffers share this many queries, where the driver lets a buffer use only one
+/// pool.
 pub const QUERIES_IN_SINGLE_POOL: u32 = 1 << 14;
-/// Finished stages and events that wait for Perfetto to take them.
+/// Finished stages and events may take this much while they wait for Perfetto.
 pub const BACKLOG_BYTES: usize = 128 << 20;
 
-/// How long a stopping session, a device being destroyed or an exiting process waits for the GPU.
+/// This is how long a stopping session, a device being destroyed or an exiting process waits for
+/// the GPU.
 pub const GPU_WAIT: Duration = Duration::from_millis(250);
 /// How long after its present we stop asking whether a frame has been shown.
 pub const DISPLAY_WAIT: Duration = Duration::from_secs(2);
-/// How long the program waits for Perfetto: at start-up, at device loss or destruction, and at
-/// exit.
+/// This is how long the program waits for Perfetto: at start-up, at device loss or destruction, and
+/// at exit.
 pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);

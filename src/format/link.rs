@@ -17,7 +17,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const BUFFER_KB: u32 = 4096;
 pub const LONGEST_MESSAGE: usize = 4 * 1024 * BUFFER_KB as usize;
 
-/// What the program or its GPU did, as the names of Perfetto triggers.
+/// These are the names of the Perfetto triggers that tell what the program or its GPU did.
 pub mod triggers {
     pub const HANG: &str = "stagelight.hang";
     pub const SLOW_FRAME: &str = "stagelight.slow_frame";
@@ -36,8 +36,8 @@ pub enum Source {
 }
 
 impl Source {
-    /// In the order of registration, which is the order in which a running `traced` starts them.
-    /// The program is held back until the last has started.
+    /// The sources stand in the order of registration, which is the order in which a running
+    /// `traced` starts them. The program is held back until the last has started.
     pub const ALL: [Self; 4] = [Self::Log, Self::Memory, Self::Counters, Self::Stages];
 
     /// Returns the name that Perfetto gives this kind of source, which makes a stock config work.
@@ -61,7 +61,9 @@ impl Source {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|it| it.names().contains(&name))
+        Self::ALL
+            .into_iter()
+            .find(|source| source.names().contains(&name))
     }
 }
 

@@ -75,7 +75,7 @@ pub fn read(file: impl Read, limit_mib: u64) -> io::Result<Decoded<'static>> {
     })
 }
 
-/// What to tell the user of a file that fails [`is_text`].
+/// This is what to tell the user of a file that fails [`is_text`].
 pub const NOT_TEXT: &str = "it is not a text file, or is UTF-16 without a byte order mark";
 
 /// Tells text from binary data by the start of a file, as Git does.

@@ -45,7 +45,7 @@ pub enum Progress {
     Busy,
 }
 
-/// What a trace that ended now would lack.
+/// Counts what a trace that ended now would lack.
 #[derive(Default)]
 pub struct Outstanding {
     /// The stages that the GPU has not finished.

@@ -67,7 +67,8 @@ impl Calibrator {
         })
     }
 
-    /// The best of a few attempts: a thread that is preempted in one reads the clocks far apart.
+    /// Returns the best of a few attempts: a thread that is preempted in one reads the clocks far
+    /// apart.
     ///
     /// # Safety
     /// The device is live.
@@ -80,7 +81,7 @@ impl Calibrator {
             best = best
                 .into_iter()
                 .chain(attempt)
-                .min_by_key(|it| it.deviation);
+                .min_by_key(|sample| sample.deviation);
             if best.is_some_and(|best| best.deviation / 2 <= usual) {
                 break;
             }

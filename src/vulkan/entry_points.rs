@@ -44,7 +44,7 @@ unsafe extern "system" fn get_instance_proc_addr(
     handle: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: valid usage.
+    // SAFETY: Vulkan requires a name that ends with a zero byte.
     let name = unsafe { CStr::from_ptr(name) };
     let ours = match name.to_bytes() {
         b"vkGetInstanceProcAddr" => get_instance_proc_addr as *const (),
@@ -54,7 +54,7 @@ unsafe extern "system" fn get_instance_proc_addr(
         b"vkCreateDevice" => device_setup::create as _,
         _ if handle.is_null() => return None,
         _ => {
-            // SAFETY: valid usage.
+            // SAFETY: Vulkan requires an instance that is live, if it is not null.
             let next = unsafe { Instance::of(handle) }?.functions.function(name)?;
             // Other device commands reach us through the device's table.
             let hook = hooks::find(name).filter(|_| hooks::is_debug_utils(name));

@@ -24,9 +24,9 @@ pub struct Submission {
     pub stage_counts: StageCounts,
     /// These keep the recordings, and so their slots, alive.
     pub executions: Vec<Execution<Recording>>,
-    /// The id after those of its stages.
+    /// This is the id after those of its stages.
     pub ids_end: u64,
-    /// Both by the id of a command buffer's stage.
+    /// Notes and waits are keyed by the id of a command buffer's stage.
     pub notes: Vec<(u64, Note)>,
     pub waits: Vec<(u64, Wait)>,
     /// Whether another execution of one of its buffers may be pending.
@@ -44,7 +44,7 @@ pub struct Submission {
     pub token: Option<InUseToken>,
 }
 
-/// How we learn that a submission has finished.
+/// Says how we learn that a submission has finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completion {
     /// It has nothing of ours on the GPU.
@@ -80,10 +80,13 @@ impl Submission {
         })
     }
 
-    /// The ids of its command buffers' slices.
+    /// Returns the ids of its command buffers' slices.
     pub fn slices(&self) -> StageIds {
-        let timed = self.executions.iter().filter(|it| it.has_slice());
-        timed.map(|it| it.id).collect()
+        let timed = self
+            .executions
+            .iter()
+            .filter(|execution| execution.has_slice());
+        timed.map(|execution| execution.id).collect()
     }
 
     /// Whether its last timestamp has been copied out, if it has any to copy.
@@ -92,7 +95,7 @@ impl Submission {
     /// The device is live.
     unsafe fn has_results(&self) -> Option<bool> {
         // A count may rightly be 0.
-        let is_count = |at: &u32| self.queries.counts.iter().any(|it| it.contains(at));
+        let is_count = |at: &u32| self.queries.counts.iter().any(|range| range.contains(at));
         let last = (0..self.queries.values).rfind(|at| !is_count(at))?;
         // SAFETY: the caller's promise.
         Some(unsafe { self.results.as_ref()?.is_filled(last + 1) })
@@ -119,7 +122,7 @@ impl Submission {
 
 pub enum Item {
     Submission(Box<Submission>),
-    /// With the id of its stage.
+    /// A queue label begins, with the id of its stage.
     OpenLabel(u64, Box<str>),
     CloseLabel,
 }
@@ -131,7 +134,7 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// The stages that a session expects of it.
+    /// Counts the stages that a session expects of it.
     pub fn stage_counts(&self) -> StageCounts {
         match &self.item {
             Item::Submission(submission) if submission.call.is_some() => submission.stage_counts,
@@ -223,9 +226,9 @@ impl InFlight {
         unsafe { self.submission(index)?.has_results() }
     }
 
-    /// That of the first item, if we would see it finish.
+    /// Returns the call of the oldest item, if we would see it finish.
     pub fn oldest_call(&self) -> Option<SubmitCall> {
-        let watched = |it: &&Submission| it.completion == Completion::Fence;
+        let watched = |submission: &&Submission| submission.completion == Completion::Fence;
         self.submission(0).filter(watched)?.call
     }
 
@@ -253,7 +256,11 @@ impl InFlight {
 
     pub fn stage_counts(&self, epochs: &Range<Epoch>) -> StageCounts {
         let mut stage_counts = StageCounts::default();
-        for pending in self.pending.iter().filter(|it| epochs.contains(&it.epoch)) {
+        for pending in self
+            .pending
+            .iter()
+            .filter(|pending| epochs.contains(&pending.epoch))
+        {
             stage_counts += pending.stage_counts();
         }
         stage_counts

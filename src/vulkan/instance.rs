@@ -68,7 +68,7 @@ pub unsafe extern "system" fn create(
     // SAFETY: the function was found by the name of this type.
     let next: vk::PFN_vkCreateInstance = unsafe { cast(next) };
     contain(|| {
-        // SAFETY: valid usage.
+        // SAFETY: Vulkan requires a chain of valid structures.
         producer::configure(&unsafe { layer_settings::given(info.p_next) });
         collector::start_once();
     });
@@ -100,9 +100,16 @@ pub unsafe extern "system" fn create(
     let result = unsafe { next(&info, allocator, created) };
     if !host::exit::is_forked() {
         let api_version = stagelight_driver::version_text(application.api_version);
-        contain(
-            || tracing::info!(?result, %api_version, version_raised, added_extensions = ?extensions.added(), listens_to_messages = messenger.is_some(), "vkCreateInstance"),
-        );
+        contain(|| {
+            tracing::info!(
+                ?result,
+                %api_version,
+                version_raised,
+                added_extensions = ?extensions.added(),
+                listens_to_messages = messenger.is_some(),
+                "vkCreateInstance"
+            );
+        });
     }
     if result == vk::Result::SUCCESS {
         // SAFETY: the call has succeeded, so it has written the handle.

@@ -11,7 +11,8 @@ use stagelight_runtime::host::panic::contain;
 /// Older loaders list the extension when a manifest has it, and then refuse to enable it.
 const FIRST_LOADER: u32 = vk::make_api_version(0, 1, 3, 272);
 
-/// Each of our settings in the chain, with its value as text. Of two with one name, the first.
+/// Returns each of our settings in the chain, with its value as text. Of two with one name, the
+/// first.
 ///
 /// # Safety
 /// `head` is the chain of a valid `vkCreateInstance`.
@@ -49,14 +50,14 @@ unsafe fn values(setting: &vk::LayerSettingEXT) -> Vec<String> {
             };
         }
         match setting.ty {
-            Type::BOOL32 => each!(vk::Bool32, |&it| (it != vk::FALSE).to_string()),
+            Type::BOOL32 => each!(vk::Bool32, |&value| (value != vk::FALSE).to_string()),
             Type::INT32 => each!(i32, ToString::to_string),
             Type::INT64 => each!(i64, ToString::to_string),
             Type::UINT32 => each!(u32, ToString::to_string),
             Type::UINT64 => each!(u64, ToString::to_string),
             Type::FLOAT32 => each!(f32, ToString::to_string),
             Type::FLOAT64 => each!(f64, ToString::to_string),
-            Type::STRING => each!(*const c_char, |&it| text(it)),
+            Type::STRING => each!(*const c_char, |&value| text(value)),
             _ => Vec::new(),
         }
     }
@@ -111,7 +112,9 @@ pub unsafe extern "system" fn stagelight_list_instance_extensions(
             let mut all = vec![vk::ExtensionProperties::default(); total as usize];
             next(&raw mut total, all.as_mut_ptr()).result().ok()?;
             all.truncate(total as usize);
-            all.retain(|it| it.extension_name_as_c_str() != Ok(ash::ext::layer_settings::NAME));
+            all.retain(|extension| {
+                extension.extension_name_as_c_str() != Ok(ash::ext::layer_settings::NAME)
+            });
             Some(all)
         };
         let Some(all) = contain(without_ours).flatten() else {
@@ -131,7 +134,7 @@ pub unsafe extern "system" fn stagelight_list_instance_extensions(
     }
 }
 
-/// Of the loader that is in this process.
+/// Returns the version of the loader that is in this process.
 fn loader_version() -> Option<u32> {
     // SAFETY: nothing new is loaded, and that is the function's type. The loader holds no lock
     // while it calls the functions that come before an instance.
@@ -146,8 +149,8 @@ fn loader_version() -> Option<u32> {
         let symbol = libc::dlsym(loader, c"vkEnumerateInstanceVersion".as_ptr());
         let function = std::mem::transmute::<*mut c_void, vk::PFN_vkVoidFunction>(symbol);
         let mut version = 0;
-        let result =
-            function.map(|it| cast::<vk::PFN_vkEnumerateInstanceVersion>(it)(&mut version));
+        let result = function
+            .map(|function| cast::<vk::PFN_vkEnumerateInstanceVersion>(function)(&mut version));
         libc::dlclose(loader);
         (result == Some(vk::Result::SUCCESS)).then_some(version)
     }

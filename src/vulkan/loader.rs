@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 use ash::vk::{self, Handle};
 use stagelight_driver::chain;
 
-/// What the loader puts in the chain of `vkCreateInstance` and `vkCreateDevice`.
+/// This is what the loader puts in the chain of `vkCreateInstance` and `vkCreateDevice`.
 #[repr(C)]
 pub struct CreateInfo<Link> {
     tag: vk::StructureType,
@@ -134,8 +134,8 @@ pub unsafe fn set_loader_data(head: *const c_void) -> Option<SetLoaderData> {
     unsafe { (*payload::<DeviceLink>(head, LOADER_DATA_CALLBACK)?).set_loader_data }
 }
 
-/// The loader's table pointer, which an instance shares with its physical devices, and a device
-/// with its queues and command buffers.
+/// Returns the loader's table pointer, which an instance shares with its physical devices, and a
+/// device with its queues and command buffers.
 ///
 /// # Safety
 /// `handle` is a live dispatchable handle.
@@ -149,9 +149,9 @@ pub unsafe fn dispatch_key(handle: impl Handle) -> u64 {
 #[derive(Clone, Copy)]
 pub struct HookAddress(pub *const ());
 
-// SAFETY: it points to code.
+// SAFETY: the address is that of code, which nobody writes to.
 unsafe impl Sync for HookAddress {}
-// SAFETY: as above.
+// SAFETY: code belongs to no thread.
 unsafe impl Send for HookAddress {}
 
 impl HookAddress {

@@ -214,9 +214,9 @@ unsafe fn print_as_validation_would(
     unsafe {
         let objects = array(data.p_objects, data.object_count);
         _ = writeln!(lines, "\n    Objects: {}", objects.len());
-        for (index, it) in objects.iter().enumerate() {
-            let (handle, kind) = (it.object_handle, it.object_type.as_raw());
-            let name = given_name(it.p_object_name).unwrap_or("NULL".into());
+        for (index, object) in objects.iter().enumerate() {
+            let (handle, kind) = (object.object_handle, object.object_type.as_raw());
+            let name = given_name(object.p_object_name).unwrap_or("NULL".into());
             _ = writeln!(
                 lines,
                 "        [{index}] {handle:#x}, type: {kind}, name: {name}"

@@ -18,7 +18,7 @@ const ALLOCATORS: [&str; 5] = [
 /// For one call of the workload's.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
-    /// Of the workload, the layer and the driver.
+    /// This counts those of the workload, the layer and the driver.
     pub all_instructions: f64,
     /// The rest are the layer's own, with what it asks of the C library.
     pub instructions: f64,

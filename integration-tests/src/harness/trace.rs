@@ -48,7 +48,7 @@ pub struct Trace {
     pub path: PathBuf,
     /// By start, and then in the order in which they were written.
     pub slices: Vec<Slice>,
-    /// Likewise. They are not among `slices`.
+    /// These are in the same order, and are not among `slices`.
     pub frames: Vec<Slice>,
     pub submits: Vec<Submit>,
     /// Each of our counters' highest value, summed over processes, without `stagelight `.

@@ -31,7 +31,7 @@ fn await_warning() {
     }
 }
 
-/// Of its three dispatches, the second is `culprit`, within the labels `outer` and `inner`.
+/// The second of three dispatches is `culprit`, within the labels `outer` and `inner`.
 fn work(gpu: &Gpu) -> vk::CommandBuffer {
     let [first, culprit, last] = ["first", "culprit", "last"].map(|name| gpu.kernel(name));
     gpu.record("work", |commands| {

@@ -95,7 +95,7 @@ pub fn for_each_reading(
     }
 }
 
-/// Of the pipeline statistics, a dispatch has only its own, and draws have all the others.
+/// A dispatch has only its own pipeline statistic, and draws have all the others.
 pub fn applies_to(counter: &str, kind: Kind) -> bool {
     !is_statistic(counter) || (counter == "compute_invocations") == (kind == Kind::Dispatch)
 }

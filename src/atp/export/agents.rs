@@ -14,7 +14,7 @@ struct Gpu {
 /// Each GPU's name, by its handle. Every other agent counts as the host.
 pub struct Agents(BTreeMap<u64, String>);
 
-/// What a copy's arguments tell, if the file has them.
+/// This is what a copy's arguments tell, if the file has them.
 pub struct Transfer<'a> {
     pub gpu: &'a str,
     pub bytes: Option<u64>,
@@ -36,7 +36,11 @@ impl Agents {
                 gpu.name = name.into();
             }
         };
-        for packet in session.packets.iter().filter(|it| it.dispatch.is_some()) {
+        for packet in session
+            .packets
+            .iter()
+            .filter(|packet| packet.dispatch.is_some())
+        {
             note(handle_of(packet), &packet.agent_name, packet.agent_index);
         }
         for call in session.calls(Api::Hsa) {
@@ -48,7 +52,10 @@ impl Agents {
                 _ => continue,
             };
             let arguments: Vec<_> = syntax::arguments(call.arguments()).collect();
-            for (handle, name) in places.iter().filter_map(|&it| agent(arguments.get(it)?)) {
+            for (handle, name) in places
+                .iter()
+                .filter_map(|&index| agent(arguments.get(index)?))
+            {
                 if are_gpus || name.is_some_and(|name| name.starts_with("gfx")) {
                     note(handle, name.unwrap_or_default(), None);
                 }
@@ -89,12 +96,14 @@ impl Agents {
     pub fn transfer(&self, call: &Call) -> Transfer<'_> {
         let arguments: Vec<_> = syntax::arguments(call.arguments()).collect();
         let argument = |place: usize| arguments.get(place).copied().unwrap_or_default();
-        let gpu = |place| Some(agent(argument(place))?.0).filter(|it| self.0.contains_key(it));
+        let gpu =
+            |place| Some(agent(argument(place))?.0).filter(|handle| self.0.contains_key(handle));
         if &*call.name == COPY_RECT {
             let product = |size: u64, side| size.checked_mul(syntax::integer(side)?);
             return Transfer {
                 gpu: self.name(gpu(5)),
-                bytes: syntax::members(argument(4)).and_then(|mut it| it.try_fold(1, product)),
+                bytes: syntax::members(argument(4))
+                    .and_then(|mut sides| sides.try_fold(1, product)),
                 direction: match argument(6) {
                     "hsaHostToHost" | "0" => Some(ON_HOST),
                     "hsaHostToDevice" | "1" => Some(TO_DEVICE),

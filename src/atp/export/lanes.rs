@@ -41,9 +41,10 @@ pub fn arrange<T>(spans: &mut [Span<T>]) {
         } else {
             DEEPEST_MARKER
         };
-        match nests && open.len() < deepest {
-            true => open.push(index),
-            false => spans[index].lane = 1,
+        if nests && open.len() < deepest {
+            open.push(index)
+        } else {
+            spans[index].lane = 1
         }
     }
 
@@ -83,7 +84,7 @@ mod tests {
             let mut spans: Vec<_> = shapes.iter().map(span).collect();
             arrange(&mut spans);
             for (index, first) in spans.iter().enumerate() {
-                for second in spans[index + 1..].iter().filter(|it| it.lane == first.lane) {
+                for second in spans[index + 1..].iter().filter(|other| other.lane == first.lane) {
                     let (first, second) = (first.times, second.times);
                     prop_assert!(first.end <= second.start || second.end <= first.end);
                 }

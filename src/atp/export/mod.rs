@@ -96,14 +96,18 @@ impl Session {
     fn extent(&self) -> Times {
         let calls = || Api::ALL.into_iter().flat_map(|api| self.calls(api));
         let on_devices = (calls().filter_map(|call| Some(call.work.as_ref()?.times)))
-            .chain((self.packets.iter()).filter_map(|it| Some(it.dispatch.as_ref()?.times)))
+            .chain(
+                self.packets
+                    .iter()
+                    .filter_map(|packet| Some(packet.dispatch.as_ref()?.times)),
+            )
             .filter(|times| times.are_usable());
         let markers = self.threads.values().flat_map(|thread| &thread.markers);
         let (start, end) = (calls().map(|call| call.times).chain(on_devices))
             .flat_map(|times| [times.start, times.end])
             .chain(markers.map(Marker::time))
-            .fold((LATEST_TIME, 0), |(first, last), it| {
-                (first.min(it), last.max(it))
+            .fold((LATEST_TIME, 0), |(first, last), time| {
+                (first.min(time), last.max(time))
             });
         let start = start.min(end);
         Times { start, end }
@@ -174,11 +178,13 @@ impl<'a, W: Write> Export<'a, W> {
         };
         let markers = markers::pair(&thread.markers, self.extent.end).into_iter();
         let mut spans: Vec<_> = markers
-            .map(|it| span(it.0, Subject::Marker(it.1)))
+            .map(|(times, marker)| span(times, Subject::Marker(marker)))
             .collect();
         for api in Api::ALL {
             let calls = thread.calls(api).iter().enumerate();
-            spans.extend(calls.map(|(index, it)| span(it.times, Subject::Call(api, index, it))));
+            spans.extend(
+                calls.map(|(index, call)| span(call.times, Subject::Call(api, index, call))),
+            );
         }
         lanes::arrange(&mut spans);
 
@@ -215,7 +221,8 @@ impl<'a, W: Write> Export<'a, W> {
         if let Some((first, _)) = first.zip(last.flatten()) {
             self.notes.first_title(first);
         }
-        self.notes.any_number("index", index.map(|it| it as u64));
+        self.notes
+            .any_number("index", index.map(|index| index as u64));
         match end_index {
             Some(index) => self.notes.number("end_index", index as u64),
             None => self.notes.text("unfinished", "true"),

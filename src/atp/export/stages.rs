@@ -28,7 +28,7 @@ pub struct Queues {
     /// Each device's number and queues, by its name.
     devices: FxHashMap<String, (i32, FxHashMap<Queue, Arc<QueueInfo>>)>,
     queues: u64,
-    /// For the oldest files, which know an agent's queues by their handles alone.
+    /// These numbers are for the oldest files, which know an agent's queues by their handles alone.
     numbers: FxHashMap<u64, FxHashMap<Name, u64>>,
     stages: u64,
     /// Work that has no stage, for lack of usable times.
@@ -102,7 +102,10 @@ impl<'a, W: Write> Export<'a, W> {
             self.notes.packet(packet);
             self.notes.number("index", index as u64);
             let Some(dispatch) = &packet.dispatch else {
-                let kind = packet.contents.as_ref().map_or("", |it| &it.kind);
+                let kind = packet
+                    .contents
+                    .as_ref()
+                    .map_or("", |contents| &contents.kind);
                 let name = kind.trim_start_matches(PACKET_TYPE_PREFIX);
                 self.timeless(timeless, notes::PACKET_CATEGORY, name)?;
                 continue;
@@ -112,7 +115,10 @@ impl<'a, W: Write> Export<'a, W> {
                 self.timeless(timeless, notes::PACKET_CATEGORY, &dispatch.name)?;
                 continue;
             }
-            let sizes = (packet.contents.as_ref()).and_then(|it| syntax::packet_sizes(&it.fields));
+            let sizes = packet
+                .contents
+                .as_ref()
+                .and_then(|contents| syntax::packet_sizes(&contents.fields));
             if let Some((grid, _)) = sizes {
                 self.notes.text("global_size", syntax::join(&grid, "x"));
             }
@@ -120,7 +126,9 @@ impl<'a, W: Write> Export<'a, W> {
                 queue: self.queues.of_packet(packet),
                 kind: Kind::Dispatch,
                 name: &dispatch.name,
-                detail: (sizes.and_then(|it| launch(&it.0, &it.1))).unwrap_or(Detail::None),
+                detail: sizes
+                    .and_then(|(grid, workgroup)| launch(&grid, &workgroup))
+                    .unwrap_or(Detail::None),
             };
             self.stage(outline, dispatch.times, false)?;
         }
@@ -178,8 +186,11 @@ impl<'a, W: Write> Export<'a, W> {
         Outline {
             queue: self.queues.get(device.unwrap_or("unknown device"), queue),
             kind,
-            name: kernel.map_or(call.name.trim_start_matches("clEnqueue"), |it| &it.name),
-            detail: (kernel.and_then(|it| launch(&it.global, &it.local))).unwrap_or(Detail::None),
+            name: kernel.map_or(call.name.trim_start_matches("clEnqueue"), |kernel| {
+                &kernel.name
+            }),
+            detail: (kernel.and_then(|kernel| launch(&kernel.global, &kernel.local)))
+                .unwrap_or(Detail::None),
         }
     }
 

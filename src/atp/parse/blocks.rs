@@ -18,7 +18,7 @@ use crate::syntax::unescape;
 const MOST_WARNINGS: usize = 20;
 
 #[derive(Clone, Copy, Default)]
-enum Place {
+enum Position {
     #[default]
     Header,
     In(Section, Next),
@@ -53,7 +53,7 @@ impl Block {
 pub struct Parser {
     session: Session,
     warnings: Vec<String>,
-    place: Place,
+    position: Position,
     header: Header,
     names: Names,
     thread: u64,
@@ -67,10 +67,10 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// For a file that holds markers alone, with or without the section's name.
+    /// Returns a parser for a file that holds markers alone, with or without the section's name.
     pub fn of_markers() -> Self {
         Self {
-            place: Place::In(Section::Markers, Next::Block),
+            position: Position::In(Section::Markers, Next::Block),
             ..Self::default()
         }
     }
@@ -91,9 +91,9 @@ impl Parser {
     }
 
     fn expects_more(&self, line: &str) -> bool {
-        match self.place {
-            Place::Header => !line.starts_with('='),
-            Place::In(section, Next::Item(block)) => {
+        match self.position {
+            Position::Header => !line.starts_with('='),
+            Position::In(section, Next::Item(block)) => {
                 let is_timing = matches!(section, Section::Calls(_, Aspect::Timing));
                 block.promised - block.read > 1 || is_timing && self.calls_without_times() > 1
             }
@@ -103,15 +103,17 @@ impl Parser {
 
     fn interpret(&mut self, line: &Line) -> Parsed<()> {
         let text = line.text;
-        let (section, next) = match self.place {
+        let (section, next) = match self.position {
             _ if text.starts_with('=') => return self.start_section(line),
-            Place::Header => return self.header.add(text),
-            Place::UnknownSection => {
+            Position::Header => return self.header.add(text),
+            Position::UnknownSection => {
                 self.session.left_out += 1;
                 return Ok(());
             }
-            Place::In(Section::Markers, _) if text.starts_with("ProfilerVersion=") => return Ok(()),
-            Place::In(section, next) => (section, next),
+            Position::In(Section::Markers, _) if text.starts_with("ProfilerVersion=") => {
+                return Ok(());
+            }
+            Position::In(section, next) => (section, next),
         };
         let next = match (section, next) {
             (Section::Packets, Next::Block) | (_, Next::Count) => Next::Item(Block {
@@ -140,19 +142,22 @@ impl Parser {
                 Next::Item(block)
             }
         };
-        self.place = Place::In(section, next);
+        self.position = Position::In(section, next);
         Ok(())
     }
 
     fn start_section(&mut self, line: &Line) -> Parsed<()> {
         let section = Section::started_by(line.text)?;
-        match self.place {
-            Place::In(_, Next::Count) => return Err("the thread's count is missing".into()),
+        match self.position {
+            Position::In(_, Next::Count) => return Err("the thread's count is missing".into()),
             // The profiler counts dispatches that it then leaves out.
-            Place::In(Section::Packets, Next::Item(block)) => {
-                block.shortfall().into_iter().for_each(|it| self.warn(it));
+            Position::In(Section::Packets, Next::Item(block)) => {
+                block
+                    .shortfall()
+                    .into_iter()
+                    .for_each(|warning| self.warn(warning));
             }
-            Place::In(_, Next::Item(block)) => block.shortfall().map_or(Ok(()), Err)?,
+            Position::In(_, Next::Item(block)) => block.shortfall().map_or(Ok(()), Err)?,
             _ => {}
         }
         match section {
@@ -163,7 +168,9 @@ impl Parser {
                 line.number
             )),
         }
-        self.place = section.map_or(Place::UnknownSection, |it| Place::In(it, Next::Block));
+        self.position = section.map_or(Position::UnknownSection, |section| {
+            Position::In(section, Next::Block)
+        });
         Ok(())
     }
 
@@ -175,9 +182,10 @@ impl Parser {
     fn item(&mut self, section: Section, text: &str) -> Parsed<()> {
         match section {
             Section::Calls(api, aspect) => self.call(api, aspect, text)?,
-            Section::Packets => {
-                (self.session.packets).push(packets::packet(text, &mut self.names)?)
-            }
+            Section::Packets => self
+                .session
+                .packets
+                .push(packets::packet(text, &mut self.names)?),
             Section::Markers => {
                 let open = self.open_markers.entry(self.thread).or_default();
                 let marker = markers::marker(text, open, &mut self.names)?;
@@ -209,7 +217,8 @@ impl Parser {
                 let mut words = Words(text);
                 let (name, text) = (words.word(), calls::source_fields(words));
                 if !text.is_empty() && !self.sources.contains_key(text) {
-                    (self.sources).insert(text.into(), calls::source(text, names)?.into());
+                    self.sources
+                        .insert(text.into(), calls::source(text, names)?.into());
                 }
                 call_at(calls, *position, name, names)?.source = self.sources.get(text).cloned();
             }
@@ -226,7 +235,9 @@ impl Parser {
     fn calls_without_times(&self) -> usize {
         let threads = self.session.threads.iter();
         threads
-            .flat_map(|(&id, it)| Api::ALL.map(|api| it.calls(api).len() - self.timed(id, api)))
+            .flat_map(|(&id, thread)| {
+                Api::ALL.map(|api| thread.calls(api).len() - self.timed(id, api))
+            })
             .sum()
     }
 
@@ -238,17 +249,17 @@ impl Parser {
 
     pub fn finish(mut self) -> Loaded {
         let without_times = self.calls_without_times();
-        self.session.cut_off |= match self.place {
-            Place::Header | Place::In(_, Next::Count) => true,
-            Place::In(_, Next::Item(block)) if block.read < block.promised => true,
-            Place::In(Section::Calls(api, _), _) => {
+        self.session.cut_off |= match self.position {
+            Position::Header | Position::In(_, Next::Count) => true,
+            Position::In(_, Next::Item(block)) if block.read < block.promised => true,
+            Position::In(Section::Calls(api, _), _) => {
                 without_times > 0 || !self.timed_apis.contains(&api)
             }
             _ => false,
         };
         if self.session.cut_off {
             let line = self.last_line;
-            (self.warnings).push(format!(
+            self.warnings.push(format!(
                 "it is cut off at line {line}; this is what it holds"
             ));
         } else {
@@ -256,7 +267,8 @@ impl Parser {
         }
         if without_times > 0 {
             let calls = count(without_times as u64, "call");
-            (self.warnings).push(format!("left out for lack of a timestamp line: {calls}"));
+            self.warnings
+                .push(format!("left out for lack of a timestamp line: {calls}"));
         }
         let mut threads = std::mem::take(&mut self.session.threads);
         threads.retain(|&id, thread| {

@@ -10,7 +10,10 @@ pub const NAME_WIDTH: usize = 45;
 /// `RESULT = name ( a;b )`, with its escapes already undone.
 pub fn signature<'a>(line: &'a str, names: &mut Names) -> Parsed<(&'a str, Signature)> {
     let mut call = line;
-    while let Some((before, _)) = (call.strip_suffix("*/")).and_then(|it| it.rsplit_once("/*")) {
+    while let Some((before, _)) = call
+        .strip_suffix("*/")
+        .and_then(|rest| rest.rsplit_once("/*"))
+    {
         call = before.trim_ascii_end();
     }
     // A result may hold parentheses too, as `(nil)` does.
@@ -28,11 +31,11 @@ pub fn signature<'a>(line: &'a str, names: &mut Names) -> Parsed<(&'a str, Signa
         head.ok_or_else(|| expected("a call such as `RESULT = name ( a;b )`", line))?;
     let arguments = call[open + 1..].strip_suffix(')');
     let arguments = arguments.ok_or("the call's arguments lack their closing `)`")?;
-    let comment = Some(line[call.len()..].trim_ascii()).filter(|it| !it.is_empty());
+    let comment = Some(line[call.len()..].trim_ascii()).filter(|text| !text.is_empty());
     let signature = Signature {
-        result: result.filter(|it| !it.is_empty()).map(Box::from),
+        result: result.filter(|text| !text.is_empty()).map(Box::from),
         arguments: arguments.trim_ascii().into(),
-        comment: comment.map(|it| names.get(it)),
+        comment: comment.map(|text| names.get(text)),
     };
     Ok((name, signature))
 }
@@ -104,10 +107,10 @@ fn copy(mut words: Words) -> Parsed<Work> {
     })
 }
 
-/// What follows the function's name in a stack trace line. The symbol may be empty.
+/// Reads what follows the function's name in a stack trace line. The symbol may be empty.
 pub fn source_fields(after_name: Words<'_>) -> &str {
     let fields = after_name.0.strip_prefix('\t').unwrap_or_default();
-    let after_no_symbol = fields.strip_prefix('\t').map(|it| Words(it).peek());
+    let after_no_symbol = fields.strip_prefix('\t').map(|rest| Words(rest).peek());
     match after_no_symbol.and_then(decimal) {
         Some(_line) => fields,
         None => after_name.rest(),

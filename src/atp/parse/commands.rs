@@ -93,7 +93,9 @@ pub fn separate_devices_from_sizes(session: &mut Session, names: &mut Names) -> 
         let longest_number = command.device.len() - 20;
         (command.bytes.is_none() && command.is_transfer()).then_some(digits.max(longest_number))
     };
-    let commands = (session.calls(Api::OpenCl)).filter_map(|it| it.work.as_ref()?.command.as_ref());
+    let commands = session
+        .calls(Api::OpenCl)
+        .filter_map(|call| call.work.as_ref()?.command.as_ref());
     let mut devices: FxHashSet<_> = commands
         .filter(|command| start_of_size(command).is_none())
         .map(|command| command.device.clone())
@@ -118,8 +120,11 @@ pub fn separate_devices_from_sizes(session: &mut Session, names: &mut Names) -> 
         let joined = command.device.clone();
         let is_argument = |digits: &str| {
             let has_size = call.name.ends_with("Buffer") || call.name.contains("SVM");
-            let list = call.signature.as_ref().map_or("", |it| &it.arguments);
-            has_size && digits != "0" && syntax::arguments(list).any(|it| it == digits)
+            let list = call
+                .signature
+                .as_ref()
+                .map_or("", |signature| &signature.arguments);
+            has_size && digits != "0" && syntax::arguments(list).any(|argument| argument == digits)
         };
         let end = (first..=joined.len())
             .rfind(|&end| devices.contains(&joined[..end]))

@@ -49,7 +49,10 @@ impl Header {
             arguments.extend([if arguments.is_empty() { "" } else { " " }, line]);
             return Ok(());
         }
-        let after_variable = (self.entries.last()).is_some_and(|it| it.0 == ENVIRONMENT_KEY);
+        let after_variable = self
+            .entries
+            .last()
+            .is_some_and(|(key, _)| *key == ENVIRONMENT_KEY);
         let (key, value) = match line.split_once('=') {
             // A value with line breaks, such as a shell function. It is as secret as its start.
             _ if after_variable && !has_known_key(line) => (ENVIRONMENT_KEY, line),

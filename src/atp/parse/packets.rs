@@ -18,7 +18,10 @@ pub fn packet(line: &str, names: &mut Names) -> Parsed<Packet> {
         None => (line, None),
     };
     let (head, agent, tail) = (head.rsplit_once('}'))
-        .and_then(|(head, tail)| head.rsplit_once('{').map(|it| (it.0, it.1, tail)))
+        .and_then(|(head, tail)| {
+            head.rsplit_once('{')
+                .map(|(before, inside)| (before, inside, tail))
+        })
         .ok_or("the agent's handle, such as {123}, is missing")?;
     syntax::agent(agent).ok_or_else(|| expected("the agent's handle", agent))?;
 
@@ -48,7 +51,7 @@ pub fn packet(line: &str, names: &mut Names) -> Parsed<Packet> {
     })
 }
 
-/// As opposed to an agent's index. A pointer of decimal digits alone has eight or more.
+/// Tells a pointer from an agent's index. A pointer of decimal digits alone has eight or more.
 fn is_pointer(word: &str) -> bool {
     syntax::is_handle(word) && (syntax::decimal(word).is_none() || word.len() >= 8)
 }

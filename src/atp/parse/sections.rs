@@ -32,9 +32,12 @@ impl Section {
         }
     }
 
-    /// The section that a line such as `=====Perfmarker Output=====` starts, if it is a known one.
+    /// Returns the section that a line such as `=====Perfmarker Output=====` starts, if it is a
+    /// known one.
     pub fn started_by(line: &str) -> Parsed<Option<Self>> {
-        let name = line.strip_prefix(RULE).and_then(|it| it.strip_suffix(RULE));
+        let name = line
+            .strip_prefix(RULE)
+            .and_then(|rest| rest.strip_suffix(RULE));
         let name = name.ok_or_else(|| expected("a section's name between two `=====`", line))?;
         let name = (["CodeXL ", "AMD "].iter())
             .fold(name.trim_ascii(), |name, old| name.trim_start_matches(old));

@@ -24,13 +24,15 @@ pub fn number<T: TryFrom<u64>>(what: &str, word: &str) -> Parsed<T> {
 }
 
 pub fn handle<'a>(what: &str, word: &'a str) -> Parsed<&'a str> {
-    match syntax::is_handle(word) || word == "NULL" {
-        true => Ok(word),
-        false => Err(expected(what, word)),
+    if syntax::is_handle(word) || word == "NULL" {
+        Ok(word)
+    } else {
+        Err(expected(what, word))
     }
 }
 
-/// Where the digits at the end of `word` begin, if the field before them has filled its `width`.
+/// Returns where the digits at the end of `word` begin, if the field before them has filled its
+/// `width`.
 pub fn start_of_digits(word: &str, width: usize) -> Option<usize> {
     let start = word.trim_end_matches(|c: char| c.is_ascii_digit()).len();
     Some(start.max(width)).filter(|&start| start < word.len())
@@ -41,7 +43,7 @@ pub fn start_of_digits(word: &str, width: usize) -> Option<usize> {
 pub struct Words<'a>(pub &'a str);
 
 impl<'a> Words<'a> {
-    /// Empty at the end.
+    /// Returns the next word, which is empty at the end of the line.
     pub fn peek(self) -> &'a str {
         let rest = self.rest();
         let end = rest.bytes().position(|byte| byte.is_ascii_whitespace());
@@ -52,7 +54,7 @@ impl<'a> Words<'a> {
         self.0.trim_ascii_start()
     }
 
-    /// The first `length` bytes of the next word.
+    /// Takes the first `length` bytes of the next word.
     pub fn part(&mut self, length: usize) -> &'a str {
         let (part, rest) = self.rest().split_at(length);
         self.0 = rest;
@@ -72,7 +74,7 @@ impl<'a> Words<'a> {
         number(what, self.word())
     }
 
-    /// A number that may run into the name after it.
+    /// Takes a number that may run into the name after it.
     pub fn leading_number(&mut self, what: &str) -> Parsed<u32> {
         match self.peek().bytes().take_while(u8::is_ascii_digit).count() {
             0 => Err(expected(what, self.peek())),

@@ -109,7 +109,7 @@ pub struct PresentTimingFunctions {
 /// The sources that a device is being created with. The default has none.
 #[derive(Default)]
 pub struct DisplaySources {
-    /// Those that the program's chain lacks.
+    /// The program's chain lacks these features.
     features: Vec<Feature>,
     present_timing: bool,
     display_timing: bool,
@@ -177,7 +177,7 @@ impl DisplaySources {
         }
     }
 
-    /// The extension that a swapchain would try first.
+    /// Returns the extension that a swapchain would try first.
     pub fn best_source(&self) -> Option<&'static str> {
         let sources = [
             (self.present_timing, "VK_EXT_present_timing"),

@@ -65,7 +65,8 @@ impl Loader {
         version_text(self.0)
     }
 
-    /// Of several manifests for one layer. Newer loaders take the first.
+    /// Whether the loader takes the last of several manifests for one layer. Newer loaders take the
+    /// first.
     pub fn takes_the_last_manifest(self) -> bool {
         self.0 < Self::ORDERED_LAYERS
     }

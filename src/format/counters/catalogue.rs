@@ -79,16 +79,22 @@ impl Catalogue {
         Ok(catalogue)
     }
 
-    /// The items of `selection` that no device knows.
+    /// Returns the items of `selection` that no device knows.
     pub fn unknown(&self, selection: &Selection) -> Vec<Unknown> {
-        let all = self.devices.iter().flat_map(|it| &it.listing.counters);
+        let all = self
+            .devices
+            .iter()
+            .flat_map(|device| &device.listing.counters);
         selection.resolve(all).unknown
     }
 }
 
 impl Device {
     pub fn counter(&self, id: u32) -> Option<&Counter> {
-        self.listing.counters.iter().find(|it| it.id == id)
+        self.listing
+            .counters
+            .iter()
+            .find(|counter| counter.id == id)
     }
 
     /// Drops the other counters. The plan must have covered those that stay.
@@ -96,18 +102,22 @@ impl Device {
     /// Without the driver, counters are known to go together only where the plan has them so.
     pub fn narrow_to(&mut self, selection: &Selection) {
         let selected = selection.resolve(&self.listing.counters).counters;
-        let is_selected = |id: &u32| selected.iter().any(|it| it.id == *id);
+        let is_selected = |id: &u32| selected.iter().any(|counter| counter.id == *id);
         let mut planned = self.plan.passes.iter().flatten();
         let is_hardware = |id| {
             self.counter(id)
-                .is_some_and(|it| it.back_end == BackEnd::Hardware)
+                .is_some_and(|counter| counter.back_end == BackEnd::Hardware)
         };
         let as_planned = planned.all(|id| is_selected(id) || !is_hardware(*id));
 
         let known: Vec<HashSet<_>> = (self.plan.passes.iter())
             .map(|pass| pass.iter().collect())
             .collect();
-        let together = |ids: &[u32]| known.iter().any(|it| ids.iter().all(|id| it.contains(id)));
+        let together = |ids: &[u32]| {
+            known
+                .iter()
+                .any(|pass| ids.iter().all(|id| pass.contains(id)))
+        };
         let narrowed = plan(&selected, together);
         let exact = narrowed.passes.len() <= 1 || as_planned && self.plan.exact;
         self.plan = PlannedIds::of(&narrowed, exact);
@@ -130,7 +140,7 @@ impl Device {
 
 impl PlannedIds {
     pub fn of(plan: &Plan, exact: bool) -> Self {
-        let ids = |counters: &Vec<&Counter>| counters.iter().map(|it| it.id).collect();
+        let ids = |counters: &Vec<&Counter>| counters.iter().map(|counter| counter.id).collect();
         Self {
             passes: plan.passes.iter().map(ids).collect(),
             impossible: ids(&plan.impossible),
@@ -138,7 +148,7 @@ impl PlannedIds {
         }
     }
 
-    /// The counters that only passes outside `collected`, counted from 0, have.
+    /// Returns the counters that only passes outside `collected`, counted from 0, have.
     pub fn left_out(&self, collected: std::ops::Range<usize>) -> Vec<u32> {
         plan::left_out(&self.passes, collected, |id| id)
     }

@@ -20,15 +20,16 @@ pub use selection::{Selection, Unknown};
 pub struct DeviceCounters {
     pub device: String,
     pub gpu_id: i32,
-    /// In the order of their ids.
+    /// The counters stand in the order of their ids.
     pub counters: Vec<Counter>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Counter {
-    /// The same in every run on one device and driver. Statistics have theirs on all devices.
+    /// An id is the same in every run on one device and driver. Statistics have theirs on all
+    /// devices.
     pub id: u32,
-    /// Unique on its device, whatever the letter case.
+    /// A name is unique on its device, whatever the letter case.
     pub name: String,
     pub group: String,
     pub description: String,
@@ -50,7 +51,7 @@ macro_rules! named {
         pub enum $type { $($(#[$doc])* #[serde(rename = $name)] $variant,)* }
 
         impl $type {
-            /// As in a saved catalogue.
+            /// Returns the name as in a saved catalogue.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
@@ -84,7 +85,7 @@ named! {
 }
 
 named! {
-    /// How the driver stores a value.
+    /// Says how the driver stores a value.
     ValueType {
         Int32 = "int32",
         Int64 = "int64",

@@ -13,7 +13,7 @@ use crate::cause::MissingCause;
 /// Stands for each word of a query that the driver gave no result for.
 pub const UNAVAILABLE: u64 = 0xfff7_dead_7fbf_dead;
 
-/// Why a stage lacks a value.
+/// Says why a stage lacks a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
     /// What keeps a stage from being timed keeps it from being counted.
@@ -35,7 +35,7 @@ pub enum Gap {
 }
 
 impl Gap {
-    /// The words in traces.
+    /// Returns the words with which a trace gives this cause.
     pub fn describe(self) -> &'static str {
         match self {
             Self::Untimed(cause) => cause.describe(),
@@ -65,7 +65,7 @@ pub enum Number {
 }
 
 impl Number {
-    /// From the bytes of a `VkPerformanceCounterResultKHR`.
+    /// Reads a value from the bytes of a `VkPerformanceCounterResultKHR`.
     pub fn read(value_type: ValueType, word: u64) -> Self {
         let [a, b, c, d, ..] = word.to_ne_bytes();
         let narrow = [a, b, c, d];
@@ -120,14 +120,15 @@ impl Amount {
     /// Extends the work by another piece. One missing piece leaves the whole without a value.
     pub fn add(&mut self, other: Self, counter: &Counter) {
         *self = match (*self, other) {
-            (it @ Self::Missing(_), _) | (it, Self::NotDue) => it,
-            (_, it @ Self::Missing(_)) | (Self::NotDue, it) => it,
+            (own @ Self::Missing(_), _) | (own, Self::NotDue) => own,
+            (_, Self::Missing(_)) | (Self::NotDue, _) => other,
             (Self::Is(a), Self::Is(b)) if counter.sums => Self::Is(a.plus(b)),
             (Self::Is(_), Self::Is(_)) => Self::Missing(Gap::DoesNotSum),
         };
     }
 
-    /// For a whole stage: where there was no work, an amount is 0, but a rate has no value.
+    /// Completes the amount of a whole stage: where there was no work, an amount is 0, but a rate
+    /// has no value.
     pub fn settle(&mut self, counter: &Counter) {
         if *self == Self::NotDue && counter.sums {
             *self = Self::Is(Number::read(counter.value_type, 0));
@@ -168,13 +169,13 @@ pub struct Measured {
 #[derive(Clone, Debug)]
 pub struct Readings {
     pub collection: Arc<Collection>,
-    /// In the order in which they ran.
+    /// The stages stand in the order in which they ran.
     pub stages: Vec<Measured>,
-    /// For each stage, one for each of the collection's counters.
+    /// Each stage has one amount for each of the collection's counters.
     amounts: Vec<Amount>,
-    /// The same work, cut at labels, if those stand for frames.
+    /// This is the same work, cut at labels, if those stand for frames.
     pub parts: Option<Box<Readings>>,
-    /// By the id of their stage.
+    /// This maps the id of a stage to its index in `stages`.
     places: FxHashMap<u64, usize>,
 }
 
@@ -211,7 +212,7 @@ impl Readings {
         self.push(Measured { stage, time }, &amounts);
     }
 
-    /// Of the stage at this place.
+    /// Returns the amounts of the stage at this index.
     pub fn amounts(&self, place: usize) -> &[Amount] {
         let width = self.collection.counters.len();
         &self.amounts[place * width..][..width]
@@ -227,7 +228,7 @@ impl Readings {
         Some(())
     }
 
-    /// Those that the stage with this id has.
+    /// Returns the values of the stage with this id.
     pub fn values_of(&self, stage: u64) -> impl Iterator<Item = (&Counter, Number)> {
         let amounts = self.places.get(&stage).map(|&place| self.amounts(place));
         let all = self

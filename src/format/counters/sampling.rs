@@ -29,13 +29,16 @@ impl Sampling {
         };
         let range = |range: &gpu_counter_config::Range| {
             let first = u64::from(range.skip());
-            first..range.count.map_or(u64::MAX, |it| first + u64::from(it))
+            first
+                ..range
+                    .count
+                    .map_or(u64::MAX, |count| first + u64::from(count))
         };
         let names = config.activity_name_filters.iter();
         let included = config.activity_tx_include_globs.iter();
         let excluded = config.activity_tx_exclude_globs.iter();
         Self {
-            names: patterns(names.map(|it| it.name_glob()).collect()),
+            names: patterns(names.map(|filter| filter.name_glob()).collect()),
             included_labels: patterns(included.map(String::as_str).collect()),
             excluded_labels: patterns(excluded.map(String::as_str).collect()).unwrap_or_default(),
             ranges: config.activity_ranges.iter().map(range).collect(),
@@ -52,11 +55,11 @@ impl Sampling {
 
     /// Whether a stage of this name, within these labels, passes the filters.
     pub fn admits<'a>(&self, name: &str, labels: impl Iterator<Item = &'a str> + Clone) -> bool {
-        let fits = |patterns: &[Glob], text: &str| patterns.iter().any(|it| it.matches(text));
+        let fits = |patterns: &[Glob], text: &str| patterns.iter().any(|glob| glob.matches(text));
         let within = |patterns: &[Glob]| {
             !patterns.is_empty() && labels.clone().any(|label| fits(patterns, label))
         };
-        (self.names.as_deref()).is_none_or(|names| fits(names, name))
+        self.names.as_deref().is_none_or(|names| fits(names, name))
             && self.included_labels.as_deref().is_none_or(within)
             && !within(&self.excluded_labels)
     }

@@ -10,7 +10,7 @@ pub struct Statistic {
     description: &'static str,
 }
 
-/// In the order of Vulkan's flag bits. A statistic's id is its place here, from 1.
+/// These stand in the order of Vulkan's flag bits. A statistic's id is its place here, from 1.
 #[rustfmt::skip]
 pub const ALL: [Statistic; 11] = [
     statistic("input_vertices", Unit::Vertices, "Vertices that input assembly read"),
@@ -31,7 +31,7 @@ pub const COMPUTE_INVOCATIONS: u32 = 11;
 
 /// Statistics count work, and so do not vary with the machine's load.
 pub fn is_statistic(name: &str) -> bool {
-    ALL.iter().any(|it| it.name == name)
+    ALL.iter().any(|statistic| statistic.name == name)
 }
 
 const fn statistic(name: &'static str, unit: Unit, description: &'static str) -> Statistic {
@@ -42,7 +42,7 @@ const fn statistic(name: &'static str, unit: Unit, description: &'static str) ->
     }
 }
 
-/// The statistics of a device whose queue families for graphics and for compute are these.
+/// Returns the statistics of a device whose queue families for graphics and for compute are these.
 pub fn counters(graphics: &[u32], compute: &[u32]) -> Vec<Counter> {
     let counter = |(id, statistic): (u32, &Statistic)| Counter {
         id,
@@ -60,5 +60,6 @@ pub fn counters(graphics: &[u32], compute: &[u32]) -> Vec<Counter> {
         },
     };
     let all = (1..).zip(&ALL).map(counter);
-    all.filter(|it| !it.queue_families.is_empty()).collect()
+    all.filter(|counter| !counter.queue_families.is_empty())
+        .collect()
 }

@@ -22,7 +22,7 @@ pub struct Definition {
     store: fn(&mut Settings, &str) -> Option<()>,
 }
 
-/// What an option accepts.
+/// Says what an option accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Values {
     Level,

@@ -58,7 +58,7 @@ pub struct Statement {
     pub totals: Vec<(Arc<MemoryTrack>, u64)>,
 }
 
-/// How much a delivery covers.
+/// Says how much a delivery covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     /// It covers all that has been published.

@@ -49,7 +49,10 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
     let (all_stages, all_shaders) = unsafe { (array(stages, count), array(shaders, count)) };
     instrumented(state, |state| {
         for (index, &stage) in all_stages.iter().enumerate() {
-            let shader = all_shaders.get(index).copied().filter(|it| !it.is_null());
+            let shader = all_shaders
+                .get(index)
+                .copied()
+                .filter(|shader| !shader.is_null());
             let point = match stage {
                 ShaderStageFlags::FRAGMENT => BindPoint::Graphics,
                 ShaderStageFlags::COMPUTE => BindPoint::Compute,

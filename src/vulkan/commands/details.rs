@@ -38,7 +38,7 @@ pub fn draw(_: &mut CommandBufferState, vertices: u32, instances: u32) -> Detail
     }
 }
 
-/// The vertices or indices of all the draws together.
+/// Counts the vertices or indices of all the draws together.
 pub unsafe fn multi_draw(
     state: &mut CommandBufferState,
     count: u32,
@@ -47,7 +47,8 @@ pub unsafe fn multi_draw(
     instances: u32,
 ) -> Detail {
     let vertices = (0..count as usize).map(|index| {
-        // SAFETY: valid usage. The indexed structure starts with the same two fields.
+        // SAFETY: Vulkan requires `count` structures at this stride. The indexed structure starts
+        // with the same two fields.
         let one = unsafe {
             &*draws
                 .byte_add(index * stride as usize)
@@ -70,18 +71,18 @@ pub fn bytes(_: &mut CommandBufferState, size: u64) -> Detail {
 }
 
 pub unsafe fn copy_buffer(_: &mut CommandBufferState, count: u32, regions: Ptr) -> Detail {
-    // SAFETY: valid usage.
+    // SAFETY: Vulkan requires an array with this many regions.
     let regions = unsafe { array(regions.cast::<vk::BufferCopy>(), count) };
-    total_bytes(regions.iter().map(|it| it.size))
+    total_bytes(regions.iter().map(|region| region.size))
 }
 
 pub unsafe fn copy_buffer2(_: &mut CommandBufferState, info: Ptr) -> Detail {
-    // SAFETY: valid usage.
+    // SAFETY: Vulkan requires a valid structure, which counts its regions.
     let regions = unsafe {
         let info = &*info.cast::<vk::CopyBufferInfo2>();
         array(info.p_regions, info.region_count)
     };
-    total_bytes(regions.iter().map(|it| it.size))
+    total_bytes(regions.iter().map(|region| region.size))
 }
 
 fn total_bytes(sizes: impl Iterator<Item = u64>) -> Detail {
@@ -97,22 +98,26 @@ macro_rules! image_copy {
             count: u32,
             regions: Ptr,
         ) -> Detail {
-            // SAFETY: valid usage.
+            // SAFETY: Vulkan requires an array with this many regions.
             let regions = unsafe { array(regions.cast::<vk::$Region>(), count) };
-            let regions = regions.iter().map(|it| (it.$layers, it.$extent));
+            let regions = regions
+                .iter()
+                .map(|region| (region.$layers, region.$extent));
             image_size(state, vk::Image::from_raw(image), regions)
         }
     };
     ($name:ident($Info:ident.$image:ident) $layers:ident $extent:ident) => {
         pub unsafe fn $name(state: &mut CommandBufferState, info: Ptr) -> Detail {
-            // SAFETY: valid usage.
+            // SAFETY: Vulkan requires a valid structure of the command's own type.
             let info = unsafe { &*info.cast::<vk::$Info>() };
-            // SAFETY: valid usage.
+            // SAFETY: Vulkan requires an array with this many regions.
             let regions = unsafe { array(info.p_regions, info.region_count) };
             image_size(
                 state,
                 info.$image,
-                regions.iter().map(|it| (it.$layers, it.$extent)),
+                regions
+                    .iter()
+                    .map(|region| (region.$layers, region.$extent)),
             )
         }
     };
@@ -134,7 +139,8 @@ fn image_size(
     let total = |block: &dyn Fn(Aspect) -> Option<(u8, [u8; 3])>| {
         let size = |(layers, extent): Region| {
             let (bytes, [width, height, depth]) = block(layers.aspect_mask)?;
-            let layers = Some(layers.layer_count).filter(|&it| it != vk::REMAINING_ARRAY_LAYERS)?;
+            let layers =
+                Some(layers.layer_count).filter(|&count| count != vk::REMAINING_ARRAY_LAYERS)?;
             let blocks = [
                 extent.width.div_ceil(width.into()),
                 extent.height.div_ceil(height.into()),
@@ -163,7 +169,7 @@ fn image_size(
         .unwrap_or(Detail::None)
 }
 
-/// The bytes and texels of one block of an aspect.
+/// Returns the bytes and texels of one block of an aspect.
 fn block_of(format: vk::Format, aspect: Aspect) -> Option<(u8, [u8; 3])> {
     let index = FORMAT_BLOCKS.binary_search_by_key(&format.as_raw(), |&(format, ..)| format);
     let (_, bytes, texels) = FORMAT_BLOCKS[index.ok()?];

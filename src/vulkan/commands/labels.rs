@@ -121,7 +121,7 @@ unsafe fn insert(state: Option<&mut CommandBufferState>, name: *const c_char) {
         contain(|| {
             // SAFETY: the caller's promise.
             let name = unsafe { label_name(name) };
-            match state.filter(|it| it.level.is_some()) {
+            match state.filter(|state| state.level.is_some()) {
                 Some(state) => state.timed(|script, writer| {
                     let at = script.ensure_mark(|| writer.write());
                     script.insert_label(&name, at);

@@ -62,8 +62,8 @@ fn open_object(
         .text
         .add(described.map_or("", |pass| pass.describe_attachments()));
     open(state, name, info.render_area, attachments, info.render_pass);
-    let undivided =
-        contents == SubpassContents::INLINE && pass.as_ref().is_some_and(|it| it.subpasses == 1);
+    let undivided = contents == SubpassContents::INLINE
+        && pass.as_ref().is_some_and(|pass| pass.subpasses == 1);
     state.with_counters(|counters, site| counters.before_pass(site, undivided));
     enter_subpass(state, pass.map(|pass| (pass, 0)), contents);
 }
@@ -174,7 +174,7 @@ pub unsafe extern "system" fn begin_rendering<const NEXT: usize>(
                     .skip_uninstrumented(LabelBalance::default(), true);
             }
         } else if state.level.is_some() {
-            // SAFETY: valid usage.
+            // SAFETY: Vulkan requires valid rendering info, with its attachments.
             contain(|| unsafe { open_rendering(state, rendering) });
         }
         contain(|| {
@@ -262,8 +262,8 @@ fn close(mut state: Option<&mut CommandBufferState>, forward: impl FnOnce()) {
         state.summary.suspends = std::mem::take(&mut state.will_suspend);
         state.summary.suspends
     });
-    instrumented(state.as_deref_mut(), |it| {
-        it.with_counters(CounterQueries::before_subpass_ends)
+    instrumented(state.as_deref_mut(), |state| {
+        state.with_counters(CounterQueries::before_subpass_ends)
     });
     instrumented(state.as_deref_mut(), |state| {
         if suspends {
@@ -293,7 +293,7 @@ pub unsafe extern "system" fn begin_per_tile<const NEXT: usize>(
     buffer: vk::CommandBuffer,
     info: Ptr,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: these are the program's own arguments, and `NEXT` is this command's index.
     unsafe { per_tile(buffer, info, NEXT, Some(MissingCause::PerTileExecution)) };
 }
 
@@ -301,7 +301,7 @@ pub unsafe extern "system" fn end_per_tile<const NEXT: usize>(
     buffer: vk::CommandBuffer,
     info: Ptr,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: these are the program's own arguments, and `NEXT` is this command's index.
     unsafe { per_tile(buffer, info, NEXT, None) };
 }
 

@@ -42,18 +42,18 @@ pub struct Counters {
     current: Mutex<Option<Arc<CounterSetup>>>,
 }
 
-/// What a device measures a request with.
+/// Holds what a device measures a request with.
 pub struct CounterSetup {
     pub collection: Arc<Collection>,
-    /// By queue family, and then by back end.
+    /// The pools are indexed by queue family, and then by back end.
     counter_pools: Vec<[PoolsOrGap; BackEnd::ALL.len()]>,
 }
 
 impl Counters {
-    /// Those that a session can have.
+    /// Lists the counters that a session can have.
     pub fn on_offer(&self) -> Vec<Counter> {
         let all = self.probe.catalogue.counters.iter();
-        let usable = all.filter(|it| self.obstacle(it).is_none());
+        let usable = all.filter(|counter| self.obstacle(counter).is_none());
         usable.cloned().collect()
     }
 
@@ -76,11 +76,12 @@ impl Counters {
         }
     }
 
-    /// For the request in force, if any. It calls the driver, so only the program's threads may.
+    /// Returns the set-up for the request in force, if any. It calls the driver, so only the
+    /// program's threads may.
     pub fn setup(&self) -> Option<Arc<CounterSetup>> {
         let request = producer::counter_request()?;
         let mut current = lock(&self.current);
-        current.take_if(|it| !Arc::ptr_eq(&it.collection.request, &request));
+        current.take_if(|setup| !Arc::ptr_eq(&setup.collection.request, &request));
         let setup = current.get_or_insert_with(|| self.arrange(request).into());
         Some(setup.clone())
     }

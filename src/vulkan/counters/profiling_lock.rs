@@ -55,7 +55,10 @@ impl ProfilingLock {
         let acquire = self.functions.as_ref()?.acquire_profiling_lock_khr;
         let mut state = lock(&self.state);
         if !self.held.load(Relaxed) {
-            if state.refused.is_some_and(|it| it.elapsed() < RETRY_PERIOD) {
+            if state
+                .refused
+                .is_some_and(|refusal| refusal.elapsed() < RETRY_PERIOD)
+            {
                 return None;
             }
             // SAFETY: the caller's promise. The default timeout is 0.

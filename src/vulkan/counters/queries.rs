@@ -36,7 +36,7 @@ pub struct CounterQueries {
     boundary: Boundary,
     splits_at_labels: bool,
     statistics: BackEndQuery,
-    /// Those that `statistics` counts.
+    /// `statistics` counts these.
     flags: Flags,
     hardware: BackEndQuery,
     /// Whether the hardware query must be the buffer's first and last command.
@@ -52,7 +52,7 @@ pub struct CounterQueries {
 }
 
 impl CounterQueries {
-    /// For a buffer that is about to begin, if a session wants counters.
+    /// Returns the queries for a buffer that is about to begin, if a session wants counters.
     ///
     /// # Safety
     /// The device is live.
@@ -74,16 +74,21 @@ impl CounterQueries {
         if level < Some(collection.request.boundary.level_to_record()) {
             return None;
         }
-        let [statistics, mut hardware] = BackEnd::ALL
-            .map(|it| BackEndQuery::new(it, counter_pools[family as usize][it as usize].clone()));
+        let [statistics, mut hardware] = BackEnd::ALL.map(|back_end| {
+            BackEndQuery::new(
+                back_end,
+                counter_pools[family as usize][back_end as usize].clone(),
+            )
+        });
         let of_hardware = || {
             collection
                 .counters
                 .iter()
-                .filter(|it| it.back_end == BackEnd::Hardware)
+                .filter(|counter| counter.back_end == BackEnd::Hardware)
         };
-        let on_queue = |it: &Counter| it.queue_families.contains(&family);
-        let spans_buffer = of_hardware().any(|it| on_queue(it) && it.scope == Scope::CommandBuffer);
+        let on_queue = |counter: &Counter| counter.queue_families.contains(&family);
+        let spans_buffer =
+            of_hardware().any(|counter| on_queue(counter) && counter.scope == Scope::CommandBuffer);
 
         // The host reads the results, and could not get between two executions.
         let repeats = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
@@ -127,8 +132,8 @@ impl CounterQueries {
         self.hardware.pools().is_some()
     }
 
-    /// Before the buffer's first command. A secondary that inherits statistics may run within a
-    /// query of the program's.
+    /// This is called before the buffer's first command. A secondary that inherits statistics may
+    /// run within a query of the program's.
     pub fn begin(&mut self, site: &mut QuerySite, inherits_statistics: bool) {
         self.program_counts = inherits_statistics;
         if self.spans_buffer {
@@ -191,8 +196,8 @@ impl CounterQueries {
         }
     }
 
-    /// Before a render pass begins or resumes. An `undivided` one has one subpass, holds no
-    /// secondaries, and is neither suspended nor resumed.
+    /// This is called before a render pass begins or resumes. An `undivided` one has one subpass,
+    /// holds no secondaries, and is neither suspended nor resumed.
     pub fn before_pass(&mut self, site: &mut QuerySite, undivided: bool) {
         self.statistics.close(site);
         if self.boundary == Boundary::Pass {
@@ -208,7 +213,7 @@ impl CounterQueries {
         }
     }
 
-    /// Before a subpass ends, a pass is suspended, or per-tile execution begins.
+    /// This is called before a subpass ends, a pass is suspended, or per-tile execution begins.
     pub fn before_subpass_ends(&mut self, site: &mut QuerySite) {
         self.statistics.close(site);
     }
@@ -263,7 +268,7 @@ impl CounterQueries {
         }
     }
 
-    /// After the buffer's last command and timestamp.
+    /// This is called after the buffer's last command and timestamp.
     pub fn end(&mut self, site: &mut QuerySite) {
         self.statistics.close(site);
         self.hardware.close(site);
@@ -275,8 +280,9 @@ impl CounterQueries {
         CounterLayout {
             layout: self.layout,
             disturbs_timing: self.disturbs_timing,
-            firsts: queries_by_back_end.map(|it| {
-                it.take_slots()
+            firsts: queries_by_back_end.map(|query| {
+                query
+                    .take_slots()
                     .map_or(0, |slots| queries.add_counter_slots(slots))
             }),
         }

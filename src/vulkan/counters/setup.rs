@@ -32,10 +32,10 @@ pub enum HardwareCounters {
 
 /// What a device lets us do, and what its program may do.
 pub struct Abilities {
-    /// Or why not.
+    /// An error says why the device has no statistics.
     pub statistics: Result<(), &'static str>,
     pub hardware: Result<(), &'static str>,
-    /// Why the catalogue lacks the hardware counters that the card has.
+    /// This says why the catalogue lacks the hardware counters that the device has.
     pub unlisted: Option<&'static str>,
     pub mixes_pools: bool,
     pub may_suspend: bool,
@@ -81,8 +81,8 @@ impl CounterFeatures {
             )
         };
         let dynamic = [
-            in_1_3.map(|it| it.dynamic_rendering),
-            alone.map(|it| it.dynamic_rendering),
+            in_1_3.map(|features| features.dynamic_rendering),
+            alone.map(|features| features.dynamic_rendering),
         ];
         let mesh = [ash::ext::mesh_shader::NAME, ash::nv::mesh_shader::NAME];
         let offers = |back_end| {
@@ -90,7 +90,7 @@ impl CounterFeatures {
                 .catalogue
                 .counters
                 .iter()
-                .any(|it| it.back_end == back_end)
+                .any(|counter| counter.back_end == back_end)
         };
         let [has_statistics, has_hardware] = BackEnd::ALL.map(offers);
         let mut additions = Self {
@@ -101,7 +101,7 @@ impl CounterFeatures {
                 unlisted: (!wanted && physical.performance_queries).then_some(SWITCHED_OFF),
                 mixes_pools: physical.mixes_performance_pools,
                 may_suspend: dynamic.contains(&Some(vk::TRUE)),
-                has_mesh_shaders: mesh.iter().any(|it| extensions.contains(it)),
+                has_mesh_shaders: mesh.iter().any(|name| extensions.contains(name)),
                 has_secondaries: AtomicBool::new(false),
             },
             core: Box::default(),
@@ -159,7 +159,7 @@ impl CounterFeatures {
         info: &mut vk::DeviceCreateInfo,
     ) -> Result<(), &'static str> {
         type All<'a> = vk::PhysicalDeviceFeatures2<'a>;
-        let enable = |it: &mut All| it.features.pipeline_statistics_query = vk::TRUE;
+        let enable = |all: &mut All| all.features.pipeline_statistics_query = vk::TRUE;
         // SAFETY: the caller's promise.
         unsafe {
             match chain::find::<All>(info.p_next) {
@@ -187,7 +187,7 @@ impl CounterFeatures {
         storage: Arc<Storage>,
         families: &[Family],
     ) -> Counters {
-        let address = |name: &CStr| function(name).map_or(std::ptr::null(), |it| it as _);
+        let address = |name: &CStr| function(name).map_or(std::ptr::null(), |pointer| pointer as _);
         let found = || LOCK_COMMANDS.iter().all(|name| function(name).is_some());
         let functions = (self.abilities.hardware.is_ok() && found())
             .then(|| performance_query::DeviceFn::load(address));

@@ -244,7 +244,12 @@ impl<'a> Plan<'a> {
             Err(reason) => tracing::debug!(device, reason, "hostQueryReset is not enabled"),
         }
         let settings = producer::settings();
-        tracing::debug!(device, wanted = settings.hang_markers, command = ?self.breadcrumb_command, "breadcrumbs for hangs");
+        tracing::debug!(
+            device,
+            wanted = settings.hang_markers,
+            command = ?self.breadcrumb_command,
+            "breadcrumbs for hangs"
+        );
         tracing::debug!(
             device,
             wanted = settings.compiles,

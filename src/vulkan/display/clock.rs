@@ -31,7 +31,7 @@ impl DisplayClock {
         abi::STAGE_LOCAL,
     ];
 
-    /// What to add, wrapping, to a recent time on this clock to get the trace's time.
+    /// Returns what to add, wrapping, to a recent time on this clock to get the trace's time.
     ///
     /// # Safety
     /// The swapchain is live, reported this clock, and is externally synchronised.

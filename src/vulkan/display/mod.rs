@@ -34,7 +34,8 @@ pub struct Display {
     swapchains: Mutex<Vec<TimedSwapchain>>,
     /// Whether any frame may be outstanding. While not, and with no session, hooks take no lock.
     busy: AtomicBool,
-    /// Held around waits, which must not meet a retired swapchain. It comes before `swapchains`.
+    /// This lock is held around waits, which must not meet a retired swapchain. It comes before
+    /// `swapchains`.
     polling: Mutex<()>,
 }
 
@@ -65,7 +66,7 @@ impl TimingSource {
     }
 }
 
-/// What a swapchain that is about to be created will have.
+/// Holds what a swapchain that is about to be created will have.
 pub struct SourceChoice(ChosenSource);
 
 enum ChosenSource {
@@ -133,7 +134,7 @@ impl Display {
         let mut swapchains = self.swapchains_if(true)?;
         swapchains
             .iter_mut()
-            .find(|it| it.handle == handle)
+            .find(|swapchain| swapchain.handle == handle)
             .map(act)
     }
 
@@ -231,7 +232,12 @@ impl Display {
             ChosenSource::Other(source) => source,
         };
         if !host::exit::is_forked() {
-            tracing::debug!(window = track_number, source = source.name(), mode = ?info.present_mode, "a swapchain gets VSync times");
+            tracing::debug!(
+                window = track_number,
+                source = source.name(),
+                mode = ?info.present_mode,
+                "a swapchain gets VSync times"
+            );
         }
         let swapchain = TimedSwapchain {
             handle,
@@ -277,7 +283,7 @@ impl Display {
         }
     }
 
-    /// How many frames that were presented in `epochs` still await their times.
+    /// Returns how many frames that were presented in `epochs` still await their times.
     pub fn outstanding(&self, epochs: &Range<Epoch>) -> u64 {
         self.swapchains_if(self.is_busy()).map_or(0, |swapchains| {
             let all = swapchains
@@ -288,7 +294,7 @@ impl Display {
     }
 }
 
-/// The surface's stage of present timing that is nearest to the eye, and whether it has the
+/// Returns the surface's stage of present timing that is nearest to the eye, and whether it has the
 /// second form of present wait.
 ///
 /// # Safety

@@ -45,13 +45,15 @@ impl ProgramsChain<'_> {
             let times = chain::find::<vk::PresentTimesInfoGOOGLE>(head);
             let requests = chain::find::<Tagged<TimingRequests>>(head);
             let modes = chain::find::<vk::SwapchainPresentModeInfoEXT>(head);
-            let ids = ids.map(|it| array(it.p_present_ids, it.swapchain_count));
-            let ids2 = ids2.map(|it| array(it.body.each, it.body.count));
+            let ids = ids.map(|info| array(info.p_present_ids, info.swapchain_count));
+            let ids2 = ids2.map(|info| array(info.body.each, info.body.count));
             Self {
                 ids: ids2.or(ids).unwrap_or_default(),
-                times: times.map_or(&[], |it| array(it.p_times, it.swapchain_count)),
-                requests: requests.map_or(&[], |it| array(it.body.each, it.body.count)),
-                modes: modes.map_or(&[], |it| array(it.p_present_modes, it.swapchain_count)),
+                times: times.map_or(&[], |info| array(info.p_times, info.swapchain_count)),
+                requests: requests.map_or(&[], |info| array(info.body.each, info.body.count)),
+                modes: modes.map_or(&[], |info| {
+                    array(info.p_present_modes, info.swapchain_count)
+                }),
             }
         }
     }
@@ -87,21 +89,30 @@ impl Display {
         };
         for swapchain in swapchains
             .iter_mut()
-            .filter(|it| handles.contains(&it.handle))
+            .filter(|swapchain| handles.contains(&swapchain.handle))
         {
             // SAFETY: a present has its swapchains to itself.
             unsafe { swapchain.collect(&self.driver) };
         }
-        self.set_busy(wanted || swapchains.iter().any(|it| !it.track.is_idle()));
+        self.set_busy(
+            wanted
+                || swapchains
+                    .iter()
+                    .any(|swapchain| !swapchain.track.is_idle()),
+        );
         if !wanted {
             return None;
         }
 
         let all = |test: fn(&TimingSource) -> bool| {
-            let find = |&handle| swapchains.iter().find(|it| it.handle == handle);
+            let find = |&handle| {
+                swapchains
+                    .iter()
+                    .find(|swapchain| swapchain.handle == handle)
+            };
             handles
                 .iter()
-                .all(|it| find(it).is_some_and(|it| test(&it.source)))
+                .all(|handle| find(handle).is_some_and(|swapchain| test(&swapchain.source)))
         };
         let allowed = Allowed {
             requests: all(|source| matches!(source, TimingSource::PresentTiming(_))),
@@ -110,7 +121,7 @@ impl Display {
         let mut additions = Box::<PresentAdditions>::default();
         let presented = host::boot_time();
         for (index, &handle) in handles.iter().enumerate() {
-            let Some(swapchain) = swapchains.iter_mut().find(|it| it.handle == handle) else {
+            let Some(swapchain) = swapchains.iter_mut().find(|known| known.handle == handle) else {
                 continue;
             };
             swapchain.mode = given.modes.get(index).copied().unwrap_or(swapchain.mode);
@@ -175,7 +186,7 @@ impl Display {
                     && given
                         .requests
                         .get(index)
-                        .is_some_and(|it| it.body.stages != 0)
+                        .is_some_and(|request| request.body.stages != 0)
             }
             TimingSource::DisplayTiming => {
                 let id = swapchain.presents as u32;
@@ -184,7 +195,10 @@ impl Display {
                 true
             }
             TimingSource::ProgramsDisplayTiming => {
-                frame.id = given.times.get(index).map_or(0, |it| it.present_id.into());
+                frame.id = given
+                    .times
+                    .get(index)
+                    .map_or(0, |time| time.present_id.into());
                 frame.id != 0
             }
             // A wait also ends when its frame is replaced, and nothing tells that from being shown.
@@ -220,10 +234,11 @@ impl Display {
         };
         let mut swapchains = lock(&self.swapchains);
         for (index, &handle) in handles.iter().enumerate() {
-            let Some(swapchain) = swapchains.iter_mut().find(|it| it.handle == handle) else {
+            let Some(swapchain) = swapchains.iter_mut().find(|known| known.handle == handle) else {
                 continue;
             };
-            let failed = result.as_raw() < 0 && results.get(index).is_none_or(|it| it.as_raw() < 0);
+            let failed =
+                result.as_raw() < 0 && results.get(index).is_none_or(|own| own.as_raw() < 0);
             let awaited = &mut swapchain.track.awaited;
             match awaited.back_mut().filter(|frame| !frame.accepted) {
                 Some(frame) if !failed => frame.accepted = true,

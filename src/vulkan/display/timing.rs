@@ -162,15 +162,22 @@ pub unsafe fn note(track: &mut VsyncTrack, result: &PastTiming, order: ReportOrd
     }
     // SAFETY: the caller's promise.
     let stages = unsafe { array(result.stages, result.stage_count) };
-    let reached = |stage| stages.iter().find(|it| it.stage == stage && it.time != 0);
-    let shown = abi::SCREEN_STAGES.into_iter().find_map(reached).map(|it| {
-        let clock = DisplayClock {
-            domain: result.domain,
-            id: result.domain_id,
-            stage: it.stage,
-        };
-        (clock, it.time)
-    });
+    let reached = |stage| {
+        stages
+            .iter()
+            .find(|time| time.stage == stage && time.time != 0)
+    };
+    let shown = abi::SCREEN_STAGES
+        .into_iter()
+        .find_map(reached)
+        .map(|reached| {
+            let clock = DisplayClock {
+                domain: result.domain,
+                id: result.domain_id,
+                stage: reached.stage,
+            };
+            (clock, reached.time)
+        });
     track.report(result.present_id, shown, order);
 }
 

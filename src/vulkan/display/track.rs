@@ -45,7 +45,7 @@ pub enum ReportOrder {
 
 pub struct VsyncTrack {
     name: Arc<str>,
-    /// In the order of their presents.
+    /// The frames stand in the order of their presents.
     pub awaited: VecDeque<PresentedFrame>,
     /// Shown, at a time that is yet to be converted.
     reported: Vec<(PresentedFrame, DisplayClock, u64)>,
@@ -65,7 +65,7 @@ impl VsyncTrack {
         self.awaited.is_empty() && self.reported.is_empty()
     }
 
-    /// The epoch of each frame that is due an instant and has none yet.
+    /// Returns the epoch of each frame that is due an instant and has none yet.
     pub fn outstanding(&self) -> impl Iterator<Item = Epoch> {
         let due = self.awaited.iter().filter(|frame| !frame.replaceable);
         let shown = self.reported.iter().map(|(frame, ..)| frame);

@@ -18,11 +18,14 @@ impl Display {
             return true;
         }
         let _polling = lock(&self.polling);
-        let handles: Vec<_> = lock(&self.swapchains).iter().map(|it| it.handle).collect();
+        let handles: Vec<_> = lock(&self.swapchains)
+            .iter()
+            .map(|swapchain| swapchain.handle)
+            .collect();
         // SAFETY: the caller's promise, and we hold the lock.
         let waiting = handles
             .into_iter()
-            .filter(|&it| unsafe { !self.poll_one(it) });
+            .filter(|&handle| unsafe { !self.poll_one(handle) });
         waiting.count() == 0
     }
 
@@ -39,7 +42,7 @@ impl Display {
                 .awaited
                 .front()
                 .copied()
-                .filter(|it| waits && it.accepted)
+                .filter(|frame| waits && frame.accepted)
         };
         while let Some(frame) = self.with_swapchain(handle, next).flatten() {
             // SAFETY: the caller's lock keeps the swapchain from being retired or destroyed.
@@ -50,7 +53,11 @@ impl Display {
                 return false;
             }
             self.with_swapchain(handle, |TimedSwapchain { track, .. }| {
-                if track.awaited.front().is_none_or(|it| it.id != frame.id) {
+                if track
+                    .awaited
+                    .front()
+                    .is_none_or(|oldest| oldest.id != frame.id)
+                {
                     return;
                 }
                 track.awaited.pop_front();

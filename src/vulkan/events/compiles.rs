@@ -14,7 +14,7 @@ use stagelight_runtime::{Urgency, producer, worker};
 use crate::objects::{Key, key};
 
 const NAMING_WAIT_NS: u64 = 100_000_000;
-/// Of the objects that one call creates.
+/// A slice names at most this many of the objects that one call creates.
 pub const MOST_NAMES: usize = 8;
 
 struct HeldCompile {
@@ -40,7 +40,9 @@ impl Compiles {
         call.arguments
             .push(("count", (created.len() as u64).into()));
         let named = created.iter().enumerate().take(MOST_NAMES);
-        let objects = named.map(|(index, &it)| (key(it), name(index))).collect();
+        let objects = named
+            .map(|(index, &handle)| (key(handle), name(index)))
+            .collect();
         let mut held = lock(&self.held);
         if held.len() == limits::UNNAMED_COMPILES {
             held.drain(..limits::UNNAMED_COMPILES / 2).for_each(publish);
@@ -60,7 +62,10 @@ impl Compiles {
         if self.holds_any.load(Ordering::Relaxed) {
             let mut held = lock(&self.held);
             // A handle may have been reused, so the latest is meant.
-            let mut objects = held.iter_mut().rev().flat_map(|it| &mut it.objects);
+            let mut objects = held
+                .iter_mut()
+                .rev()
+                .flat_map(|compile| &mut compile.objects);
             if let Some((_, known)) = objects.find(|(key, _)| *key == object) {
                 *known = Some(name.into());
             }

@@ -62,13 +62,13 @@ unsafe fn graphics_has_shaders(info: &vk::GraphicsPipelineCreateInfo) -> bool {
             chain::find::<vk::PipelineCreateFlags2CreateInfoKHR>(info.p_next),
         )
     };
-    let flags = flags.map_or(info.flags.as_raw().into(), |it| it.flags.as_raw());
+    let flags = flags.map_or(info.flags.as_raw().into(), |chained| chained.flags.as_raw());
     let is_library = flags & vk::PipelineCreateFlags2KHR::LIBRARY.as_raw() != 0;
     match parts {
-        Some(it) => it
+        Some(library) => library
             .flags
             .intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER),
-        None => !is_library && linked.is_none_or(|it| it.library_count == 0),
+        None => !is_library && linked.is_none_or(|linked| linked.library_count == 0),
     }
 }
 
@@ -133,8 +133,8 @@ impl<I: PipelineInfo> FeedbackRequest<I> {
             .filter(|(_, pipeline)| !pipeline.is_null());
         // SAFETY: the caller's promise.
         let flags = answers.map(|(&answer, _)| unsafe { (*answer).flags });
-        let valid = flags.filter(|it| it.contains(Feedback::VALID));
-        let is_hit = |it: &Feedback| it.contains(Feedback::APPLICATION_PIPELINE_CACHE_HIT);
+        let valid = flags.filter(|flags| flags.contains(Feedback::VALID));
+        let is_hit = |flags: &Feedback| flags.contains(Feedback::APPLICATION_PIPELINE_CACHE_HIT);
         let hits = valid.clone().filter(is_hit).count();
         match (hits, valid.count() - hits) {
             (0, 0) => None,

@@ -28,7 +28,7 @@ pub struct Frames {
     pending_frames: Mutex<PendingFrames>,
 }
 
-/// What ends a frame.
+/// Describes what ends a frame.
 pub struct Ending<'a> {
     pub number: u64,
     pub id: Option<u64>,
@@ -59,7 +59,7 @@ impl Frames {
         self.missed_work.load(Relaxed)
     }
 
-    /// The frame of work that is being submitted.
+    /// Returns the frame of work that is being submitted.
     pub fn number_for_work(&self) -> Option<u64> {
         self.at_boundary.store(false, Relaxed);
         self.in_use.load(Relaxed).then(|| self.current())
@@ -73,13 +73,13 @@ impl Frames {
         wanted: Option<&Arc<Collection>>,
     ) {
         let is_first = !self.saw_work.swap(true, Relaxed) && !self.missed_work.load(Relaxed);
-        let wanted = wanted.filter(|it| it.request.boundary == Boundary::Frame);
+        let wanted = wanted.filter(|collection| collection.request.boundary == Boundary::Frame);
         if wanted.is_none() && !producer::demand().counters {
             return;
         }
         let sums = &mut lock(&self.pending_frames).sums;
         if let Some(wanted) = wanted {
-            sums.take_if(|it| !Arc::ptr_eq(&it.collection, wanted));
+            sums.take_if(|sums| !Arc::ptr_eq(&sums.collection, wanted));
             let first_whole = self.current() + u64::from(!is_first);
             sums.get_or_insert_with(|| FrameSums::new(wanted.clone(), first_whole));
         }
@@ -127,11 +127,15 @@ impl Frames {
             time: host::boot_time(),
             epoch: ending.epoch,
             queue: ending.queue.clone(),
-            awaited: ending.awaited.iter().filter_map(|it| it.work()).collect(),
+            awaited: ending
+                .awaited
+                .iter()
+                .filter_map(|signal| signal.work())
+                .collect(),
             submission: 0,
             counted: pending_frames.sums.as_ref().is_some_and(|sums| {
                 producer::counter_request()
-                    .is_some_and(|it| Arc::ptr_eq(&it, &sums.collection.request))
+                    .is_some_and(|request| Arc::ptr_eq(&request, &sums.collection.request))
             }),
             partial: ending.awaited.contains(&Signaller::Unknown),
         };
@@ -156,7 +160,7 @@ impl Frames {
         let pending_frames = lock(&self.pending_frames);
         pending_frames
             .pending()
-            .filter(|it| epochs.contains(&it.epoch))
+            .filter(|frame| epochs.contains(&frame.epoch))
             .count() as u64
     }
 

@@ -12,7 +12,7 @@ use crate::replay::SignalHistory;
 #[derive(Default)]
 pub struct DeviceSignals {
     signals: Mutex<SignalHistory>,
-    /// Until then, there is nothing to forget.
+    /// Until the history has been used, there is nothing to forget.
     used: AtomicBool,
 }
 

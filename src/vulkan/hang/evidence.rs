@@ -49,7 +49,7 @@ impl Evidence {
         let slots = || {
             ranges
                 .iter()
-                .flat_map(|it| it.slots().map(|slot| (it.pool, slot)))
+                .flat_map(|range| range.slots().map(|slot| (range.pool, slot)))
         };
         // A slot that serves twice does not tell which time it was written.
         let is_saved = |source: &ValueSource| matches!(source, ValueSource::Saved { .. });
@@ -112,7 +112,7 @@ impl Evidence {
         evidence
     }
 
-    /// With the name of what proves it.
+    /// Returns the stuck stage, with the name of what proves it.
     pub fn stage(
         &self,
         queue: &ReadbackContext,
@@ -154,7 +154,7 @@ unsafe fn are_fresh(
     ticks.iter().map(is_fresh).collect()
 }
 
-/// The last checkpoint before which all work has completed.
+/// Returns the last checkpoint before which all work has completed.
 ///
 /// # Safety
 /// The device is live, and lost.
@@ -174,6 +174,6 @@ unsafe fn last_checkpoint(
     };
     let completed = all
         .iter()
-        .find(|it| it.stage == vk::PipelineStageFlags::BOTTOM_OF_PIPE);
-    completed.map(|it| it.p_checkpoint_marker.addr())
+        .find(|checkpoint| checkpoint.stage == vk::PipelineStageFlags::BOTTOM_OF_PIPE);
+    completed.map(|checkpoint| checkpoint.p_checkpoint_marker.addr())
 }

@@ -24,18 +24,18 @@ use evidence::Evidence;
 
 const LONGEST_CHECK_PERIOD: Duration = Duration::from_millis(500);
 
-/// What the worker remembers of one queue's oldest unfinished submission.
+/// Holds what the worker remembers of one queue's oldest unfinished submission.
 #[derive(Default)]
 pub struct HangWatch {
     submission: Option<SubmitCall>,
     last_check: u64,
-    /// What showed at the last look, if the submission was free to run then.
+    /// This is what showed at the last look, if the submission was free to run then.
     seen: Option<u64>,
     quiet: Duration,
     reported: bool,
 }
 
-/// To be called on each of the worker's passes.
+/// Looks for a hang on one queue. The worker calls this on each poll.
 ///
 /// # Safety
 /// The device is live.
@@ -46,7 +46,7 @@ pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
     let oldest = lock(queue.in_flight).oldest_call();
     let now = host::boot_time();
     let watch = &mut *lock(watch);
-    if watch.submission.map(|it| it.id) != oldest.map(|it| it.id) {
+    if watch.submission.map(|call| call.id) != oldest.map(|call| call.id) {
         if let Some(call) = watch.submission.filter(|_| watch.reported) {
             let (id, name) = (call.id, &queue.info.name);
             let text = || format!("submission {id} on {name} has finished after all");
@@ -86,7 +86,7 @@ pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
     }
 }
 
-/// To be called once, while the unfinished submissions are still in flight.
+/// Reports a lost device. Call it once, while the unfinished submissions are still in flight.
 ///
 /// # Safety
 /// The device is live, and lost.
@@ -120,7 +120,8 @@ pub unsafe fn report_loss<'a>(
     }
 }
 
-/// Also tells whether all that the submission waits for has happened, if that is known.
+/// Describes the stuck submission, and tells whether all that it waits for has happened, if that is
+/// known.
 ///
 /// # Safety
 /// The device is live.
@@ -132,7 +133,12 @@ unsafe fn examine(
     let evidence = unsafe { Evidence::gather(queue, snapshot) };
     let is_met = |wait: &Wait| {
         let signaller = wait.signaller();
-        let is_own = |work: Work| snapshot.executions.iter().any(|it| it.id == work.stage);
+        let is_own = |work: Work| {
+            snapshot
+                .executions
+                .iter()
+                .any(|execution| execution.id == work.stage)
+        };
         if signaller.work().is_some_and(is_own) {
             return Some(true);
         }

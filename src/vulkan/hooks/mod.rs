@@ -137,7 +137,7 @@ hooks! {
 
 const _: () = assert!(commands::HOOKS.len() + HOOKS.len() <= MOST_HOOKS);
 
-/// In the order of their places.
+/// Lists the hooks in the order of their indices.
 pub fn all() -> impl Iterator<Item = &'static (&'static str, HookAddress)> {
     commands::HOOKS.iter().chain(HOOKS)
 }

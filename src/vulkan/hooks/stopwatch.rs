@@ -37,7 +37,7 @@ impl Stopwatch {
         self.0.is_some()
     }
 
-    /// The slice of the hook at `place`.
+    /// Returns the slice of the hook at `place`.
     pub fn stop(
         self,
         device: &Device,

@@ -50,7 +50,9 @@ impl ObjectCache {
         (recording, text): (u64, &mut TextStore),
     ) -> Program {
         match self.cached.get(&key) {
-            Some(it) if it.recording == recording && !is_stale(&it.object) => it.program,
+            Some(entry) if entry.recording == recording && !is_stale(&entry.object) => {
+                entry.program
+            }
             _ => self.first_use(objects, key, (recording, text)),
         }
     }

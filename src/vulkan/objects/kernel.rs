@@ -76,7 +76,8 @@ pub unsafe fn pipeline_properties(
     }
 }
 
-/// Named like `blur 3fa2c1d0`, after the module or the entry point, and else `Dispatch 3fa2c1d0`.
+/// Describes a kernel. It is named like `blur 3fa2c1d0`, after the module or the entry point, and
+/// else `Dispatch 3fa2c1d0`.
 ///
 /// # Safety
 /// `entry_point` is terminated, and `constants` is null or valid.
@@ -92,7 +93,7 @@ unsafe fn kernel(
     // SAFETY: the caller's promise.
     let (entry_point, values) =
         unsafe { (CStr::from_ptr(entry_point).to_bytes(), values_of(constants)) };
-    // SAFETY: as above.
+    // SAFETY: the caller guarantees that `constants` is null or valid.
     let hash = unsafe { hash_constants(xxh3_64_with_seed(entry_point, module.hash), constants) };
     let stem = match (module_name, entry_point) {
         (Some(name), b"main") => name.into(),
@@ -116,7 +117,7 @@ fn opaque_kernel(code: &[u8]) -> Properties {
     }
 }
 
-/// Of the values alone: the bytes between them may differ from run to run.
+/// Hashes the values alone, because the bytes between them may differ from run to run.
 ///
 /// # Safety
 /// `constants` is null or valid.
@@ -128,7 +129,7 @@ unsafe fn hash_constants(seed: u64, constants: *const vk::SpecializationInfo) ->
     })
 }
 
-/// Each specialisation constant's id and bytes, by id.
+/// Returns each specialisation constant's id and bytes, by id.
 ///
 /// # Safety
 /// `constants` is null or valid.
@@ -146,7 +147,7 @@ unsafe fn values_of<'a>(constants: *const vk::SpecializationInfo) -> Vec<(u32, &
             )
         };
         entries
-            .map(|it| (it.constant_id, bytes(it.offset, it.size)))
+            .map(|entry| (entry.constant_id, bytes(entry.offset, entry.size)))
             .collect()
     };
     values.sort_unstable();

@@ -24,7 +24,7 @@ pub fn key<H: Handle>(handle: H) -> Key {
     (H::TYPE, handle.as_raw())
 }
 
-/// Never changed: renaming or destroying an object marks this one stale.
+/// An object is never changed: renaming or destroying an object marks this one stale.
 #[derive(Debug, Default)]
 pub struct Object {
     pub name: Option<Box<str>>,
@@ -36,12 +36,12 @@ pub struct Object {
 pub enum Properties {
     #[default]
     None,
-    /// Of an image or a view.
+    /// This is the format of an image or a view.
     Format(vk::Format),
     RenderPass(Arc<RenderPass>),
     Module(Arc<spirv::Module>),
     StatisticsPool,
-    /// Of a compute pipeline or shader.
+    /// This describes a compute pipeline or shader.
     Kernel {
         derived_name: Arc<str>,
         workgroup: Option<[u32; 3]>,

@@ -10,7 +10,7 @@ use stagelight_driver::ffi::array;
 #[derive(Debug)]
 pub struct RenderPass {
     pub subpasses: u32,
-    /// Of each subpass. Empty without multiview.
+    /// Each subpass has a mask, and without multiview there are none. Empty without multiview.
     view_masks: Box<[u32]>,
     attachments: Box<[Attachment<'static>]>,
     description: OnceLock<String>,
@@ -20,11 +20,11 @@ macro_rules! attachments_of {
     ($info:expr) => {
         array($info.p_attachments, $info.attachment_count)
             .iter()
-            .map(|it| Attachment {
+            .map(|attachment| Attachment {
                 name: None,
-                format: it.format,
-                load: it.load_op,
-                store: it.store_op,
+                format: attachment.format,
+                load: attachment.load_op,
+                store: attachment.store_op,
             })
             .collect()
     };
@@ -37,7 +37,7 @@ impl RenderPass {
         // SAFETY: the caller's promise.
         unsafe {
             let multiview = chain::find::<vk::RenderPassMultiviewCreateInfo>(info.p_next);
-            let view_masks = multiview.map(|it| array(it.p_view_masks, it.subpass_count));
+            let view_masks = multiview.map(|info| array(info.p_view_masks, info.subpass_count));
             Self {
                 subpasses: info.subpass_count,
                 view_masks: view_masks.unwrap_or_default().into(),

@@ -57,7 +57,11 @@ impl Module {
             let first = u32::from_ne_bytes(first);
             let (instruction, tail) = rest.split_at_checked((first as usize >> 16).max(1))?;
             rest = tail;
-            let word = |at: usize| instruction.get(at).map_or(0, |&it| u32::from_ne_bytes(it));
+            let word = |at: usize| {
+                instruction
+                    .get(at)
+                    .map_or(0, |&word| u32::from_ne_bytes(word))
+            };
             let three = || [word(3), word(4), word(5)];
             match (first & 0xffff, word(2)) {
                 (OP_ENTRY_POINT, function) if word(1) == MODEL_COMPUTE => {
@@ -130,7 +134,7 @@ impl Module {
             .entry_points
             .iter()
             .find(|(name, _)| name == entry_point)?;
-        Some((*size)?.map(|it| it.constant.and_then(&specialised).unwrap_or(it.default)))
+        Some((*size)?.map(|side| side.constant.and_then(&specialised).unwrap_or(side.default)))
     }
 }
 
@@ -175,7 +179,10 @@ mod tests {
         let code = specialisable();
         for length in 0..code.len() {
             let module = Module::parse(&code[..length]);
-            assert_eq!(module.and_then(|it| it.workgroup(b"go", |_| None)), None);
+            assert_eq!(
+                module.and_then(|module| module.workgroup(b"go", |_| None)),
+                None
+            );
         }
     }
 }

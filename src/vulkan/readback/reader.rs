@@ -15,11 +15,11 @@ use crate::storage::Storage;
 pub struct Reader {
     pub assembler: Assembler,
     pub clock: QueueClock,
-    /// Of the last timestamp that the queue has finished.
+    /// This is the slot of the last timestamp that the queue has finished.
     pub last_slot: Option<(vk::QueryPool, u32)>,
     family: Family,
     values: Vec<u64>,
-    /// The same as they came from the GPU, if any are counts.
+    /// These are the values as they came from the GPU, kept if any are counts.
     words: Vec<u64>,
 }
 

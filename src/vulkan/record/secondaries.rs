@@ -66,7 +66,7 @@ unsafe fn add_secondary(
     let Some(buffer) = (unsafe { CommandBuffer::of(handle) }) else {
         return state.stop_timing(MissingCause::InternalError);
     };
-    // SAFETY: as above.
+    // SAFETY: a secondary that is being executed has been ended, so nobody is recording it.
     let summary = unsafe { buffer.summary() };
     let recording = summary.recording.as_deref();
     if summary.resumes {
@@ -86,14 +86,15 @@ unsafe fn add_secondary(
 
     let script = recording
         .filter(|_| summary.instrumented)
-        .map(|it| &it.script);
+        .map(|recording| &recording.script);
     let is_empty = script.is_some_and(|script| script.is_at_start());
     let from_outside = instrumented && !script.is_some_and(|script| script.times_itself());
     // Where results cannot be copied, any timestamps are those of a secondary within it that is
     // not for simultaneous use, and so keeps it from running twice. So are any hardware counters.
     let repeats = summary.repeats && state.pool.family.copies_results;
-    let sets_aside =
-        recording.filter(|it| repeats && it.queries.values > 0 && !it.queries.has_hardware);
+    let sets_aside = recording.filter(|recording| {
+        repeats && recording.queries.values > 0 && !recording.queries.has_hardware
+    });
     if sets_aside.is_some() || (from_outside && state.scope.forbidden_by.is_none()) {
         forward(Forward::Earlier);
     }

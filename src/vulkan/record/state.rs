@@ -201,7 +201,7 @@ impl CommandBufferState {
         }
     }
 
-    /// Why a buffer that is used like this can hold no timestamps, if so.
+    /// Returns the reason if a buffer that is used like this can hold no timestamps.
     fn obstacle(&self, usage: Usage, in_pass: bool) -> Option<MissingCause> {
         let family = &self.pool.family;
         // Two executions share the slots, so we must be able to get between them.
@@ -230,7 +230,7 @@ impl CommandBufferState {
             let idle = pool
                 .retired
                 .iter()
-                .rposition(|it| Arc::strong_count(it) == 1);
+                .rposition(|recording| Arc::strong_count(recording) == 1);
             self.spare_recording = idle.map(|index| pool.retired.swap_remove(index));
             if let Some(spare_recording) = self.spare_recording.as_mut().and_then(Arc::get_mut) {
                 std::mem::swap(spare_recording, &mut self.draft);
@@ -266,7 +266,7 @@ impl CommandBufferState {
         let mut spare_recording = self
             .spare_recording
             .take()
-            .filter(|it| Arc::strong_count(it) == 1);
+            .filter(|recording| Arc::strong_count(recording) == 1);
         let spare_recording = spare_recording
             .get_or_insert_with(|| empty_recording(&self.context, &self.pool).into());
         if let Some(recording) = Arc::get_mut(spare_recording) {
@@ -341,13 +341,13 @@ impl CommandBufferState {
         self.timed(|script, writer| script.mark(|| writer.write()))
     }
 
-    /// To be called before a command that moves the position.
+    /// Call this before a command that moves the position.
     #[inline(always)]
     pub fn advance(&mut self) {
         self.timed(|script, writer| script.advance(|| writer.write()));
     }
 
-    /// The start of a stage that the next command opens.
+    /// Marks the start of a stage that the next command opens.
     #[inline(always)]
     pub fn mark_and_advance(&mut self) -> Mark {
         self.script().take_mark_and_advance().unwrap_or_else(|| {
@@ -374,7 +374,7 @@ impl CommandBufferState {
         }
     }
 
-    /// The end of the work that has just been forwarded.
+    /// Marks the end of the work that has just been forwarded.
     #[inline(always)]
     pub fn mark_after_work(&mut self) -> Mark {
         self.timed(

@@ -12,7 +12,7 @@ pub const MOST_UNKNOWN_COMMANDS: usize = 64;
 
 type Function = unsafe extern "system" fn();
 
-/// What a command's name lets us assume.
+/// Says what a command's name lets us assume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Guess {
     /// It may stand before a pass is resumed, where no timestamp can.

@@ -11,7 +11,7 @@ use super::LabelBalance;
 // Or else the cause shares a word with the tag, and each copy goes byte by byte.
 #[repr(u32)]
 pub enum Mark {
-    /// Before the buffer's first command.
+    /// This is the position before the buffer's first command.
     #[default]
     Start,
     /// An index into the buffer's timestamps.
@@ -46,7 +46,7 @@ pub(super) enum Entry {
     Counter(CounterEntry),
 }
 
-/// What the queries for counters did, for the stage that is being measured.
+/// Says what the queries for counters did, for the stage that is being measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CounterEntry {
     /// The next draw or dispatch is measured by itself.
@@ -62,7 +62,7 @@ pub enum CounterEntry {
     Split(Mark),
 }
 
-/// What commands that were not instrumented do to the stages that are open across them.
+/// Says what commands that were not instrumented do to the stages that are open across them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Uninstrumented {
     pub labels: LabelBalance,
@@ -76,6 +76,6 @@ pub(super) struct Secondary {
     pub handle: u64,
     /// Which of the buffer's children it is, and the mark of that child's first timestamp.
     pub child: Option<(u32, Mark)>,
-    /// For one that cannot time itself.
+    /// These bounds are for a secondary that cannot time itself.
     pub outside: Option<[Mark; 2]>,
 }

@@ -53,7 +53,7 @@ impl FrameSums {
         });
         match work {
             Ok(work) => {
-                sum.work.retain(|it| it.queue != work.queue);
+                sum.work.retain(|earlier| earlier.queue != work.queue);
                 sum.work.push(work);
             }
             Err(gap) => sum.amounts.fill(Amount::Missing(gap)),
@@ -62,7 +62,8 @@ impl FrameSums {
 
     pub fn add(&mut self, batch: &StageBatch) {
         let readings = batch.readings.as_deref();
-        let Some(readings) = readings.filter(|it| Arc::ptr_eq(&it.collection, &self.collection))
+        let Some(readings) =
+            readings.filter(|readings| Arc::ptr_eq(&readings.collection, &self.collection))
         else {
             return;
         };
@@ -88,13 +89,14 @@ impl FrameSums {
         self.sums.range(first..=frame).map(|(_, sum)| sum)
     }
 
-    /// The work that the frame's values wait for.
+    /// Returns the work that the frame's values wait for.
     pub fn work(&self, frame: u64, by_boundary: bool) -> impl Iterator<Item = Work> {
         self.of(frame, by_boundary)
             .flat_map(|sum| sum.work.iter().copied())
     }
 
-    /// For the frame's slice, which has the id `stage`. `finished` tells whether its work has.
+    /// Returns the readings for the frame's slice, which has the id `stage`. `finished` tells
+    /// whether its work has.
     pub fn readings(
         &self,
         (frame, by_boundary): (u64, bool),

@@ -17,7 +17,7 @@ use super::{FrameSums, Work};
 pub struct FrameEnd {
     pub number: u64,
     pub id: Option<u64>,
-    /// When the program made the call, and then when its work ended if that is later.
+    /// This is when the program made the call, and then when its work ended if that is later.
     pub time: u64,
     pub epoch: Epoch,
     pub queue: Arc<QueueInfo>,
@@ -34,7 +34,7 @@ struct FrameTrack {
     info: Arc<QueueInfo>,
     /// The run of tracing to which `start` belongs.
     since: Epoch,
-    /// Where the first of `pending` begins, and whether that is only a guess.
+    /// This is where the first of `pending` begins, and whether that is only a guess.
     start: (u64, bool),
     pending: VecDeque<FrameEnd>,
 }
@@ -43,7 +43,7 @@ struct FrameTrack {
 #[derive(Debug, Default)]
 pub struct PendingFrames {
     tracks: Vec<FrameTrack>,
-    /// For each queue, the id below which all its stages have finished.
+    /// This gives, for each queue, the id below which all its stages have finished.
     finished: FxHashMap<u64, (Arc<QueueInfo>, u64)>,
     /// Present once a session has wanted counters for each frame.
     pub sums: Option<FrameSums>,
@@ -56,11 +56,12 @@ impl PendingFrames {
 
     /// Begins a track's first frame at `start`, unless one is under way. Returns its index.
     pub fn open(&mut self, info: &Arc<QueueInfo>, since: Epoch, start: (u64, bool)) -> usize {
-        let is_it = |it: &FrameTrack| Arc::ptr_eq(&it.info, info) && it.since == since;
+        let is_it = |track: &FrameTrack| Arc::ptr_eq(&track.info, info) && track.since == since;
         self.tracks.iter().position(is_it).unwrap_or_else(|| {
-            let in_use = |it: &FrameTrack| Arc::strong_count(&it.info) > 1 && it.since == since;
+            let in_use =
+                |track: &FrameTrack| Arc::strong_count(&track.info) > 1 && track.since == since;
             self.tracks
-                .retain(|it| in_use(it) || !it.pending.is_empty());
+                .retain(|track| in_use(track) || !track.pending.is_empty());
             self.tracks.push(FrameTrack {
                 info: info.clone(),
                 since,
@@ -117,11 +118,15 @@ impl PendingFrames {
     pub fn take_finished(&mut self) -> Vec<StageBatch> {
         let (mut batches, mut latest) = (Vec::new(), 0);
         for track in &mut self.tracks {
-            while let Some(frame) = track.pending.front().filter(|it| it.awaited.is_empty()) {
+            while let Some(frame) = track
+                .pending
+                .front()
+                .filter(|frame| frame.awaited.is_empty())
+            {
                 let sums = self.sums.as_ref().filter(|_| frame.counted);
                 let (number, by_boundary) = (frame.number, frame.id.is_some());
                 let has_ended = |work| has_finished(&self.finished, work);
-                let summed = sums.is_none_or(|it| it.work(number, by_boundary).all(has_ended));
+                let summed = sums.is_none_or(|sums| sums.work(number, by_boundary).all(has_ended));
                 if !summed && track.pending.len() <= limits::FRAMES_HELD_FOR_COUNTERS {
                     break;
                 }
@@ -130,7 +135,7 @@ impl PendingFrames {
                     let Stage { id, start, end, .. } = batch.stages[0];
                     let slice = (id, start..end);
                     batch.readings =
-                        sums.and_then(|it| it.readings((number, by_boundary), summed, slice));
+                        sums.and_then(|sums| sums.readings((number, by_boundary), summed, slice));
                     batch
                 }));
                 latest = latest.max(number);
@@ -138,7 +143,7 @@ impl PendingFrames {
         }
         if let Some(sums) = &mut self.sums {
             let waiting = self.tracks.iter().filter_map(|track| track.pending.front());
-            sums.forget_before(waiting.map(|it| it.number).fold(latest, u64::min));
+            sums.forget_before(waiting.map(|frame| frame.number).fold(latest, u64::min));
         }
         batches
     }
@@ -176,7 +181,7 @@ impl FrameTrack {
             frame.id.map(Note::FrameId),
             (guessed || frame.partial).then_some(Note::Partial),
         ];
-        batch.notes = notes.into_iter().flatten().map(|it| (id, it)).collect();
+        batch.notes = notes.into_iter().flatten().map(|note| (id, note)).collect();
         batch
     }
 }

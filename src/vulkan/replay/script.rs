@@ -13,13 +13,13 @@ use stagelight_format::timeline::{Kind, Level, StageCounts, TextStore};
 use super::entry::{Entry, Secondary, Uninstrumented};
 use super::{CounterEntry, LabelBalance, Mark, Subject};
 
-/// Of a buffer that holds queries for counters.
+/// Describes the queries for counters that a buffer holds.
 #[derive(Clone, Copy, Debug)]
 pub struct CounterLayout {
-    /// That of the collection which they are for.
+    /// This is the layout of the collection that the queries are for.
     pub layout: u64,
     pub disturbs_timing: bool,
-    /// Where each back end's words begin among the buffer's values.
+    /// This is where each back end's words begin among the buffer's values.
     pub firsts: [u32; BackEnd::ALL.len()],
 }
 
@@ -34,9 +34,9 @@ pub struct Script {
     draws: u32,
     /// Draws that are yet to be added to `draws` and `omitted`.
     hidden_draws: u64,
-    /// Since the last entry.
+    /// This covers the commands since the last entry.
     unseen: Uninstrumented,
-    /// Of the whole buffer, for when its entries are lost.
+    /// This covers the whole buffer, for when its entries are lost.
     pub(super) labels: LabelBalance,
     /// Stages too fine for the level that it was recorded at. A later session may want them.
     pub(super) omitted: StageCounts,
@@ -109,7 +109,7 @@ impl Script {
         mark
     }
 
-    /// The current position, as the bound of a stage.
+    /// Returns the current position, as the bound of a stage.
     #[inline(always)]
     pub fn mark(&mut self, write: impl FnOnce() -> Mark) -> Mark {
         self.timestamps_requested += 1;
@@ -119,12 +119,14 @@ impl Script {
     /// [`Self::mark`] and [`Self::advance`] in one, if the position has a timestamp already.
     #[inline(always)]
     pub fn take_mark_and_advance(&mut self) -> Option<Mark> {
-        let mark = self.here.take_if(|it| matches!(it, Mark::Timestamp(_)))?;
+        let mark = self
+            .here
+            .take_if(|mark| matches!(mark, Mark::Timestamp(_)))?;
         self.timestamps_requested += 1;
         Some(mark)
     }
 
-    /// To be called before a command that moves the position.
+    /// Call this before a command that moves the position.
     #[inline]
     pub fn advance(&mut self, write: impl FnOnce() -> Mark) {
         self.write_first_timestamp(write);
@@ -236,7 +238,7 @@ impl Script {
         self.end = self.ensure_mark(write);
     }
 
-    /// The last call, also for a buffer that is not instrumented. `labels` covers all of it.
+    /// Ends the script, also that of a buffer that is not instrumented. `labels` covers all of it.
     pub fn seal(&mut self, labels: LabelBalance) {
         self.flush_unseen();
         self.labels = labels;

@@ -10,7 +10,7 @@ use stagelight_format::timeline::{Epoch, Note};
 /// One execution of a primary command buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Work {
-    /// As [`QueueInfo::number`](super::QueueInfo::number).
+    /// This is the queue's [`number`](super::QueueInfo::number).
     pub queue: u64,
     pub stage: u64,
 }
@@ -20,9 +20,9 @@ pub enum Signaller {
     Work(Work),
     Display,
     Host,
-    /// Something from before the trace.
+    /// The signal came from something from before the trace.
     Earlier,
-    /// Something that we cannot follow, such as another process.
+    /// The signal comes from something that we cannot follow, such as another process.
     Unknown,
 }
 
@@ -54,7 +54,7 @@ struct History {
     handle: Option<u64>,
     /// Whether others may signal it unseen.
     shared: bool,
-    /// By value, with none missing after the first.
+    /// The signals are sorted by value, with none missing after the first.
     signals: VecDeque<(u64, Signaller)>,
 }
 
@@ -72,7 +72,7 @@ impl Timeline {
         }
     }
 
-    /// The first to reach `value`.
+    /// Returns the first signaller to reach `value`.
     fn signaller(&self, value: u64) -> Signaller {
         let History {
             signals, shared, ..
@@ -141,7 +141,7 @@ impl SignalHistory {
             .insert(handle, Arc::new(Timeline(history.into())));
     }
 
-    /// For one that is imported or can be exported.
+    /// Notes that a semaphore is imported or can be exported.
     pub fn share(&mut self, semaphore: u64) {
         if let Some(timeline) = self.timelines.get(&semaphore) {
             timeline.history().shared = true;

@@ -81,7 +81,10 @@ impl CounterPools {
                 _ => QUERIES_PER_POOL,
             };
             let pool = self.create_pool(count);
-            let pool = pool.map_err(|error| { debug_once!(?error, format = ?self.format, "a pool of counter queries could not be created"); Gap::Untimed(MissingCause::OutOfMemory) })?;
+            let pool = pool.map_err(|error| {
+                debug_once!(?error, ?self.format, "a pool of counter queries could not be created");
+                Gap::Untimed(MissingCause::OutOfMemory)
+            })?;
             inventory.pools.push(pool);
             inventory
                 .free
@@ -132,9 +135,9 @@ impl CounterPools {
 pub struct CounterSlots {
     pub pools: Arc<CounterPools>,
     blocks: Vec<QueryRange>,
-    /// Of the last block.
+    /// This many slots of the last block are in use.
     used: u32,
-    /// In the order of their results.
+    /// The ranges stand in the order of their results.
     pub ranges: Vec<QueryRange>,
     words: u32,
 }

@@ -15,7 +15,11 @@ pub struct Markers(FxHashMap<vk::QueryPool, Region>);
 impl Markers {
     fn words(&mut self, range: QueryRange) -> Option<impl Iterator<Item = *mut u32> + use<>> {
         let first = self.0.get_mut(&range.pool)?.memory().cast::<u32>();
-        Some(range.slots().map(move |it| first.wrapping_add(it as usize)))
+        Some(
+            range
+                .slots()
+                .map(move |slot| first.wrapping_add(slot as usize)),
+        )
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Storage {
     resets_for_other_families: bool,
     slots: Mutex<slots::BlockAllocator>,
     results: Mutex<results::Results>,
-    /// For new pools, so that no query is ever without a state.
+    /// New pools are reset with this, so that no query is ever without a state.
     reset_on_host: Option<vk::PFN_vkResetQueryPool>,
     markers: Option<Mutex<markers::Markers>>,
     counter_pools: Mutex<Vec<Arc<CounterPools>>>,
@@ -69,7 +69,7 @@ impl Storage {
 
     pub fn heap_of(&self, memory_type: u32) -> u32 {
         let known = self.memory_types.memory_types.get(memory_type as usize);
-        known.map_or(0, |it| it.heap_index)
+        known.map_or(0, |memory_type| memory_type.heap_index)
     }
 
     /// # Safety

@@ -14,7 +14,7 @@ use super::slots::Block;
 use super::source::ValueSource;
 use crate::replay::Mark;
 
-/// What becomes of the query slots when their timestamps are forgotten.
+/// Says what becomes of the query slots when their timestamps are forgotten.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Slots {
     /// About as many are kept as were last needed, so that the next use takes no lock.
@@ -27,14 +27,14 @@ pub struct Queries {
     /// Whether the slots must come already reset, and so serve only once.
     needs_reset_slots: bool,
     blocks: Vec<Block>,
-    /// Counted across `blocks`.
+    /// Slots are counted across `blocks`.
     next_slot: u32,
     /// By how many slots the last reset and the last source can both simply grow.
     room: u32,
     regions: Vec<Region>,
     /// The slots to reset before each execution.
     pub resets: Vec<QueryRange>,
-    /// In the order of their values.
+    /// The sources stand in the order of their values.
     pub sources: Vec<ValueSource>,
     pub values: u32,
     /// Which of the values are counts, and not timestamps.
@@ -146,7 +146,7 @@ impl Queries {
         Ok((slot, mark))
     }
 
-    /// That of the last timestamp.
+    /// Returns the slot of the last timestamp.
     pub fn last_slot(&self) -> Option<(vk::QueryPool, u32)> {
         self.sources.iter().rev().find_map(|source| match source {
             ValueSource::Slots(range) => Some((range.pool, range.first + range.count - 1)),

@@ -17,7 +17,7 @@ const CHUNK: u32 = 8192;
 #[derive(Debug)]
 pub struct Region {
     pub buffer: vk::Buffer,
-    /// In bytes.
+    /// The offset is in bytes.
     pub offset: u64,
     capacity: u32,
     values: *mut u64,
@@ -62,7 +62,7 @@ impl Region {
 #[derive(Default)]
 pub struct Results {
     chunks: Vec<(vk::Buffer, vk::DeviceMemory)>,
-    /// By capacity, which is a power of two.
+    /// Free regions are keyed by capacity, which is a power of two.
     free: BTreeMap<u32, Vec<Region>>,
 }
 
@@ -105,7 +105,8 @@ impl Storage {
         Ok(region)
     }
 
-    /// For values that only the GPU reads, so that [`Region::take_values`] never clears them.
+    /// Returns a region for values that only the GPU reads, so that [`Region::take_values`] never
+    /// clears them.
     pub(super) fn take_scratch_region(&self, values: u32) -> Result<Region, MissingCause> {
         Ok(Region {
             is_spent: true,
@@ -113,7 +114,7 @@ impl Storage {
         })
     }
 
-    /// A region that has a buffer to itself, and is never returned.
+    /// Returns a region that has a buffer to itself, and is never returned.
     pub(super) fn take_chunk(&self, values: u32) -> Result<Region, MissingCause> {
         self.new_chunk(&mut lock(&self.results).chunks, values)
     }

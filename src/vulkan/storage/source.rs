@@ -9,11 +9,13 @@ use super::results::Region;
 #[derive(Clone, Copy, Debug)]
 pub enum ValueSource {
     Slots(QueryRange),
-    /// With how many values each query gives.
+    /// These are pipeline statistics, with their number in each query.
     Statistics(QueryRange, u32),
-    /// Likewise. Few drivers can copy these, so the host reads them.
+    /// These are hardware counters, with their number in each query. Few drivers can copy these, so
+    /// the host reads them.
     Hardware(QueryRange, u32),
-    /// Set aside within the buffer, because their slots may be used again before it ends.
+    /// These values were set aside within the buffer, because their slots may be used again before
+    /// it ends.
     Saved {
         buffer: vk::Buffer,
         offset: u64,
@@ -46,7 +48,9 @@ impl ValueSource {
         let mut to = region.offset + u64::from(first) * 8;
         // Saved values are read after they are written, and before the next execution rewrites
         // them.
-        let any_saved = sources.iter().any(|it| matches!(it, Self::Saved { .. }));
+        let any_saved = sources
+            .iter()
+            .any(|source| matches!(source, Self::Saved { .. }));
         // SAFETY: the caller's promise.
         unsafe {
             let order =

@@ -17,7 +17,8 @@ pub trait SubmitBatch: Copy + Default {
     fn entry(buffer: vk::CommandBuffer) -> Self::Entry;
     unsafe fn entries(&self) -> &[Self::Entry];
     fn chain(&self) -> *const c_void;
-    /// Those that it waits for and those that it signals, with the values of timelines.
+    /// Returns the semaphores that the batch waits for and those that it signals, with the values
+    /// of timelines.
     unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2];
     unsafe fn is_protected(&self) -> bool;
     /// Whether it has to keep its number of buffers.
@@ -35,7 +36,7 @@ pub struct Rewritten {
     entries: Vec<vk::CommandBuffer>,
     batches2: Vec<vk::SubmitInfo2<'static>>,
     entries2: Vec<vk::CommandBufferSubmitInfo<'static>>,
-    /// For each new batch: the program's that it stands for, and its entries.
+    /// This gives, for each new batch, the program's batch that it stands for, and its entries.
     pub layout: Vec<(Option<usize>, Range<usize>)>,
     chains: Vec<ChainCopy>,
     /// All 1: only devices of one card are rewritten.
@@ -137,7 +138,7 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
     unsafe fn is_protected(&self) -> bool {
         // SAFETY: the caller's promise.
         let protection = unsafe { chain::find::<vk::ProtectedSubmitInfo>(self.p_next) };
-        protection.is_some_and(|it| it.protected_submit != vk::FALSE)
+        protection.is_some_and(|info| info.protected_submit != vk::FALSE)
     }
 
     unsafe fn has_fixed_buffer_count(&self) -> bool {
@@ -201,7 +202,7 @@ impl SubmitBatch for vk::SubmitInfo2<'static> {
         );
         // SAFETY: the caller's promise.
         let both = [waits, signals].map(|(infos, count)| unsafe { array(infos, count) });
-        both.map(|infos| infos.iter().map(|it| (it.semaphore, it.value)))
+        both.map(|infos| infos.iter().map(|info| (info.semaphore, info.value)))
     }
 
     unsafe fn is_protected(&self) -> bool {

@@ -41,7 +41,7 @@ impl FallbackResets {
         self.token.take()
     }
 
-    /// A buffer that does these resets, unless all are busy with others.
+    /// Returns a buffer that does these resets, unless all are busy with others.
     ///
     /// # Safety
     /// The device is live, and the caller has the buffers' pool.
@@ -50,11 +50,14 @@ impl FallbackResets {
         vk: &ash::Device,
         resets: &[QueryRange],
     ) -> Option<vk::CommandBuffer> {
-        let ready = self.buffers.iter().position(|it| it.resets == resets);
+        let ready = self
+            .buffers
+            .iter()
+            .position(|buffer| buffer.resets == resets);
         let idle = || {
             self.buffers
                 .iter()
-                .position(|it| it.token.strong_count() == 0)
+                .position(|buffer| buffer.token.strong_count() == 0)
         };
         let index = ready.or_else(idle)?;
         let buffer = &mut self.buffers[index];

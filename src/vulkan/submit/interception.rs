@@ -22,7 +22,7 @@ use crate::record::CommandBuffer;
 use crate::replay::LabelBalance;
 use crate::storage::Executed;
 
-/// What a call's buffers amount to.
+/// Says what a call's buffers amount to.
 #[derive(Clone, Copy, Default)]
 pub struct CallSummary {
     stage_counts: StageCounts,
@@ -62,7 +62,7 @@ impl CallSummary {
     }
 }
 
-/// What the slice of a submit call shows.
+/// Holds what the slice of a submit call shows.
 pub struct SubmitOutcome {
     pub result: vk::Result,
     pub submission_id: Option<u32>,
@@ -214,7 +214,7 @@ impl<'a> Interception<'a> {
         submission.stage_counts = self.summary.stage_counts;
         if timed && self.demand.counters {
             let setup = self.queue.counters.setup();
-            submission.collection = setup.map(|it| it.collection.clone());
+            submission.collection = setup.map(|setup| setup.collection.clone());
         }
         // SAFETY: the caller guarantees that the batches are valid.
         unsafe { Planner::new(self.queue, submission, steps, effort).plan(batches) };
@@ -313,7 +313,13 @@ fn forward_with_our_fence<B>(
 
 /// Returns the submission's own id.
 fn assign_ids(submission: &mut Submission) -> u32 {
-    let mut next = reserve_stage_ids(submission.executions.iter().map(|it| it.ids()).sum());
+    let mut next = reserve_stage_ids(
+        submission
+            .executions
+            .iter()
+            .map(|execution| execution.ids())
+            .sum(),
+    );
     for execution in &mut submission.executions {
         execution.id = next;
         next += execution.ids();

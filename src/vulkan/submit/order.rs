@@ -13,7 +13,8 @@ use crate::in_flight::Submission;
 use crate::record::Recording;
 use crate::replay::{Execution, SignalHistory, Signaller, Wait, Work};
 
-/// Of batches with no command buffer, which hold up the queue's next one.
+/// At most this many waits are carried over from batches with no command buffer, which hold up the
+/// queue's next one.
 const MOST_CARRIED_WAITS: usize = 64;
 
 /// What a queue's next batch comes after.
@@ -29,7 +30,7 @@ pub struct Order {
 }
 
 impl Order {
-    /// The latest work.
+    /// Returns the latest work.
     pub fn last(&self) -> Signaller {
         let last = self
             .last
@@ -81,13 +82,15 @@ impl Order {
                 frame = queue.frames.number_for_work();
                 let executions = submission
                     .as_ref()
-                    .map(|it| &it.executions[first..][..count]);
+                    .map(|submission| &submission.executions[first..][..count]);
                 start = self.add_work(queue, executions.unwrap_or_default());
                 let last = executions.and_then(<[_]>::last).map(|execution| Work {
                     queue: queue.info.number,
                     stage: execution.id,
                 });
-                let counters = submission.as_ref().and_then(|it| it.collection.as_ref());
+                let counters = submission
+                    .as_ref()
+                    .and_then(|submission| submission.collection.as_ref());
                 queue.frames.expect_counts(frame, last, counters);
                 if let Some((submission, frame)) = submission.as_mut().zip(frame) {
                     let executions = submission.executions[first..][..count].iter();
@@ -97,10 +100,11 @@ impl Order {
                 }
             }
             first += count;
-            let waits = submission.as_mut().map(|it| &mut it.waits);
+            let waits = submission.as_mut().map(|submission| &mut submission.waits);
             // SAFETY: the caller's promise.
-            let follow =
-                |it: &mut SignalHistory| unsafe { self.semaphores(it, batch, start.zip(waits)) };
+            let follow = |history: &mut SignalHistory| unsafe {
+                self.semaphores(history, batch, start.zip(waits))
+            };
             queue.signals.follow(follow);
             if let Some(boundary) = boundary {
                 self.end_frame(queue, epoch, boundary);
@@ -109,7 +113,7 @@ impl Order {
         if !fence.is_null() {
             queue
                 .signals
-                .follow(|it| it.set_fence(fence.as_raw(), self.last().work()));
+                .follow(|history| history.set_fence(fence.as_raw(), self.last().work()));
         }
         frame
     }
@@ -222,6 +226,6 @@ impl Order {
         }
         queue
             .signals
-            .follow(|it| it.set_fence(fence.as_raw(), None));
+            .follow(|history| history.set_fence(fence.as_raw(), None));
     }
 }

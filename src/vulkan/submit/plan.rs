@@ -17,13 +17,13 @@ use crate::record::{BufferSummary, CommandBuffer};
 use crate::replay::{Execution, Mark, Script, Span, UNNAMED_BUFFER};
 use crate::storage::QueryRange;
 
-/// How much we add to a call. Each is the fallback for the one before.
+/// Says how much we add to a call. Each is the fallback for the one before.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
     Timing,
-    /// Only what keeps the timestamps in the program's buffers valid.
+    /// We add only what keeps the timestamps in the program's buffers valid.
     Resets,
-    /// The same, without a new buffer or fence.
+    /// We add the resets, but create no buffer or fence.
     Fallback,
 }
 
@@ -33,10 +33,10 @@ pub enum Step {
     Batch(Option<usize>),
     /// The program's buffer with this index in its batch.
     Program(usize),
-    /// Of the submission's resets.
+    /// The range indexes the submission's resets.
     Reset(Range<usize>),
     Timestamp(QueryRange),
-    /// Of the submission's sources.
+    /// The range indexes the submission's sources.
     Copy(Range<usize>),
 }
 
@@ -48,7 +48,7 @@ pub struct Planner<'a> {
     effort: Effort,
     /// Why nothing of ours may go into the current batch, if so.
     obstacle: Option<MissingCause>,
-    /// Where the stretch between a reset and a copy began.
+    /// This is where the stretch between a reset and a copy began.
     segment: Segment,
 }
 
@@ -73,7 +73,13 @@ impl Member<'_> {
     }
 
     fn script_is(&self, test: impl FnOnce(&Script) -> bool) -> bool {
-        self.is(|it| it.instrumented && it.recording.as_ref().is_some_and(|it| test(&it.script)))
+        self.is(|summary| {
+            summary.instrumented
+                && summary
+                    .recording
+                    .as_ref()
+                    .is_some_and(|recording| test(&recording.script))
+        })
     }
 }
 
@@ -110,7 +116,8 @@ impl<'a> Planner<'a> {
             let member = |at: usize| {
                 let handle = B::buffer(&entries[at]);
                 // SAFETY: a submitted buffer is live, and not being recorded.
-                let ours = unsafe { CommandBuffer::of(handle).map(|it| (it, it.summary())) };
+                let ours =
+                    unsafe { CommandBuffer::of(handle).map(|buffer| (buffer, buffer.summary())) };
                 Member { handle, ours }
             };
             self.obstacle = self
@@ -175,15 +182,21 @@ impl<'a> Planner<'a> {
     /// Plans one buffer, or several with a suspended pass between them.
     fn chain<'b>(&mut self, range: Range<usize>, member: impl Fn(usize) -> Member<'b>) {
         let members = range.clone().map(&member);
-        if self.obstacle.is_none() && members.clone().any(|it| self.has_run_in_segment(it)) {
+        if self.obstacle.is_none()
+            && members
+                .clone()
+                .any(|member| self.has_run_in_segment(member))
+        {
             self.close_segment();
             self.open_segment();
         }
-        let is_empty = |it: Member| it.script_is(|script| script.is_at_start());
-        let times_itself = |it: Member| it.script_is(|script| script.times_itself());
+        let is_empty = |member: Member| member.script_is(|script| script.is_at_start());
+        let times_itself = |member: Member| member.script_is(|script| script.times_itself());
         let from_outside = match range.len() {
             1 => !times_itself(member(range.start)),
-            _ => !members.clone().all(|it| times_itself(it) || is_empty(it)),
+            _ => !members
+                .clone()
+                .all(|member| times_itself(member) || is_empty(member)),
         };
 
         let start = from_outside.then(|| self.timestamp());
@@ -220,10 +233,12 @@ impl<'a> Planner<'a> {
             let holds_slots = summary
                 .recording
                 .as_ref()
-                .is_some_and(|it| it.holds_slots());
+                .is_some_and(|recording| recording.holds_slots());
             summary.repeats
                 && holds_slots
-                && earlier.iter().any(|it| it.handle == member.handle.as_raw())
+                && earlier
+                    .iter()
+                    .any(|execution| execution.handle == member.handle.as_raw())
         })
     }
 
@@ -246,7 +261,7 @@ impl<'a> Planner<'a> {
         let (buffer, summary) = member.ours.unzip();
         let queries = &mut self.submission.queries;
         let recording = summary
-            .and_then(|it| it.recording.as_ref())
+            .and_then(|summary| summary.recording.as_ref())
             .map(|recording| {
                 let first = match self.obstacle {
                     None if self.effort == Effort::Timing => queries.adopt(&recording.queries),
@@ -257,25 +272,26 @@ impl<'a> Planner<'a> {
                 };
                 (Arc::clone(recording), first)
             });
-        self.submission.overlaps |= member.is(|it| it.repeats);
+        self.submission.overlaps |= member.is(|summary| summary.repeats);
         self.submission.executions.push(Execution {
             id: 0,
             handle: member.handle.as_raw(),
             name: buffer.and_then(|buffer| buffer.name()),
             recording,
-            instrumented: member.is(|it| it.instrumented),
-            labels: summary.map(|it| it.labels).unwrap_or_default(),
+            instrumented: member.is(|summary| summary.instrumented),
+            labels: summary.map(|summary| summary.labels).unwrap_or_default(),
             span,
         });
     }
 }
 
-/// The index after the first buffer from `start` on that leaves no pass suspended.
+/// Returns the index after the first buffer from `start` on that leaves no pass suspended.
 fn chain_end<'a>(start: usize, count: usize, member: impl Fn(usize) -> Member<'a>) -> usize {
     let mut suspended = false;
     let last = (start..count).find(|&index| {
         let member = member(index);
-        suspended = member.is(|it| it.suspends) || (suspended && !member.is(|it| it.resumes));
+        suspended = member.is(|summary| summary.suspends)
+            || (suspended && !member.is(|summary| summary.resumes));
         !suspended
     });
     last.map_or(count, |last| last + 1)

@@ -34,7 +34,7 @@ pub unsafe fn rewrite<B: SubmitBatch>(
     let mut recordings = submission
         .executions
         .iter()
-        .filter_map(|it| it.recording.as_ref());
+        .filter_map(|execution| execution.recording.as_ref());
     if submission.queries.resets.is_empty()
         && !recordings.any(|(recording, _)| recording.holds_slots())
     {
@@ -196,7 +196,7 @@ impl HelperBuffers<'_> {
         Ok(())
     }
 
-    /// The buffer that is being recorded, or else a new one at the end of `entries`.
+    /// Returns the buffer that is being recorded, or else a new one at the end of `entries`.
     fn buffer<B: SubmitBatch>(
         &mut self,
         entries: &mut Vec<B::Entry>,

@@ -30,7 +30,7 @@ pub struct Script {
     /// Where the current frame starts.
     pub now: u64,
     frames: u64,
-    /// That of the last submission, and of its one command buffer.
+    /// This is the id of the last submission, and of its one command buffer.
     pub id: u64,
 }
 

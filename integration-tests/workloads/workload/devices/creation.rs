@@ -11,7 +11,7 @@ use super::{one_step, record_for, step};
 
 workloads![features, commands_found, stacked];
 
-/// Of a Vulkan version 1.x that the first argument gives.
+/// Asks for the Vulkan version 1.x that the first argument gives.
 fn versioned<'a>() -> Setup<'a> {
     Setup {
         api_version: vk::make_api_version(0, 1, argument(0).unwrap(), 0),

@@ -118,7 +118,7 @@ fn inline_pipeline(gpu: &Gpu, kernel: &Kernel, module_name: Option<&CStr>) -> vk
     gpu.own(Ok(created.unwrap()[0]), ash::Device::destroy_pipeline)
 }
 
-/// The same code in every form. The n-th dispatch has n groups.
+/// Runs the same code in every form. The n-th dispatch has n groups.
 fn compute_shaders() {
     let gpu = modern_gpu();
     let kernel = gpu.unnamed_kernel(8);

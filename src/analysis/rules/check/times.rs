@@ -91,7 +91,7 @@ fn check_count(bounds: Bounds<u64>, trace: &Trace, series: &impl Series) -> Find
     Finding::judging("count is", measurement).and(worst_case)
 }
 
-/// Of several items that took equally long, the first is named.
+/// Describes the longest item, or the first of several that took equally long.
 fn describe_longest(trace: &Trace, series: &impl Series, Time(limit): Time) -> Option<String> {
     let longest = series
         .indices()

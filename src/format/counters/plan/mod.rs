@@ -23,31 +23,35 @@ pub fn plan<'a>(
     counters: &[&'a Counter],
     mut fits_one_pass: impl FnMut(&[u32]) -> bool,
 ) -> Plan<'a> {
-    let (free, hardware): (Vec<&Counter>, Vec<_>) =
-        (counters.iter()).partition(|it| it.back_end == BackEnd::Statistics);
+    let (free, hardware): (Vec<&Counter>, Vec<_>) = counters
+        .iter()
+        .partition(|counter| counter.back_end == BackEnd::Statistics);
     let (mut sets, impossible) = packing::pack(hardware.len(), |set| {
-        fits_one_pass(&Vec::from_iter(set.iter().map(|&it| hardware[it].id)))
+        fits_one_pass(&Vec::from_iter(set.iter().map(|&index| hardware[index].id)))
     });
     if sets.is_empty() && !free.is_empty() {
         sets.push(Vec::new());
     }
     let pass = |set: Vec<usize>| {
         let mut pass = free.clone();
-        pass.extend(set.into_iter().map(|it| hardware[it]));
-        pass.sort_by_key(|it| it.id);
+        pass.extend(set.into_iter().map(|index| hardware[index]));
+        pass.sort_by_key(|counter| counter.id);
         pass
     };
     Plan {
         passes: sets.into_iter().map(pass).collect(),
-        impossible: impossible.into_iter().map(|it| hardware[it]).collect(),
+        impossible: impossible
+            .into_iter()
+            .map(|index| hardware[index])
+            .collect(),
     }
 }
 
 impl<'a> Plan<'a> {
     /// The counters of other passes that the pass at `index`, from 0, does not have.
     pub fn left_out_of(&self, index: usize) -> Vec<&'a Counter> {
-        let mut counters = left_out(&self.passes, index..index + 1, |it| it.id);
-        counters.sort_by_key(|it| it.id);
+        let mut counters = left_out(&self.passes, index..index + 1, |counter| counter.id);
+        counters.sort_by_key(|counter| counter.id);
         counters
     }
 }
@@ -57,5 +61,5 @@ pub fn left_out<T: Copy>(passes: &[Vec<T>], collected: Range<usize>, id: fn(T) -
     let inside = passes.iter().take(collected.end).skip(collected.start);
     let mut seen: HashSet<_> = inside.flatten().copied().map(id).collect();
     let all = passes.iter().flatten().copied();
-    all.filter(|&it| seen.insert(id(it))).collect()
+    all.filter(|&item| seen.insert(id(item))).collect()
 }

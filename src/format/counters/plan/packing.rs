@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-/// Asked beyond those of first fit.
+/// The driver is asked at most this many questions beyond those of first fit.
 pub const EXTRA_QUESTIONS: usize = 20_000;
 const REPACKINGS: usize = 24;
 /// The search recurses once for each item.
@@ -24,7 +24,7 @@ pub fn pack(items: usize, mut fits: impl FnMut(&[usize]) -> bool) -> (Sets, Vec<
     if fits(&all) {
         return (vec![all], Vec::new());
     }
-    let (possible, impossible): (Vec<_>, Vec<_>) = all.into_iter().partition(|&it| fits(&[it]));
+    let (possible, impossible): (Vec<_>, Vec<_>) = all.into_iter().partition(|&item| fits(&[item]));
     let mut packer = Packer {
         fits,
         questions_left: usize::MAX,
@@ -49,7 +49,7 @@ impl<F: FnMut(&[usize]) -> bool> Packer<F> {
     fn grown(&mut self, set: &[usize], item: usize) -> Option<Option<Vec<usize>>> {
         self.questions_left = self.questions_left.checked_sub(1)?;
         let mut grown = set.to_vec();
-        grown.insert(set.partition_point(|&it| it < item), item);
+        grown.insert(set.partition_point(|&member| member < item), item);
         Some((self.fits)(&grown).then_some(grown))
     }
 

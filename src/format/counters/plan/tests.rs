@@ -14,12 +14,14 @@ const REGISTERS: u32 = 6;
 impl Hardware {
     fn fits(&self, set: &[usize]) -> bool {
         let needs = || set.iter().map(|&item| self.0[item]);
-        let has_room = |block: usize| needs().map(|it| it.0[block]).sum::<u32>() <= REGISTERS;
-        (0..3).all(has_room) && needs().fold(u8::MAX, |modes, it| modes & it.1) != 0
+        let has_room = |block: usize| needs().map(|need| need.0[block]).sum::<u32>() <= REGISTERS;
+        (0..3).all(has_room) && needs().fold(u8::MAX, |modes, need| modes & need.1) != 0
     }
 
     fn possible(&self) -> Vec<usize> {
-        (0..self.0.len()).filter(|&it| self.fits(&[it])).collect()
+        (0..self.0.len())
+            .filter(|&index| self.fits(&[index]))
+            .collect()
     }
 
     fn first_fit(&self) -> usize {
@@ -34,7 +36,7 @@ impl Hardware {
         sets.len()
     }
 
-    /// By the fewest sets for every subset of the items.
+    /// Finds the fewest passes, by way of the fewest for every subset of the items.
     fn fewest(&self) -> usize {
         let items = self.possible();
         let members = |mask: usize| -> Vec<_> {
@@ -70,7 +72,7 @@ proptest! {
         packed.sort();
         prop_assert_eq!(&packed, &hardware.possible());
         prop_assert_eq!(packed.len() + impossible.len(), items);
-        prop_assert!(impossible.iter().all(|&it| !hardware.fits(&[it])));
+        prop_assert!(impossible.iter().all(|&index| !hardware.fits(&[index])));
         prop_assert!(sets.iter().all(|set| hardware.fits(set)));
         prop_assert!(sets.len() <= hardware.first_fit());
         prop_assert!(questions <= 1 + items * (1 + hardware.first_fit()) + EXTRA_QUESTIONS);
@@ -87,7 +89,7 @@ proptest! {
     #[test]
     fn only_sets_that_the_driver_accepted_are_planned(seed: u64, items in 0..30usize) {
         let fits = |set: &[usize]| {
-            let bytes: Vec<_> = set.iter().map(|&it| it as u8).collect();
+            let bytes: Vec<_> = set.iter().map(|&index| index as u8).collect();
             !xxhash_rust::xxh64::xxh64(&bytes, seed).is_multiple_of(3)
         };
         let (sets, impossible) = pack(items, fits);
@@ -110,9 +112,9 @@ fn statistics_go_into_every_pass_and_the_driver_is_not_asked_about_them() {
     all.truncate(5);
     all[1..]
         .iter_mut()
-        .for_each(|it| it.back_end = BackEnd::Hardware);
+        .for_each(|counter| counter.back_end = BackEnd::Hardware);
     let all: Vec<_> = all.iter().collect();
-    let ids = |counters: &Vec<&Counter>| Vec::from_iter(counters.iter().map(|it| it.id));
+    let ids = |counters: &Vec<&Counter>| Vec::from_iter(counters.iter().map(|counter| counter.id));
 
     let planned = plan(&all, |ids| matches!(ids, [2] | [3] | [4] | [3, 4]));
     let passes: Vec<_> = planned.passes.iter().map(ids).collect();

@@ -38,9 +38,11 @@ pub struct Unknown {
 impl Selection {
     /// An item may be a list with commas. Blank items are skipped.
     pub fn new(items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let names = items.into_iter().map(|it| it.as_ref().trim().to_owned());
+        let names = items
+            .into_iter()
+            .map(|item| item.as_ref().trim().to_owned());
         Self {
-            names: names.filter(|it| !it.is_empty()).collect(),
+            names: names.filter(|name| !name.is_empty()).collect(),
             ids: Vec::new(),
         }
     }
@@ -73,9 +75,10 @@ impl Selection {
         items.retain(|item| !select_named(&mut entries, item));
         for item in items.into_iter().flat_map(|item| split_list(item)) {
             if !select_named(&mut entries, item) {
-                let counters = entries.iter().map(|it| it.counter);
-                let names = counters.flat_map(|it| [it.name.as_str(), it.group.as_str()]);
-                let near = nearest(item, names.filter(|it| !it.is_empty()).collect());
+                let counters = entries.iter().map(|entry| entry.counter);
+                let names =
+                    counters.flat_map(|counter| [counter.name.as_str(), counter.group.as_str()]);
+                let near = nearest(item, names.filter(|name| !name.is_empty()).collect());
                 unknown.push(Unknown {
                     item: item.into(),
                     near: near.into_iter().map(String::from).collect(),
@@ -83,16 +86,16 @@ impl Selection {
             }
         }
         for &id in &self.ids {
-            if !select(&mut entries, |it| it.counter.id == id) {
+            if !select(&mut entries, |entry| entry.counter.id == id) {
                 unknown.push(Unknown {
                     item: id.to_string(),
                     near: Vec::new(),
                 });
             }
         }
-        let selected = entries.into_iter().filter(|it| it.selected);
+        let selected = entries.into_iter().filter(|entry| entry.selected);
         Resolved {
-            counters: selected.map(|it| it.counter).collect(),
+            counters: selected.map(|entry| entry.counter).collect(),
             unknown,
         }
     }
@@ -128,7 +131,10 @@ fn split_list(list: &str) -> Vec<&str> {
         }
         c == ',' && depth == 0
     });
-    let items: Vec<_> = items.map(str::trim).filter(|it| !it.is_empty()).collect();
+    let items: Vec<_> = items
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .collect();
     if items.is_empty() { vec![list] } else { items }
 }
 
@@ -136,24 +142,27 @@ fn split_list(list: &str) -> Vec<&str> {
 fn select_named(entries: &mut [Entry], item: &str) -> bool {
     let item = item.to_lowercase();
     let glob = Glob::new(&item);
-    select(entries, |it| it.name == item)
-        || select(entries, |it| it.group == item)
-        || (item.parse()).is_ok_and(|id: u32| select(entries, |it| it.counter.id == id))
-        || select(entries, |it| glob.matches(&it.name))
+    select(entries, |entry| entry.name == item)
+        || select(entries, |entry| entry.group == item)
+        || item
+            .parse()
+            .is_ok_and(|id: u32| select(entries, |entry| entry.counter.id == id))
+        || select(entries, |entry| glob.matches(&entry.name))
 }
 
 /// Returns whether any entry was wanted.
 fn select(entries: &mut [Entry], wanted: impl Fn(&Entry) -> bool) -> bool {
-    let found = entries.iter_mut().filter(|it| wanted(it));
-    found.map(|it| it.selected = true).count() > 0
+    let found = entries.iter_mut().filter(|entry| wanted(entry));
+    found.map(|entry| entry.selected = true).count() > 0
 }
 
 impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "no counter matches \"{}\"", self.item)?;
-        match self.near.is_empty() {
-            true => Ok(()),
-            false => write!(f, "; nearest: \"{}\"", self.near.join("\", \"")),
+        if self.near.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "; nearest: \"{}\"", self.near.join("\", \""))
         }
     }
 }

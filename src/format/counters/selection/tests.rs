@@ -18,7 +18,7 @@ fn resolve(selection: &Selection) -> (Vec<u32>, Vec<String>) {
     let catalogue = catalogue();
     let Resolved { counters, unknown } = selection.resolve(&catalogue);
     (
-        counters.iter().map(|it| it.id).collect(),
+        counters.iter().map(|counter| counter.id).collect(),
         unknown.iter().map(Unknown::to_string).collect(),
     )
 }

@@ -22,7 +22,7 @@ pub fn wait_for_commits() {
     SERVICE.wait_until(Duration::from_millis(500), acknowledged);
 }
 
-/// Where one instance's packets go. It belongs to the writer thread.
+/// This is where one instance's packets go. It belongs to the writer thread.
 pub struct Sink {
     instance: Instance,
     /// This counts how often the SDK has begun to drop packets.

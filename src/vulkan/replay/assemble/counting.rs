@@ -22,7 +22,7 @@ pub struct CounterResults<'a> {
     pub collection: &'a Arc<Collection>,
     pub family: u32,
     pub runs_shaders: bool,
-    /// In the places of the submission's values.
+    /// The words have the same indices as the submission's values.
     pub words: &'a [u64],
 }
 
@@ -30,22 +30,22 @@ pub struct CounterResults<'a> {
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub batch: &'a StageBatch,
-    /// Those of command buffers.
+    /// These are the labels of command buffers, without those of the queue.
     pub labels: &'a LabelStack,
 }
 
-/// Where each back end's words begin for a buffer, or why it has none.
+/// Says where each back end's words begin for a buffer, or why it has none.
 pub type Firsts = Result<[u32; BackEnd::ALL.len()], MissingCause>;
 
 pub struct CounterSums<'a> {
     counts: CounterResults<'a>,
     boundary: Boundary,
-    /// By back end.
+    /// The columns are indexed by back end.
     columns: [Vec<usize>; BackEnd::ALL.len()],
-    /// Of the buffer that is playing.
+    /// These belong to the buffer that is playing.
     firsts: Firsts,
     sum: Vec<Amount>,
-    /// Of the primary that is playing: the time of each split, and the sum before it.
+    /// This has the time of each split in the primary that is playing, and the sum before it.
     parts: Vec<(u64, Vec<Amount>)>,
     /// Whether the sum is that of the next draw or dispatch alone.
     awaits_work: bool,
@@ -66,7 +66,7 @@ impl<'a> CounterSums<'a> {
         let collection = counts.collection;
         Self {
             boundary: collection.request.boundary,
-            columns: BackEnd::ALL.map(|it| collection.columns(it, counts.family)),
+            columns: BackEnd::ALL.map(|back_end| collection.columns(back_end, counts.family)),
             firsts: Ok(Default::default()),
             sum: vec![Amount::NotDue; collection.counters.len()],
             parts: Vec::new(),
@@ -141,9 +141,10 @@ impl<'a> CounterSums<'a> {
     /// Starts on a buffer whose values begin at `first`. Returns what [`Self::leave`] needs.
     pub fn enter(&mut self, script: Option<&Script>, first: Result<u32, MissingCause>) -> Firsts {
         let counted = script.and_then(|script| script.counted);
-        let firsts = match counted.filter(|it| it.layout == self.counts.collection.layout) {
+        let firsts = match counted.filter(|counted| counted.layout == self.counts.collection.layout)
+        {
             _ if script.is_some_and(Script::overflowed) => Err(MissingCause::BufferTooLong),
-            Some(counted) => first.map(|first| counted.firsts.map(|it| first + it)),
+            Some(counted) => first.map(|first| counted.firsts.map(|offset| first + offset)),
             None => Err(MissingCause::BeforeSession),
         };
         if let Err(cause) = firsts {
@@ -158,7 +159,7 @@ impl<'a> CounterSums<'a> {
 
     /// Whether a buffer may hold stages of the boundary that have no entry to be counted by.
     fn hides_stages(&self, script: Option<&Script>) -> bool {
-        let draws = |it: &Entry| matches!(it, Entry::Draws(_));
+        let draws = |entry: &Entry| matches!(entry, Entry::Draws(_));
         script.is_none_or(|script| {
             let lacks_draws = script.omitted.total() > 0 && script.entries.iter().any(draws);
             // One that only executes instrumented secondaries is never finished.
@@ -263,7 +264,9 @@ impl<'a> CounterSums<'a> {
             let words = self.counts.words.get(start..start + columns.len());
             for (index, &place) in columns.iter().enumerate() {
                 let counter = &self.counts.collection.counters[place];
-                let word = words.map(|it| it[index]).filter(|&it| it != UNAVAILABLE);
+                let word = words
+                    .map(|words| words[index])
+                    .filter(|&word| word != UNAVAILABLE);
                 let number = word.map(|word| Number::read(counter.value_type, word));
                 let number = number.filter(|number| number.as_f64().is_finite());
                 let amount = number.map_or(Amount::Missing(Gap::NoResult), Amount::Is);

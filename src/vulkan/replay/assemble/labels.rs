@@ -13,7 +13,7 @@ use crate::replay::{LabelBalance, Resync};
 
 #[derive(Clone, Debug)]
 pub enum OpenLabel {
-    /// Opened by the submission that is being assembled, at this index of its stages.
+    /// The label was opened by the submission that is being assembled, at this index of its stages.
     InBatch(usize),
     Carried(SpanningLabel),
     /// A queue label under which nothing has run yet.
@@ -47,7 +47,7 @@ impl OpenLabel {
         Self::Waiting(SpanningLabel { stage, name })
     }
 
-    /// A queue label ends where the last work under it did.
+    /// Closes a queue label, which ends where the last work under it did.
     pub fn close_after_its_work(self) -> Result<SpanningLabel, MissingCause> {
         match self {
             Self::Carried(label) => Ok(label),
@@ -71,9 +71,9 @@ impl OpenLabel {
         Ok(label)
     }
 
-    /// When the label `within` it began, if that has the same name. Unless it is closed after all,
-    /// the program has forgotten to close it, as llama.cpp does for every token. Ending it there
-    /// gives a row of slices in place of a staircase, under which the same work lies.
+    /// Returns when the label `within` it began, if that has the same name. Unless it is closed
+    /// after all, the program has forgotten to close it, as llama.cpp does for every token. Ending
+    /// it there gives a row of slices in place of a staircase, under which the same work lies.
     pub fn begun_again_at(&self, within: &Self) -> Option<u64> {
         let (Self::Carried(outer), Self::Carried(inner)) = (self, within) else {
             return None;
@@ -185,14 +185,14 @@ impl LabelStack {
                 }),
                 other => other
                     .close_after_its_work()
-                    .and_then(|it| it.ending_at(end)),
+                    .and_then(|stage| stage.ending_at(end)),
             };
             *label = stretched.map_or_else(OpenLabel::Untimed, OpenLabel::Carried);
         }
     }
 }
 
-/// Closed labels on their way to the sibling track.
+/// Holds closed labels on their way to the sibling track.
 #[derive(Clone, Debug, Default)]
 pub struct SpanningLabels(Vec<SpanningLabel>);
 
@@ -205,7 +205,10 @@ impl SpanningLabels {
     pub fn release(&mut self, batch: &mut StageBatch, ready: impl Fn(&Stage) -> bool) {
         self.0.sort_unstable_by_key(|label| label.stage.id);
         let crowded = self.0.len() > limits::OPEN_LABELS;
-        for label in self.0.extract_if(.., |it| crowded || ready(&it.stage)) {
+        for label in self
+            .0
+            .extract_if(.., |label| crowded || ready(&label.stage))
+        {
             batch.stages.push(Stage {
                 name: batch.text.add(&label.name),
                 lane: Lane::Labels,

@@ -31,7 +31,7 @@ pub trait Recorded {
 /// One run of a primary command buffer.
 #[derive(Debug)]
 pub struct Execution<R> {
-    /// Of its own stage. Those of the stages within follow.
+    /// This is the id of the buffer's own stage. Those of the stages within follow.
     pub id: u64,
     pub handle: u64,
     pub name: Option<Arc<str>>,
@@ -47,7 +47,7 @@ impl<R: Recorded> Execution<R> {
     /// How many ids its stages take.
     pub fn ids(&self) -> u64 {
         let recording = self.recording.as_ref();
-        1 + recording.map_or(0, |(it, _)| it.script().openings)
+        1 + recording.map_or(0, |(recording, _)| recording.script().openings)
     }
 
     /// Whether it will have a slice, if all goes well.
@@ -194,7 +194,7 @@ impl Assembler {
         batch
     }
 
-    /// Of two slices that start together, Perfetto puts the one written first on top. So a
+    /// When two slices start together, Perfetto puts the one written first on top. So a
     /// closed label waits a while for a parent that is still open and shares its start.
     fn release_spanning(&mut self, mut batch: StageBatch) -> StageBatch {
         const LONGEST_HOLD_NS: u64 = 500_000_000;

@@ -29,7 +29,7 @@ pub struct Playback<'a> {
 #[derive(Clone, Copy)]
 struct Invocation {
     buffer: u64,
-    /// Where the script's timestamps begin among the submission's.
+    /// This is where the script's timestamps begin among the submission's.
     first: Result<u32, MissingCause>,
     start: Time,
     text_offset: u32,
@@ -60,9 +60,11 @@ impl<'a> Playback<'a> {
         mut self,
         executions: &[Execution<R>],
     ) -> (Option<[Time; 2]>, Vec<SpanningLabel>) {
-        let recordings = executions.iter().filter_map(|it| it.recording.as_ref());
+        let recordings = executions
+            .iter()
+            .filter_map(|execution| execution.recording.as_ref());
         let inner: u64 = recordings
-            .map(|it| it.0.script().stage_counts().total())
+            .map(|(recording, _)| recording.script().stage_counts().total())
             .sum();
         self.batch.stages.reserve(executions.len() + inner as usize);
 
@@ -74,7 +76,7 @@ impl<'a> Playback<'a> {
         }
         self.give_up_pass();
         self.labels.carry_beyond(self.batch);
-        self.batch.readings = self.counting.map(|it| it.readings.into());
+        self.batch.readings = self.counting.map(|sums| sums.readings.into());
         self.batch.stages.retain(|stage| stage.end != NO_END);
         // Room for stages that turned out untimed would count against the backlog.
         self.batch.stages.shrink_to(2 * self.batch.stages.len());
@@ -107,9 +109,9 @@ impl<'a> Playback<'a> {
             Span::Own => None,
             Span::Outside(marks) => Some(marks),
         };
-        self.count(|it, _| it.begin_primary());
+        self.count(|sums, _| sums.begin_primary());
         let bounds = self.buffer(subject, execution.handle, submission, recording, outside);
-        self.count(|it, _| it.end_primary(execution.id, bounds));
+        self.count(|sums, _| sums.end_primary(execution.id, bounds));
         if recording.is_none() {
             // Only a buffer that resumes a pass can follow one that left it open.
             let (labels, resumes) = (execution.labels, true);
@@ -148,11 +150,11 @@ impl<'a> Playback<'a> {
         self.batch.tally.timestamps_requested += 2;
         _ = self.work(invocation, subject, bounds);
         let script = recording.map(|(recording, _)| recording.script());
-        let parent = self.count(|it, _| it.enter(script, invocation.first));
+        let parent = self.count(|sums, _| sums.enter(script, invocation.first));
         if let Some((recording, _)) = recording {
             self.entries(recording, invocation);
         }
-        parent.and_then(|parent| self.count(|it, _| it.leave(parent)));
+        parent.and_then(|parent| self.count(|sums, _| sums.leave(parent)));
         bounds
     }
 
@@ -161,7 +163,9 @@ impl<'a> Playback<'a> {
         self.batch
             .tally
             .miss(MissingCause::BeforeSession, script.omitted);
-        self.batch.disturbed |= script.counted.is_some_and(|it| it.disturbs_timing);
+        self.batch.disturbed |= script
+            .counted
+            .is_some_and(|counted| counted.disturbs_timing);
         if script.overflowed {
             // The labels that it closes are in its census.
             self.labels.skip(
@@ -187,7 +191,7 @@ impl<'a> Playback<'a> {
                         marks.map(|mark| self.time(invocation, mark)),
                     );
                     let name = subject.name.moved_by(invocation.text_offset);
-                    self.count(|it, place| it.end_work(place, subject.kind, name, index));
+                    self.count(|sums, place| sums.end_work(place, subject.kind, name, index));
                 }
                 Entry::OpenLabel(name, at) => self.open_label(invocation, name, at),
                 Entry::CloseLabel(at) => self.close_label(self.time(invocation, at)),
@@ -212,20 +216,20 @@ impl<'a> Playback<'a> {
                         handle,
                     ));
                     let name = subject.name.moved_by(invocation.text_offset);
-                    self.count(|it, place| it.begin_pass(place, name));
+                    self.count(|sums, place| sums.begin_pass(place, name));
                 }
                 Entry::ClosePass(at) => {
                     let pass = self.pass.take();
                     let index = pass.map_or(Err(MissingCause::BeforeSession), |(index, _)| index);
                     let index = self.close(index, Level::Pass, self.time(invocation, at));
-                    self.count(|it, place| it.end_pass(place, index));
+                    self.count(|sums, place| sums.end_pass(place, index));
                 }
                 Entry::Draws(count) => self.add_draws(count),
                 Entry::Counter(CounterEntry::Split(at)) => {
                     let time = self.time(invocation, at);
-                    self.count(|it, _| it.split(time));
+                    self.count(|sums, _| sums.split(time));
                 }
-                Entry::Counter(count) => _ = self.count(|it, _| it.follow(count)),
+                Entry::Counter(count) => _ = self.count(|sums, _| sums.follow(count)),
                 Entry::Secondary(secondary) => self.secondary(recording, invocation, secondary),
                 Entry::Uninstrumented(unseen) => self.skip_uninstrumented(unseen),
             }
@@ -344,7 +348,7 @@ impl<'a> Playback<'a> {
             Some(OpenLabel::InBatch(index)) => _ = self.close(Ok(index), Level::Pass, end),
             Some(label) => match label
                 .close_after_its_work()
-                .and_then(|it| it.ending_at(end))
+                .and_then(|stage| stage.ending_at(end))
             {
                 Ok(label) => self.closed_labels.push(label),
                 Err(cause) => self.batch.tally.miss_one(cause, Level::Pass),
@@ -367,7 +371,7 @@ impl<'a> Playback<'a> {
     fn give_up_pass(&mut self) {
         if let Some((index, _)) = self.pass.take() {
             let index = self.close(index, Level::Pass, Err(MissingCause::BeforeSession));
-            self.count(|it, place| it.end_pass(place, index));
+            self.count(|sums, place| sums.end_pass(place, index));
         }
     }
 

@@ -14,8 +14,8 @@ pub struct StuckStage {
 }
 
 impl Assembler {
-    /// The innermost stage that has begun and not ended, if the GPU has passed `reached` of the
-    /// next submission's `timestamps`.
+    /// Returns the innermost stage that has begun and not ended, if the GPU has passed `reached` of
+    /// the next submission's `timestamps`.
     pub fn stuck_stage<R: Recorded>(
         &self,
         resync: [Resync; 2],
