@@ -23,8 +23,8 @@ pub unsafe extern "system" fn begin<const NEXT: usize>(
     // command's index.
     let (state, next) =
         unsafe { device::hooked_buffer::<vk::PFN_vkCmdBeginRenderPass>(buffer, NEXT) };
-    // SAFETY: Vulkan requires a valid info.
     instrumented(state, |state| {
+        // SAFETY: Vulkan requires a valid info.
         open_object(state, unsafe { &*info }, contents)
     });
     // SAFETY: the program's arguments go to the next layer unchanged.
@@ -137,8 +137,8 @@ pub unsafe extern "system" fn next_subpass2<const NEXT: usize>(
     // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
     // command's index.
     let (state, next) = unsafe { device::hooked_buffer::<vk::PFN_vkCmdNextSubpass2>(buffer, NEXT) };
-    // SAFETY: Vulkan requires a valid info.
     instrumented(state, |state| {
+        // SAFETY: Vulkan requires a valid info.
         advance_subpass(state, unsafe { (*begin).contents })
     });
     // SAFETY: the program's arguments go to the next layer unchanged.

@@ -121,9 +121,8 @@ impl<I: PipelineInfo> Creation<'_, I> {
                 unsafe { array(self.created, self.count) }
             };
             // SAFETY: the driver has answered for each pipeline that is not null.
-            if let Some(verdict) =
-                feedback.and_then(|feedback| unsafe { feedback.cache_verdict(created) })
-            {
+            let verdict = feedback.and_then(|feedback| unsafe { feedback.cache_verdict(created) });
+            if let Some(verdict) = verdict {
                 call.arguments.push(("cache", verdict.into()));
             }
             let name = |index: usize| {
