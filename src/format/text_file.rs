@@ -2,7 +2,7 @@
 //!
 //! Firefox's decoder does the work. Nothing here changes a character of the result, because a
 //! name in a file has to match the same name in a trace. Where the result may be wrong, the text
-//! comes with a [`Doubt`], which the caller shows as a warning.
+//! comes with a [`Doubt`]. A file that mixes two encodings has no right reading, and is refused.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -27,6 +27,16 @@ pub struct Decoded<'a> {
     pub doubt: Option<Doubt>,
 }
 
+impl Decoded<'_> {
+    /// Refuses text whose accented letters are garbled, lest a rule miss its stage and pass.
+    pub fn unless_mixed(self) -> Result<Self, Doubt> {
+        match self.doubt {
+            Some(mixed @ Doubt::Mixed { .. }) => Err(mixed),
+            _ => Ok(self),
+        }
+    }
+}
+
 /// A reason why decoded text may be wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Doubt {
@@ -37,6 +47,8 @@ pub enum Doubt {
     Guessed { line: usize, encoding: &'static str },
     #[error("line {line} has bytes that are not {encoding}, and they were read as \u{fffd}")]
     Damaged { line: usize, encoding: &'static str },
+    #[error("line {line} is not UTF-8, although other letters in the file are; save it as UTF-8")]
+    Mixed { line: usize },
 }
 
 impl Doubt {
@@ -45,6 +57,7 @@ impl Doubt {
         match self {
             Self::Guessed { encoding, .. } => Self::Guessed { line, encoding },
             Self::Damaged { encoding, .. } => Self::Damaged { line, encoding },
+            Self::Mixed { .. } => Self::Mixed { line },
         }
     }
 }
@@ -67,7 +80,7 @@ pub fn read(file: impl Read, limit_mib: u64) -> io::Result<Decoded<'static>> {
     if !is_text(&bytes) {
         return Err(io::Error::other(NOT_TEXT));
     }
-    let decoded = decode(&bytes);
+    let decoded = decode(&bytes).unless_mixed().map_err(io::Error::other)?;
     Ok(Decoded {
         text: Cow::Owned(decoded.text.into_owned()),
         is_unicode: decoded.is_unicode,
@@ -93,17 +106,25 @@ pub fn decode(bytes: &[u8]) -> Decoded<'_> {
 
     let encoding = used.name();
     let is_unicode = !is_damaged && [UTF_8, UTF_16LE, UTF_16BE].contains(&used);
-    // One stray byte in UTF-8 text garbles each of its other accented letters.
-    let garbles_utf_8 = || bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+    let first_bad_line = || {
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        lines(valid).count()
+    };
     let doubt = if is_damaged {
         let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
         Some(Doubt::Damaged { line, encoding })
-    } else if is_unicode || used == WINDOWS_1252 && !garbles_utf_8() {
+    } else if is_unicode {
         None
+    } else if used == WINDOWS_1252 {
+        let has_utf_8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+        has_utf_8.then(|| Doubt::Mixed {
+            line: first_bad_line(),
+        })
     } else {
-        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let line = lines(valid).count();
-        Some(Doubt::Guessed { line, encoding })
+        Some(Doubt::Guessed {
+            line: first_bad_line(),
+            encoding,
+        })
     };
     Decoded {
         text,
@@ -176,7 +197,8 @@ mod tests {
     fn a_stray_byte_in_utf_8_is_reported_with_its_line() {
         let bytes = ["café\n\n# ".as_bytes(), b"\xff\n"].concat();
         let doubt = decode(&bytes).doubt;
-        assert!(matches!(doubt, Some(Doubt::Guessed { line: 3, .. })));
+        assert_eq!(doubt, Some(Doubt::Mixed { line: 3 }));
+        assert!(read(&bytes[..], 1).is_err());
 
         let marked = ["\u{feff}".as_bytes(), &bytes].concat();
         let decoded = decode(&marked);

@@ -36,12 +36,12 @@ fn a_config_is_read_however_it_was_saved() {
 }
 
 #[test]
-fn a_stray_byte_in_a_config_is_reported() {
+fn a_stray_byte_in_a_config_is_refused() {
     let lab = lab();
     let text = format!("# café\n# note\n{}", config(""));
     fs::write(lab.path("config"), with_stray_byte(&text, "note")).unwrap();
     let record = lab.record(&["-c", "config"], &[&workload(), "five_dispatches"]);
-    assert_says(&exits(0, record), "config: line 2 is not UTF-8");
+    assert_says(&exits(2, record), "config: line 2 is not UTF-8");
 }
 
 #[test]

@@ -141,8 +141,9 @@ fn load_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Option<Baseline>> {
         [path] if path.is_file() && is_json(path) => {
             let name = path.display().to_string();
             let bytes = fs::read(path).context(name.clone())?;
+            let baseline = Baseline::from_json(&name, &bytes)?;
             crate::text::warn_of_doubt(path, text_file::decode(&bytes).doubt);
-            Ok(Some(Baseline::from_json(&name, &bytes)?))
+            Ok(Some(baseline))
         }
         _ => measure_baseline(rules, paths).map(Some),
     }

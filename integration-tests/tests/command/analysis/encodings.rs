@@ -68,14 +68,16 @@ fn rules_may_be_pasted_from_a_web_page() {
 }
 
 #[test]
-fn a_stray_byte_is_reported_with_its_file_and_line() {
+fn a_stray_byte_is_refused_with_its_file_and_line() {
     let lab = lab();
-    let baseline = unescaped_baseline(&lab);
+    let baseline = with_stray_byte(&unescaped_baseline(&lab), LABEL);
+    fs::write(lab.path("baseline"), baseline).unwrap();
+    assert_has(
+        &check(&lab, 2).stderr,
+        "error: baseline: line 7 is not UTF-8",
+    );
     fs::write(lab.path("rules"), with_stray_byte(RULES, "# note")).unwrap();
-    fs::write(lab.path("baseline"), with_stray_byte(&baseline, LABEL)).unwrap();
-    let warnings = check(&lab, 1).stderr;
-    assert_has(&warnings, "warning: rules: line 1 is not UTF-8");
-    assert_has(&warnings, "warning: baseline: line ");
+    assert_has(&check(&lab, 2).stderr, "error: rules: line 1 is not UTF-8");
 }
 
 #[test]

@@ -88,7 +88,10 @@ impl Baseline {
     /// Reads what [`Self::to_json`] wrote, in this or any earlier version of Stagelight. Errors
     /// name `file` as their source.
     pub fn from_json(file: &str, bytes: &[u8]) -> Result<Self, RulesError> {
-        let text = text_file::decode(bytes).text;
+        let decoded = text_file::decode(bytes).unless_mixed();
+        let text = decoded
+            .map_err(|mixed| RulesError::new(file, None, mixed))?
+            .text;
         let malformed = |error: serde_json::Error| {
             RulesError::new(file, Some(error.line()), format!("not a baseline: {error}"))
         };

@@ -34,7 +34,7 @@ impl ConfigFile {
             "not a Perfetto config: as a binary one it has no data source, and {}",
             text_file::NOT_TEXT
         );
-        let decoded = text_file::decode(&bytes);
+        let decoded = text_file::decode(&bytes).unless_mixed()?;
         text::warn_of_doubt(path, decoded.doubt);
         // Both parsers end a comment only at an LF. No string spans lines, so none is changed.
         let lines = text_file::lines(&decoded.text);
