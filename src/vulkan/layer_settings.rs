@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_char, c_void};
 
 use ash::vk::{self, LayerSettingTypeEXT as Type, TaggedStructure};
 use stagelight_driver::chain;
-use stagelight_driver::ffi::{array, cast};
+use stagelight_driver::ffi::array;
 use stagelight_format::settings::LAYER_NAME;
+use stagelight_runtime::host::LoadedLibrary;
 use stagelight_runtime::host::panic::contain;
 
 /// Older loaders list the extension when a manifest has it, and then refuse to enable it.
@@ -136,22 +137,12 @@ pub unsafe extern "system" fn stagelight_list_instance_extensions(
 
 /// Returns the version of the loader that is in this process.
 fn loader_version() -> Option<u32> {
-    // SAFETY: nothing new is loaded, and that is the function's type. The loader holds no lock
-    // while it calls the functions that come before an instance.
-    unsafe {
-        let loader = libc::dlopen(
-            c"libvulkan.so.1".as_ptr(),
-            libc::RTLD_LAZY | libc::RTLD_NOLOAD,
-        );
-        if loader.is_null() {
-            return None;
-        }
-        let symbol = libc::dlsym(loader, c"vkEnumerateInstanceVersion".as_ptr());
-        let function = std::mem::transmute::<*mut c_void, vk::PFN_vkVoidFunction>(symbol);
-        let mut version = 0;
-        let result = function
-            .map(|function| cast::<vk::PFN_vkEnumerateInstanceVersion>(function)(&mut version));
-        libc::dlclose(loader);
-        (result == Some(vk::Result::SUCCESS)).then_some(version)
-    }
+    let loader = LoadedLibrary::named(c"libvulkan.so.1")?;
+    let symbol = loader.symbol(c"vkEnumerateInstanceVersion")?;
+    // SAFETY: the function was found by the name of this type.
+    let enumerate: vk::PFN_vkEnumerateInstanceVersion = unsafe { std::mem::transmute(symbol) };
+    let mut version = 0;
+    // SAFETY: the loader holds no lock while it calls the functions that come before an instance.
+    let result = unsafe { enumerate(&mut version) };
+    result.result_with_success(version).ok()
 }

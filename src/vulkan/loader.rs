@@ -1,9 +1,10 @@
 //! Version 2 of the interface between the Vulkan loader and a layer.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 
 use ash::vk::{self, Handle};
 use stagelight_driver::chain;
+use stagelight_runtime::host;
 
 /// This is what the loader puts in the chain of `vkCreateInstance` and `vkCreateDevice`.
 #[repr(C)]
@@ -48,16 +49,8 @@ impl InstanceLink {
 
     /// Returns the file name of the library that the link leads into.
     fn library_name(&self) -> Option<String> {
-        // SAFETY: `Dl_info` holds only pointers, for which null is valid.
-        let mut found: libc::Dl_info = unsafe { std::mem::zeroed() };
-        // SAFETY: `dladdr` accepts any address, and `found` is writable.
-        let is_found = unsafe { libc::dladdr(self.get_instance_proc_addr as _, &mut found) } != 0;
-        if !is_found || found.dli_fname.is_null() {
-            return None;
-        }
-        // SAFETY: where `dladdr` succeeds, it gives a terminated path.
-        let path = unsafe { CStr::from_ptr(found.dli_fname) }.to_string_lossy();
-        path.rsplit('/').next().map(String::from)
+        let path = host::library_at(self.get_instance_proc_addr as usize)?;
+        Some(path.file_name()?.to_string_lossy().into())
     }
 }
 

@@ -16,7 +16,7 @@ use stagelight_driver::{ExtensionList, InstanceFunctions};
 use stagelight_format::limits;
 use stagelight_format::timeline::{Severity, clean_text};
 use stagelight_runtime::host::panic::contain;
-use stagelight_runtime::producer;
+use stagelight_runtime::{host, producer};
 
 use crate::loader::InstanceLink;
 use crate::log::debug_once;
@@ -210,7 +210,7 @@ unsafe fn print_as_validation_would(
         );
     }
     lines.extend(text.trim_ascii_end());
-    // SAFETY: the caller's promise, and `lines` is that long.
+    // SAFETY: valid data has as many objects as its count says, with null or terminated names.
     unsafe {
         let objects = array(data.p_objects, data.object_count);
         _ = writeln!(lines, "\n    Objects: {}", objects.len());
@@ -222,6 +222,6 @@ unsafe fn print_as_validation_would(
                 "        [{index}] {handle:#x}, type: {kind}, name: {name}"
             );
         }
-        libc::write(libc::STDOUT_FILENO, lines.as_ptr().cast(), lines.len());
     }
+    host::write_stdout(&lines);
 }

@@ -1,7 +1,7 @@
 //! Which extensions a device gets, so that we may learn when its frames are shown.
 
 use std::ffi::{CStr, c_void};
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 
 use ash::vk::{self, StructureType as Tag};
 use ash::{google, khr};
@@ -198,6 +198,8 @@ impl DisplaySources {
         }
     }
 
+    /// Looks the sources' commands up. A recent one is used only if it `takes_our_handles`.
+    ///
     /// # Safety
     /// `device` was created on `physical` with these sources, and `function` looks up its commands.
     pub unsafe fn load(
@@ -205,13 +207,14 @@ impl DisplaySources {
         physical: &PhysicalDevice,
         device: vk::Device,
         function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
+        takes_our_handles: impl Fn(unsafe extern "system" fn()) -> bool,
     ) -> DisplayFunctions {
         let get_surface_capabilities = physical.instance.command(SURFACE_CAPABILITIES);
         let established = |enabled: bool, name| enabled.then(|| function(name)).flatten();
         // A recent extension needs the surface's consent, and the layers below may not know it.
         let recent = |enabled: bool, name| {
             let command = established(enabled && get_surface_capabilities.is_some(), name)?;
-            takes_our_handles(command, &function).then_some(command)
+            takes_our_handles(command).then_some(command)
         };
         // SAFETY: each function is cast to the type of the name that it was found by.
         unsafe {
@@ -268,22 +271,4 @@ unsafe fn offers(physical: &PhysicalDevice, tag: Tag) -> bool {
     // for.
     unsafe { physical.read_features((&raw mut answer).cast()) };
     answer.flags[0] != vk::FALSE
-}
-
-/// A layer below us may wrap handles, as validation does, and be older than a command. The driver
-/// would then get a wrapped swapchain. Such a layer gives itself away by hooking even a command
-/// that nobody else cares for, while the new one leads past it into another library.
-fn takes_our_handles(
-    command: unsafe extern "system" fn(),
-    function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
-) -> bool {
-    let library = |function: unsafe extern "system" fn()| {
-        let mut found = MaybeUninit::<libc::Dl_info>::zeroed();
-        // SAFETY: `found` is writable, and valid even if the address is in no library.
-        unsafe {
-            libc::dladdr(function as *const c_void, found.as_mut_ptr());
-            found.assume_init().dli_fbase
-        }
-    };
-    function(c"vkGetRenderAreaGranularity").map(library) == Some(library(command))
 }

@@ -19,4 +19,5 @@ pub(crate) use waiting::BoundedWait;
 pub use waiting::wait_until;
 
 pub use crate::sys::clocks::{boot_time, monotonic_time, raw_monotonic_time};
+pub use crate::sys::libraries::{LoadedLibrary, library_at};
 pub use crate::sys::stdio::write_stdout;

@@ -6,6 +6,7 @@
 pub mod clocks;
 pub mod descriptors;
 pub mod exit;
+pub mod libraries;
 pub mod process;
 pub mod socket;
 pub mod stdio;

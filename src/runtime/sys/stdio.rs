@@ -4,15 +4,15 @@
 
 use std::ffi::c_int;
 
-pub fn write_stdout(text: &str) {
+pub fn write_stdout(text: &[u8]) {
     write(libc::STDOUT_FILENO, text);
 }
 
 pub fn write_stderr(text: &str) {
-    write(libc::STDERR_FILENO, text);
+    write(libc::STDERR_FILENO, text.as_bytes());
 }
 
-fn write(descriptor: c_int, text: &str) {
-    // SAFETY: the pointer and the length are those of one string.
+fn write(descriptor: c_int, text: &[u8]) {
+    // SAFETY: the pointer and the length are those of one slice.
     unsafe { libc::write(descriptor, text.as_ptr().cast(), text.len()) };
 }

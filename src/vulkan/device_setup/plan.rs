@@ -191,8 +191,12 @@ impl<'a> Plan<'a> {
             .counters
             .finish(handle, function, storage.clone(), &self.families);
         let recording = RecordingContext::new(Arc::new(dispatch), self.quirks, storage, counters);
+        let is_usable = |command| takes_our_handles(command, function);
         // SAFETY: the device was created on this physical device with these sources.
-        let display = Display::new(unsafe { self.display.load(&self.physical, handle, function) });
+        let display = unsafe {
+            self.display
+                .load(&self.physical, handle, function, is_usable)
+        };
         let gpu_name = gpu_name(&self.physical.identity);
         let info = DeviceInfo {
             number,
@@ -204,7 +208,7 @@ impl<'a> Plan<'a> {
             gives_compile_feedback: self.gives_compile_feedback,
             tracks_memory: producer::settings().memory,
         };
-        Device::new(info, recording, clock, display)
+        Device::new(info, recording, clock, Display::new(display))
     }
 
     /// Logs what a report from unfamiliar hardware needs: the driver, and what we enabled on it.
@@ -287,6 +291,17 @@ fn plan_feedback(physical: &PhysicalDevice, extensions: &mut ExtensionList) -> b
         extensions.add(EXTENSION, &[]);
     }
     in_core || extensions.contains(EXTENSION)
+}
+
+/// A layer below us may wrap handles, as validation does, and be older than a command. The driver
+/// would then get a wrapped swapchain. Such a layer gives itself away by hooking even a command
+/// that nobody else cares for, while the new one leads past it into another library.
+fn takes_our_handles(
+    command: unsafe extern "system" fn(),
+    function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction,
+) -> bool {
+    let library = |function: unsafe extern "system" fn()| host::library_at(function as usize);
+    function(c"vkGetRenderAreaGranularity").map(library) == Some(library(command))
 }
 
 /// Returns a name that differs between identical GPUs.

@@ -52,7 +52,7 @@ impl HostReads {
             awaited: Mutex::default(),
         }
     }
-    /// `copied` tells whether the GPU copies the timestamps among `sources`.
+
     pub fn expect(&self, sources: &[ValueSource], family: &Family) -> HostReadId {
         let mut next = 0;
         let parts = sources.iter().filter_map(|&source| {
