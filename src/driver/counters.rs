@@ -55,6 +55,7 @@ impl CounterProbe {
                 device: physical.identity.name.clone(),
                 gpu_id: physical.identity.gpu_id(),
                 counters,
+                no_hardware_counters: None,
             },
             physical: physical.handle,
             count_passes: None,
@@ -71,6 +72,11 @@ impl CounterProbe {
             // SAFETY: a device with the feature has its extension, and this is its number of
             // families.
             unsafe { probe.add_hardware(enumerate, physical.families.len() as u32) };
+        }
+        let mut listed = probe.catalogue.counters.iter();
+        if !listed.any(|counter| counter.back_end == BackEnd::Hardware) {
+            let reason = crate::quirks::why_no_hardware_counters(physical);
+            probe.catalogue.no_hardware_counters = Some(reason.into());
         }
         probe
     }

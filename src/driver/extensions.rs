@@ -6,6 +6,8 @@ use ash::vk;
 
 use crate::ffi::array;
 
+include!("generated/extensions.rs");
+
 /// The device commands that Vulkan 1.1 adds.
 const COMMANDS_OF_1_1: [&CStr; 16] = [
     c"vkBindBufferMemory2",
@@ -67,6 +69,12 @@ impl ExtensionList {
 
     pub fn contains(&self, extension: &CStr) -> bool {
         self.iter().any(|name| name == extension)
+    }
+
+    /// Whether any of the extensions is newer than our tables.
+    pub fn has_unknown(&self) -> bool {
+        let is_known = |name: &str| DEVICE_EXTENSIONS.binary_search(&name).is_ok();
+        self.iter().any(|name| !name.to_str().is_ok_and(is_known))
     }
 
     pub fn add(&mut self, extension: &'static CStr, commands: &[&'static CStr]) {

@@ -15,15 +15,18 @@ pub struct Family {
     /// Why nothing here can be timed, if so.
     pub untimed: Option<MissingCause>,
     pub reset: Reset,
-    /// Whether it can copy query results. If not, the host reads them.
+    /// Whether its command buffers can reset queries.
+    pub resets_queries: bool,
+    /// Whether its command buffers can copy query results.
     pub copies_results: bool,
 }
 
 /// How queries are made ready for a timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reset {
-    OnQueue,
+    /// This costs the GPU nothing, so every family does it if the device can.
     OnHost,
+    OnQueue,
     /// Ahead of time, on another family's queue. Such a query is good for one execution.
     OnOtherQueue,
 }
@@ -58,6 +61,7 @@ impl Family {
                 .filter(|info| info.queue_family_index == index as u32);
             let writes_timestamps =
                 valid_bits > 0 && flags.intersects(GENERAL | VIDEO | QueueFlags::TRANSFER);
+            let resets_queries = flags.intersects(GENERAL | VIDEO);
             Self {
                 index: index as u32,
                 role: role(flags),
@@ -65,20 +69,16 @@ impl Family {
                 queues: requests.map(|request| request.queue_count).sum(),
                 valid_bits,
                 untimed: (!writes_timestamps).then_some(MissingCause::NoTimestampsOnQueue),
-                reset: if flags.intersects(GENERAL | VIDEO) {
+                reset: if resets_queries {
                     Reset::OnQueue
                 } else {
                     Reset::OnOtherQueue
                 },
+                resets_queries,
                 copies_results: flags.intersects(GENERAL),
             }
         };
         families.iter().enumerate().map(describe).collect()
-    }
-
-    #[inline]
-    pub fn resets_on_queue(&self) -> bool {
-        self.untimed.is_none() && self.reset == Reset::OnQueue
     }
 
     pub fn needs_other_queue_to_reset(&self) -> bool {

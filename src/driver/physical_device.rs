@@ -15,6 +15,10 @@ pub struct PhysicalDevice<'a> {
     /// This is the version that the program may use, which the instance may limit.
     pub api_version: u32,
     pub properties: vk::PhysicalDeviceProperties,
+    /// This is `None` if the driver does not tell.
+    pub driver_id: Option<vk::DriverId>,
+    /// This is the driver's name and version in its own words.
+    pub driver: Option<String>,
     pub(crate) features: vk::PhysicalDeviceFeatures,
     /// Whether the device has the `hostQueryReset` feature.
     pub host_query_reset: bool,
@@ -54,6 +58,8 @@ impl<'a> PhysicalDevice<'a> {
             },
             api_version: instance.api_version.min(properties.api_version),
             properties,
+            driver_id: None,
+            driver: None,
             features,
             host_query_reset: false,
             performance_queries: false,
@@ -63,6 +69,7 @@ impl<'a> PhysicalDevice<'a> {
             extensions: extensions.unwrap_or_default(),
         };
         physical.read_identity();
+        physical.read_driver();
         physical.read_query_features();
         physical
     }
@@ -89,6 +96,23 @@ impl<'a> PhysicalDevice<'a> {
             device: pci.pci_device,
             function: pci.pci_function,
         });
+    }
+
+    fn read_driver(&mut self) {
+        let tells = self.properties.api_version >= vk::API_VERSION_1_2
+            || self.supports(ash::khr::driver_properties::NAME);
+        let get_properties = self.instance.get_properties2(self.api_version);
+        let Some(get_properties) = get_properties.filter(|_| tells) else {
+            return;
+        };
+        let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+        // SAFETY: the device has the version or the extension of the structure in the chain.
+        unsafe { get_properties(self.handle, &mut chain) };
+        let parts = [driver.driver_name_as_c_str(), driver.driver_info_as_c_str()];
+        let parts = parts.map(|part| part.unwrap_or_default().to_string_lossy());
+        self.driver = Some(parts.join(" ").trim().into());
+        self.driver_id = Some(driver.driver_id);
     }
 
     fn read_query_features(&mut self) {
@@ -137,21 +161,16 @@ impl<'a> PhysicalDevice<'a> {
             && offered.any(|offered| offered.extension_name_as_c_str() == Ok(extension))
     }
 
-    /// Returns the driver's name and version in its own words, if it tells them.
-    pub fn driver(&self) -> Option<String> {
-        if self.api_version < vk::API_VERSION_1_1
-            || !self.supports(ash::khr::driver_properties::NAME)
-        {
-            return None;
-        }
-        let get_properties = self.instance.get_properties2(self.api_version)?;
-        let mut driver = vk::PhysicalDeviceDriverProperties::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
-        // SAFETY: the device has the extension of the structure in the chain.
-        unsafe { get_properties(self.handle, &mut chain) };
-        let parts = [driver.driver_name_as_c_str(), driver.driver_info_as_c_str()];
-        let parts = parts.map(|part| part.unwrap_or_default().to_string_lossy());
-        Some(parts.join(" ").trim().into())
+    /// Whether the program may use a version of Vulkan that is newer than our tables.
+    pub fn is_newer_than_tables(&self) -> bool {
+        let [major, minor] = crate::extensions::NEWEST_VERSION;
+        self.api_version >= vk::make_api_version(0, major, minor + 1, 0)
+    }
+
+    /// Has the device seem to offer nothing that would have to be enabled.
+    pub fn forget_extensions(&mut self) {
+        self.extensions.clear();
+        self.host_query_reset = false;
     }
 }
 

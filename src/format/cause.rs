@@ -3,7 +3,8 @@
 /// The order matters: every cause from `OutOfMemory` on is a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MissingCause {
-    // These stages are untimed, because Vulkan allows no timestamp where they are.
+    // These stages are untimed, because Vulkan allows no timestamp where they are, or because they
+    // reach beyond the trace.
     NoTimestampsOnQueue,
     NoQueryReset,
     Protected,
@@ -17,6 +18,7 @@ pub enum MissingCause {
     UnknownCommand,
     BeforeSession,
     EmptyLabel,
+    StillRunning,
 
     // These stages are lost: they could have been timed, and were dropped.
     OutOfMemory,
@@ -53,6 +55,7 @@ impl MissingCause {
             Self::UnknownCommand => "unknown command",
             Self::BeforeSession => "recorded before the session",
             Self::EmptyLabel => "queue label without work",
+            Self::StillRunning => "still running when the trace ended",
             Self::OutOfMemory => "out of memory",
             Self::TooManyInFlight => "too much in flight",
             Self::BufferTooLong => "command buffer too long",

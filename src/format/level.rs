@@ -9,7 +9,7 @@ pub enum Level {
     Submit,
     /// Labels, secondary buffers, render passes, dispatches, transfers and other work are added.
     Pass,
-    /// Each draw and barrier is added.
+    /// Each draw and barrier is added, and each secondary buffer within a render pass.
     Draw,
 }
 
@@ -99,6 +99,9 @@ pub enum Kind {
     /// A secondary command buffer ran. Only the layer tells it apart: in a trace it is a
     /// [`Kind::CommandBuffer`].
     SecondaryBuffer,
+    /// A secondary command buffer ran within a render pass. It too is a [`Kind::CommandBuffer`] in
+    /// a trace.
+    SecondaryInPass,
     /// The program put a debug label around some work.
     Label,
     /// A render pass, or an instance of dynamic rendering, ran.
@@ -145,7 +148,7 @@ impl Kind {
     /// Returns the kind's name in traces, rules and reports.
     pub const fn name(self) -> &'static str {
         match self {
-            Self::CommandBuffer | Self::SecondaryBuffer => "command_buffer",
+            Self::CommandBuffer | Self::SecondaryBuffer | Self::SecondaryInPass => "command_buffer",
             Self::Label => "label",
             Self::RenderPass => "render_pass",
             Self::Dispatch => "dispatch",
@@ -163,7 +166,7 @@ impl Kind {
     pub const fn level(self) -> Level {
         match self {
             Self::CommandBuffer | Self::Frame => Level::Submit,
-            Self::Draw | Self::Barrier => Level::Draw,
+            Self::Draw | Self::Barrier | Self::SecondaryInPass => Level::Draw,
             _ => Level::Pass,
         }
     }
@@ -171,7 +174,9 @@ impl Kind {
     /// Returns the kind as a trace stores it.
     pub fn to_fact(self) -> StageKind {
         match self {
-            Self::CommandBuffer | Self::SecondaryBuffer => StageKind::CommandBuffer,
+            Self::CommandBuffer | Self::SecondaryBuffer | Self::SecondaryInPass => {
+                StageKind::CommandBuffer
+            }
             Self::Label => StageKind::Label,
             Self::RenderPass => StageKind::RenderPass,
             Self::Dispatch => StageKind::Dispatch,

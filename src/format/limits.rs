@@ -8,10 +8,6 @@ pub const STAGES_PER_BUFFER: usize = 1 << 20;
 /// This many stages may be submitted to one queue and not yet finished by the GPU.
 pub const STAGES_IN_FLIGHT: u64 = 1 << 22;
 pub const SUBMISSIONS_IN_FLIGHT: usize = 1 << 14;
-/// Buffers that each queue puts by to reset queries while nothing can be allocated.
-pub const STANDBY_BUFFERS: usize = 4;
-/// How many they may become while only fences cannot be allocated.
-pub const MOST_STANDBY_BUFFERS: usize = 256;
 /// Labels open at once on one queue.
 pub const OPEN_LABELS: usize = 1024;
 /// Frames whose work has not finished, on one device.
@@ -42,11 +38,17 @@ pub const QUERIES_IN_SINGLE_POOL: u32 = 1 << 14;
 /// Finished stages and events may take this much while they wait for Perfetto.
 pub const BACKLOG_BYTES: usize = 128 << 20;
 
-/// This is how long a stopping session, a device being destroyed or an exiting process waits for
-/// the GPU.
+/// The layer reserves about 290 MB of addresses, most of them for the C library's heaps of its
+/// threads, and the backlog comes on top. Under `RLIMIT_AS` it starts only with four times as much
+/// left, so that the program keeps the larger part.
+pub const ADDRESS_SPACE_TO_START: u64 = 2 << 30;
+
+/// This is how long a stopping session waits for the GPU. The program runs on meanwhile.
+pub const STOP_WAIT: Duration = Duration::from_secs(2);
+/// This is how long a device being destroyed or an exiting process waits for the GPU.
 pub const GPU_WAIT: Duration = Duration::from_millis(250);
 /// How long after its present we stop asking whether a frame has been shown.
 pub const DISPLAY_WAIT: Duration = Duration::from_secs(2);
-/// This is how long the program waits for Perfetto: at start-up, at device loss or destruction, and
-/// at exit.
+/// This is how long the program waits for a Perfetto that takes nothing: at start-up, at device
+/// loss or destruction, and at exit.
 pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);

@@ -1,10 +1,13 @@
 //! Starts the runtime in a process.
 
+use std::io;
 use std::sync::Once;
+
+use stagelight_format::limits::ADDRESS_SPACE_TO_START;
 
 use crate::front_end::{self, FrontEnd};
 use crate::host::{self, exit};
-use crate::{producer, worker};
+use crate::{producer, sys, worker};
 
 /// Has the worker poll `front_end` from now on. The first call starts our threads.
 ///
@@ -23,6 +26,9 @@ pub fn start(front_end: &'static dyn FrontEnd) {
                 "tracing has stopped after an internal error: {cause}"
             ));
         });
+        if let Err(error) = check_address_space() {
+            return producer::give_up("too little address space", &error);
+        }
         exit::install(exit::Handlers {
             first: worker::before_exit,
             last: worker::at_exit,
@@ -34,4 +40,16 @@ pub fn start(front_end: &'static dyn FrontEnd) {
             Err(error) => producer::give_up("cannot start a thread", &error),
         }
     });
+}
+
+/// An allocation that fails ends the process, whether it is ours or one that we left no room for.
+fn check_address_space() -> io::Result<()> {
+    match sys::process::address_space_left() {
+        Some(left) if left < ADDRESS_SPACE_TO_START => Err(io::Error::other(format!(
+            "`ulimit -v` leaves {} MiB, and the layer starts only with {} MiB",
+            left >> 20,
+            ADDRESS_SPACE_TO_START >> 20
+        ))),
+        _ => Ok(()),
+    }
 }

@@ -1,7 +1,7 @@
 //! The thread that polls the front ends while work is in flight, and sleeps while none is.
 //!
 //! It also does the work of the exit handlers. They may run inside a signal handler, on a thread
-//! that holds one of our locks, so all they do is ask and wait for a bounded time.
+//! that holds one of our locks, so all they do is ask, and wait while the worker moves.
 
 use std::io;
 use std::sync::OnceLock;
@@ -89,7 +89,8 @@ fn ask_for(step: ExitStep) {
         EXIT_STEP_ASKED.store(step as u8, SeqCst);
         unpark();
         let limit = 2 * limits::GPU_WAIT + limits::PERFETTO_WAIT;
-        host::wait_until(limit, || EXIT_STEP_DONE.load(SeqCst) >= step as u8);
+        let is_done = || EXIT_STEP_DONE.load(SeqCst) >= step as u8;
+        host::wait_while_progressing(limit, producer::delivery_polls, is_done);
     }
 }
 

@@ -151,14 +151,7 @@ impl Device {
             queue: queue.clone(),
         };
         QUEUES.insert(handle.as_raw(), Arc::new(entry));
-        queues.push(queue.clone());
-        drop(queues);
-        // SAFETY: the caller keeps the device alive.
-        unsafe {
-            lock(&queue.submitter)
-                .helper_pool
-                .reserve_fallback_buffers(&self.dispatch, &family)
-        };
+        queues.push(queue);
     }
 
     /// Forgets the device's queues and command buffers. If the GPU is still busy, our Vulkan

@@ -75,3 +75,12 @@ impl Loss {
         self.suspected_since.get_or_init(Instant::now).elapsed()
     }
 }
+
+/// Says how much a device is created with, beyond what its program asks for. Each is tried once the
+/// driver has refused the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Additions {
+    All,
+    NoHardwareCounters,
+    None,
+}

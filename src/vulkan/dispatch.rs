@@ -109,12 +109,30 @@ impl Dispatch {
         result.result_with_success(value).ok()
     }
 
+    /// Allocates a command buffer of our own.
+    ///
+    /// # Safety
+    /// This thread has `pool` to itself.
+    pub unsafe fn allocate_primary(
+        &self,
+        pool: vk::CommandPool,
+    ) -> Result<vk::CommandBuffer, vk::Result> {
+        let info = vk::CommandBufferAllocateInfo::default()
+            .command_pool(pool)
+            .command_buffer_count(1);
+        // SAFETY: the caller has the pool to itself.
+        let buffer = unsafe { self.vk.allocate_command_buffers(&info) }?[0];
+        // SAFETY: the buffer has just been allocated from this device.
+        unsafe { self.set_loader_data(buffer) }?;
+        Ok(buffer)
+    }
+
     /// Gives a command buffer of ours the loader's table pointer, by which the layers below find
     /// their state. The loader does this only for the program's buffers.
     ///
     /// # Safety
     /// `buffer` has just been allocated from this device.
-    pub unsafe fn set_loader_data(&self, buffer: vk::CommandBuffer) -> Result<(), vk::Result> {
+    unsafe fn set_loader_data(&self, buffer: vk::CommandBuffer) -> Result<(), vk::Result> {
         let device = self.vk.handle();
         if let Some(set) = self.set_loader_data {
             // SAFETY: the loader's callback takes any new dispatchable object of the device.

@@ -12,15 +12,13 @@ use stagelight_format::timeline::{Epoch, Level, Note, StageCounts, StageIds, Sub
 
 use crate::record::Recording;
 use crate::replay::{Execution, Resync, Wait};
-use crate::storage::{Block, Executed, HostReadId, Queries, Region, Slots, Storage, ValueSource};
-
-/// Dropped once the standby buffers submitted before it was taken have finished.
-pub type InUseToken = Arc<()>;
+use crate::storage::{
+    Block, Executed, HostRead, Queries, Readout, Region, Slots, Storage, ValueSource,
+};
 
 /// All that we add to one submit call. It goes round: submitter, GPU, worker, submitter.
 pub struct Submission {
-    /// `None` if no session wants it, and it only resets queries.
-    pub call: Option<SubmitCall>,
+    pub call: SubmitCall,
     pub stage_counts: StageCounts,
     /// These keep the recordings, and so their slots, alive.
     pub executions: Vec<Execution<Recording>>,
@@ -32,8 +30,10 @@ pub struct Submission {
     /// Whether another execution of one of its buffers may be pending.
     pub overlaps: bool,
     pub queries: Queries,
+    pub readout: Readout,
+    /// The GPU copies the values into this region, if it does.
     pub results: Option<Region>,
-    pub host_read: Option<HostReadId>,
+    pub host_read: HostRead,
     /// The counters that a session wants of it.
     pub collection: Option<Arc<Collection>>,
     /// Blocks that it resets for another family.
@@ -41,19 +41,24 @@ pub struct Submission {
     pub buffers: Vec<vk::CommandBuffer>,
     pub fence: vk::Fence,
     pub completion: Completion,
-    pub token: Option<InUseToken>,
 }
 
 /// Says how we learn that a submission has finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completion {
-    /// It has nothing of ours on the GPU.
+    /// It has no results to wait for.
     Immediate,
     Fence,
     /// Our fence could not be submitted, so the next that is will tell.
     LaterFence,
-    /// We never do: it adds standby buffers only, and is not put in flight.
-    Unwatched,
+}
+
+/// Tells whether a submission's last timestamp has been written. On a lost device, that is better
+/// proof than its fence that it has finished.
+pub enum Witness {
+    Copied(bool),
+    /// The host has to read the value with this index.
+    OnHost(HostRead, u32),
 }
 
 impl Submission {
@@ -61,7 +66,7 @@ impl Submission {
     pub fn new(storage: &Arc<Storage>, family: &Family) -> Box<Self> {
         let needs_reset_slots = family.reset == Reset::OnOtherQueue;
         Box::new(Self {
-            call: None,
+            call: SubmitCall::default(),
             stage_counts: Default::default(),
             executions: Vec::new(),
             ids_end: 0,
@@ -69,14 +74,14 @@ impl Submission {
             waits: Vec::new(),
             overlaps: false,
             queries: Queries::new(storage.clone(), needs_reset_slots),
+            readout: Readout::default(),
             results: None,
-            host_read: None,
+            host_read: HostRead::default(),
             collection: None,
             blocks_to_reset: Vec::new(),
             buffers: Vec::new(),
             fence: vk::Fence::null(),
             completion: Completion::Immediate,
-            token: None,
         })
     }
 
@@ -89,32 +94,32 @@ impl Submission {
         timed.map(|execution| execution.id).collect()
     }
 
-    /// Whether its last timestamp has been copied out, if it has any to copy.
+    /// Returns `None` if it has no timestamp.
     ///
     /// # Safety
     /// The device is live.
-    unsafe fn has_results(&self) -> Option<bool> {
+    unsafe fn witness(&self) -> Option<Witness> {
         // A count may rightly be 0.
         let is_count = |at: &u32| self.queries.counts.iter().any(|range| range.contains(at));
         let last = (0..self.queries.values).rfind(|at| !is_count(at))?;
-        // SAFETY: the caller's promise.
-        Some(unsafe { self.results.as_ref()?.is_filled(last + 1) })
+        Some(match &self.results {
+            // SAFETY: the caller's promise.
+            Some(region) => Witness::Copied(unsafe { region.is_filled(last + 1) }),
+            None => Witness::OnHost(self.host_read.clone(), last),
+        })
     }
 
-    /// Gives back what is not kept for the next use. `ran` says whether the GPU executed it.
+    /// Gives back what is not kept for the next use.
     pub fn clear(&mut self, storage: &Storage, executed: Executed) {
+        self.host_read.clear();
         self.executions.clear();
         self.notes.clear();
         self.waits.clear();
         self.overlaps = false;
-        self.token = None;
         self.collection = None;
         self.queries.clear(Slots::Keep);
         if let Some(region) = self.results.take() {
             storage.return_region(region);
-        }
-        if let Some(host_read) = self.host_read.take() {
-            storage.host_reads.cancel(host_read);
         }
         storage.return_reset_blocks(&mut self.blocks_to_reset, executed);
     }
@@ -137,9 +142,9 @@ impl Pending {
     /// Counts the stages that a session expects of it.
     pub fn stage_counts(&self) -> StageCounts {
         match &self.item {
-            Item::Submission(submission) if submission.call.is_some() => submission.stage_counts,
+            Item::Submission(submission) => submission.stage_counts,
             Item::CloseLabel => StageCounts::one(Level::Pass),
-            Item::Submission(_) | Item::OpenLabel(..) => StageCounts::default(),
+            Item::OpenLabel(..) => StageCounts::default(),
         }
     }
 
@@ -216,20 +221,17 @@ impl InFlight {
         }
     }
 
-    /// What its results say of whether the item at `index` has finished. On a lost device, they
-    /// are a better witness than its fence.
-    ///
     /// # Safety
     /// The device is live.
-    pub unsafe fn has_results(&self, index: usize) -> Option<bool> {
+    pub unsafe fn witness(&self, index: usize) -> Option<Witness> {
         // SAFETY: the caller's promise.
-        unsafe { self.submission(index)?.has_results() }
+        unsafe { self.submission(index)?.witness() }
     }
 
     /// Returns the call of the oldest item, if we would see it finish.
     pub fn oldest_call(&self) -> Option<SubmitCall> {
         let watched = |submission: &&Submission| submission.completion == Completion::Fence;
-        self.submission(0).filter(watched)?.call
+        Some(self.submission(0).filter(watched)?.call)
     }
 
     pub fn snapshot(&self) -> Option<SubmissionSnapshot> {

@@ -46,7 +46,7 @@ pub fn times() {
     }
 
     // On a shared machine whole runs are slow or fast, which hides differences this small.
-    let best = |who, section| time(who, section).0.into_iter().fold(f64::MAX, f64::min);
+    let best = |who, section| time(who, section).least();
     heading("The same, between each one's best run", names);
     for (section, title) in SECTIONS {
         let cell = |who| match who {

@@ -1,15 +1,18 @@
 //! What the layer costs, beside no layer, timestamps written by hand, and Mesa's overlay layer.
 //!
 //! Arguments choose parts by name. `STAGELIGHT_BENCH_DRIVER_FILES` names the manifest of another
-//! driver, such as a real GPU's, for `frames` and `programs`.
+//! driver, such as a real GPU's, for `lavapipe`, `frames` and `programs`.
 
 mod calls;
 mod contender;
+mod drivers;
 mod layer;
 mod sample;
 mod whole;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 11] = [
+    ("radv", drivers::radv),
+    ("lavapipe", drivers::lavapipe),
     ("calls", calls::times),
     ("counts", calls::counts),
     ("threads", calls::threads),

@@ -13,6 +13,10 @@ impl Sample {
         sorted[sorted.len() / 2]
     }
 
+    pub fn least(&self) -> f64 {
+        self.0.iter().copied().fold(f64::MAX, f64::min)
+    }
+
     /// Turn by turn.
     pub fn with(&self, other: &Self, combine: fn(f64, f64) -> f64) -> Self {
         let pairs = self.0.iter().zip(&other.0);

@@ -12,12 +12,12 @@ use crate::sample::{Turns, heading, row};
 const OTHER_DRIVER: &str = "STAGELIGHT_BENCH_DRIVER_FILES";
 
 /// The driver's name, and a lab for it.
-fn real(software: Driver, name: &str) -> (String, Lab) {
+pub fn real(software: Driver, name: &str) -> (String, Lab) {
     let name = std::env::var(OTHER_DRIVER).unwrap_or(name.into());
     (name, Lab::on(software).with_validation(false))
 }
 
-fn on_chosen_driver(mut command: Command) -> Command {
+pub fn on_chosen_driver(mut command: Command) -> Command {
     if let Some(manifest) = std::env::var_os(OTHER_DRIVER) {
         command.env("VK_DRIVER_FILES", &manifest);
         command.env("VK_ICD_FILENAMES", &manifest);

@@ -18,6 +18,9 @@ pub struct Card {
     pub vendor_id: u32,
     pub device_id: u32,
     pub integrated: bool,
+    /// The raw `VkDriverId`.
+    pub driver_id: i32,
+    pub driver_version: u32,
     /// From `vk::API_VERSION_1_0` to `vk::API_VERSION_1_3`.
     pub api_version: u32,
     pub pci: PciAddress,
@@ -44,6 +47,8 @@ pub struct Card {
     pub profiling_lock_is_taken: bool,
     /// Whether a device with `VK_KHR_performance_query` cannot be created.
     pub fails_with_counters: bool,
+    /// A device with any of these extensions cannot be created, although the card offers them.
+    pub broken_extensions: Vec<Extension>,
 }
 
 impl Card {
@@ -58,6 +63,8 @@ impl Card {
             vendor_id: 0x1002,
             device_id: 29631,
             integrated: false,
+            driver_id: vk::DriverId::MESA_RADV.as_raw(),
+            driver_version: 1,
             api_version: vk::API_VERSION_1_3,
             pci: PciAddress::on_bus(3),
             uuid: *b"sim-discrete-000",
@@ -83,6 +90,7 @@ impl Card {
             copies_counters: false,
             profiling_lock_is_taken: false,
             fails_with_counters: false,
+            broken_extensions: Vec::new(),
         }
     }
 
@@ -93,6 +101,7 @@ impl Card {
             vendor_id: 0x8086,
             device_id: 0x9a49,
             integrated: true,
+            driver_id: vk::DriverId::INTEL_OPEN_SOURCE_MESA.as_raw(),
             pci: PciAddress {
                 device: 2,
                 ..PciAddress::on_bus(0)
@@ -130,6 +139,11 @@ impl Card {
             extensions: BTreeSet::new(),
             ..Self::discrete()
         }
+    }
+
+    pub fn driven_by(mut self, driver: vk::DriverId, version: u32) -> Self {
+        (self.driver_id, self.driver_version) = (driver.as_raw(), version);
+        self
     }
 
     pub fn with(mut self, extensions: &[Extension]) -> Self {
@@ -280,6 +294,8 @@ extensions! {
     BufferMarker = ash::amd::buffer_marker::NAME,
     Checkpoints = ash::nv::device_diagnostic_checkpoints::NAME,
     DisplayTiming = ash::google::display_timing::NAME,
+    FutureExecution = crate::future_work::EXECUTION_NAME,
+    InheritedViewportScissor = ash::nv::inherited_viewport_scissor::NAME,
     FrameBoundary = ext::frame_boundary::NAME,
     PipelineCreationFeedback = ext::pipeline_creation_feedback::NAME,
     PresentId = khr::present_id::NAME,

@@ -18,6 +18,9 @@ pub struct Display {
     pub surfaces_are_timed: bool,
     /// A time domain that present timing offers beside its stage-local one.
     pub host_clock: Option<HostClock>,
+    /// Whether display timing behaves as in gamescope's layer, which erases as many results as the
+    /// caller's count, even if it has fewer or is given no array.
+    pub is_gamescope: bool,
 }
 
 impl Default for Display {
@@ -27,6 +30,7 @@ impl Default for Display {
             acquire_blocks: true,
             surfaces_are_timed: true,
             host_clock: None,
+            is_gamescope: false,
         }
     }
 }

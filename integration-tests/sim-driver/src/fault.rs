@@ -28,6 +28,8 @@ pub enum Fault {
 
     /// Every existing swapchain is out of date, as after a resize.
     OutdateSwapchains,
+    /// While true, present timing hands out no result, as when a compositor is slow to tell.
+    HoldPresentTimes(bool),
     /// From now on each shader module, and each pipeline that its cache lacks, takes this long.
     CompileTime { ns: u64 },
 

@@ -8,6 +8,10 @@ pub const NAME: &CStr = c"VK_SIM_future_work";
 pub const WORK_COMMAND: &CStr = c"vkCmdFutureWorkSIM";
 pub const STATE_COMMAND: &CStr = c"vkCmdSetFutureStateSIM";
 
+/// This second extension has one command, which does what `vkCmdExecuteCommands` does.
+pub const EXECUTION_NAME: &CStr = c"VK_SIM_future_execution";
+pub const EXECUTE_COMMAND: &CStr = c"vkCmdExecuteCommands2SIM";
+
 /// `vkCmdFutureWorkSIM`: the buffer, the cost units, then [`FLOAT`] and the nine [`INTEGERS`].
 /// That is more than the argument registers of x86-64 or AArch64 hold.
 pub type CmdFutureWork = unsafe extern "system" fn(

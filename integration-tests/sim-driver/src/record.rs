@@ -122,6 +122,8 @@ pub struct Present {
     pub id: u64,
     /// The raw `sType` of each structure in the `pNext` chain.
     pub chain: Vec<i32>,
+    /// Whether it asked when its queue's work ended, for which Mesa adds a submit.
+    pub adds_a_submit: bool,
     /// When its semaphores, and the work before it on its queue, were done.
     pub ready_ns: Option<u64>,
     /// When it reached the screen, unless it was replaced or its swapchain went first.

@@ -17,13 +17,14 @@ pub use resources::{Buffer, Kernel};
 pub use swapchain::{Drawn, Window};
 
 use crate::vulkan;
+use crate::workload::BY_HAND;
 
 /// Set by the harness when the validation layer must be in the process.
 pub const EXPECT_VALIDATION: &str = "WORKLOAD_EXPECTS_VALIDATION";
 
 type Cleanup = Box<dyn FnOnce(&ash::Device) + Send>;
 
-/// An instance, and a device with every queue of every family.
+/// An instance, and a device with every queue that takes command buffers.
 pub struct Gpu {
     pub entry: ash::Entry,
     pub instance: ash::Instance,
@@ -199,14 +200,21 @@ fn create_device(
             .queue_family_index(index)
             .queue_priorities(&priorities[..family.queue_count as usize])
     };
-    let queues: Vec<_> = (0..).zip(&families).map(all_of).collect();
+    // RADV serves its family for sparse binding on a thread, which crashes on `drm-shim`.
+    let takes_commands = |(_, family): &(u32, &vk::QueueFamilyProperties)| {
+        family.queue_flags != vk::QueueFlags::SPARSE_BINDING
+    };
+    let wanted = (0..).zip(&families).filter(takes_commands);
+    let queues: Vec<_> = wanted.map(all_of).collect();
     let extensions: Vec<_> = setup.extensions.iter().map(|it| it.as_ptr()).collect();
     let mut info = vk::DeviceCreateInfo::default()
         .queue_create_infos(&queues)
         .enabled_extension_names(&extensions);
 
     let mut v11 = vk::PhysicalDeviceVulkan11Features::default().multiview(true);
-    let mut v12 = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true);
+    let mut v12 = vk::PhysicalDeviceVulkan12Features::default()
+        .timeline_semaphore(true)
+        .host_query_reset(std::env::var_os(BY_HAND).is_some());
     let mut v13 = vk::PhysicalDeviceVulkan13Features::default()
         .synchronization2(true)
         .dynamic_rendering(true);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::tool;
+use super::{MesaDriver, tool};
 use crate::gpu::EXPECT_VALIDATION;
 
 pub const SIMULATED_RECORD: &str = "simulated.jsonl";
@@ -16,6 +16,8 @@ pub enum Driver {
     NewLavapipe,
     /// Chromium's. It has no calibrated timestamps.
     SwiftShader,
+    /// Debian sid's, with conda-forge's validation layer.
+    Mesa(MesaDriver),
     Simulated(sim_driver::Config),
 }
 
@@ -38,7 +40,7 @@ impl Driver {
                 .env(EXPECT_VALIDATION, "1")
                 .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
             match self {
-                Self::NewLavapipe => command.env("VK_LAYER_VALIDATE_SYNC", "1"),
+                Self::NewLavapipe | Self::Mesa(_) => command.env("VK_LAYER_VALIDATE_SYNC", "1"),
                 _ => command.env("VK_LAYER_ENABLES", synchronization),
             };
         }
@@ -50,6 +52,10 @@ impl Driver {
                 command.env("LD_LIBRARY_PATH", conda.join("lib"));
                 command.env("VK_LAYER_PATH", conda.join("share/vulkan/explicit_layer.d"));
                 lavapipe_in(&conda)
+            }
+            Self::Mesa(driver) => {
+                let layers = tool("vulkan").join("share/vulkan/explicit_layer.d");
+                driver.select(command.env("VK_LAYER_PATH", layers))
             }
             Self::Simulated(config) => {
                 let config = config.clone().recording_to(scratch.join(SIMULATED_RECORD));

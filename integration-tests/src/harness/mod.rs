@@ -5,6 +5,7 @@ mod cost;
 mod counted;
 mod display;
 mod driver;
+mod mesa;
 mod packets;
 mod process;
 mod processor;
@@ -22,6 +23,7 @@ pub use cost::{Cost, measure};
 pub use counted::{Counted, counter_source};
 pub use display::Display;
 pub use driver::Driver;
+pub use mesa::{CommandStream, MesaDriver, PacketCounts, foreign_launcher};
 pub use packets::{Message, packets};
 pub use process::{Finished, Running, eventually};
 pub use processor::{arrows, sql};
@@ -127,20 +129,32 @@ impl Lab {
 
     /// `program`, without the layer.
     pub fn bare(&self, program: &[&str]) -> Command {
-        let mut command = self.command(program[0]);
-        command.args(&program[1..]);
-        command
+        self.launch(&[], program)
     }
 
     /// `stagelight run FLAGS -- PROGRAM`.
     pub fn run(&self, flags: &[&str], program: &[&str]) -> Command {
-        self.bare(&[&[&built("stagelight"), "run"], flags, &["--"], program].concat())
+        let start = [&built("stagelight"), "run"];
+        self.launch(&[&start, flags, &["--"]].concat(), program)
     }
 
     /// `stagelight record -o trace.pftrace FLAGS -- PROGRAM`.
     pub fn record(&self, flags: &[&str], program: &[&str]) -> Command {
         let start = [&built("stagelight"), "record", "-o", "trace.pftrace"];
-        self.bare(&[&start, flags, &["--"], program].concat())
+        self.launch(&[&start, flags, &["--"]].concat(), program)
+    }
+
+    /// Puts between `before` and `program` whatever the driver needs to start a program.
+    fn launch(&self, before: &[&str], program: &[&str]) -> Command {
+        let launcher = match self.driver {
+            Driver::Mesa(driver) => driver.launcher(),
+            _ => Vec::new(),
+        };
+        let launcher: Vec<_> = launcher.iter().map(String::as_str).collect();
+        let words = [before, &launcher, program].concat();
+        let mut command = self.command(words[0]);
+        command.args(&words[1..]);
+        command
     }
 
     /// Has the command's program load a layer that panics at `site`, in place of the layer that the

@@ -1,4 +1,8 @@
-use integration_tests::harness::{Lab, Running, Traced, built, eventually};
+//! What ends a recording, and what ends its program.
+
+use std::time::Duration;
+
+use integration_tests::harness::{Lab, Running, Traced, built, config, eventually};
 
 use crate::{assert_says, exits, lab, traces, workload};
 
@@ -52,13 +56,14 @@ fn the_trace_is_on_disk_while_the_program_runs_and_ctrl_c_keeps_it() {
 #[test]
 fn a_duration_ends_the_trace_and_the_program_with_success() {
     let lab = lab();
-    std::fs::write(
-        lab.path("config"),
-        integration_tests::harness::config("") + "duration_ms: 3000",
-    )
-    .unwrap();
-    for flags in [["--duration", "3s"], ["-c", "config"]] {
-        let finished = exits(0, lab.record(&flags, &[&workload(), "endless"]));
+    std::fs::write(lab.path("config"), config("") + "duration_ms: 3000").unwrap();
+    let _traced = Traced::start(&lab);
+    for flags in [
+        &["--duration", "3s"][..],
+        &["-c", "config"],
+        &["--system", "-c", "config"],
+    ] {
+        let finished = exits(0, lab.record(flags, &[&workload(), "endless"]));
         let trace = lab.trace();
         assert!(trace.slices.len() > 20);
         assert_eq!(trace.named("step").len(), trace.submits.len());
@@ -124,4 +129,60 @@ fn what_a_launcher_script_has_started_ends_with_it() {
         &std::fs::read_to_string(lab.path("stranger")).unwrap()
     ));
     record.finish_with(128 + libc::SIGTERM);
+}
+
+/// The program is paused. It must outlive the end of its trace, which `record` explains at once.
+#[track_caller]
+pub fn assert_runs_on(mut record: Running, cause: &str, code: i32) {
+    let said = eventually("record to speak", || {
+        Some(record.read_stderr()).filter(|said| said.contains("the program runs on"))
+    });
+    assert!(said.contains(cause), "{said}");
+    std::thread::sleep(Duration::from_millis(300));
+    assert_eq!(record.status(), None);
+    record.finish_with(code);
+}
+
+fn paused_under_traced(lab: &Lab, more_config: &str, frames: &str) -> Running {
+    std::fs::write(lab.path("config"), config("") + more_config).unwrap();
+    let program = [&workload(), "rounds", "1", frames];
+    let mut record = Running::start(lab.record(&["--system", "-c", "config"], &program));
+    record.resume();
+    record.reach("done");
+    record
+}
+
+#[test]
+fn the_program_outlives_traced_and_record_fails() {
+    let lab = lab();
+    let traced = Traced::start(&lab);
+    let record = paused_under_traced(&lab, "write_into_file: true", "5");
+    traced.service.signal(libc::SIGTERM);
+    assert_runs_on(record, "traced has stopped", 2);
+}
+
+#[test]
+fn the_program_outlives_a_trace_that_has_reached_its_size_and_record_fails() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    let limit = "write_into_file: true file_write_period_ms: 100 max_file_size_bytes: 30000";
+    assert_runs_on(
+        paused_under_traced(&lab, limit, "1000"),
+        "max_file_size_bytes",
+        2,
+    );
+    assert!(lab.path("trace.pftrace").exists());
+}
+
+#[test]
+fn the_program_outlives_a_trace_that_its_trigger_has_ended_and_record_succeeds() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    let triggers = r#"trigger_config { trigger_mode: STOP_TRACING trigger_timeout_ms: 600000
+        triggers { name: "now" } }"#;
+    let record = paused_under_traced(&lab, triggers, "5");
+    std::fs::write(lab.path("trigger"), r#"activate_triggers: "now""#).unwrap();
+    exits(0, lab.bare(&["perfetto", "--txt", "-c", "trigger"]));
+    assert_runs_on(record, "a trigger has ended the trace", 0);
+    assert_eq!(lab.trace().named("step").len(), 5);
 }

@@ -13,6 +13,7 @@ mod released;
 mod saving;
 mod schema;
 mod selection;
+mod signals;
 mod verdicts;
 
 use std::process::Command;

@@ -1,7 +1,8 @@
 use std::fs;
 
-use integration_tests::harness::built;
+use integration_tests::harness::{Running, built};
 
+use crate::endings::assert_runs_on;
 use crate::{assert_says, exits, lab, traces, workload};
 
 #[test]
@@ -72,17 +73,17 @@ fn an_unusable_path_is_refused_before_the_program_runs() {
 }
 
 #[test]
-fn a_file_that_cannot_grow_is_an_error_and_still_opens() {
+fn a_file_that_cannot_grow_is_an_error_and_still_opens_and_the_program_runs_on() {
     let lab = lab();
     // Unpacks the layer, which the limit would stop too.
     exits(0, lab.run(&[], &["true"]));
     let script = r#"trap '' XFSZ; ulimit -S -f 200
-        exec "$0" record -o trace.pftrace -- sh -c 'ulimit -f unlimited; exec "$0" endless' "$1""#;
-    let finished = exits(
-        2,
-        lab.bare(&["sh", "-c", script, &built("stagelight"), &workload()]),
-    );
-    assert_says(&finished, "cannot write the trace: File too large");
+        exec "$0" record -o trace.pftrace -- sh -c 'ulimit -f unlimited; exec "$0" rounds 1 3000' "$1""#;
+    let record = lab.bare(&["sh", "-c", script, &built("stagelight"), &workload()]);
+    let mut record = Running::start(record);
+    record.resume();
+    record.reach("done");
+    assert_runs_on(record, "cannot write the trace: File too large", 2);
     assert!(!lab.trace().slices.is_empty());
 }
 

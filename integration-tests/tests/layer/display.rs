@@ -1,8 +1,9 @@
 //! The VSync track, against the times at which the simulated display showed each frame.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use ash::vk::DriverId;
 use integration_tests::harness::{Finished, Lab, Running, Traced, built, config, sql};
 use serde::Deserialize;
 use sim_driver::record::Present;
@@ -44,10 +45,13 @@ struct Outcome {
 }
 
 fn record(card: Card, flags: &[&str], workload: &[&str]) -> Outcome {
+    let is_gamescope = card.display.is_gamescope;
     let lab = Lab::simulated([card]);
     let display = built("workload");
     let program = [&[&*display], workload].concat();
-    let run = Running::start(lab.record(flags, &program)).finish_cleanly();
+    let mut command = lab.record(flags, &program);
+    command.envs(is_gamescope.then_some(("GAMESCOPE_WAYLAND_DISPLAY", "gamescope-0")));
+    let run = Running::start(command).finish_cleanly();
     Outcome::read(run, &lab.path("trace.pftrace"), lab.truth())
 }
 
@@ -124,6 +128,12 @@ impl Outcome {
         self.assert_times(track);
     }
 
+    /// Lists the extensions for presentation that the device was created with.
+    fn sources(&self) -> Vec<Extension> {
+        let all = BTreeSet::from_iter(ALL.concat()).into_iter();
+        all.filter(|&extension| self.enabled(extension)).collect()
+    }
+
     fn enabled(&self, extension: Extension) -> bool {
         let name = extension.name().to_str().unwrap();
         self.truth.devices[0].extensions.iter().any(|it| it == name)
@@ -136,6 +146,52 @@ fn present_timing_comes_first_and_its_own_clock_is_converted() {
     outcome.assert_whole("VSync 0");
     assert_eq!(outcome.vsyncs.len(), 20);
     assert!(!outcome.enabled(Extension::DisplayTiming));
+    assert!(!outcome.truth.presents.iter().any(|it| it.adds_a_submit));
+}
+
+#[test]
+fn results_that_complete_together_are_all_read() {
+    let outcome = record(card(&[PRESENT_TIMING]), &[], &["burst"]);
+    outcome.assert_whole("VSync 0");
+    assert_eq!(outcome.vsyncs.len(), 40);
+}
+
+#[test]
+fn under_gamescope_only_display_timing_is_added_and_read_with_exact_counts() {
+    for driver in [DriverId::MESA_RADV, DriverId::NVIDIA_PROPRIETARY] {
+        let mut card = card(&ALL).driven_by(driver, 600 << 22);
+        card.display.is_gamescope = true;
+        let outcome = record(card, &[], &["frames", "20", FIFO]);
+        outcome.assert_whole("VSync 0");
+        assert_eq!(outcome.sources(), [Extension::DisplayTiming]);
+    }
+}
+
+#[test]
+fn a_driver_gets_only_the_sources_that_are_known_to_be_safe_on_it() {
+    use Extension::{PresentId, PresentId2, PresentTiming, PresentWait};
+    let modern = [PresentId, PresentId2, PresentTiming, PresentWait];
+    for (driver, release, flags, sources) in [
+        (
+            DriverId::NVIDIA_PROPRIETARY,
+            590,
+            &[][..],
+            &[PresentId, PresentWait][..],
+        ),
+        (DriverId::NVIDIA_PROPRIETARY, 595, &[], &modern),
+        (DriverId::AMD_OPEN_SOURCE, 1, &[], &[]),
+        (
+            DriverId::AMD_OPEN_SOURCE,
+            1,
+            &["--vsync-any-driver"],
+            &modern,
+        ),
+    ] {
+        let card = card(&ALL).driven_by(driver, release << 22);
+        let outcome = record(card, flags, &["frames", "4", FIFO]);
+        assert_eq!(outcome.sources(), sources, "{driver:?} {release}");
+        assert_eq!(outcome.vsyncs.len(), if sources.is_empty() { 0 } else { 8 });
+    }
 }
 
 #[test]

@@ -8,8 +8,12 @@ const TIMEOUT: &str = "--hang-timeout=400ms";
 /// So that the device is lost before anything counts as a hang.
 const LONG_TIMEOUT: &str = "--hang-timeout=60s";
 
+const WITH_MARKERS: &str = "--hang-markers";
+
 const MARKERS: &[Extension] = &[Extension::BufferMarker];
 const CHECKPOINTS: &[Extension] = &[Extension::Checkpoints];
+/// NVIDIA's driver has both.
+const BOTH: &[Extension] = &[Extension::BufferMarker, Extension::Checkpoints];
 const NEITHER: &[Extension] = &[];
 
 #[derive(Debug, Deserialize)]
@@ -93,8 +97,12 @@ fn the_hang(extensions: &[Extension], flags: &[&str], workload: &[&str]) -> Hang
 
 #[test]
 fn a_stuck_dispatch_is_named_with_its_labels() {
-    for (extensions, evidence) in [(MARKERS, "buffer markers"), (CHECKPOINTS, "queries")] {
-        let hang = the_hang(extensions, &[TIMEOUT], &["stuck"]);
+    for (extensions, flags, evidence) in [
+        (MARKERS, &[TIMEOUT][..], "queries"),
+        (MARKERS, &[TIMEOUT, WITH_MARKERS], "buffer markers"),
+        (CHECKPOINTS, &[TIMEOUT, WITH_MARKERS], "queries"),
+    ] {
+        let hang = the_hang(extensions, flags, &["stuck"]);
         assert_eq!(
             (&*hang.name, &*hang.queue, hang.nth),
             ("Hang", "Graphics 0", 2)
@@ -105,8 +113,12 @@ fn a_stuck_dispatch_is_named_with_its_labels() {
 
 #[test]
 fn after_device_loss_markers_and_checkpoints_name_the_stage() {
-    for (extensions, evidence) in [(MARKERS, "buffer markers"), (CHECKPOINTS, "checkpoints")] {
-        let hang = the_hang(extensions, &[LONG_TIMEOUT], &["lost"]);
+    for (extensions, evidence) in [
+        (MARKERS, "buffer markers"),
+        (CHECKPOINTS, "checkpoints"),
+        (BOTH, "checkpoints"),
+    ] {
+        let hang = the_hang(extensions, &[LONG_TIMEOUT, WITH_MARKERS], &["lost"]);
         assert_eq!(
             (&*hang.name, &*hang.queue, hang.nth),
             ("Device lost", "Graphics 0", 2)
@@ -116,25 +128,30 @@ fn after_device_loss_markers_and_checkpoints_name_the_stage() {
 }
 
 #[test]
-fn with_nothing_to_prove_it_the_stage_is_unknown() {
-    for (extensions, markers) in [
-        (NEITHER, "--hang-markers=true"),
-        (MARKERS, "--hang-markers=false"),
-    ] {
-        let hang = the_hang(extensions, &[LONG_TIMEOUT, markers], &["lost"]);
+fn by_default_a_lost_device_names_no_stage_and_the_warning_says_what_would() {
+    for (extensions, could_tell) in [(NEITHER, false), (MARKERS, true), (CHECKPOINTS, true)] {
+        let (run, hangs) = record(extensions, &[LONG_TIMEOUT], &["lost"]);
+        let ([hang], [warning]) = (&hangs[..], &warnings(&run)[..]) else {
+            panic!("{hangs:?} after {run}");
+        };
         assert_eq!((&*hang.name, hang.nth), ("Device lost", 2));
         assert_eq!(hang.finding(), ["unknown", "", ""]);
+        assert_eq!(warning.contains(WITH_MARKERS), could_tell, "{warning}");
     }
 }
 
 #[test]
 fn what_an_earlier_run_of_the_buffer_left_proves_nothing() {
     for (extensions, evidence) in [(MARKERS, "buffer markers"), (NEITHER, "queries")] {
-        let hang = the_hang(extensions, &[TIMEOUT], &["stuck_when_resubmitted", "1"]);
+        let hang = the_hang(
+            extensions,
+            &[TIMEOUT, WITH_MARKERS],
+            &["stuck_when_resubmitted", "1"],
+        );
         assert_eq!(hang.nth, 2);
         assert_eq!(hang.finding(), ["first", "outer > before", evidence]);
 
-        let hang = the_hang(extensions, &[TIMEOUT], &["never_started"]);
+        let hang = the_hang(extensions, &[TIMEOUT, WITH_MARKERS], &["never_started"]);
         assert_eq!(hang.nth, 2);
         assert_eq!(hang.finding(), ["unknown", "", ""]);
     }
@@ -162,7 +179,7 @@ fn assert_no_hang(extensions: &[Extension], flags: &[&str], workload: &str) {
 
 #[test]
 fn waiting_for_the_host_and_slow_progress_are_no_hangs() {
-    assert_no_hang(MARKERS, &[TIMEOUT], "patient");
+    assert_no_hang(MARKERS, &[TIMEOUT, WITH_MARKERS], "patient");
     assert_no_hang(NEITHER, &[TIMEOUT], "patient");
 }
 

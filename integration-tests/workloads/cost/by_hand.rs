@@ -1,4 +1,6 @@
 //! The floor: the timestamps that the layer would write, written by the program itself.
+//!
+//! It does so in the cheapest way, which is to reset and read the queries on the host.
 
 use ash::vk::{self, PipelineStageFlags as Stage};
 use integration_tests::gpu::{Buffer, Commands, Gpu};
@@ -10,8 +12,8 @@ pub struct Timestamps {
     storage: Option<(vk::QueryPool, Buffer)>,
     capacity: u32,
     written: u32,
-    /// Lavapipe takes a timestamp only when it next flushes.
-    flushes: bool,
+    /// Lavapipe takes a timestamp only when it next flushes, and blocks when the host reads one.
+    is_lavapipe: bool,
 }
 
 impl Timestamps {
@@ -30,14 +32,14 @@ impl Timestamps {
             storage,
             capacity,
             written: 0,
-            flushes: name.starts_with(b"llvmpipe"),
+            is_lavapipe: name.starts_with(b"llvmpipe"),
         }
     }
 
     /// Resets the queries, and writes the first.
     pub fn begin(&mut self, it: &Commands) {
         if let Some((pool, _)) = self.storage {
-            vulkan!((it.device).cmd_reset_query_pool(it.handle, pool, 0, self.capacity));
+            vulkan!((it.device).reset_query_pool(pool, 0, self.capacity));
             self.written = 0;
             self.write(it);
         }
@@ -49,7 +51,7 @@ impl Timestamps {
             let (bottom, top) = (Stage::BOTTOM_OF_PIPE, Stage::TOP_OF_PIPE);
             vulkan!((it.device).cmd_write_timestamp(it.handle, bottom, pool, self.written));
             self.written += 1;
-            if self.flushes {
+            if self.is_lavapipe {
                 let flags = Default::default();
                 vulkan!((it.device).cmd_pipeline_barrier(
                     it.handle,
@@ -64,9 +66,18 @@ impl Timestamps {
         }
     }
 
-    /// Copies the results to where the host can read them.
+    /// Reads the results of a buffer that has finished.
+    pub fn read(&self, gpu: &Gpu) {
+        if let Some((pool, _)) = self.storage.filter(|_| !self.is_lavapipe) {
+            let (mut ticks, flags) = ([0u64; 64], vk::QueryResultFlags::TYPE_64);
+            let ticks = &mut ticks[..self.written as usize];
+            _ = vulkan!(gpu.device.get_query_pool_results(pool, 0, ticks, flags));
+        }
+    }
+
+    /// On lavapipe, copies the results to where the host can read them.
     pub fn end(&mut self, it: &Commands) {
-        if let Some((pool, to)) = self.storage {
+        if let Some((pool, to)) = self.storage.filter(|_| self.is_lavapipe) {
             let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
             let (device, count) = (it.device, self.written);
             vulkan!(

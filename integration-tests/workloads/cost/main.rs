@@ -2,8 +2,13 @@
 
 mod by_hand;
 mod calls;
+mod shapes;
 mod whole;
 
 fn main() {
-    integration_tests::workload::run_one_of(&[calls::WORKLOADS, whole::WORKLOADS]);
+    integration_tests::workload::run_one_of(&[
+        calls::WORKLOADS,
+        shapes::WORKLOADS,
+        whole::WORKLOADS,
+    ]);
 }

@@ -67,6 +67,7 @@ fn frames() {
         });
         gpu.submit_to(gpu.queue, &[buffer], fence);
         gpu.wait(fence);
+        timestamps.read(&gpu);
         start.elapsed()
     };
     let mut times: Vec<_> = (0..argument::<u32>(0).unwrap()).map(frame).collect();

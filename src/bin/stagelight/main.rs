@@ -19,6 +19,7 @@ mod program;
 mod record;
 mod report;
 mod run;
+mod signals;
 mod stdout;
 mod text;
 mod traces;

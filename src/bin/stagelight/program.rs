@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 use tokio::signal::unix::{self, SignalKind};
 
+use crate::signals;
+
 /// A command line, after `--`.
 #[derive(clap::Args)]
 pub struct CommandLine {
@@ -22,6 +24,7 @@ impl CommandLine {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]);
+        signals::pass_on_inherited(&mut command);
         command
     }
 }
@@ -47,6 +50,7 @@ const REQUESTS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::Q
 
 impl Children {
     pub fn new() -> Result<Self> {
+        signals::prepare()?;
         let [a, b, c, d] = REQUESTS.map(listen);
         Ok(Self {
             started: HashMap::new(),
@@ -69,17 +73,21 @@ impl Children {
 
     pub async fn event(&mut self) -> Event {
         let [a, b, c, d] = &mut self.requests;
-        tokio::select! {
-            biased;
-            _ = a.recv() => Event::Signal(REQUESTS[0]),
-            _ = b.recv() => Event::Signal(REQUESTS[1]),
-            _ = c.recv() => Event::Signal(REQUESTS[2]),
-            _ = d.recv() => Event::Signal(REQUESTS[3]),
-            _ = self.ended.recv() => {
-                self.reap();
-                Event::Ended
+        loop {
+            let signal = tokio::select! {
+                biased;
+                _ = a.recv() => REQUESTS[0],
+                _ = b.recv() => REQUESTS[1],
+                _ = c.recv() => REQUESTS[2],
+                _ = d.recv() => REQUESTS[3],
+                _ = self.ended.recv() => break,
+            };
+            if !signals::is_to_be_ignored(signal) {
+                return Event::Signal(signal);
             }
         }
+        self.reap();
+        Event::Ended
     }
 
     /// Runs `work` on another thread. On a signal it gives the exit code at once, so that the
@@ -169,10 +177,4 @@ fn listen(signal: Signal) -> std::io::Result<unix::Signal> {
 /// Returns the exit code of a process that this signal ends.
 pub fn killed_by(signal: Signal) -> u8 {
     (KILLED + signal.as_raw()) as u8
-}
-
-/// Whether the terminal has most likely sent this signal to the program as well.
-pub fn came_from_terminal(signal: Signal) -> bool {
-    let foreground = || rustix::termios::tcgetpgrp(std::fs::File::open("/dev/tty").ok()?).ok();
-    matches!(signal, Signal::INT | Signal::QUIT) && foreground() == Some(process::getpgrp())
 }

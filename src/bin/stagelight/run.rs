@@ -6,9 +6,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::layer::Layer;
 use crate::options::LayerOptions;
-use crate::program::{self, Children, CommandLine, Event};
-use crate::say;
+use crate::program::{Children, CommandLine, Event};
 use crate::trigger::Traced;
+use crate::{say, signals};
 
 /// Run a program with the layer loaded, for Perfetto to attach to
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
             }
         };
         match event {
-            Event::Signal(signal) if program::came_from_terminal(signal) => {}
+            Event::Signal(signal) if signals::came_from_terminal(signal) => {}
             Event::Signal(signal) => children.signal(pid, signal),
             Event::Ended => {
                 if let Some(code) = children.exit_code(pid) {

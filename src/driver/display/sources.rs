@@ -7,6 +7,7 @@ use ash::vk::{self, StructureType as Tag};
 use ash::{google, khr};
 
 use super::abi::{self, Feature};
+use super::safety::SafeSources;
 use crate::chain;
 use crate::extensions::ExtensionList;
 use crate::ffi::cast;
@@ -89,6 +90,8 @@ pub struct DisplayFunctions {
     pub device: vk::Device,
     pub get_surface_capabilities: Option<vk::PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR>,
     pub present_timing: Option<PresentTimingFunctions>,
+    /// Whether we may ask for present timing where the program has not.
+    pub may_add_present_timing: bool,
     pub display_timing: Option<vk::PFN_vkGetPastPresentationTimingGOOGLE>,
     pub wait: Option<vk::PFN_vkWaitForPresentKHR>,
     pub wait2: Option<abi::Wait2>,
@@ -112,6 +115,7 @@ pub struct DisplaySources {
     /// The program's chain lacks these features.
     features: Vec<Feature>,
     present_timing: bool,
+    may_add_present_timing: bool,
     display_timing: bool,
     wait: bool,
     wait2: bool,
@@ -120,12 +124,13 @@ pub struct DisplaySources {
 }
 
 impl DisplaySources {
-    /// Adds the extensions of the best sources that the device has, if the program can present.
+    /// Adds the extensions of the best safe sources that the device has, if the program can present.
     ///
     /// # Safety
     /// `head` is null or the valid chain of a `VkDeviceCreateInfo`.
     pub unsafe fn enable(
         physical: &PhysicalDevice,
+        safe: SafeSources,
         head: *const c_void,
         extensions: &mut ExtensionList,
     ) -> Self {
@@ -159,16 +164,19 @@ impl DisplaySources {
         };
         // A driver may keep one queue of results for both kinds of timing, so we never add one to
         // the other.
+        let may_add_present_timing = safe.present_timing && !program_has_display_timing;
         let present_timing =
-            (program_has_present_timing || !program_has_display_timing) && enable(PRESENT_TIMING);
+            (program_has_present_timing || may_add_present_timing) && enable(PRESENT_TIMING);
+        let has_either = present_timing || program_has_present_timing;
         let display_timing = program_has_display_timing
-            || (!present_timing && !program_has_present_timing && enable(DISPLAY_TIMING));
+            || (safe.display_timing && !has_either && enable(DISPLAY_TIMING));
         // Not every surface has present timing.
-        let wait = !display_timing && enable(PRESENT_WAIT);
-        let wait2 = !display_timing && !wait && enable(PRESENT_WAIT_2);
+        let wait = safe.wait && !display_timing && enable(PRESENT_WAIT);
+        let wait2 = safe.wait2 && !display_timing && !wait && enable(PRESENT_WAIT_2);
         Self {
             features,
             present_timing,
+            may_add_present_timing,
             display_timing,
             wait,
             wait2,
@@ -231,6 +239,7 @@ impl DisplaySources {
                 device,
                 get_surface_capabilities: get_surface_capabilities.map(|found| cast(found)),
                 present_timing: present_timing(self.present_timing),
+                may_add_present_timing: self.may_add_present_timing,
                 display_timing: established(self.display_timing, GET_PAST_GOOGLE)
                     .map(|found| cast(found)),
                 wait: established(self.wait, WAIT).map(|found| cast(found)),

@@ -8,7 +8,7 @@ use stagelight_format::counters::BackEnd;
 
 use crate::calibration::CalibrationSource;
 use crate::counters::CounterProbe;
-use crate::display::DisplaySources;
+use crate::display::{DisplaySources, SafeSources};
 use crate::extensions::ExtensionList;
 use crate::family::Family;
 use crate::physical_device::{PhysicalDevice, version_text};
@@ -26,6 +26,8 @@ pub struct Abilities {
     pub calibrated_timestamps: bool,
     pub pipeline_statistics: usize,
     pub hardware_counters: usize,
+    /// If there are no hardware counters, this says why, and what would turn them on.
+    pub no_hardware_counters: Option<String>,
     /// The best source of VSync times, where the surface has it too.
     pub display_timing: Option<String>,
 }
@@ -48,12 +50,12 @@ impl Abilities {
             extensions.add(ash::khr::swapchain::NAME, &[]);
         }
         let calibration = CalibrationSource::enable(physical, &mut extensions);
+        let safe = SafeSources::on(physical);
         // SAFETY: a null chain is valid.
-        let display = unsafe { DisplaySources::enable(physical, null(), &mut extensions) };
+        let display = unsafe { DisplaySources::enable(physical, safe, null(), &mut extensions) };
         // SAFETY: the probe is dropped here, while `physical` still borrows the instance.
-        let counters = unsafe { CounterProbe::new(physical, &BackEnd::ALL) }
-            .catalogue
-            .counters;
+        let catalogue = unsafe { CounterProbe::new(physical, &BackEnd::ALL) }.catalogue;
+        let counters = catalogue.counters;
         let count = |back_end| {
             counters
                 .iter()
@@ -72,13 +74,14 @@ impl Abilities {
             gpu_id: physical.identity.gpu_id(),
             pci_address: physical.identity.pci.map(|address| address.to_string()),
             vulkan: version_text(physical.properties.api_version),
-            driver: physical.driver(),
+            driver: physical.driver.clone(),
             is_software: physical.properties.device_type == vk::PhysicalDeviceType::CPU,
             tick_ns: physical.properties.limits.timestamp_period,
             queue_families: families.zip(&physical.families).map(describe).collect(),
             calibrated_timestamps: calibration.is_some(),
             pipeline_statistics: count(BackEnd::Statistics),
             hardware_counters: count(BackEnd::Hardware),
+            no_hardware_counters: catalogue.no_hardware_counters,
             display_timing: display.best_source().map(Into::into),
         }
     }

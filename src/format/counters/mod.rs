@@ -22,6 +22,9 @@ pub struct DeviceCounters {
     pub gpu_id: i32,
     /// The counters stand in the order of their ids.
     pub counters: Vec<Counter>,
+    /// If the driver offers no hardware counters, this says why, and what would turn them on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_hardware_counters: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

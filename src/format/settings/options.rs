@@ -134,6 +134,13 @@ pub const OPTIONS: &[Definition] = &[
         store: |settings, text| switch(text).map(|value| settings.vsync = value),
     },
     Definition {
+        key: "vsync_any_driver",
+        values: Values::Switch,
+        help: "Add the extensions for VSync times also where they are not known to be safe",
+        default: "false",
+        store: |settings, text| switch(text).map(|value| settings.vsync_any_driver = value),
+    },
+    Definition {
         key: "calls",
         values: Values::Switch,
         help: "Show submits, presents and waits on their threads, with arrows",
@@ -185,8 +192,8 @@ pub const OPTIONS: &[Definition] = &[
         key: "hang_markers",
         values: Values::Switch,
         help: "Follow each timestamp with a buffer marker or checkpoint, to name the stage that \
-               loses the device",
-        default: "true",
+               loses the device. It slows the GPU",
+        default: "false",
         store: |settings, text| switch(text).map(|value| settings.hang_markers = value),
     },
     Definition {

@@ -15,8 +15,8 @@ pub use identity::{current_thread, thread_id};
 pub(crate) use identity::{process, process_name};
 pub use locking::{lock, lock_unless_forked};
 pub use printer::warn;
-pub(crate) use waiting::BoundedWait;
 pub use waiting::wait_until;
+pub(crate) use waiting::{BoundedWait, wait_while_progressing};
 
 pub use crate::sys::clocks::{boot_time, monotonic_time, raw_monotonic_time};
 pub use crate::sys::libraries::{LoadedLibrary, library_at};

@@ -19,6 +19,25 @@ pub fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     true
 }
 
+/// Waits as [`wait_until`] does, but starts the `limit` anew whenever `progress` changes.
+pub fn wait_while_progressing(
+    limit: Duration,
+    progress: impl Fn() -> u64,
+    mut is_done: impl FnMut() -> bool,
+) -> bool {
+    loop {
+        let (seen, mut has_ended) = (progress(), false);
+        let has_news = wait_until(limit, || {
+            has_ended = is_done();
+            has_ended || progress() != seen
+        });
+        if has_ended || !has_news {
+            return has_ended;
+        }
+        thread::sleep(POLL_PERIOD);
+    }
+}
+
 /// Waits for one thread or service. If that has let a wait run out, it is not waited for again
 /// until it has made progress, so a frozen one delays the program only once.
 pub struct BoundedWait {
@@ -39,15 +58,32 @@ impl BoundedWait {
     }
 
     /// Waits as the free function [`wait_until`] does, but not at all for one that is frozen.
-    pub fn wait_until(&self, limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
-        let progress = || self.progress.load(Ordering::Relaxed);
-        if progress() == self.progress_when_given_up.load(Ordering::Relaxed) {
+    pub fn wait_until(&self, limit: Duration, is_done: impl FnMut() -> bool) -> bool {
+        self.wait(limit, || 0, is_done)
+    }
+
+    /// Waits for as long as it makes progress, and for `limit` without any.
+    pub fn wait_while_progressing(&self, limit: Duration, is_done: impl FnMut() -> bool) -> bool {
+        self.wait(limit, || self.progress(), is_done)
+    }
+
+    fn progress(&self) -> u64 {
+        self.progress.load(Ordering::Relaxed)
+    }
+
+    fn wait(
+        &self,
+        limit: Duration,
+        extends_limit: impl Fn() -> u64,
+        mut is_done: impl FnMut() -> bool,
+    ) -> bool {
+        if self.progress() == self.progress_when_given_up.load(Ordering::Relaxed) {
             return is_done();
         }
-        let has_answered = wait_until(limit, is_done);
+        let has_answered = wait_while_progressing(limit, extends_limit, is_done);
         if !has_answered {
             self.progress_when_given_up
-                .store(progress(), Ordering::Relaxed);
+                .store(self.progress(), Ordering::Relaxed);
         }
         has_answered
     }

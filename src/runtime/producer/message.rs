@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use stagelight_format::counters::Counter;
 use stagelight_format::counters::request::Request;
@@ -34,8 +35,9 @@ pub enum Message {
     /// The service asks for a flush. `Commit` follows once finished work is in the outbox.
     Flush(Instance, Pending),
     Commit(Instance, Pending),
-    /// The service ends a session. `Close` follows once the session's work is in the outbox.
-    Stop(Instance, Epoch, Pending),
+    /// The service ends a session. `Close` follows once the session's work is in the outbox, or
+    /// the time to wait for the GPU is over.
+    Stop(Instance, Epoch, Duration, Pending),
     Close(Instance, Outstanding),
     Deliver(Delivery),
 }

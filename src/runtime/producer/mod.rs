@@ -20,6 +20,7 @@ mod startup;
 mod writer;
 
 pub use delivery::deliver;
+pub(crate) use delivery::delivery_polls;
 pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use expectation::wait_for_session;
 pub use log::log;

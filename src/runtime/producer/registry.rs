@@ -1,9 +1,11 @@
 //! Follows the sessions that the service starts and stops, and sums their settings into the demand.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use prost::Message as _;
 use stagelight_format::counters::request::Request;
+use stagelight_format::limits;
 use stagelight_format::link::{self, Source};
 use stagelight_format::settings::Settings;
 use stagelight_format::timeline::{Boundary, Epoch, Level, Topic, Topics};
@@ -22,6 +24,8 @@ struct Registration {
     source: Source,
     settings: Settings,
     counter_request: Option<Arc<Request>>,
+    /// At its stop, the session waits this long for the GPU.
+    gpu_wait: Duration,
     state: State,
 }
 
@@ -180,6 +184,14 @@ impl Registry {
     }
 }
 
+/// The service gives up on a source that takes too long to stop, and its last accounts are lost.
+fn gpu_wait(config: &DataSourceConfig) -> Duration {
+    match config.stop_timeout_ms() {
+        0 => limits::STOP_WAIT,
+        timeout => limits::STOP_WAIT.min(Duration::from_millis(timeout.into()) / 2),
+    }
+}
+
 /// Labels that stand for frames must be timed even where they are not shown.
 fn level_needed(settings: &Settings) -> Level {
     if settings.frames && !settings.frame_label.is_empty() {
@@ -269,6 +281,7 @@ impl sdk::Listener for Listener {
             source,
             settings,
             counter_request,
+            gpu_wait: gpu_wait(&config),
             state: State::SetUp,
         });
     }
@@ -291,7 +304,12 @@ impl sdk::Listener for Listener {
         };
         let stopped = registry.registrations.remove(index);
         registry.epoch += 1;
-        outbox::send(Message::Stop(instance, registry.epoch, pending));
+        outbox::send(Message::Stop(
+            instance,
+            registry.epoch,
+            stopped.gpu_wait,
+            pending,
+        ));
         registry.update_demand();
         drop(registry);
         tracing::debug!(stopped.session, ?stopped.source, "the service is stopping a session");

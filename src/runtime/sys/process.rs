@@ -7,6 +7,7 @@ use std::path::Path;
 /// These are fields of `/proc/self/stat`, counted from 1 as its manual does.
 const STATE_FIELD: usize = 3;
 const START_TIME_FIELD: usize = 22;
+const VIRTUAL_SIZE_FIELD: usize = 23;
 
 pub fn id() -> u32 {
     std::process::id()
@@ -55,6 +56,13 @@ pub fn stack_limit() -> Option<u64> {
 /// Returns the number below which all of the process's descriptors must lie, if there is a limit.
 pub fn descriptor_limit() -> Option<u64> {
     soft_limit(libc::RLIMIT_NOFILE)
+}
+
+/// Returns how many more bytes the process may map, if there is a limit.
+pub fn address_space_left() -> Option<u64> {
+    let limit = soft_limit(libc::RLIMIT_AS)?;
+    let used = status_field(VIRTUAL_SIZE_FIELD).and_then(|bytes| bytes.parse().ok());
+    Some(limit.saturating_sub(used.unwrap_or(0)))
 }
 
 fn soft_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {

@@ -23,6 +23,9 @@ pub fn hook_if_unknown(device: &Device, name: &CStr, next: Function) -> Option<H
     if !name.starts_with("vkCmd") || STATE.binary_search(&name).is_ok() {
         return None;
     }
+    if name.contains("Execute") && name.contains("Commands") {
+        device.recording.time_secondaries_from_outside_only();
+    }
     let Some(index) = device.unknown_commands.index_of(name, next) else {
         device
             .recording

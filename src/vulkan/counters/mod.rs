@@ -30,7 +30,7 @@ use setup::Abilities;
 pub use back_end_query::QuerySite;
 pub use queries::{CounterQueries, ProgramQuery};
 
-pub use setup::{CounterFeatures, HardwareCounters};
+pub use setup::CounterFeatures;
 
 /// One device's counters.
 pub struct Counters {

@@ -14,21 +14,15 @@ use stagelight_runtime::producer;
 
 use super::Counters;
 use super::profiling_lock::ProfilingLock;
+use crate::device_info::Additions;
 use crate::storage::Storage;
 
 const NOT_OFFERED: &str = "the driver offers none";
 const SWITCHED_OFF: &str = "the setting counter_features is off";
+const REFUSED: &str = "the driver would not create the device with them";
 const LOCK_COMMANDS: [&CStr; 2] = [c"vkAcquireProfilingLockKHR", c"vkReleaseProfilingLockKHR"];
 
 type HardwareFeatures<'a> = vk::PhysicalDevicePerformanceQueryFeaturesKHR<'a>;
-
-/// Whether a device is to be created with hardware counters, if it has any.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HardwareCounters {
-    Wanted,
-    /// The driver has already failed to create the device with them.
-    Refused,
-}
 
 /// What a device lets us do, and what its program may do.
 pub struct Abilities {
@@ -62,7 +56,7 @@ impl CounterFeatures {
         physical: &PhysicalDevice,
         info: &mut vk::DeviceCreateInfo,
         extensions: &mut ExtensionList,
-        hardware: HardwareCounters,
+        additions: Additions,
     ) -> Self {
         let wanted = producer::settings().counter_features;
         let back_ends: &[BackEnd] = if wanted {
@@ -93,7 +87,7 @@ impl CounterFeatures {
                 .any(|counter| counter.back_end == back_end)
         };
         let [has_statistics, has_hardware] = BackEnd::ALL.map(offers);
-        let mut additions = Self {
+        let mut features = Self {
             probe,
             abilities: Abilities {
                 statistics: Err(SWITCHED_OFF),
@@ -108,22 +102,24 @@ impl CounterFeatures {
             hardware: Box::default(),
             chain: None,
         };
-        if has_statistics && wanted {
+        if additions == Additions::None {
+            features.abilities.statistics = Err(REFUSED);
+        } else if has_statistics && wanted {
             // SAFETY: the caller's promise.
-            additions.abilities.statistics = unsafe { additions.enable_statistics(info) };
+            features.abilities.statistics = unsafe { features.enable_statistics(info) };
         }
-        if hardware == HardwareCounters::Refused {
-            additions.abilities.hardware = Err("the driver would not create the device with them");
+        if additions != Additions::All {
+            features.abilities.hardware = Err(REFUSED);
         } else if has_hardware && !is_the_programs {
-            *additions.hardware = HardwareFeatures::default()
+            *features.hardware = HardwareFeatures::default()
                 .performance_counter_query_pools(true)
                 .performance_counter_multiple_query_pools(physical.mixes_performance_pools);
-            additions.hardware.p_next = info.p_next.cast_mut();
-            info.p_next = (&raw const *additions.hardware).cast();
+            features.hardware.p_next = info.p_next.cast_mut();
+            info.p_next = (&raw const *features.hardware).cast();
             extensions.add(performance_query::NAME, &LOCK_COMMANDS);
-            additions.abilities.hardware = Ok(());
+            features.abilities.hardware = Ok(());
         }
-        additions
+        features
     }
 
     /// Logs which back ends the device gets, and why it lacks the others.
@@ -179,7 +175,7 @@ impl CounterFeatures {
         Ok(())
     }
 
-    /// `function` finds the commands of `device`, which was created with these additions.
+    /// `function` finds the commands of `device`, which was created with these features.
     pub fn finish(
         self,
         device: vk::Device,

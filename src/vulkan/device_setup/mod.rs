@@ -1,8 +1,10 @@
 //! Creates devices, enabling what we need where that is possible.
 //!
-//! The program must get its device whatever happens to us. If the driver refuses our hardware
-//! counters we try again without them, and after a panic the device is left untraced.
+//! The program must get its device whatever happens to us. If the driver refuses our additions, we
+//! try without hardware counters, and then with the program's own arguments. After a panic the
+//! device is left untraced.
 
+mod coherent_memory;
 mod host_reset;
 mod plan;
 
@@ -14,7 +16,7 @@ use stagelight_driver::ffi::cast;
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::{host, producer};
 
-use crate::counters::HardwareCounters;
+use crate::device_info::Additions;
 use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
 use crate::{collector, hooks, untraced};
@@ -55,14 +57,17 @@ pub unsafe extern "system" fn create(
     };
 
     // SAFETY: `creation` holds the arguments of the call that is under way.
-    let attempt = |hardware| unsafe { creation.attempt(hardware) };
-    let outcome = contain(|| match attempt(HardwareCounters::Wanted) {
-        // A driver may fail to set up its counters, which the program has not asked for.
-        Err(Failure {
-            had_hardware_counters: true,
+    let attempt = |additions| unsafe { creation.attempt(additions) };
+    let outcome = contain(|| {
+        let mut outcome = attempt(Additions::All);
+        while let Err(Failure {
+            fewer_additions: Some(additions),
             ..
-        }) => attempt(HardwareCounters::Refused),
-        outcome => outcome,
+        }) = outcome
+        {
+            outcome = attempt(additions);
+        }
+        outcome
     });
     match outcome {
         Some(Ok(())) => vk::Result::SUCCESS,
@@ -87,7 +92,8 @@ struct Creation<'a> {
 
 struct Failure {
     result: vk::Result,
-    had_hardware_counters: bool,
+    /// This is what to try next, unless the driver has refused the program's own arguments.
+    fewer_additions: Option<Additions>,
 }
 
 impl Creation<'_> {
@@ -104,26 +110,21 @@ impl Creation<'_> {
     ///
     /// # Safety
     /// The call is under way, and has not created a device yet.
-    unsafe fn attempt(&self, hardware: HardwareCounters) -> Result<(), Failure> {
+    unsafe fn attempt(&self, additions: Additions) -> Result<(), Failure> {
         // SAFETY: the link was taken from this chain.
         unsafe { loader::rewind(self.info.p_next, self.link) };
         let mut info = self.info;
         // SAFETY: the arguments are those of the call, and the plan outlives our use of `info`.
-        let plan = unsafe { Plan::new(self.instance, self.physical, &mut info, hardware) };
+        let plan = unsafe { Plan::new(self.instance, self.physical, &mut info, additions) };
         host::panic::test_site("plan");
         // SAFETY: the plan has added only what the physical device supports.
         if let Err(result) = unsafe { self.forward(&info) }.result() {
-            let had_hardware_counters = plan.enables_hardware_counters();
             if !host::exit::is_forked() {
-                tracing::info!(
-                    ?result,
-                    had_hardware_counters,
-                    "the driver would not create a device"
-                );
+                tracing::info!(?result, ?additions, "the driver would not create a device");
             }
             return Err(Failure {
                 result,
-                had_hardware_counters,
+                fewer_additions: plan.fewer_additions(),
             });
         }
         host::panic::test_site("device");
@@ -134,6 +135,12 @@ impl Creation<'_> {
         // SAFETY: the device has just been created.
         unsafe { device.register() };
         contain(|| {
+            if additions == Additions::None {
+                host::warn(
+                    "the driver refused the extensions and features that we add, so this device has \
+                     no clock calibration, counters or VSync times",
+                );
+            }
             producer::advertise_counters(device.counters().on_offer());
             collector::add(device.clone());
             producer::wait_for_session();

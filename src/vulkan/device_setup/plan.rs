@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use stagelight_driver::calibration::CalibrationSource;
-use stagelight_driver::display::DisplaySources;
+use stagelight_driver::display::{DisplaySources, SafeSources};
 use stagelight_driver::ffi::array;
 use stagelight_driver::{
     ExtensionList, Family, PhysicalDevice, Quirks, Reset, chain, version_text,
@@ -17,22 +17,24 @@ use stagelight_runtime::clock::GpuClock;
 use stagelight_runtime::host::{self, lock_unless_forked};
 use stagelight_runtime::producer;
 
+use super::coherent_memory::CoherentMemory;
 use super::host_reset::HostReset;
 use crate::clock::{Calibrator, DeviceClock};
-use crate::counters::{CounterFeatures, HardwareCounters};
+use crate::counters::CounterFeatures;
 use crate::device::Device;
-use crate::device_info::DeviceInfo;
+use crate::device_info::{Additions, DeviceInfo};
 use crate::dispatch::{Dispatch, DispatchInfo};
 use crate::display::Display;
 use crate::hooks;
 use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
-use crate::record::RecordingContext;
+use crate::record::{ProgramFeatures, RecordingContext};
 use crate::storage::{Breadcrumbs, Storage};
 
 /// Our additions to a `VkDeviceCreateInfo`, and the memory that they point to.
 pub struct Plan<'a> {
     physical: PhysicalDevice<'a>,
+    additions: Additions,
     quirks: Quirks,
     families: Vec<Family>,
     extensions: ExtensionList,
@@ -40,8 +42,11 @@ pub struct Plan<'a> {
     display: DisplaySources,
     /// This says why the feature is not enabled, if it is not.
     host_reset: Result<HostReset, &'static str>,
-    /// This is the command that records a breadcrumb, if the device is to have one.
+    /// This is the command that records a breadcrumb, if the device could have one.
     breadcrumb_command: Option<&'static CStr>,
+    has_breadcrumbs: bool,
+    coherent_memory: Option<CoherentMemory>,
+    features: ProgramFeatures,
     gives_compile_feedback: bool,
     counters: CounterFeatures,
 }
@@ -55,11 +60,14 @@ impl<'a> Plan<'a> {
         instance: &'a Instance,
         handle: vk::PhysicalDevice,
         info: &mut vk::DeviceCreateInfo,
-        hardware: HardwareCounters,
+        additions: Additions,
     ) -> Self {
         let settings = producer::settings();
         // SAFETY: the instance was found by this physical device's dispatch key.
-        let physical = unsafe { PhysicalDevice::new(&instance.functions, handle) };
+        let mut physical = unsafe { PhysicalDevice::new(&instance.functions, handle) };
+        if additions == Additions::None {
+            physical.forget_extensions();
+        }
         let quirks = Quirks::of(&physical.identity);
         // SAFETY: the caller guarantees a valid info.
         let families = unsafe { requested_families(&physical, info) };
@@ -71,36 +79,50 @@ impl<'a> Plan<'a> {
             )
         };
 
+        let features = ProgramFeatures {
+            has_unknown_extension: extensions.has_unknown() || physical.is_newer_than_tables(),
+            inherits_viewports: extensions.contains(ash::nv::inherited_viewport_scissor::NAME),
+        };
+
         let calibration = CalibrationSource::enable(&physical, &mut extensions);
-        let breadcrumb_command = settings
-            .hang_markers
-            .then(|| Breadcrumbs::plan(&physical, &mut extensions))
-            .flatten();
+        let breadcrumb_command = Breadcrumbs::command(&physical, &extensions);
+        let has_breadcrumbs = settings.hang_markers;
+        let mut coherent_memory = None;
+        if let Some(command) = breadcrumb_command.filter(|_| has_breadcrumbs) {
+            Breadcrumbs::enable(command, &mut extensions);
+            if Breadcrumbs::writes_to_memory(command) {
+                // SAFETY: a valid info has a valid chain.
+                coherent_memory =
+                    unsafe { CoherentMemory::enable(&physical, &mut info.p_next, &mut extensions) };
+            }
+        }
         let gives_compile_feedback = settings.compiles && plan_feedback(&physical, &mut extensions);
         let mut display = DisplaySources::default();
         if instance.watches_surfaces {
+            let safe = if settings.vsync_any_driver {
+                SafeSources::ALL
+            } else {
+                SafeSources::on(&physical)
+            };
             // SAFETY: a valid info has a valid chain.
-            display = unsafe { DisplaySources::enable(&physical, info.p_next, &mut extensions) };
+            display =
+                unsafe { DisplaySources::enable(&physical, safe, info.p_next, &mut extensions) };
         }
 
-        // During a hang we may look only at queries that have once been reset.
-        let looks_at_hangs = !settings.hang_timeout.is_zero() && !quirks.blocking_query_reads;
-        let mut host_reset = Err("nothing needs it");
-        if looks_at_hangs || families.iter().any(Family::needs_other_queue_to_reset) {
-            // SAFETY: a valid info has a valid chain.
-            host_reset = unsafe { HostReset::plan(&physical, info.p_next, &mut extensions) };
-        }
+        // SAFETY: a valid info has a valid chain.
+        let mut host_reset = unsafe { HostReset::plan(&physical, info.p_next, &mut extensions) };
         if let Ok(host_reset) = &mut host_reset {
             host_reset.enable(&mut info.p_next);
         }
         // SAFETY: the info is valid, and so is what has been added to it so far.
         let counters =
-            unsafe { CounterFeatures::enable(&physical, info, &mut extensions, hardware) };
+            unsafe { CounterFeatures::enable(&physical, info, &mut extensions, additions) };
         display.prepend_features(&mut info.p_next);
         info.enabled_extension_count = extensions.as_raw().len() as u32;
         info.pp_enabled_extension_names = extensions.as_raw().as_ptr();
         Self {
             physical,
+            additions,
             quirks,
             families,
             extensions,
@@ -108,13 +130,23 @@ impl<'a> Plan<'a> {
             display,
             host_reset,
             breadcrumb_command,
+            has_breadcrumbs,
+            coherent_memory,
+            features,
             gives_compile_feedback,
             counters,
         }
     }
 
-    pub fn enables_hardware_counters(&self) -> bool {
-        self.counters.enables_hardware()
+    /// Returns what to try if the driver refuses this plan.
+    pub fn fewer_additions(&self) -> Option<Additions> {
+        match self.additions {
+            Additions::All if self.counters.enables_hardware() => {
+                Some(Additions::NoHardwareCounters)
+            }
+            Additions::All | Additions::NoHardwareCounters => Some(Additions::None),
+            Additions::None => None,
+        }
     }
 
     /// Builds our state for the new device.
@@ -155,8 +187,8 @@ impl<'a> Plan<'a> {
         // SAFETY: the device was created with what the plan has enabled, and its hook for
         // `vkDestroyDevice` lets go of the table.
         let dispatch = unsafe { Dispatch::new(handle, dispatch_info, next_functions) };
-        for family in &mut self.families {
-            if family.reset == Reset::OnOtherQueue && dispatch.reset_on_host.is_some() {
+        if dispatch.reset_on_host.is_some() {
+            for family in &mut self.families {
                 family.reset = Reset::OnHost;
             }
         }
@@ -176,21 +208,30 @@ impl<'a> Plan<'a> {
         let tick_ns = self.physical.properties.limits.timestamp_period;
         let clock = DeviceClock::new(calibrator, GpuClock::new(tick_ns, common_bits));
 
-        // SAFETY: the device has the extension of this command, and `function` looks up its
-        // commands.
-        let breadcrumbs = self
-            .breadcrumb_command
-            .map(|command| unsafe { Breadcrumbs::new(command, function) });
+        let breadcrumbs = match self.breadcrumb_command {
+            None => Breadcrumbs::Unsupported,
+            Some(_) if !self.has_breadcrumbs => Breadcrumbs::Off,
+            // SAFETY: the device has the extension of this command, and `function` looks up its
+            // commands.
+            Some(command) => unsafe { Breadcrumbs::new(command, function) },
+        };
         let storage = Arc::new(Storage::new(
             &dispatch,
             self.physical.memory,
             &self.families,
-            breadcrumbs.unwrap_or_default(),
+            breadcrumbs,
+            self.coherent_memory.is_some(),
         ));
         let counters = self
             .counters
             .finish(handle, function, storage.clone(), &self.families);
-        let recording = RecordingContext::new(Arc::new(dispatch), self.quirks, storage, counters);
+        let recording = RecordingContext::new(
+            Arc::new(dispatch),
+            self.quirks,
+            self.features,
+            storage,
+            counters,
+        );
         let is_usable = |command| takes_our_handles(command, function);
         // SAFETY: the device was created on this physical device with these sources.
         let display = unsafe {
@@ -221,7 +262,7 @@ impl<'a> Plan<'a> {
         tracing::info!(
             device,
             name = identity.name,
-            driver = self.physical.driver(),
+            driver = self.physical.driver,
             driver_version = format_args!("{:#x}", properties.driver_version),
             api_version = %version_text(properties.api_version),
             vendor_id = format_args!("{:#06x}", identity.vendor_id),
@@ -252,6 +293,7 @@ impl<'a> Plan<'a> {
             device,
             wanted = settings.hang_markers,
             command = ?self.breadcrumb_command,
+            coherent_memory = self.coherent_memory.is_some(),
             "breadcrumbs for hangs"
         );
         tracing::debug!(

@@ -1,14 +1,12 @@
 //! The VSync track: when each frame reached the screen.
 //!
-//! A device gets the extensions for that when it is created ([`setup`]), and each swapchain then
-//! has one [`TimingSource`]. Presents ask for a report ([`present`]). Exact reports are read inside
-//! the
+//! A device gets the extensions for that when it is created, and each swapchain then has one
+//! [`TimingSource`]. Presents ask for a report ([`present`]). Exact reports are read inside the
 //! program's later calls, which have the swapchain externally synchronised ([`timing`]), and waits
-//! are polled by the readback thread ([`wait`]).
+//! are polled by the worker ([`wait`]).
 
 mod clock;
 mod present;
-
 mod timing;
 mod track;
 mod wait;
@@ -93,8 +91,12 @@ impl TimedSwapchain {
         match &mut self.source {
             // SAFETY: the queue is this swapchain's, which the caller has to itself.
             TimingSource::PresentTiming(queue) => unsafe { queue.read(driver, handle, track) },
-            // SAFETY: the caller has the live swapchain to itself.
-            TimingSource::DisplayTiming => unsafe { timing::read_google(driver, handle, track) },
+            TimingSource::DisplayTiming if !self.ended && !track.awaited.is_empty() => {
+                // SAFETY: the caller has the live swapchain to itself.
+                let read = unsafe { timing::read_google(driver, handle, track) };
+                // Gamescope's layer prints a line each time that it refuses.
+                self.ended = read.is_err();
+            }
             _ => {}
         }
         // SAFETY: the caller has the swapchain to itself, and each clock is from one of its
@@ -312,7 +314,7 @@ unsafe fn examine_surface(
     let mut ids2 = Tagged::new(SurfaceId2 { supported });
     let mut waits2 = Tagged::new(SurfaceWait2 { supported });
     let mut head = std::ptr::null();
-    if driver.present_timing.is_some() {
+    if driver.present_timing.is_some() && driver.may_add_present_timing {
         timing.prepend_to(&mut head);
     }
     if driver.wait2.is_some() {

@@ -172,7 +172,7 @@ impl Display {
                     flags: 0,
                     target_time: 0,
                     domain_id: queue.domain_id,
-                    stages: if asks { queue.stages } else { 0 },
+                    stages: if asks { queue.stage } else { 0 },
                     target_stage: 0,
                 }));
                 asks
@@ -188,6 +188,7 @@ impl Display {
                         .get(index)
                         .is_some_and(|request| request.body.stages != 0)
             }
+            TimingSource::DisplayTiming if swapchain.ended => false,
             TimingSource::DisplayTiming => {
                 let id = swapchain.presents as u32;
                 additions.times.resize(count, Default::default());

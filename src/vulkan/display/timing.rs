@@ -13,12 +13,12 @@ use super::clock::DisplayClock;
 use super::track::{ReportOrder, VsyncTrack};
 use crate::log::debug_once;
 
-const RESULTS_PER_CALL: usize = 16;
 pub const ALLOW_OUT_OF_ORDER: u32 = 0x2;
 
 /// The results queue of a swapchain that has present timing because we asked for it.
 pub struct ResultQueue {
-    pub stages: u32,
+    /// We ask for this stage alone: Mesa adds a submit to each present for that of the queue.
+    pub stage: u32,
     pub domain_id: u64,
     domains_counter: u64,
     /// A present that asks for timing fails if there is none.
@@ -35,8 +35,7 @@ impl ResultQueue {
     ) -> Option<Self> {
         let timing = driver.present_timing?;
         let mut queue = Self {
-            // Every present reaches the first stage, so each has a result, and order identifies it.
-            stages: abi::QUEUE_OPERATIONS_END | stage,
+            stage,
             domain_id: 0,
             domains_counter: 0,
             free_slots: FRAMES_AWAITING_DISPLAY,
@@ -98,47 +97,48 @@ impl ResultQueue {
             flags: 0,
             swapchain,
         });
-        while self.free_slots < FRAMES_AWAITING_DISPLAY {
-            let mut stages = [[StageTime::default(); 2]; RESULTS_PER_CALL];
-            let mut results = stages.each_mut().map(room_for);
-            let mut list = Tagged::new(PastList {
-                properties_counter: 0,
-                domains_counter: self.domains_counter,
-                count: results.len() as u32,
-                each: results.as_mut_ptr(),
-            });
-            // SAFETY: the caller has the swapchain to itself, and each result has room for the two
-            // stages that we ask for.
-            let result = unsafe { (timing.get_past)(driver.device, &query, &mut list) };
-            let count = written(result, list.body.count);
-            for result in results.iter().take(count) {
-                self.free_slots += usize::from(result.body.complete != vk::FALSE);
-                // Drivers need not give back an id of the older kind.
-                let present_id = track.awaited.front().map_or(0, |frame| frame.id);
-                let result = PastTiming {
-                    present_id,
-                    ..result.body
-                };
-                // SAFETY: the driver has filled in the first `count` results.
-                unsafe { note(track, &result, ReportOrder::InOrder) };
-            }
-            if count > 0 && list.body.domains_counter != self.domains_counter {
-                // SAFETY: the caller has the swapchain to itself.
-                unsafe { self.choose_domain(driver.device, timing, swapchain) };
-            }
-            if count < RESULTS_PER_CALL {
-                break;
-            }
+        let pending = FRAMES_AWAITING_DISPLAY - self.free_slots;
+        if pending == 0 {
+            return;
+        }
+        // Mesa 26.1 drops the complete results that do not fit, so there is room for all.
+        let mut stages = vec![StageTime::default(); pending];
+        let mut results: Vec<_> = stages.iter_mut().map(room_for).collect();
+        let mut list = Tagged::new(PastList {
+            properties_counter: 0,
+            domains_counter: self.domains_counter,
+            count: pending as u32,
+            each: results.as_mut_ptr(),
+        });
+        // SAFETY: the caller has the swapchain to itself, and each result has room for the stage
+        // that we ask for.
+        let result = unsafe { (timing.get_past)(driver.device, &query, &mut list) };
+        let count = written(result, list.body.count);
+        for result in results.iter().take(count) {
+            self.free_slots += usize::from(result.body.complete != vk::FALSE);
+            // Drivers need not give back an id of the older kind, but each present that asks gets
+            // a result, so the order tells.
+            let present_id = track.awaited.front().map_or(0, |frame| frame.id);
+            let result = PastTiming {
+                present_id,
+                ..result.body
+            };
+            // SAFETY: the driver has filled in the first `count` results.
+            unsafe { note(track, &result, ReportOrder::InOrder) };
+        }
+        if count > 0 && list.body.domains_counter != self.domains_counter {
+            // SAFETY: the caller has the swapchain to itself.
+            unsafe { self.choose_domain(driver.device, timing, swapchain) };
         }
     }
 }
 
-fn room_for(stages: &mut [StageTime; 2]) -> Tagged<PastTiming> {
+fn room_for(stage: &mut StageTime) -> Tagged<PastTiming> {
     Tagged::new(PastTiming {
         present_id: 0,
         target_time: 0,
-        stage_count: stages.len() as u32,
-        stages: stages.as_mut_ptr(),
+        stage_count: 1,
+        stages: stage,
         domain: vk::TimeDomainKHR::DEVICE,
         domain_id: 0,
         complete: vk::FALSE,
@@ -188,28 +188,29 @@ pub fn note_google(track: &mut VsyncTrack, results: &[vk::PastPresentationTiming
     }
 }
 
+/// Gamescope's layer erases as many results as the count that it is given, whether or not it has
+/// them, and also without an array. So we ask with 0, and then for no more than there are.
+///
 /// # Safety
 /// The swapchain is live and externally synchronised.
 pub unsafe fn read_google(
     driver: &DisplayFunctions,
     swapchain: SwapchainKHR,
     track: &mut VsyncTrack,
-) {
+) -> Result<(), vk::Result> {
     let Some(get_past) = driver.display_timing else {
-        return;
+        return Ok(());
     };
-    let mut results = [vk::PastPresentationTimingGOOGLE::default(); RESULTS_PER_CALL];
-    for _ in 0..track.awaited.len().div_ceil(RESULTS_PER_CALL) {
-        let mut count = results.len() as u32;
+    let mut count = 0;
+    // SAFETY: the caller's promise, and without an array only the count is written.
+    unsafe { get_past(driver.device, swapchain, &mut count, std::ptr::null_mut()) }.result()?;
+    if count > 0 {
+        let mut results = vec![vk::PastPresentationTimingGOOGLE::default(); count as usize];
         // SAFETY: the caller's promise, and there is room for `count`.
         let result =
             unsafe { get_past(driver.device, swapchain, &mut count, results.as_mut_ptr()) };
-        note_google(
-            track,
-            &results[..written(result, count).min(RESULTS_PER_CALL)],
-        );
-        if result != vk::Result::INCOMPLETE {
-            break;
-        }
+        results.truncate(written(result, count));
+        note_google(track, &results);
     }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use stagelight_runtime::host::{self, lock};
 use crate::in_flight::SubmissionSnapshot;
 use crate::readback::ReadbackContext;
 use crate::replay::StuckStage;
-use crate::storage::{self, Breadcrumbs, QueryRange, ValueSource, checkpoint};
+use crate::storage::{self, Breadcrumbs, ValueSource, checkpoint};
 
 #[derive(Default)]
 pub struct Evidence {
@@ -93,15 +93,21 @@ impl Evidence {
                 let passed = slots().map(|(pool, slot)| Some(checkpoint(pool, slot)) == last);
                 weigh("checkpoints", 0, Some(passed.collect()));
             }
-            Breadcrumbs::Checkpoints(..) | Breadcrumbs::None => {}
+            Breadcrumbs::Checkpoints(..) | Breadcrumbs::Off | Breadcrumbs::Unsupported => {}
         }
         // The host may look at unfinished queries only if each has been reset, and if that does not
         // block.
         if !lost && queue.dispatch.reset_on_host.is_some() && !queue.quirks.blocking_query_reads {
-            // SAFETY: the caller's promise, and each of the device's queries has been reset.
-            let fetch =
-                |&range: &QueryRange| unsafe { storage::fetch(&queue.dispatch.vk, range, None) };
-            let ticks: Vec<u64> = ranges.iter().flat_map(fetch).collect();
+            let mut ticks = Vec::new();
+            let no_resets = queue.storage.hold_host_resets();
+            for &range in &ranges {
+                // SAFETY: the device is live, each of its queries has once been reset, and the host
+                // resets none meanwhile.
+                unsafe {
+                    storage::fetch(&queue.dispatch.vk, ValueSource::Slots(range), &mut ticks)
+                };
+            }
+            drop(no_resets);
             // SAFETY: the caller's promise.
             weigh(
                 "queries",
@@ -133,7 +139,7 @@ fn hash(seen: &impl Hash) -> u64 {
     FxBuildHasher.hash_one(seen)
 }
 
-/// Until the submission has begun and reset them, its queries hold an earlier one's results.
+/// Queries that the queue resets hold an earlier submission's results until this one has begun.
 ///
 /// # Safety
 /// The device is live.

@@ -20,6 +20,7 @@ use stagelight_runtime::producer;
 use crate::in_flight::SubmissionSnapshot;
 use crate::readback::ReadbackContext;
 use crate::replay::{Signaller, StuckStage, Wait, Work};
+use crate::storage::Breadcrumbs;
 use evidence::Evidence;
 
 const LONGEST_CHECK_PERIOD: Duration = Duration::from_millis(500);
@@ -107,7 +108,7 @@ pub unsafe fn report_loss<'a>(
         let stage = evidence.stage(&queue, &snapshot);
         if is_unblocked != Some(false) || stage.is_some() {
             any = true;
-            let what = "was unfinished when the device was lost";
+            let what = "was not seen to finish before the device was lost";
             report(Topic::DeviceLoss, &queue, snapshot.call, what, stage);
         }
     }
@@ -201,7 +202,12 @@ fn report(
         }
         None => {
             arguments.push(("stage", UNKNOWN.into()));
-            "the stage is unknown".into()
+            let markers_are_off = matches!(queue.storage.breadcrumbs, Breadcrumbs::Off);
+            if topic == Topic::DeviceLoss && markers_are_off {
+                "the stage is unknown, and a run with --hang-markers would name it".into()
+            } else {
+                "the stage is unknown".into()
+            }
         }
     };
     let (id, name, device) = (call.id, &info.name, &info.device_name);

@@ -157,12 +157,13 @@ pub unsafe extern "system" fn end<const NEXT: usize>(buffer: vk::CommandBuffer) 
     // command's index.
     let (state, next) =
         unsafe { device::hooked_buffer::<vk::PFN_vkEndCommandBuffer>(buffer, NEXT) };
-    if let Some(state) = state {
+    let ours = state.and_then(|state| {
         contain(|| state.end());
-        contain(|| state.publish());
-    }
+        contain(|| state.publish())
+    });
     // SAFETY: the program's arguments go to the next layer unchanged.
-    unsafe { next(buffer) }
+    let result = unsafe { next(buffer) };
+    ours.and_then(Result::err).unwrap_or(result)
 }
 
 pub unsafe extern "system" fn execute<const NEXT: usize>(

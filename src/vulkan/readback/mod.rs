@@ -7,13 +7,14 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use ash::vk;
+use stagelight_driver::Reset;
 use stagelight_format::limits;
 use stagelight_format::timeline::{Event, LogLine, MissingCause, Severity, StageBatch, Topic};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use crate::in_flight::{Completion, InFlight, Item, Pending, Submission};
+use crate::in_flight::{Completion, InFlight, Item, Pending, Submission, Witness};
 use crate::log::debug_once;
 use crate::storage::Executed;
 
@@ -82,7 +83,14 @@ unsafe fn has_finished(queue: &ReadbackContext, index: usize, fence: vk::Fence) 
         return false;
     }
     // SAFETY: the caller keeps the device, and so the mapped results, alive.
-    let has_results = unsafe { lock(queue.in_flight).has_results(index) };
+    let witness = unsafe { lock(queue.in_flight).witness(index) };
+    let has_results = witness.map(|witness| match witness {
+        Witness::Copied(is_there) => is_there,
+        // Queries that the queue was to reset may still hold the values of an earlier execution.
+        Witness::OnHost(..) if !is_signalled && queue.family.reset != Reset::OnHost => false,
+        // SAFETY: the device is live, and the submission has finished or the device is lost.
+        Witness::OnHost(read, last) => unsafe { read.has_timestamp(&queue.dispatch.vk, last) },
+    });
     match has_results {
         // A lost device may signal its fences. The program will soon hear of the loss, and tell us.
         Some(false) if !is_lost => queue.loss.suspect() > LOSS_GRACE_PERIOD,
@@ -110,9 +118,9 @@ unsafe fn publish(queue: &ReadbackContext, finished: Vec<Pending>) {
         let batch = contain(|| {
             host::panic::test_site("worker");
             // SAFETY: the device is live, and the GPU has finished this item.
-            unsafe { reader.read(queue.storage, &mut clock, &mut pending, seen_at) }
+            unsafe { reader.read(&queue.dispatch.vk, &mut clock, &mut pending, seen_at) }
         });
-        if let Some(mut batch) = batch.flatten() {
+        if let Some(mut batch) = batch {
             if let Item::Submission(submission) = &pending.item {
                 batches.extend(queue.frames.work_ended(&batch, submission.ids_end));
             }

@@ -10,7 +10,6 @@ use stagelight_runtime::clock::{GpuClock, Lifetime, QueueClock};
 
 use crate::in_flight::{Item, Pending};
 use crate::replay::{Assembler, CounterResults};
-use crate::storage::Storage;
 
 pub struct Reader {
     pub assembler: Assembler,
@@ -41,32 +40,30 @@ impl Reader {
     /// The device is live, and the item has finished.
     pub unsafe fn read(
         &mut self,
-        storage: &Storage,
+        vk: &ash::Device,
         clock: &mut GpuClock,
         pending: &mut Pending,
         finished: u64,
-    ) -> Option<StageBatch> {
+    ) -> StageBatch {
         let (epoch, resync) = (pending.epoch, pending.resync);
         let submission = match &mut pending.item {
             Item::OpenLabel(id, name) => {
-                return Some(self.assembler.open_queue_label(epoch, resync, (*id, name)));
+                return self.assembler.open_queue_label(epoch, resync, (*id, name));
             }
-            Item::CloseLabel => return Some(self.assembler.close_queue_label(epoch, resync)),
+            Item::CloseLabel => return self.assembler.close_queue_label(epoch, resync),
             Item::Submission(submission) => submission,
         };
         self.last_slot = submission.queries.last_slot().or(self.last_slot);
-        let call = submission.call?;
+        let call = submission.call;
         self.values.clear();
         let value_count = submission.queries.values;
         if let Some(region) = &mut submission.results {
             // SAFETY: the device is live, and a finished submission no longer writes its region.
             unsafe { region.take_values(value_count, &mut self.values) };
         }
-        if let Some(host_read) = submission.host_read.take() {
-            self.values.resize(value_count as usize, 0);
-            // SAFETY: the device is live, and the submission that wrote the queries has finished.
-            unsafe { storage.host_reads.read_into(host_read, &mut self.values) };
-        }
+        self.values.resize(value_count as usize, 0);
+        // SAFETY: the device is live, and the submission that wrote the queries has finished.
+        unsafe { submission.host_read.read_into(vk, &mut self.values) };
         let counted = self.set_counts_apart(&submission.queries.counts);
         let counts = submission
             .collection
@@ -92,7 +89,7 @@ impl Reader {
         let waits = waits.filter_map(|(stage, wait)| Some((*stage, wait.signaller().note()?)));
         batch.notes = submission.notes.drain(..).chain(waits).collect();
         batch.notes.sort_by_key(|&(stage, _)| stage);
-        Some(batch)
+        batch
     }
 
     /// Leaves only timestamps among the values. Returns how many were not.

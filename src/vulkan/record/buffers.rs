@@ -45,12 +45,19 @@ impl CommandBuffer {
         };
         // SAFETY: the caller has the buffer to itself.
         let state = unsafe { buffer.state() };
+        // SAFETY: the caller has the pool to itself, and is freeing the buffer.
+        unsafe {
+            state
+                .reset_buffer
+                .free(&state.dispatch.vk, state.pool.handle)
+        };
         // SAFETY: the caller has the pool to itself.
         let pool = unsafe { state.pool.state() };
         pool.buffers.remove(&handle);
         pool.retired.extend(state.summary.recording.take());
         pool.trim_retired();
     }
+
     /// # Safety
     /// The buffer is not freed while the result is in use.
     #[inline(always)]
@@ -88,7 +95,7 @@ impl CommandPools {
 
     pub fn add(&self, handle: vk::CommandPool, family: Family, flags: vk::CommandPoolCreateFlags) {
         if let Some(mut pools) = lock_unless_forked(&self.0) {
-            pools.insert(handle, Arc::new(Pool::new(family, flags)));
+            pools.insert(handle, Arc::new(Pool::new(handle, family, flags)));
         }
     }
 

@@ -1,7 +1,9 @@
 //! What recording a command buffer may touch.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use ash::vk;
 use stagelight_driver::Quirks;
 use stagelight_format::timeline::MissingCause;
 use stagelight_runtime::producer;
@@ -12,31 +14,47 @@ use crate::log::debug_once;
 use crate::objects::Objects;
 use crate::storage::Storage;
 
+/// What the program has enabled on its device that narrows where our commands may go.
+#[derive(Clone, Copy)]
+pub struct ProgramFeatures {
+    /// Whether it has an extension or a version that is newer than our tables. An unknown structure
+    /// may then keep us from putting a reset between two executions in one batch.
+    pub has_unknown_extension: bool,
+    /// Whether a secondary may inherit viewports from earlier ones in its `vkCmdExecuteCommands`.
+    pub inherits_viewports: bool,
+}
+
 /// The parts of a device that all of its command buffers share.
 pub struct RecordingContext {
     pub dispatch: Arc<Dispatch>,
     pub quirks: Quirks,
+    pub features: ProgramFeatures,
     pub storage: Arc<Storage>,
     pub objects: Objects,
     pub counters: Counters,
     /// Once this is set, command buffers are timed from outside only, for the cause that it holds.
     outside_only: OnceLock<MissingCause>,
+    /// Whether an unknown command may execute secondaries, whose queries we could not reset.
+    secondaries_may_run_unseen: AtomicBool,
 }
 
 impl RecordingContext {
     pub fn new(
         dispatch: Arc<Dispatch>,
         quirks: Quirks,
+        features: ProgramFeatures,
         storage: Arc<Storage>,
         counters: Counters,
     ) -> Self {
         Self {
             dispatch,
             quirks,
+            features,
             storage,
             objects: Objects::default(),
             counters,
             outside_only: OnceLock::new(),
+            secondaries_may_run_unseen: AtomicBool::new(false),
         }
     }
 
@@ -47,8 +65,18 @@ impl RecordingContext {
         }
     }
 
-    pub fn outside_only(&self) -> Option<MissingCause> {
-        self.outside_only.get().copied()
+    /// Keeps timestamps out of every secondary that begins from now on.
+    pub fn time_secondaries_from_outside_only(&self) {
+        self.secondaries_may_run_unseen
+            .store(true, Ordering::Relaxed);
+    }
+
+    /// Returns the reason if buffers of this level may hold no timestamps.
+    pub fn outside_only(&self, level: vk::CommandBufferLevel) -> Option<MissingCause> {
+        let may_run_unseen = level == vk::CommandBufferLevel::SECONDARY
+            && self.secondaries_may_run_unseen.load(Ordering::Relaxed);
+        let for_all = self.outside_only.get().copied();
+        for_all.or(may_run_unseen.then_some(MissingCause::UnknownCommand))
     }
 
     /// Gives the profiling lock back once no session wants counters. While one does, the next

@@ -6,6 +6,7 @@ mod buffers;
 mod context;
 mod pool;
 mod recording;
+mod reset_buffer;
 mod scope;
 mod secondaries;
 mod state;
@@ -13,7 +14,7 @@ mod timestamp_writer;
 mod unknown;
 
 pub use buffers::{CommandBuffer, CommandPools};
-pub use context::RecordingContext;
+pub use context::{ProgramFeatures, RecordingContext};
 pub use recording::{BufferSummary, Recording};
 pub use scope::Scope;
 pub use secondaries::execute_secondaries;

@@ -11,6 +11,7 @@ use super::recording::Recording;
 use crate::objects::ObjectCache;
 
 pub struct Pool {
+    pub handle: vk::CommandPool,
     pub family: Family,
     pub protected: bool,
     state: UnsafeCell<PoolState>,
@@ -37,13 +38,15 @@ impl PoolState {
 }
 
 impl Pool {
-    pub fn new(family: Family, flags: vk::CommandPoolCreateFlags) -> Self {
+    pub fn new(handle: vk::CommandPool, family: Family, flags: vk::CommandPoolCreateFlags) -> Self {
         Self {
+            handle,
             family,
             protected: flags.contains(vk::CommandPoolCreateFlags::PROTECTED),
             state: UnsafeCell::default(),
         }
     }
+
     /// # Safety
     /// The calling thread has the pool, and makes no second reference.
     #[expect(clippy::mut_from_ref)]

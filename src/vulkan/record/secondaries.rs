@@ -1,17 +1,20 @@
 //! `vkCmdExecuteCommands`: a parent takes over the timestamps of its secondaries.
 //!
-//! Mostly the parent's resets and copies simply grow to cover the secondary's slots. But a
-//! simultaneous-use secondary may run again before those happen, so the parent resets its slots
+//! Mostly the parent's resets and values simply grow to cover the secondary's slots. But a
+//! simultaneous-use secondary may run again before they are read, so the parent resets its slots
 //! just before each execution and sets the values aside just after.
+//!
+//! A secondary within a render pass is timed only at the `draw` level, because a timestamp makes
+//! some GPUs drain and flush their caches at the end of the buffer that holds it.
 
 use std::cell::Cell;
 
 use ash::vk::{self, Handle};
-use stagelight_format::timeline::MissingCause;
+use stagelight_format::timeline::{Kind, MissingCause};
 use stagelight_runtime::host::panic::contain;
 
 use super::buffers::CommandBuffer;
-use super::recording::{BufferSummary, Recording};
+use super::recording::BufferSummary;
 use super::state::CommandBufferState;
 use crate::counters::CounterQueries;
 use crate::replay::Mark;
@@ -37,6 +40,12 @@ pub unsafe fn execute_secondaries(
     };
     contain(|| {
         state.with_counters(CounterQueries::before_secondaries);
+        let scope = state.scope;
+        let must_stay_whole =
+            state.context.features.inherits_viewports && scope.view_mask.is_some();
+        if must_stay_whole {
+            state.scope.forbidden_by = scope.forbidden_by.or(Some(MissingCause::SecondaryContents));
+        }
         for (index, &secondary) in buffers.iter().enumerate() {
             let forward = |through| match through {
                 Forward::Earlier => forward_until(index),
@@ -44,6 +53,9 @@ pub unsafe fn execute_secondaries(
             };
             // SAFETY: the caller guarantees that each secondary is live and executable.
             unsafe { add_secondary(state, secondary, forward) };
+        }
+        if must_stay_whole {
+            state.scope = scope;
         }
     });
     forward_until(buffers.len());
@@ -88,7 +100,13 @@ unsafe fn add_secondary(
         .filter(|_| summary.instrumented)
         .map(|recording| &recording.script);
     let is_empty = script.is_some_and(|script| script.is_at_start());
-    let from_outside = instrumented && !script.is_some_and(|script| script.times_itself());
+    let kind = if summary.continues_pass {
+        Kind::SecondaryInPass
+    } else {
+        Kind::SecondaryBuffer
+    };
+    let from_outside = state.level.is_some_and(|level| level >= kind.level())
+        && !script.is_some_and(|script| script.times_itself());
     // Where results cannot be copied, any timestamps are those of a secondary within it that is
     // not for simultaneous use, and so keeps it from running twice. So are any hardware counters.
     let repeats = summary.repeats && state.pool.family.copies_results;
@@ -103,6 +121,7 @@ unsafe fn add_secondary(
         state.advance();
     }
     if let Some(child) = sets_aside {
+        state.draft.needs_gpu_copy = true;
         // SAFETY: a secondary that repeats is outside any pass, on a family that can reset.
         unsafe {
             QueryRange::record_resets(&state.dispatch.vk, state.handle, &child.queries.resets)
@@ -127,18 +146,16 @@ unsafe fn add_secondary(
     // After our copy, which must not count towards the stage that shares this timestamp.
     let outside = start.map(|start| [start, state.mark()]);
 
-    let Recording {
-        script, children, ..
-    } = &mut state.draft;
-    let child = recording.map(|child| (children.len() as u32, &child.script, first));
-    children.extend(summary.recording.clone());
+    let draft = &mut state.draft;
+    let child = recording.map(|child| (draft.children.len() as u32, &child.script, first));
     let name = buffer.name();
-    script.secondary(
-        name.as_deref().unwrap_or("SecondaryBuffer"),
-        handle.as_raw(),
-        child,
-        outside,
-    );
+    let name = name.as_deref().unwrap_or("SecondaryBuffer");
+    draft
+        .script
+        .secondary(kind, name, handle.as_raw(), child, outside);
+    if let Some(child) = &summary.recording {
+        draft.add_child(child.clone());
+    }
 }
 
 fn follow_suspension(state: &mut CommandBufferState, secondary: &BufferSummary) {

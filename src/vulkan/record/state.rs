@@ -11,6 +11,7 @@ use stagelight_runtime::producer::Demand;
 use super::context::RecordingContext;
 use super::pool::Pool;
 use super::recording::{BufferSummary, Recording};
+use super::reset_buffer::ResetBuffer;
 use super::scope::Scope;
 use super::timestamp_writer::TimestampWriter;
 use crate::counters::{CounterQueries, QuerySite};
@@ -56,6 +57,7 @@ pub struct CommandBufferState {
     pub(super) pool: Arc<Pool>,
     buffer_level: vk::CommandBufferLevel,
     pub(super) draft: Recording,
+    pub(super) reset_buffer: ResetBuffer,
     /// Whether it may run again with no room before it for a command of ours, so that values
     /// which it sets aside would be overwritten.
     pub(super) overlaps: bool,
@@ -86,6 +88,7 @@ impl CommandBufferState {
             bound: Default::default(),
             handle,
             draft: empty_recording(&context, &pool),
+            reset_buffer: ResetBuffer::default(),
             dispatch: context.dispatch.clone(),
             context,
             pool,
@@ -190,27 +193,51 @@ impl CommandBufferState {
         self.reclaim();
         self.summary.instrumented = self.level.is_some();
         let in_pass = self.is_secondary() && usage.contains(Usage::RENDER_PASS_CONTINUE);
+        self.summary.continues_pass = in_pass;
         self.summary.repeats = usage.contains(Usage::SIMULTANEOUS_USE) && !in_pass;
         self.will_suspend = false;
         self.overlaps = false;
-        if self.level.is_some() {
-            self.scope = Scope::default();
-            self.subpass = None;
-            self.bound = Default::default();
-            self.stopped_by = self.obstacle(usage, in_pass);
+        let Some(level) = self.level else {
+            return;
+        };
+        self.scope = Scope::default();
+        self.subpass = None;
+        self.bound = Default::default();
+        self.stopped_by = self.obstacle(usage, in_pass);
+        if in_pass && level < Kind::SecondaryInPass.level() {
+            self.draft.script.leave_unbounded();
         }
+        if self.stopped_by.is_none()
+            && self.needs_reset_buffer()
+            // SAFETY: beginning a buffer gives this thread its pool.
+            && unsafe { self.reset_buffer.reserve(&self.dispatch, self.pool.handle) }.is_err()
+        {
+            self.stopped_by = Some(MissingCause::OutOfMemory);
+        }
+    }
+
+    /// Whether the queue has to reset the buffer's queries. The host may do so only while no
+    /// execution is pending.
+    fn needs_reset_buffer(&self) -> bool {
+        let family = &self.pool.family;
+        !self.is_secondary()
+            && family.resets_queries
+            && (family.reset != Reset::OnHost || self.summary.repeats)
     }
 
     /// Returns the reason if a buffer that is used like this can hold no timestamps.
     fn obstacle(&self, usage: Usage, in_pass: bool) -> Option<MissingCause> {
         let family = &self.pool.family;
         // Two executions share the slots, so we must be able to get between them.
-        let unorderable = in_pass || family.queues > 1 || !family.copies_results;
+        let unorderable = in_pass
+            || family.queues > 1
+            || !family.copies_results
+            || (self.context.features.has_unknown_extension && !self.is_secondary());
         let once = usage.contains(Usage::ONE_TIME_SUBMIT);
         let obstacles = [
             family.untimed,
             self.pool.protected.then_some(MissingCause::Protected),
-            self.context.outside_only(),
+            self.context.outside_only(self.buffer_level),
             (usage.contains(Usage::SIMULTANEOUS_USE) && unorderable)
                 .then_some(MissingCause::SimultaneousUse),
             (family.reset == Reset::OnOtherQueue && !once).then_some(MissingCause::NoQueryReset),
@@ -254,15 +281,26 @@ impl CommandBufferState {
     }
 
     /// Apart from `end`, because timestamps in the buffer need their resets even after a panic.
-    pub fn publish(&mut self) {
+    /// It fails if the driver has no memory for those resets, and the buffer must then not run.
+    pub fn publish(&mut self) -> Result<(), vk::Result> {
         self.with_counters(CounterQueries::end);
         if let Some(counters) = &mut self.counters {
             self.draft.script.counted = Some(counters.hand_over(&mut self.draft.queries));
         }
         if self.level.take().is_none() && self.draft.children.is_empty() {
-            return;
+            return Ok(());
         }
         self.draft.script.seal(self.summary.labels);
+        let queries = &self.draft.queries;
+        self.draft.needs_gpu_copy |=
+            self.summary.repeats && self.pool.family.copies_results && queries.values > 0;
+        if !queries.resets.is_empty() && self.needs_reset_buffer() {
+            // SAFETY: ending a buffer gives this thread its pool.
+            unsafe { self.reset_buffer.reserve(&self.dispatch, self.pool.handle) }?;
+            // SAFETY: the buffer has been reserved, and its family can reset queries.
+            let recorded = unsafe { self.reset_buffer.record(&self.dispatch.vk, &queries.resets) };
+            self.summary.reset_buffer = Some(recorded?);
+        }
         let mut spare_recording = self
             .spare_recording
             .take()
@@ -273,6 +311,7 @@ impl CommandBufferState {
             std::mem::swap(recording, &mut self.draft);
             self.summary.recording = Some(spare_recording.clone());
         }
+        Ok(())
     }
 
     /// Gives `step` the script, and a way to write a timestamp here.
@@ -417,12 +456,6 @@ impl CommandBufferState {
 }
 
 fn empty_recording(context: &RecordingContext, pool: &Pool) -> Recording {
-    Recording {
-        script: Script::default(),
-        queries: Queries::new(
-            context.storage.clone(),
-            pool.family.reset == Reset::OnOtherQueue,
-        ),
-        children: Vec::new(),
-    }
+    let needs_reset_slots = pool.family.reset == Reset::OnOtherQueue;
+    Recording::new(Queries::new(context.storage.clone(), needs_reset_slots))
 }

@@ -72,6 +72,7 @@ pub(super) struct Uninstrumented {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Secondary {
+    pub kind: Kind,
     pub name: Text,
     pub handle: u64,
     /// Which of the buffer's children it is, and the mark of that child's first timestamp.

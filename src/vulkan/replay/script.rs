@@ -8,7 +8,7 @@
 
 use stagelight_format::counters::BackEnd;
 use stagelight_format::limits;
-use stagelight_format::timeline::{Kind, Level, StageCounts, TextStore};
+use stagelight_format::timeline::{Kind, Level, MissingCause, StageCounts, TextStore};
 
 use super::entry::{Entry, Secondary, Uninstrumented};
 use super::{CounterEntry, LabelBalance, Mark, Subject};
@@ -60,6 +60,13 @@ impl Script {
             here: Some(Mark::Start),
             ..Self::default()
         };
+    }
+
+    /// Gives a buffer that has just begun no timestamps for its own slice.
+    pub fn leave_unbounded(&mut self) {
+        self.here = None;
+        self.start = Mark::Missing(MissingCause::BeforeSession);
+        self.end = self.start;
     }
 
     pub fn stage_counts(&self) -> StageCounts {
@@ -209,12 +216,13 @@ impl Script {
     /// its script, and the mark under which its first timestamp appears among this buffer's.
     pub fn secondary(
         &mut self,
+        kind: Kind,
         name: &str,
         handle: u64,
         child: Option<(u32, &Self, Mark)>,
         outside: Option<[Mark; 2]>,
     ) {
-        self.stage_counts.count(Level::Pass);
+        self.stage_counts.count(kind.level());
         if let Some((_, script, _)) = child {
             self.stage_counts += script.stage_counts;
             self.openings += script.openings;
@@ -223,6 +231,7 @@ impl Script {
         self.flush_draws();
         self.flush_unseen();
         let secondary = Secondary {
+            kind,
             name: self.text.add(name),
             handle,
             child: child.map(|(index, _, first)| (index, first)),
@@ -235,7 +244,9 @@ impl Script {
     /// yet be submitted between a suspended pass and its resumption.
     pub fn finish(&mut self, write: impl FnOnce() -> Mark) {
         self.flush_draws();
-        self.end = self.ensure_mark(write);
+        if self.end == Mark::Start {
+            self.end = self.ensure_mark(write);
+        }
     }
 
     /// Ends the script, also that of a buffer that is not instrumented. `labels` covers all of it.

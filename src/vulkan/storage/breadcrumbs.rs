@@ -8,14 +8,17 @@ use stagelight_driver::{ExtensionList, PhysicalDevice};
 
 use super::range::QueryRange;
 
+const MARKERS: &CStr = ash::amd::buffer_marker::NAME;
+const CHECKPOINTS: &CStr = ash::nv::device_diagnostic_checkpoints::NAME;
 const WRITE_MARKER: &CStr = c"vkCmdWriteBufferMarkerAMD";
 const SET_CHECKPOINT: &CStr = c"vkCmdSetCheckpointNV";
 const GET_CHECKPOINTS: &CStr = c"vkGetQueueCheckpointDataNV";
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub enum Breadcrumbs {
-    #[default]
-    None,
+    Unsupported,
+    /// The device could have them, but they cost the GPU time and the user has not asked.
+    Off,
     /// Each query slot has a word in memory, which the GPU sets as it passes.
     Markers(vk::PFN_vkCmdWriteBufferMarkerAMD),
     Checkpoints(
@@ -25,34 +28,43 @@ pub enum Breadcrumbs {
 }
 
 impl Breadcrumbs {
-    /// Enables an extension, and returns its command that records a mark.
-    pub fn plan(
-        physical: &PhysicalDevice,
-        extensions: &mut ExtensionList,
-    ) -> Option<&'static CStr> {
-        const MARKERS: &CStr = ash::amd::buffer_marker::NAME;
-        const CHECKPOINTS: &CStr = ash::nv::device_diagnostic_checkpoints::NAME;
-        if physical.supports(MARKERS) {
-            extensions.add(MARKERS, &[WRITE_MARKER, c"vkCmdWriteBufferMarker2AMD"]);
-            return Some(WRITE_MARKER);
-        }
+    /// Returns the command that could record a mark on this device. NVIDIA has both kinds, and
+    /// its checkpoints are the better witness, because they need no memory to survive the loss.
+    pub fn command(physical: &PhysicalDevice, extensions: &ExtensionList) -> Option<&'static CStr> {
         // A program with checkpoints of its own would take ours for its pointers.
-        (physical.supports(CHECKPOINTS) && !extensions.contains(CHECKPOINTS)).then(|| {
+        if physical.supports(CHECKPOINTS) && !extensions.contains(CHECKPOINTS) {
+            return Some(SET_CHECKPOINT);
+        }
+        physical.supports(MARKERS).then_some(WRITE_MARKER)
+    }
+
+    /// Enables the extension of what [`Self::command`] has returned.
+    pub fn enable(command: &CStr, extensions: &mut ExtensionList) {
+        if command == WRITE_MARKER {
+            extensions.add(MARKERS, &[WRITE_MARKER, c"vkCmdWriteBufferMarker2AMD"]);
+        } else {
             let second = c"vkGetQueueCheckpointData2NV";
             extensions.add(CHECKPOINTS, &[SET_CHECKPOINT, GET_CHECKPOINTS, second]);
-            SET_CHECKPOINT
-        })
+        }
+    }
+
+    pub fn writes_to_memory(command: &CStr) -> bool {
+        command == WRITE_MARKER
+    }
+
+    pub fn are_on(self) -> bool {
+        matches!(self, Self::Markers(_) | Self::Checkpoints(..))
     }
 
     /// # Safety
-    /// `function` looks commands up on the device that was created with the plan.
-    pub unsafe fn new(plan: &CStr, function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
+    /// `function` looks commands up on a device for which `command` was enabled.
+    pub unsafe fn new(command: &CStr, function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
         // SAFETY: each function is cast to the type of its name.
         unsafe {
-            match (function(plan), function(GET_CHECKPOINTS)) {
-                (Some(write), _) if plan == WRITE_MARKER => Self::Markers(cast(write)),
+            match (function(command), function(GET_CHECKPOINTS)) {
+                (Some(write), _) if command == WRITE_MARKER => Self::Markers(cast(write)),
                 (Some(set), Some(get)) => Self::Checkpoints(cast(set), cast(get)),
-                _ => Self::None,
+                _ => Self::Unsupported,
             }
         }
     }
@@ -74,7 +86,7 @@ impl Breadcrumbs {
                         std::ptr::without_provenance(checkpoint(slot.pool, slot.first)),
                     );
                 }
-                Self::Markers(_) | Self::None => {}
+                Self::Markers(_) | Self::Off | Self::Unsupported => {}
             }
         }
     }

@@ -1,139 +1,170 @@
-//! Results that the GPU cannot copy, which the host reads out of the query pool: those of hardware
-//! counters, and the timestamps of some queues.
+//! Results that the host reads out of the query pools, which costs the GPU nothing.
 //!
-//! The program may run a buffer again as soon as it has finished, before our worker has looked.
-//! So whoever is about to reset slots first rescues the values that are still wanted from them.
+//! The program may run a buffer again as soon as it has finished, before our worker has looked. So
+//! each recording keeps a [`ReadTicket`], and whoever is about to reset its slots first reads the
+//! values that are still wanted from them.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use stagelight_driver::Family;
 use stagelight_format::counters::readings::UNAVAILABLE;
 use stagelight_runtime::host::lock;
 
-use super::range::QueryRange;
 use super::source::ValueSource;
 use crate::log::debug_once;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct HostReadId(u64);
-
-struct Read {
-    id: HostReadId,
-    parts: Vec<Part>,
+/// Says who moves a submission's values out of the query pools.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Readout {
+    #[default]
+    Host,
+    /// The GPU copies all but hardware counters, which few drivers can copy.
+    GpuCopy,
 }
 
-struct Part {
-    range: QueryRange,
-    /// How many hardware counters each query has. `None` for timestamps.
-    counters: Option<u32>,
-    /// The place of its first value among the submission's.
-    first: usize,
-    /// Once they have been read.
-    values: Option<Vec<u64>>,
+impl Readout {
+    fn leaves_to_host(self, source: ValueSource) -> bool {
+        self == Self::Host || matches!(source, ValueSource::Hardware(..))
+    }
 }
 
-/// The reads that one device's submissions await.
-pub struct HostReads {
-    vk: ash::Device,
-    awaited: Mutex<AwaitedReads>,
+/// What the host reads for one submission. It serves again when the submission does.
+#[derive(Clone, Default)]
+pub struct HostRead {
+    progress: Arc<Mutex<Progress>>,
+    /// This number tells one use from the next, so that old tickets do nothing.
+    generation: u64,
 }
 
 #[derive(Default)]
-struct AwaitedReads {
-    last_id: u64,
-    reads: Vec<Read>,
+struct Progress {
+    generation: u64,
+    readout: Readout,
+    sources: Vec<ValueSource>,
+    /// This many of the sources have been read.
+    done: usize,
+    /// These are the values of those sources, with zeros for what the GPU copies.
+    values: Vec<u64>,
 }
 
-impl HostReads {
-    pub fn new(vk: ash::Device) -> Self {
-        Self {
-            vk,
-            awaited: Mutex::default(),
-        }
-    }
+/// Leads from a recording to the values of its latest execution.
+pub struct ReadTicket {
+    read: HostRead,
+    /// This many of the submission's sources are complete once that execution has finished.
+    sources: usize,
+}
 
-    pub fn expect(&self, sources: &[ValueSource], family: &Family) -> HostReadId {
-        let mut next = 0;
-        let parts = sources.iter().filter_map(|&source| {
-            let first = next;
-            next += source.count() as usize;
-            let (range, counters) = match source {
-                ValueSource::Slots(range) if !family.copies_results => (range, None),
-                ValueSource::Hardware(range, counters) => (range, Some(counters)),
-                _ => return None,
-            };
-            Some(Part {
-                range,
-                counters,
-                first,
-                values: None,
-            })
-        });
-        let mut awaited = lock(&self.awaited);
-        awaited.last_id += 1;
-        let id = HostReadId(awaited.last_id);
-        awaited.reads.push(Read {
-            id,
-            parts: parts.collect(),
-        });
-        id
-    }
-
-    /// Reads every awaited value within `resets`. It does not wait.
-    ///
+impl Progress {
     /// # Safety
-    /// The device is live, and the work that last wrote those slots has finished.
-    pub unsafe fn save_before_reset(&self, resets: &[QueryRange]) {
-        let reads = &mut lock(&self.awaited).reads;
-        for part in reads.iter_mut().flat_map(|read| &mut read.parts) {
-            if part.values.is_none() && resets.iter().any(|reset| reset.overlaps(part.range)) {
+    /// The device is live, and nobody is resetting the queries of the first `count` sources.
+    unsafe fn read_up_to(&mut self, vk: &ash::Device, count: usize) {
+        for &source in self.sources.iter().take(count).skip(self.done) {
+            if self.readout.leaves_to_host(source) {
                 // SAFETY: the caller's promise.
-                part.values = Some(unsafe { fetch(&self.vk, part.range, part.counters) });
+                unsafe { fetch(vk, source, &mut self.values) };
+            } else {
+                let count = self.values.len() + source.count() as usize;
+                self.values.resize(count, 0);
             }
+            self.done += 1;
         }
-    }
-
-    /// Fills in the ticket's places among the submission's values.
-    ///
-    /// # Safety
-    /// The device is live, and the ticket's submission has finished.
-    pub unsafe fn read_into(&self, id: HostReadId, into: &mut [u64]) {
-        // The lock is held while reading, so that nobody resets these slots meanwhile.
-        let reads = &mut lock(&self.awaited).reads;
-        for read in reads.extract_if(.., |read| read.id == id) {
-            for mut part in read.parts {
-                // SAFETY: the caller's promise.
-                let values = part
-                    .values
-                    .take()
-                    .unwrap_or_else(|| unsafe { fetch(&self.vk, part.range, part.counters) });
-                into[part.first..][..values.len()].copy_from_slice(&values);
-            }
-        }
-    }
-
-    pub fn cancel(&self, id: HostReadId) {
-        lock(&self.awaited).reads.retain(|read| read.id != id);
     }
 }
 
-/// Reads timestamps, or else queries of so many hardware counters. A timestamp that is not
-/// available stays 0, and so counts as bad.
+impl HostRead {
+    /// Returns the ticket for an execution whose values are among the first `sources`.
+    pub fn ticket(&self, sources: usize) -> ReadTicket {
+        ReadTicket {
+            read: self.clone(),
+            sources,
+        }
+    }
+
+    /// Makes the tickets valid, now that the submission's sources are known.
+    pub fn expect(&self, sources: &[ValueSource], readout: Readout) {
+        let progress = &mut *lock(&self.progress);
+        progress.generation = self.generation;
+        progress.readout = readout;
+        progress.sources.extend(sources);
+    }
+
+    /// Voids the tickets, and prepares for the submission's next use.
+    pub fn clear(&mut self) {
+        self.generation += 1;
+        let progress = &mut *lock(&self.progress);
+        progress.sources.clear();
+        progress.values.clear();
+        progress.done = 0;
+    }
+
+    /// Returns whether the timestamp with this index among the values has been written.
+    ///
+    /// # Safety
+    /// The device is live, and the submission has finished or never will.
+    pub unsafe fn has_timestamp(&self, vk: &ash::Device, index: u32) -> bool {
+        let mut progress = lock(&self.progress);
+        // SAFETY: the device is live, and slots are reset only after a ticket has had them read.
+        unsafe { progress.read_up_to(vk, usize::MAX) };
+        let value = progress.values.get(index as usize);
+        value.is_some_and(|&ticks| ticks != 0)
+    }
+
+    /// Fills in the host's part of the submission's values.
+    ///
+    /// # Safety
+    /// The device is live, and the submission has finished.
+    pub unsafe fn read_into(&self, vk: &ash::Device, values: &mut [u64]) {
+        let mut progress = lock(&self.progress);
+        // SAFETY: the device is live, and slots are reset only after a ticket has had them read.
+        unsafe { progress.read_up_to(vk, usize::MAX) };
+        let mut first = 0;
+        for &source in &progress.sources {
+            let range = first..first + source.count() as usize;
+            first = range.end;
+            if progress.readout.leaves_to_host(source) {
+                values[range.clone()].copy_from_slice(&progress.values[range]);
+            }
+        }
+    }
+}
+
+impl ReadTicket {
+    /// Reads the execution's values, unless the worker has done so. It does not wait for the GPU.
+    ///
+    /// # Safety
+    /// The device is live, and the execution has finished.
+    pub unsafe fn redeem(self, vk: &ash::Device) {
+        let mut progress = lock(&self.read.progress);
+        if progress.generation == self.read.generation {
+            // SAFETY: the device is live, and slots are reset only after a ticket has had them
+            // read. Work that was submitted before the execution has finished with it.
+            unsafe { progress.read_up_to(vk, self.sources) };
+        }
+    }
+}
+
+/// Appends a source's values, without waiting for any. A timestamp that is not available is 0, and
+/// so counts as bad.
 ///
 /// # Safety
-/// The device is live.
-pub unsafe fn fetch(vk: &ash::Device, range: QueryRange, counters: Option<u32>) -> Vec<u64> {
-    let (width, blank, flags) = match counters {
-        Some(counters) => (counters, UNAVAILABLE, vk::QueryResultFlags::empty()),
-        None => (1, 0, vk::QueryResultFlags::TYPE_64),
+/// The device is live, and nobody is resetting these queries on the host.
+pub unsafe fn fetch(vk: &ash::Device, source: ValueSource, values: &mut Vec<u64>) {
+    let wide = vk::QueryResultFlags::TYPE_64;
+    let (range, blank, flags) = match source {
+        ValueSource::Slots(range) => (Some(range), 0, wide),
+        ValueSource::Statistics(range, _) => (Some(range), UNAVAILABLE, wide),
+        ValueSource::Hardware(range, _) => (Some(range), UNAVAILABLE, Default::default()),
+        ValueSource::Saved { .. } => (None, 0, wide),
     };
-    let mut values = vec![blank; (range.count * width) as usize];
-    let size = size_of_val(&values[..]);
-    let data = values.as_mut_ptr().cast();
-    let stride = u64::from(width) * 8;
+    let first = values.len();
+    values.resize(first + source.count() as usize, blank);
+    let (Some(range), values) = (range, &mut values[first..]) else {
+        return;
+    };
+    let size = size_of_val(values);
+    let stride = size as u64 / u64::from(range.count);
     let get = vk.fp_v1_0().get_query_pool_results;
-    // SAFETY: the caller's promise, and there is room for the run.
+    // SAFETY: the caller's promise, and `values` has room for every query of the range.
     let result = unsafe {
         get(
             vk.handle(),
@@ -141,19 +172,18 @@ pub unsafe fn fetch(vk: &ash::Device, range: QueryRange, counters: Option<u32>) 
             range.first,
             range.count,
             size,
-            data,
+            values.as_mut_ptr().cast(),
             stride,
             flags,
         )
     };
     match result {
         vk::Result::SUCCESS => {}
-        // Counters that are not ready may have been written all the same.
-        vk::Result::NOT_READY if counters.is_none() => {}
+        // Hardware counters that are not ready may have been written all the same.
+        vk::Result::NOT_READY if !matches!(source, ValueSource::Hardware(..)) => {}
         error => {
             debug_once!(?error, "the host could not read query results");
             values.fill(blank);
         }
     }
-    values
 }

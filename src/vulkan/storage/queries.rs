@@ -32,18 +32,18 @@ pub struct Queries {
     /// By how many slots the last reset and the last source can both simply grow.
     room: u32,
     regions: Vec<Region>,
-    /// The slots to reset before each execution.
+    /// These slots must be reset before each execution.
     pub resets: Vec<QueryRange>,
     /// The sources stand in the order of their values.
     pub sources: Vec<ValueSource>,
     pub values: u32,
     /// Which of the values are counts, and not timestamps.
     pub counts: Vec<Range<u32>>,
-    /// Whether any of the resets is of a hardware counter's query.
+    /// Whether any of the sources is a hardware counter's query.
     pub has_hardware: bool,
     counter_slots: Vec<CounterSlots>,
-    /// So many resets and sources are no longer merged with later ones.
-    sealed: (usize, usize),
+    /// So many sources are no longer merged with later ones.
+    sealed: usize,
 }
 
 impl Queries {
@@ -61,7 +61,7 @@ impl Queries {
             counts: Vec::new(),
             has_hardware: false,
             counter_slots: Vec::new(),
-            sealed: (0, 0),
+            sealed: 0,
         }
     }
 
@@ -87,7 +87,7 @@ impl Queries {
         self.room = 0;
         self.next_slot = next_slot;
         self.values = 0;
-        self.sealed = (0, 0);
+        self.sealed = 0;
     }
 
     /// Finds a slot for one timestamp. Under multiview it takes one per view, and the first counts.
@@ -182,19 +182,20 @@ impl Queries {
 
     /// Takes over resetting and reading another's timestamps. Returns the mark of its first.
     pub fn adopt(&mut self, other: &Self) -> Mark {
-        self.adopt_resets(other);
+        for &range in &other.resets {
+            self.add_reset(range);
+        }
+        self.adopt_values(other)
+    }
+
+    /// Takes over reading another's timestamps. Returns the mark of its first.
+    pub fn adopt_values(&mut self, other: &Self) -> Mark {
+        self.has_hardware |= other.has_hardware;
         let first = self.make_room_for(other);
         for &source in &other.sources {
             self.add_source(source);
         }
         first
-    }
-
-    pub fn adopt_resets(&mut self, other: &Self) {
-        self.has_hardware |= other.has_hardware;
-        for &range in &other.resets {
-            self.add_reset(range);
-        }
     }
 
     /// Records a copy of another's values into memory of our own. Returns the mark of its first.
@@ -219,17 +220,17 @@ impl Queries {
         Ok(first)
     }
 
-    /// Ends a stretch of resets and sources, and returns how many of each there are.
-    pub fn seal(&mut self) -> (usize, usize) {
+    /// Ends a stretch of sources, and returns how many there are.
+    pub fn seal(&mut self) -> usize {
         self.room = 0;
-        self.sealed = (self.resets.len(), self.sources.len());
+        self.sealed = self.sources.len();
         self.sealed
     }
 
     #[inline]
-    pub fn add_reset(&mut self, range: QueryRange) {
+    fn add_reset(&mut self, range: QueryRange) {
         self.room = 0;
-        let last = self.resets[self.sealed.0..].last_mut();
+        let last = self.resets.last_mut();
         if !last.is_some_and(|last| last.absorb(range)) {
             self.resets.push(range);
         }
@@ -239,7 +240,7 @@ impl Queries {
     fn add_source(&mut self, source: ValueSource) {
         self.room = 0;
         self.values += source.count();
-        let merged = match (self.sources[self.sealed.1..].last_mut(), source) {
+        let merged = match (self.sources[self.sealed..].last_mut(), source) {
             (Some(ValueSource::Slots(last)), ValueSource::Slots(range)) => last.absorb(range),
             _ => false,
         };

@@ -18,12 +18,6 @@ impl QueryRange {
         self.first..self.first + self.count
     }
 
-    pub fn overlaps(self, other: Self) -> bool {
-        self.pool == other.pool
-            && self.first < other.first + other.count
-            && other.first < self.first + self.count
-    }
-
     pub(super) fn absorb(&mut self, next: Self) -> bool {
         let adjacent = self.pool == next.pool && self.first + self.count == next.first;
         self.count += if adjacent { next.count } else { 0 };

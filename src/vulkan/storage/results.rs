@@ -98,8 +98,7 @@ impl Storage {
         let mut region = free.pop().ok_or(MissingCause::OutOfMemory)?;
         if std::mem::take(&mut region.is_spent) {
             // SAFETY: storage is only asked during the program's calls on its device, and the GPU
-            // has
-            // finished with a free region.
+            // has finished with a free region.
             unsafe { region.values.write_bytes(0, capacity as usize) };
         }
         Ok(region)
@@ -183,17 +182,19 @@ impl Storage {
         }
     }
 
-    /// Cached memory is quick to read, and the program needs the card's own more than we do.
+    /// Device-coherent memory keeps its values through a loss of the device, cached memory is quick
+    /// to read, and the program needs the card's own more than we do.
     fn memory_type(&self, allowed: u32) -> Option<u32> {
         let types = (0..).zip(self.memory_types.memory_types_as_slice());
         let flags = types.map(|(index, kind)| (index, kind.property_flags));
         let usable = flags.filter(|&(index, flags)| {
             allowed >> index & 1 == 1
                 && flags.contains(Property::HOST_VISIBLE | Property::HOST_COHERENT)
-                && !flags.contains(Property::DEVICE_COHERENT_AMD)
+                && (self.has_coherent_memory || !flags.contains(Property::DEVICE_COHERENT_AMD))
         });
         let best = usable.min_by_key(|(_, flags)| {
             (
+                !flags.contains(Property::DEVICE_COHERENT_AMD),
                 !flags.contains(Property::HOST_CACHED),
                 flags.contains(Property::DEVICE_LOCAL),
             )

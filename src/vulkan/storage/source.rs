@@ -11,8 +11,7 @@ pub enum ValueSource {
     Slots(QueryRange),
     /// These are pipeline statistics, with their number in each query.
     Statistics(QueryRange, u32),
-    /// These are hardware counters, with their number in each query. Few drivers can copy these, so
-    /// the host reads them.
+    /// These are hardware counters, with their number in each query.
     Hardware(QueryRange, u32),
     /// These values were set aside within the buffer, because their slots may be used again before
     /// it ends.

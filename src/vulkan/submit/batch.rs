@@ -1,7 +1,6 @@
 //! What `VkSubmitInfo` and `VkSubmitInfo2` have in common.
 
 use std::ffi::c_void;
-use std::ops::Range;
 
 use ash::vk;
 use stagelight_driver::chain::{self, ChainCopy};
@@ -21,56 +20,23 @@ pub trait SubmitBatch: Copy + Default {
     /// of timelines.
     unsafe fn semaphores(&self) -> [impl Iterator<Item = (vk::Semaphore, u64)>; 2];
     unsafe fn is_protected(&self) -> bool;
+    /// Returns the device mask of each buffer, where those stand apart from the entries.
+    unsafe fn device_masks(&self) -> &[u32];
     /// Whether it has to keep its number of buffers.
     unsafe fn has_fixed_buffer_count(&self) -> bool;
     /// Replaces the buffers. `masks` has a device mask for each. The result must be kept while
     /// the batch is in use.
     unsafe fn set_entries(&mut self, entries: &[Self::Entry], masks: &[u32]) -> Option<ChainCopy>;
-    fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>);
+    fn lists(all: &mut BatchLists) -> (&mut Vec<Self>, &mut Vec<Self::Entry>);
 }
 
-/// The memory of the rewritten batches, which is valid for one call and reused by the next.
+/// Has room for the batches and the entries of either kind of call.
 #[derive(Default)]
-pub struct Rewritten {
+pub struct BatchLists {
     batches: Vec<vk::SubmitInfo<'static>>,
     entries: Vec<vk::CommandBuffer>,
     batches2: Vec<vk::SubmitInfo2<'static>>,
     entries2: Vec<vk::CommandBufferSubmitInfo<'static>>,
-    /// This gives, for each new batch, the program's batch that it stands for, and its entries.
-    pub layout: Vec<(Option<usize>, Range<usize>)>,
-    chains: Vec<ChainCopy>,
-    /// All 1: only devices of one card are rewritten.
-    masks: Vec<u32>,
-}
-
-impl Rewritten {
-    /// Builds the batches that the driver gets.
-    ///
-    /// # Safety
-    /// `self` holds the entries and the layout for `originals`, which are valid.
-    pub unsafe fn assemble_batches<B: SubmitBatch>(&mut self, originals: &[B]) {
-        let layout = std::mem::take(&mut self.layout);
-        let mut chains = std::mem::take(&mut self.chains);
-        let mut masks = std::mem::take(&mut self.masks);
-        let (batches, entries) = B::rewritten(self);
-        batches.clear();
-        chains.clear();
-        masks.resize(entries.len(), 1);
-        for (original, range) in &layout {
-            let mut batch = original.map_or_else(B::default, |index| originals[index]);
-            // SAFETY: the batch is a copy of a valid one, or is empty.
-            if range.len() != unsafe { batch.entries() }.len() {
-                // SAFETY: the entries, the masks and the copied chain stay put until the next call.
-                chains.extend(unsafe { batch.set_entries(&entries[range.clone()], &masks) });
-            }
-            if original.is_some() || !range.is_empty() {
-                batches.push(batch);
-            }
-        }
-        self.layout = layout;
-        self.chains = chains;
-        self.masks = masks;
-    }
 }
 
 type Group<'a> = vk::DeviceGroupSubmitInfo<'a>;
@@ -141,16 +107,23 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
         protection.is_some_and(|info| info.protected_submit != vk::FALSE)
     }
 
+    unsafe fn device_masks(&self) -> &[u32] {
+        // SAFETY: a valid batch has a valid chain, and arrays that are as long as their counts say.
+        unsafe {
+            chain::find::<Group>(self.p_next).map_or(&[], |group| {
+                array(
+                    group.p_command_buffer_device_masks,
+                    group.command_buffer_count,
+                )
+            })
+        }
+    }
+
     unsafe fn has_fixed_buffer_count(&self) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
-            chain::find::<Group>(self.p_next).is_some_and(|group| {
-                let masks = group.p_command_buffer_device_masks;
-                // A buffer that runs on no card writes no timestamp, and our copy would wait for
-                // it.
-                array(masks, group.command_buffer_count).contains(&0)
-                    || ChainCopy::changing(self.p_next, |_: &mut Group| ()).is_none()
-            })
+            chain::find::<Group>(self.p_next).is_some()
+                && ChainCopy::changing(self.p_next, |_: &mut Group| ()).is_none()
         }
     }
 
@@ -169,7 +142,7 @@ impl SubmitBatch for vk::SubmitInfo<'static> {
         Some(copy)
     }
 
-    fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>) {
+    fn lists(all: &mut BatchLists) -> (&mut Vec<Self>, &mut Vec<Self::Entry>) {
         (&mut all.batches, &mut all.entries)
     }
 }
@@ -209,6 +182,10 @@ impl SubmitBatch for vk::SubmitInfo2<'static> {
         self.flags.contains(vk::SubmitFlags::PROTECTED)
     }
 
+    unsafe fn device_masks(&self) -> &[u32] {
+        &[]
+    }
+
     unsafe fn has_fixed_buffer_count(&self) -> bool {
         false
     }
@@ -219,7 +196,7 @@ impl SubmitBatch for vk::SubmitInfo2<'static> {
         None
     }
 
-    fn rewritten(all: &mut Rewritten) -> (&mut Vec<Self>, &mut Vec<Self::Entry>) {
+    fn lists(all: &mut BatchLists) -> (&mut Vec<Self>, &mut Vec<Self::Entry>) {
         (&mut all.batches2, &mut all.entries2)
     }
 }

@@ -3,9 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use ash::vk::{self, Handle};
-use stagelight_format::timeline::{
-    Level, MissingCause, StageCounts, StageIds, SubmitCall, Topic, reserve_stage_ids,
-};
+use stagelight_format::timeline::{MissingCause, StageIds, Topic, reserve_stage_ids};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer::{self, Demand};
@@ -13,54 +11,14 @@ use stagelight_runtime::worker;
 
 use super::batch::SubmitBatch;
 use super::context::SubmitContext;
+use super::helpers::Helpers;
 use super::plan::{Effort, Planner};
-use super::rewrite;
 use super::submitter::Submitter;
+use super::summary::{CallSummary, buffers_of};
 use crate::in_flight::{Completion, Item, Submission};
 use crate::log::debug_once;
-use crate::record::CommandBuffer;
 use crate::replay::LabelBalance;
-use crate::storage::Executed;
-
-/// Says what a call's buffers amount to.
-#[derive(Clone, Copy, Default)]
-pub struct CallSummary {
-    stage_counts: StageCounts,
-    labels: LabelBalance,
-    needs_resets: bool,
-}
-
-impl CallSummary {
-    /// # Safety
-    /// The batches are valid.
-    #[inline]
-    pub unsafe fn of<B: SubmitBatch>(batches: &[B]) -> Self {
-        let mut summary = Self::default();
-        // SAFETY: the caller guarantees that the batches are valid.
-        for entry in batches.iter().flat_map(|batch| unsafe { batch.entries() }) {
-            summary.stage_counts.count(Level::Submit);
-            // SAFETY: a buffer that is being submitted is live.
-            let Some(buffer) = (unsafe { CommandBuffer::of(B::buffer(entry)) }) else {
-                continue;
-            };
-            // SAFETY: a buffer that is being submitted is not being recorded.
-            let buffer = unsafe { buffer.summary() };
-            summary.labels.then(buffer.labels);
-            if let Some(recording) = &buffer.recording {
-                summary.stage_counts += recording.script.stage_counts();
-                // Secondaries that the buffer resets by itself still need to be kept alive.
-                summary.needs_resets |= recording.holds_slots();
-            }
-        }
-        summary
-    }
-
-    /// Whether the call needs nothing from us while no session wants stages.
-    #[inline]
-    pub fn is_plain(&self) -> bool {
-        !self.needs_resets && self.labels.is_even()
-    }
-}
+use crate::storage::{Executed, Readout};
 
 /// Holds what the slice of a submit call shows.
 pub struct SubmitOutcome {
@@ -110,11 +68,10 @@ impl<'a> Interception<'a> {
         forward: impl Fn(&[B], vk::Fence) -> vk::Result,
     ) -> SubmitOutcome {
         let demand = self.demand;
+        self.submitter.rewritten.placements.clear();
         // SAFETY: the caller guarantees that the batches are valid.
         let mut submission = contain(|| unsafe { self.prepare(batches) }).flatten();
-        let mut timed = submission
-            .as_deref_mut()
-            .filter(|submission| submission.call.is_some());
+        let mut timed = submission.as_deref_mut();
         let submission_id = timed.as_deref_mut().map(assign_ids);
         let shows_calls = demand.topics.has(Topic::Calls);
         let slices = timed
@@ -129,11 +86,13 @@ impl<'a> Interception<'a> {
                 || unsafe { order.follow(self.queue, demand.epoch, timed, batches, fence) };
             frame = contain(follow).flatten();
         }
+        let rewritten = &mut self.submitter.rewritten;
+        // SAFETY: the placements are empty, or have just been planned for these batches.
+        let batches = unsafe { rewritten.batches(batches) };
         let time = host::boot_time();
         let result = match submission.as_deref_mut() {
-            Some(ours) if ours.completion != Completion::Immediate => {
-                let (rewritten, _) = B::rewritten(&mut self.submitter.rewritten);
-                forward_with_our_fence(ours, rewritten, fence, forward)
+            Some(ours) if ours.completion == Completion::Fence => {
+                forward_with_our_fence(ours, batches, fence, forward)
             }
             _ => forward(batches, fence),
         };
@@ -146,12 +105,20 @@ impl<'a> Interception<'a> {
         }
     }
 
-    /// Makes what we add to the call: everything if possible, else the resets alone.
+    /// Makes what we add to the call: everything if possible, else the resets alone. Returns the
+    /// submission if the call is timed.
     ///
     /// # Safety
     /// The batches are valid.
     unsafe fn prepare<B: SubmitBatch>(&mut self, batches: &[B]) -> Option<Box<Submission>> {
         host::exit::watch_thread();
+        if self.summary.holds_slots {
+            // SAFETY: the caller's promise.
+            unsafe { self.prepare_slots(batches) };
+        }
+        if self.demand.level.is_none() && !self.summary.has_reset_buffers {
+            return None;
+        }
         let (spare, full) = {
             let mut in_flight = lock(self.queue.in_flight);
             (
@@ -175,23 +142,34 @@ impl<'a> Interception<'a> {
             }
             submission.clear(self.queue.storage, Executed::No);
         }
-        if self.summary.needs_resets {
-            // Standby buffers put nothing more in flight.
-            let efforts = if full {
-                [Effort::Fallback, Effort::Resets]
-            } else {
-                [Effort::Resets, Effort::Fallback]
-            };
-            for effort in efforts {
-                // SAFETY: the caller's promise.
-                if unsafe { self.build(&mut submission, batches, effort) }.is_ok() {
-                    return Some(submission);
-                }
-                submission.clear(self.queue.storage, Executed::No);
-            }
-        }
+        // SAFETY: the caller's promise.
+        _ = unsafe { self.build(&mut submission, batches, Effort::Resets) };
         self.recycle(submission);
         None
+    }
+
+    /// Does the host's part in making the buffers' queries ready for another execution.
+    ///
+    /// # Safety
+    /// The batches are valid.
+    unsafe fn prepare_slots<B: SubmitBatch>(&self, batches: &[B]) {
+        let SubmitContext {
+            dispatch, storage, ..
+        } = *self.queue;
+        // SAFETY: the caller guarantees that the batches are valid.
+        for buffer in unsafe { buffers_of(batches) }.flatten() {
+            let Some(recording) = &buffer.recording else {
+                continue;
+            };
+            // SAFETY: the program is submitting the buffer.
+            unsafe { recording.save_unread_values(&dispatch.vk) };
+            if buffer.reset_buffer.is_none() {
+                // SAFETY: a buffer that may be pending has a reset buffer, or no slots to reset.
+                unsafe { storage.reset_on_host(&recording.queries.resets) };
+            }
+            // SAFETY: the device is live during a submit call.
+            unsafe { storage.clear_markers(&recording.queries.resets) };
+        }
     }
 
     /// # Safety
@@ -202,37 +180,47 @@ impl<'a> Interception<'a> {
         batches: &[B],
         effort: Effort,
     ) -> Result<(), MissingCause> {
-        host::panic::test_site("submit");
+        if effort == Effort::Timing {
+            host::panic::test_site("submit");
+            submission.stage_counts = self.summary.stage_counts;
+            submission.readout = self.readout();
+            if self.demand.counters {
+                let setup = self.queue.counters.setup();
+                submission.collection = setup.map(|setup| setup.collection.clone());
+            }
+        }
         let Submitter {
             helper_pool,
             steps,
             rewritten,
             ..
         } = &mut *self.submitter;
-        let timed = effort == Effort::Timing;
-        submission.call = timed.then(SubmitCall::default);
-        submission.stage_counts = self.summary.stage_counts;
-        if timed && self.demand.counters {
-            let setup = self.queue.counters.setup();
-            submission.collection = setup.map(|setup| setup.collection.clone());
-        }
         // SAFETY: the caller guarantees that the batches are valid.
         unsafe { Planner::new(self.queue, submission, steps, effort).plan(batches) };
-        // SAFETY: `steps` has just been planned for these batches and this submission.
-        unsafe {
-            rewrite::rewrite(
-                self.queue,
-                helper_pool,
-                submission,
-                effort,
-                steps,
-                batches,
-                rewritten,
-            )
+        let helpers = Helpers::new(
+            self.queue,
+            helper_pool,
+            submission,
+            &mut rewritten.placements,
+        );
+        // SAFETY: `steps` has just been planned for this submission.
+        unsafe { helpers.carry_out(steps) }
+    }
+
+    /// The GPU copies results only where the host cannot read them in time or without blocking.
+    /// With breadcrumbs it does too, so that a lost device leaves proof of what had finished.
+    fn readout(&self) -> Readout {
+        let wants_copy = self.summary.needs_gpu_copy
+            || self.queue.device.quirks.blocking_query_reads
+            || self.queue.storage.breadcrumbs.are_on();
+        if wants_copy && self.queue.family.copies_results {
+            Readout::GpuCopy
+        } else {
+            Readout::Host
         }
     }
 
-    fn finish(mut self, mut submission: Option<Box<Submission>>, result: vk::Result, time: u64) {
+    fn finish(mut self, submission: Option<Box<Submission>>, result: vk::Result, time: u64) {
         if result != vk::Result::SUCCESS {
             if let Some(submission) = submission {
                 self.recycle(submission);
@@ -249,32 +237,17 @@ impl<'a> Interception<'a> {
             producer::count(epoch, cause, stage_counts);
         }
         self.submitter.calls += 1;
-        let mut resync = Default::default();
-        match submission
-            .as_mut()
-            .and_then(|submission| submission.call.as_mut())
-        {
-            Some(call) => {
-                call.time = time;
-                call.thread = host::thread_id();
-                call.epoch = epoch;
-                call.serial = self.submitter.calls;
-                resync = self
-                    .submitter
-                    .report_labels(labels, LabelBalance::default());
-            }
-            None => self.submitter.buffer_labels.skip(labels),
-        }
         let Some(mut submission) = submission else {
-            return;
+            return self.submitter.buffer_labels.skip(labels);
         };
-        match submission.completion {
-            Completion::Unwatched => return self.recycle(submission),
-            Completion::Fence => {
-                submission.token = self.submitter.helper_pool.fallback_resets.take_token()
-            }
-            Completion::Immediate | Completion::LaterFence => {}
-        }
+        let call = &mut submission.call;
+        call.time = time;
+        call.thread = host::thread_id();
+        call.epoch = epoch;
+        call.serial = self.submitter.calls;
+        let resync = self
+            .submitter
+            .report_labels(labels, LabelBalance::default());
         lock(self.queue.in_flight).push(epoch, resync, Item::Submission(submission));
         worker::wake();
     }
@@ -286,7 +259,7 @@ impl<'a> Interception<'a> {
     }
 }
 
-/// Forwards the rewritten batches, and sees to it that we learn when they have finished.
+/// Forwards the batches, and sees to it that we learn when they have finished.
 #[inline]
 fn forward_with_our_fence<B>(
     ours: &mut Submission,
@@ -294,9 +267,6 @@ fn forward_with_our_fence<B>(
     programs_fence: vk::Fence,
     forward: impl Fn(&[B], vk::Fence) -> vk::Result,
 ) -> vk::Result {
-    if ours.completion == Completion::Unwatched {
-        return forward(batches, programs_fence);
-    }
     if programs_fence.is_null() {
         return forward(batches, ours.fence);
     }
@@ -326,6 +296,6 @@ fn assign_ids(submission: &mut Submission) -> u32 {
     }
     submission.ids_end = next;
     let id = stagelight_format::encode::identity::next_submission_id();
-    submission.call.get_or_insert_default().id = id;
+    submission.call.id = id;
     id
 }

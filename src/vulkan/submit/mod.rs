@@ -1,20 +1,23 @@
-//! `vkQueueSubmit` and `vkQueueSubmit2`: puts helper command buffers into the program's batches.
+//! `vkQueueSubmit` and `vkQueueSubmit2`.
 //!
-//! The helpers must go inside the batches, because only there do the program's fence and semaphores
-//! cover them. [`plan`] decides what goes where, [`rewrite`] records it, and [`interception`]
-//! drives both and puts the result in flight.
+//! Most calls reach the driver as they are, because the host resets and reads their queries. Where
+//! the GPU has to, buffers of ours go inside the program's batches, because only there do its fence
+//! and semaphores cover them. [`plan`] decides what goes where, [`helpers`] records it, [`rewrite`]
+//! builds the batches, and [`interception`] drives them all and puts the result in flight.
 
 mod batch;
 mod context;
-mod fallback_resets;
 mod helper_pool;
+mod helpers;
 mod interception;
 mod order;
 mod plan;
 mod rewrite;
 mod submitter;
+mod summary;
 
 pub use batch::SubmitBatch;
 pub use context::SubmitContext;
-pub use interception::{CallSummary, Interception};
+pub use interception::Interception;
 pub use submitter::Submitter;
+pub use summary::CallSummary;

@@ -1,40 +1,38 @@
 //! Decides what of ours goes where in a submit call. It makes no Vulkan call but to get queries.
 //!
-//! A batch becomes `reset, buffers..., copy`, and starts over before a buffer that runs a second
-//! time. Buffers that cannot time themselves get a timestamp on either side. A chain of buffers
-//! that suspend and resume one pass is never split.
+//! A buffer that the host cannot reset comes after its reset buffer. Buffers that cannot time
+//! themselves get a timestamp on either side. Where the GPU copies results, it does so at the end
+//! of each batch, and before a buffer runs a second time. A chain of buffers that suspend and
+//! resume one pass is never split.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use stagelight_driver::Reset;
 use stagelight_format::timeline::MissingCause;
 
 use super::batch::SubmitBatch;
 use super::context::SubmitContext;
+use super::rewrite::Placement;
 use crate::in_flight::Submission;
 use crate::record::{BufferSummary, CommandBuffer};
 use crate::replay::{Execution, Mark, Script, Span, UNNAMED_BUFFER};
-use crate::storage::QueryRange;
+use crate::storage::{QueryRange, Readout};
 
-/// Says how much we add to a call. Each is the fallback for the one before.
+/// Says how much we add to a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
     Timing,
-    /// We add only what keeps the timestamps in the program's buffers valid.
+    /// We add only the reset buffers, which keep the timestamps in the program's buffers valid.
     Resets,
-    /// We add the resets, but create no buffer or fence.
-    Fallback,
 }
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// Starts the program's batch with this index, or else an extra one of ours.
-    Batch(Option<usize>),
-    /// The program's buffer with this index in its batch.
-    Program(usize),
-    /// The range indexes the submission's resets.
-    Reset(Range<usize>),
+    Place(Placement),
+    /// The submission's `blocks_to_reset` are reset.
+    ResetForOtherFamilies,
     Timestamp(QueryRange),
     /// The range indexes the submission's sources.
     Copy(Range<usize>),
@@ -44,18 +42,15 @@ pub struct Planner<'a> {
     queue: &'a SubmitContext<'a>,
     submission: &'a mut Submission,
     steps: &'a mut Vec<Step>,
-
     effort: Effort,
-    /// Why nothing of ours may go into the current batch, if so.
+    /// This says why the current batch is not timed, if so.
     obstacle: Option<MissingCause>,
-    /// This is where the stretch between a reset and a copy began.
+    /// This is where the stretch began that the next copy covers.
     segment: Segment,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Segment {
-    reset_step: usize,
-    resets: usize,
     sources: usize,
     executions: usize,
 }
@@ -106,9 +101,10 @@ impl<'a> Planner<'a> {
     pub unsafe fn plan<B: SubmitBatch>(mut self, batches: &[B]) {
         for (index, batch) in batches.iter().enumerate() {
             // SAFETY: the caller's promise.
-            let (entries, protected, fixed_count) = unsafe {
+            let (entries, masks, protected, fixed_count) = unsafe {
                 (
                     batch.entries(),
+                    batch.device_masks(),
                     batch.is_protected(),
                     batch.has_fixed_buffer_count(),
                 )
@@ -120,76 +116,80 @@ impl<'a> Planner<'a> {
                     unsafe { CommandBuffer::of(handle).map(|buffer| (buffer, buffer.summary())) };
                 Member { handle, ours }
             };
+            // A buffer that runs on no card writes no timestamp, and a copy would wait for it.
+            let is_opaque = fixed_count || masks.contains(&0);
             self.obstacle = self
                 .queue
                 .family
                 .untimed
                 .or(protected.then_some(MissingCause::Protected))
-                .or(fixed_count.then_some(MissingCause::UnknownSubmitChain));
+                .or(is_opaque.then_some(MissingCause::UnknownSubmitChain));
 
-            // Resets also work from a batch ahead, though copies would not from one behind.
-            self.steps
-                .push(Step::Batch((!fixed_count).then_some(index)));
-            self.open_segment();
             if fixed_count {
-                self.steps.push(Step::Batch(Some(index)));
+                self.steps.push(Step::Place(Placement::Batch(None)));
+                self.place_reset_buffers((0..entries.len()).map(member));
             }
+            self.steps.push(Step::Place(Placement::Batch(Some(index))));
             if !entries.is_empty() {
                 self.reset_for_other_families();
             }
             let mut start = 0;
             while start < entries.len() {
-                let end = chain_end(start, entries.len(), member);
-                self.chain(start..end, member);
-                start = end;
+                let chain = start..chain_end(start, entries.len(), member);
+                start = chain.end;
+                let members = chain.clone().map(member);
+                if members
+                    .clone()
+                    .any(|member| self.has_run_in_segment(member))
+                {
+                    self.close_segment();
+                }
+                if !fixed_count {
+                    self.place_reset_buffers(members);
+                }
+                match self.effort {
+                    Effort::Timing => self.time_chain(chain, member),
+                    Effort::Resets => {
+                        let buffers = chain.map(Placement::Program);
+                        self.steps.extend(buffers.map(Step::Place));
+                    }
+                }
             }
             self.close_segment();
         }
     }
 
-    fn open_segment(&mut self) {
-        let (resets, sources) = self.submission.queries.seal();
-        self.segment = Segment {
-            reset_step: self.steps.len(),
-            resets,
-            sources,
-            executions: self.submission.executions.len(),
-        };
-        self.steps.push(Step::Reset(0..0));
+    fn place_reset_buffers<'b>(&mut self, members: impl Iterator<Item = Member<'b>>) {
+        let buffers = members.filter_map(|member| member.ours?.1.reset_buffer);
+        self.steps
+            .extend(buffers.map(|buffer| Step::Place(Placement::Ours(buffer))));
     }
 
     fn close_segment(&mut self) {
-        let (resets, sources) = self.submission.queries.seal();
-        self.steps[self.segment.reset_step] = Step::Reset(self.segment.resets..resets);
-        self.steps.push(Step::Copy(self.segment.sources..sources));
+        let sources = self.segment.sources..self.submission.queries.seal();
+        self.segment = Segment {
+            sources: sources.end,
+            executions: self.submission.executions.len(),
+        };
+        if self.submission.readout == Readout::GpuCopy && !sources.is_empty() {
+            self.steps.push(Step::Copy(sources));
+        }
     }
 
     fn reset_for_other_families(&mut self) {
-        let Submission {
-            queries,
-            blocks_to_reset,
-            ..
-        } = self.submission;
-        let able = self.queue.family.resets_on_queue() && self.obstacle.is_none();
-        if self.effort == Effort::Timing && able && blocks_to_reset.is_empty() {
-            self.queue.storage.take_blocks_to_reset(blocks_to_reset);
-            blocks_to_reset
-                .iter()
-                .for_each(|block| queries.add_reset(block.range()));
+        let blocks = &mut self.submission.blocks_to_reset;
+        let is_able = self.queue.family.reset == Reset::OnQueue && self.obstacle.is_none();
+        if self.effort == Effort::Timing && is_able && blocks.is_empty() {
+            self.queue.storage.take_blocks_to_reset(blocks);
+            if !blocks.is_empty() {
+                self.steps.push(Step::ResetForOtherFamilies);
+            }
         }
     }
 
     /// Plans one buffer, or several with a suspended pass between them.
-    fn chain<'b>(&mut self, range: Range<usize>, member: impl Fn(usize) -> Member<'b>) {
+    fn time_chain<'b>(&mut self, range: Range<usize>, member: impl Fn(usize) -> Member<'b>) {
         let members = range.clone().map(&member);
-        if self.obstacle.is_none()
-            && members
-                .clone()
-                .any(|member| self.has_run_in_segment(member))
-        {
-            self.close_segment();
-            self.open_segment();
-        }
         let is_empty = |member: Member| member.script_is(|script| script.is_at_start());
         let times_itself = |member: Member| member.script_is(|script| script.times_itself());
         let from_outside = match range.len() {
@@ -245,7 +245,6 @@ impl<'a> Planner<'a> {
     fn timestamp(&mut self) -> Mark {
         match self.obstacle {
             Some(cause) => Mark::Missing(cause),
-            None if self.effort != Effort::Timing => Mark::Missing(MissingCause::BeforeSession),
             None => match self.submission.queries.allocate(1) {
                 Ok((slot, mark)) => {
                     self.steps.push(Step::Timestamp(slot));
@@ -257,19 +256,22 @@ impl<'a> Planner<'a> {
     }
 
     fn execute(&mut self, member: Member, span: Span, index: usize) {
-        self.steps.push(Step::Program(index));
+        self.steps.push(Step::Place(Placement::Program(index)));
         let (buffer, summary) = member.ours.unzip();
-        let queries = &mut self.submission.queries;
+        let Submission {
+            queries,
+            host_read,
+            readout,
+            ..
+        } = self.submission;
         let recording = summary
             .and_then(|summary| summary.recording.as_ref())
             .map(|recording| {
-                let first = match self.obstacle {
-                    None if self.effort == Effort::Timing => queries.adopt(&recording.queries),
-                    obstacle => {
-                        queries.adopt_resets(&recording.queries);
-                        Mark::Missing(obstacle.unwrap_or(MissingCause::BeforeSession))
-                    }
-                };
+                let first = self.obstacle.map(Mark::Missing).unwrap_or_else(|| {
+                    let first = queries.adopt_values(&recording.queries);
+                    recording.expect_read(host_read, queries.sources.len(), *readout);
+                    first
+                });
                 (Arc::clone(recording), first)
             });
         self.submission.overlaps |= member.is(|summary| summary.repeats);

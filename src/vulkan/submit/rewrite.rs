@@ -1,233 +1,94 @@
-//! Carries out a plan: records our buffers, and builds the batches that the driver gets.
+//! Builds the batches that the driver gets, when buffers of ours join the program's.
 
-use ash::vk::{self, Handle};
-use stagelight_driver::Reset;
-use stagelight_format::timeline::MissingCause;
+use std::ops::Range;
 
-use super::batch::{Rewritten, SubmitBatch};
-use super::context::SubmitContext;
-use super::helper_pool::HelperPool;
-use super::plan::{Effort, Step};
-use crate::in_flight::{Completion, Submission};
-use crate::log::debug_once;
-use crate::storage::{QueryRange, ValueSource};
+use ash::vk;
+use stagelight_driver::chain::ChainCopy;
 
-/// Fails without having changed anything that the program could notice.
-///
-/// # Safety
-/// `steps` is the plan for these valid batches and this submission.
-pub unsafe fn rewrite<B: SubmitBatch>(
-    queue: &SubmitContext,
-    helper_pool: &mut HelperPool,
-    submission: &mut Submission,
-    effort: Effort,
-    steps: &[Step],
-    batches: &[B],
-    out: &mut Rewritten,
-) -> Result<(), MissingCause> {
-    let SubmitContext {
-        dispatch,
-        storage,
-        family,
-        ..
-    } = *queue;
-    let mut recordings = submission
-        .executions
-        .iter()
-        .filter_map(|execution| execution.recording.as_ref());
-    if submission.queries.resets.is_empty()
-        && !recordings.any(|(recording, _)| recording.holds_slots())
-    {
-        submission.completion = Completion::Immediate;
-        return Ok(());
-    }
-    submission.completion = match effort {
-        Effort::Timing | Effort::Resets => Completion::Fence,
-        Effort::Fallback => Completion::Unwatched,
-    };
-    let values = submission.queries.values;
-    let reads_on_host = !family.copies_results || submission.queries.has_hardware;
-    if family.copies_results && values > 0 {
-        submission.results = Some(storage.take_region(values)?);
-    }
+use super::batch::{BatchLists, SubmitBatch};
 
-    let resets = &submission.queries.resets;
-    if reads_on_host {
-        // SAFETY: the program submits a buffer again only once it has finished, and buffers that
-        // may overlap hold no queries that the host reads.
-        unsafe { storage.host_reads.save_before_reset(resets) };
-    }
-    if let (Reset::OnHost, Some(reset)) = (family.reset, dispatch.reset_on_host) {
-        for range in resets {
-            // SAFETY: the feature is enabled, and on such a family no pending buffer uses these
-            // queries, because simultaneous use gets no timestamps there.
-            unsafe { reset(dispatch.vk.handle(), range.pool, range.first, range.count) };
-        }
-    }
-    // SAFETY: the device is live during a submit call.
-    unsafe { storage.clear_markers(resets) };
-
-    let mut helpers = HelperBuffers {
-        queue,
-        helper_pool,
-        submission,
-        used: 0,
-        open: None,
-    };
-    // SAFETY: `steps` is the plan for these batches, and the submission is not in flight yet.
-    let recorded = unsafe { helpers.record(steps, batches, out) };
-    if let Err(error) = recorded {
-        debug_once!(?error, "our helper command buffers could not be recorded");
-        // A buffer that is left recording could not be begun again.
-        _ = helpers.close();
-        return Err(MissingCause::OutOfMemory);
-    }
-    // SAFETY: `record` has just filled `out` with the entries and the layout for these batches.
-    unsafe { out.assemble_batches(batches) };
-    if reads_on_host && values > 0 {
-        let sources = &submission.queries.sources;
-        submission.host_read = Some(storage.host_reads.expect(sources, family));
-    }
-    Ok(())
+/// One element of the rewritten call.
+#[derive(Clone, Copy, Debug)]
+pub enum Placement {
+    /// The program's batch with this index starts, or else an extra one of ours.
+    Batch(Option<usize>),
+    /// This is the program's buffer with this index in its batch.
+    Program(usize),
+    Ours(vk::CommandBuffer),
 }
 
-/// Records our buffers: one for all the steps between two of the program's.
-struct HelperBuffers<'a> {
-    queue: &'a SubmitContext<'a>,
-    helper_pool: &'a mut HelperPool,
-    submission: &'a mut Submission,
-    used: usize,
-    open: Option<vk::CommandBuffer>,
+/// The memory of the rewritten batches, which is valid for one call and reused by the next.
+#[derive(Default)]
+pub struct Rewritten {
+    pub placements: Vec<Placement>,
+    lists: BatchLists,
+    /// This gives, for each new batch, the program's batch that it stands for, and its entries.
+    layout: Vec<(Option<usize>, Range<usize>)>,
+    /// Each entry has a device mask here.
+    masks: Vec<u32>,
+    chains: Vec<ChainCopy>,
 }
 
-impl HelperBuffers<'_> {
+impl Rewritten {
+    /// Returns the batches to forward, which are the program's own unless we have added a buffer.
+    ///
     /// # Safety
-    /// As for [`rewrite`].
-    unsafe fn record<B: SubmitBatch>(
-        &mut self,
-        steps: &[Step],
-        batches: &[B],
-        out: &mut Rewritten,
-    ) -> Result<(), vk::Result> {
-        let queue = self.queue;
-        let vk = &queue.dispatch.vk;
-        let mut layout = std::mem::take(&mut out.layout);
-        layout.clear();
-        let (_, entries) = B::rewritten(out);
-        entries.clear();
-        let watched = self.submission.completion == Completion::Fence;
-        let mut programs_entries: &[B::Entry] = &[];
-        let mut copied_values = 0;
-
-        // SAFETY: the device is live during a submit call.
-        unsafe {
-            self.helper_pool
-                .reserve_fallback_buffers(queue.dispatch, queue.family)
-        };
-        if watched && self.submission.fence.is_null() {
-            // SAFETY: the device is live during a submit call.
-            self.submission.fence = unsafe { self.helper_pool.new_fence(vk) }?;
+    /// The placements are empty, or have been planned for `originals`, which are valid.
+    pub unsafe fn batches<'a, B: SubmitBatch>(&'a mut self, originals: &'a [B]) -> &'a [B] {
+        let is_ours = |placement: &Placement| matches!(placement, Placement::Ours(_));
+        if !self.placements.iter().any(is_ours) {
+            return originals;
         }
-        for step in steps {
-            match step.clone() {
-                Step::Batch(index) => {
-                    self.close()?;
-                    // SAFETY: the caller guarantees that the program's batches are valid.
-                    programs_entries =
-                        index.map_or(&[], |index| unsafe { batches[index].entries() });
-                    layout.push((index, entries.len()..entries.len()));
-                }
-                Step::Program(index) => {
-                    self.close()?;
-                    entries.push(programs_entries[index]);
-                }
-                Step::Reset(range) if range.is_empty() || !queue.family.resets_on_queue() => {}
-                Step::Reset(range) if !watched => {
-                    let resets = &self.submission.queries.resets[range];
-                    // SAFETY: the device is live, and this family can reset queries.
-                    let buffer = unsafe {
-                        self.helper_pool
-                            .fallback_buffer(queue.dispatch, queue.family, resets)
-                    }?;
-                    entries.push(B::entry(buffer));
-                }
-                Step::Reset(range) => {
-                    let buffer = self.buffer::<B>(entries)?;
-                    let resets = &self.submission.queries.resets[range];
-                    // SAFETY: the plan puts no helper within a render pass, and this family can
-                    // reset.
-                    unsafe { QueryRange::record_resets(vk, buffer, resets) };
-                }
-                Step::Timestamp(slot) => {
-                    let buffer = self.buffer::<B>(entries)?;
-                    // SAFETY: the plan writes timestamps only on a timed family, and after their
-                    // resets.
-                    unsafe { slot.record_timestamp(vk, buffer) };
-                    if queue.family.copies_results {
-                        // SAFETY: a family that copies results is a graphics or a compute family.
-                        unsafe { queue.storage.breadcrumbs.follow_timestamp(buffer, slot) };
-                    }
-                }
-                Step::Copy(range) if !range.is_empty() && self.submission.results.is_some() => {
-                    let buffer = self.buffer::<B>(entries)?;
-                    let sources = &self.submission.queries.sources[range];
-                    if let Some(region) = &self.submission.results {
-                        // SAFETY: only a family that can copy has a region, and the plan copies
-                        // only what has been written by then.
-                        unsafe {
-                            ValueSource::record_copies(vk, buffer, sources, region, copied_values)
-                        };
-                    }
-                    let stage = vk::PipelineStageFlags::HOST;
-                    // SAFETY: the plan puts no helper within a render pass.
-                    unsafe {
-                        ValueSource::record_barrier(vk, buffer, stage, vk::AccessFlags::HOST_READ)
-                    };
-                    copied_values += sources.iter().map(|source| source.count()).sum::<u32>();
-                }
-                Step::Copy(_) => {}
+        // SAFETY: the caller's promise.
+        unsafe { self.lay_out(originals) };
+        let (batches, entries) = B::lists(&mut self.lists);
+        batches.clear();
+        self.chains.clear();
+        for (original, range) in &self.layout {
+            let mut batch = original.map_or_else(B::default, |index| originals[index]);
+            // SAFETY: the batch is a copy of a valid one, or is empty.
+            if range.len() != unsafe { batch.entries() }.len() {
+                let (entries, masks) = (&entries[range.clone()], &self.masks[range.clone()]);
+                // SAFETY: the entries, the masks and the copied chain stay put until the next call.
+                self.chains
+                    .extend(unsafe { batch.set_entries(entries, masks) });
             }
-            if let Some((_, range)) = layout.last_mut() {
+            if original.is_some() || !range.is_empty() {
+                batches.push(batch);
+            }
+        }
+        batches
+    }
+
+    /// # Safety
+    /// The placements have been planned for `originals`, which are valid.
+    unsafe fn lay_out<B: SubmitBatch>(&mut self, originals: &[B]) {
+        // Only devices of one card are rewritten.
+        const THE_CARD: u32 = 1;
+        let (_, entries) = B::lists(&mut self.lists);
+        entries.clear();
+        self.masks.clear();
+        self.layout.clear();
+        let (mut programs_entries, mut programs_masks): (&[B::Entry], &[u32]) = (&[], &[]);
+        for &placement in &self.placements {
+            let (entry, mask) = match placement {
+                Placement::Batch(index) => {
+                    if let Some(batch) = index.map(|index| &originals[index]) {
+                        // SAFETY: the caller guarantees that the program's batches are valid.
+                        (programs_entries, programs_masks) =
+                            unsafe { (batch.entries(), batch.device_masks()) };
+                    }
+                    self.layout.push((index, entries.len()..entries.len()));
+                    continue;
+                }
+                Placement::Program(index) => (programs_entries[index], programs_masks.get(index)),
+                Placement::Ours(buffer) => (B::entry(buffer), None),
+            };
+            entries.push(entry);
+            self.masks.push(mask.copied().unwrap_or(THE_CARD));
+            if let Some((_, range)) = self.layout.last_mut() {
                 range.end = entries.len();
             }
         }
-        self.close()?;
-        out.layout = layout;
-        Ok(())
-    }
-
-    /// Returns the buffer that is being recorded, or else a new one at the end of `entries`.
-    fn buffer<B: SubmitBatch>(
-        &mut self,
-        entries: &mut Vec<B::Entry>,
-    ) -> Result<vk::CommandBuffer, vk::Result> {
-        if let Some(buffer) = self.open {
-            return Ok(buffer);
-        }
-        let buffers = &mut self.submission.buffers;
-        let once = vk::CommandBufferBeginInfo::default()
-            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        let SubmitContext {
-            dispatch, family, ..
-        } = *self.queue;
-        if self.used == buffers.len() {
-            // SAFETY: helpers are recorded only during a submit call, when the device is live.
-            buffers.push(unsafe { self.helper_pool.new_buffer(dispatch, family) }?);
-        }
-        // SAFETY: the submission is not in flight, so none of its buffers is pending, and we have
-        // their pool to ourselves.
-        unsafe { dispatch.vk.begin_command_buffer(buffers[self.used], &once) }?;
-        let buffer = *self.open.insert(buffers[self.used]);
-        self.used += 1;
-        entries.push(B::entry(buffer));
-        Ok(buffer)
-    }
-
-    fn close(&mut self) -> Result<(), vk::Result> {
-        let Some(buffer) = self.open.take() else {
-            return Ok(());
-        };
-        // SAFETY: an open buffer is recording, and we have its pool to ourselves.
-        unsafe { self.queue.dispatch.vk.end_command_buffer(buffer) }
     }
 }

@@ -1,9 +1,9 @@
 //! What a queue keeps from one submit call to the next.
 
-use super::batch::Rewritten;
 use super::helper_pool::HelperPool;
 use super::order::Order;
 use super::plan::Step;
+use super::rewrite::Rewritten;
 use crate::replay::{LabelBalance, LabelDepth, Resync};
 
 /// One queue's state on the submitting side.

@@ -1,6 +1,7 @@
 //! Writes each crate's `generated/` from the Vulkan registry. Run it with `scripts/generate`.
 
 mod commands;
+mod extensions;
 mod layouts;
 mod registry;
 
@@ -25,6 +26,7 @@ fn main() -> Result<()> {
     for (package, file, body) in [
         ("vulkan", "commands.rs", commands::table(&registry)?),
         ("vulkan", "formats.rs", layouts::formats(&registry)),
+        ("driver", "extensions.rs", extensions::table(&registry)?),
         ("driver", "structures.rs", layouts::structures(&registry)),
     ] {
         let directory = directory.join(package);

@@ -29,6 +29,11 @@ impl<'a> Registry<'a> {
         children(self.root, list).flat_map(move |list| children(list, item))
     }
 
+    /// Lists the versions of Vulkan.
+    pub fn features(&self) -> impl Iterator<Item = Node<'a, 'a>> {
+        children(self.root, "feature")
+    }
+
     pub fn header_version(&self) -> Result<&'a str> {
         let define = self.types.get("VK_HEADER_VERSION");
         let number = define.and_then(|define| define.last_child()?.text());

@@ -174,7 +174,11 @@ pub unsafe extern "system" fn create(
         let counts = chain
             .get::<vk::PhysicalDevicePerformanceQueryFeaturesKHR>()
             .is_some();
-        if counts && physical.gpu.card.fails_with_counters {
+        let card = &physical.gpu.card;
+        let mut broken = card.broken_extensions.iter();
+        if (counts && card.fails_with_counters)
+            || broken.any(|&it| enabled.extensions.contains(&it))
+        {
             return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
         }
         let group = chain.get::<vk::DeviceGroupDeviceCreateInfo>();

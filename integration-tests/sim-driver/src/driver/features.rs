@@ -223,6 +223,7 @@ fn check_instance(physical: &PhysicalDevice, extension: Extension) {
     use Extension::*;
     let (has, needed) = match extension {
         BufferMarker | DebugMarker | DeviceGroup | DisplayTiming | FutureWork => return,
+        FutureExecution | InheritedViewportScissor => return,
         PipelineCreationFeedback => return,
         Swapchain => (physical.surface, "VK_KHR_surface"),
         PresentId2 => (

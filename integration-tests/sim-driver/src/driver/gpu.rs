@@ -25,6 +25,7 @@ pub struct Faults {
     pub fail_query_pools: bool,
     pub fail_memory: bool,
     pub fail_fences: bool,
+    pub hold_present_times: bool,
     pub fail_command_buffers: bool,
     pub fail_empty_submits: bool,
     pub failing_submits: u32,
@@ -90,6 +91,7 @@ impl GpuState {
         match fault {
             Fault::FailQueryPools(fail) => faults.fail_query_pools = fail,
             Fault::FailMemory(fail) => faults.fail_memory = fail,
+            Fault::HoldPresentTimes(hold) => faults.hold_present_times = hold,
             Fault::FailFences(fail) => faults.fail_fences = fail,
             Fault::FailCommandBuffers(fail) => faults.fail_command_buffers = fail,
             Fault::FailEmptySubmits(fail) => faults.fail_empty_submits = fail,

@@ -17,7 +17,7 @@ const MAX_VIEWS: u32 = 8;
 fn properties(card: &Card) -> vk::PhysicalDeviceProperties {
     let mut properties = vk::PhysicalDeviceProperties {
         api_version: card.api_version,
-        driver_version: 1,
+        driver_version: card.driver_version,
         vendor_id: card.vendor_id,
         device_id: card.device_id,
         device_type: match card.integrated {
@@ -94,6 +94,7 @@ unsafe fn fill_core_properties(card: &Card, chain: Chain) {
         (to.max_per_set_descriptors, to.max_memory_allocation_size) = (1024, memory::HEAP_SIZE);
     });
     fill!(PhysicalDeviceDriverProperties, PhysicalDeviceVulkan12Properties => |to| {
+        to.driver_id = vk::DriverId::from_raw(card.driver_id);
         ffi::set_text(&mut to.driver_name, DRIVER_NAME);
         ffi::set_text(&mut to.driver_info, b"");
     });

@@ -1,5 +1,7 @@
 //! When the driver refuses us, the program goes on, the loss is counted, and tracing recovers.
 
+use sim_driver::Extension;
+
 use super::{Case, one_queue, warnings};
 
 #[test]
@@ -11,26 +13,43 @@ fn stages_are_lost_only_while_query_pools_cannot_be_had() {
     assert_eq!(warnings(&run, "out of memory"), 1);
 }
 
-#[track_caller]
-fn assert_recovers(workload: &str) {
-    Case::new(workload, "again(k) many(k)")
+/// Only the buffer for simultaneous use needs memory and command buffers of ours.
+#[test]
+fn queries_are_still_reset_while_memory_or_command_buffers_cannot_be_had() {
+    for card in [
+        one_queue(),
+        one_queue().without(&[Extension::HostQueryReset]),
+    ] {
+        for workload in ["short_of memory", "short_of buffers"] {
+            Case::new(workload, &("again(k) ".repeat(21) + "many(k)"))
+                .missing(&[("lost: out of memory", 20 * 2)])
+                .simulated(card.clone());
+        }
+    }
+}
+
+#[test]
+fn queries_are_still_reset_while_fences_cannot_be_had() {
+    Case::new("short_of fences", "again(k) many(k)")
         .missing(&[("lost: out of memory", 40 * 2)])
         .simulated(one_queue());
 }
 
 #[test]
-fn queries_are_still_reset_while_memory_cannot_be_had() {
-    assert_recovers("short_of memory");
+fn any_number_of_buffers_get_their_resets_while_nothing_can_be_had() {
+    Case::new("many_while_short_of_buffers", "")
+        .missing(&[("lost: out of memory", 20 * 2)])
+        .simulated(one_queue());
 }
 
 #[test]
-fn queries_are_still_reset_while_fences_cannot_be_had() {
-    assert_recovers("short_of fences");
-}
-
-#[test]
-fn queries_are_still_reset_while_command_buffers_cannot_be_had() {
-    assert_recovers("short_of buffers");
+fn a_buffer_whose_resets_cannot_be_had_holds_no_timestamps() {
+    Case::new(
+        "recorded_while_short_of_buffers",
+        "many many many(k) many(k)",
+    )
+    .missing(&[("lost: out of memory", 2)])
+    .simulated(one_queue());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Secondaries, and timestamps inside render passes.
 
 use integration_tests::harness::Lab;
-use sim_driver::Card;
+use sim_driver::{Card, Extension};
 
 use super::{Case, one_queue};
 
@@ -48,14 +48,50 @@ fn shared_and_nested_secondaries_pass_the_newer_validation() {
 }
 
 #[test]
-fn a_pass_of_secondaries_times_all_but_the_simultaneous_ones() {
-    let outline = "frame(pass(left(inside) right(inside))) ".repeat(2);
-    Case::new("pass_of_secondaries", &format!("prepare {outline}"))
+fn below_the_draw_level_a_secondary_in_a_pass_has_timestamps_only_for_its_labels() {
+    let outline = "frame(pass(inside inside)) ".repeat(2);
+    let outline = format!("prepare {outline}");
+    let case =
+        Case::new("pass_of_secondaries", &outline).missing(&[("untimed: simultaneous use", 4)]);
+    case.everywhere();
+}
+
+#[test]
+fn at_the_draw_level_a_pass_of_secondaries_times_all_but_the_simultaneous_ones() {
+    let frame = "frame(pass(left(inside(Draw)) right(inside(Draw))) PipelineBarrier)";
+    let outline = format!("prepare(PipelineBarrier) {frame} {frame}");
+    Case::new("pass_of_secondaries", &outline)
+        .with_draws()
         .missing(&[
             ("untimed: in a pass of secondary buffers", 4),
-            ("untimed: simultaneous use", 4),
+            ("untimed: simultaneous use", 8),
         ])
         .everywhere();
+}
+
+#[test]
+fn a_secondarys_times_survive_its_next_execution_in_another_primary() {
+    Case::new("moving_secondary", &"host(moving(k)) ".repeat(50)).everywhere();
+}
+
+#[test]
+fn secondaries_that_may_inherit_viewports_stay_in_one_call() {
+    Case::new(
+        "inherited_viewports",
+        "prepare(PipelineBarrier) frame(pass)",
+    )
+    .with_draws()
+    .missing(&[
+        ("untimed: in a pass of secondary buffers", 2),
+        ("untimed: simultaneous use", 2),
+    ])
+    .simulated(one_queue().with(&[Extension::InheritedViewportScissor]));
+}
+
+#[test]
+fn a_secondary_that_an_unknown_command_may_execute_holds_no_timestamps() {
+    Case::new("executed_by_unknown_command", "frame frame")
+        .simulated(one_queue().with(&[Extension::FutureExecution]));
 }
 
 fn draws(count: usize) -> String {

@@ -1,6 +1,7 @@
 //! Batches keep their meaning when our buffers join them.
 
 use integration_tests::harness::{Driver, Lab};
+use sim_driver::record::Command;
 use sim_driver::{Card, Config};
 
 use super::{Case, one_queue, truth};
@@ -37,6 +38,35 @@ fn masks_behind_an_unknown_structure_stay_as_they_are_and_the_loss_is_counted() 
         Vec::from_iter(theirs.map(|it| &it.device_masks)),
         [&[1, 1]; 2]
     );
+}
+
+#[test]
+fn a_buffer_that_may_stand_twice_behind_an_unknown_structure_holds_no_timestamps() {
+    Case::new("twice_behind_unknown", "many many")
+        .missing(&[
+            ("lost: unknown structure in submit", 2),
+            ("untimed: simultaneous use", 4),
+        ])
+        .check_in(&Lab::simulated([one_queue()]));
+}
+
+#[test]
+fn the_gpu_gets_nothing_of_ours_but_timestamps() {
+    let lab = Lab::simulated([one_queue()]);
+    Case::new("resubmitted", &"again(k) ".repeat(100)).check_in(&lab);
+    for batch in lab
+        .truth()
+        .batches
+        .iter()
+        .filter(|it| !it.commands.is_empty())
+    {
+        let names = batch.commands.iter().map(|command| &*command.name);
+        let names = Vec::from_iter(names.filter(|name| !name.contains("Bind")));
+        let stamp = "vkCmdWriteTimestamp";
+        let work = ["vkCmdPushConstants", stamp, "vkCmdDispatch", stamp];
+        let rest = ["vkCmdPipelineBarrier", stamp, Command::END_BUFFER];
+        assert_eq!(names, [&[Command::BEGIN_BUFFER], &work[..], &rest].concat());
+    }
 }
 
 #[test]

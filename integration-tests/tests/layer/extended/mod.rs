@@ -4,6 +4,7 @@ mod catalogue;
 mod counters;
 mod extensions;
 mod llama_times;
+mod mesa;
 mod programs;
 
 use integration_tests::harness::{Finished, Trace};

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use integration_tests::harness::{Finished, Running, Traced, config, eventually, sql};
 
@@ -102,4 +103,38 @@ fn record_frozen() {
 
     let (run, trace) = (record.finish_cleanly(), lab.path("trace.pftrace"));
     assert_accounted_for(&run, &trace, &warnings, &["backlog full"]);
+}
+
+/// `record` gets to take a little every second, for longer than all waits of a fixed length.
+#[test]
+fn an_exit_waits_for_a_service_that_is_slow_but_moves() {
+    let lab = simulated();
+    let command = lab.record(&[], &[&workload(), "exit_with_backlog"]);
+    let mut record = Running::start(without_truth(command));
+    record.reach("ready");
+    record.signal(libc::SIGSTOP);
+    play_until(&mut record, "run");
+    record.resume();
+    let written = || {
+        let files = fs::read_dir(lab.path("")).unwrap().flatten();
+        let mut traces = files.filter(|file| file.path().to_string_lossy().contains("pftrace"));
+        traces
+            .next()
+            .map_or(0, |file| file.metadata().unwrap().len())
+    };
+    for _ in 0..9 {
+        std::thread::sleep(Duration::from_secs(1));
+        let before = written();
+        record.signal(libc::SIGCONT);
+        eventually("record to write", || {
+            (written() > before + 500_000).then_some(())
+        });
+        record.signal(libc::SIGSTOP);
+    }
+    record.signal(libc::SIGCONT);
+    let run = record.finish_cleanly();
+    assert!(
+        run.messages()[0].contains(": 400,400 stages") && run.messages().len() == 1,
+        "{run}"
+    );
 }

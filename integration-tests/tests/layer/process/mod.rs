@@ -1,5 +1,6 @@
 //! The layer as a guest in a process, and as a client of a service that may fail it.
 
+mod address_space;
 mod descriptors;
 mod diagnostics;
 mod endings;

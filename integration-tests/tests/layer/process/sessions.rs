@@ -1,6 +1,7 @@
 //! A `traced` that comes and goes, and sessions that ask for a lot.
 
 use integration_tests::harness::{Lab, Running, Trace, Traced, config};
+use sim_driver::Card;
 
 use super::{attachable, frames, play_until, simulated, workload};
 
@@ -112,6 +113,8 @@ fn overlapping_sessions_each_get_their_own_level() {
     assert_eq!((coarse.missing(), fine.missing()), (vec![], vec![]));
 }
 
+const STILL_RUNNING: &str = "untimed: still running when the trace ended";
+
 #[test]
 fn a_session_that_stops_with_work_in_flight_keeps_the_finished_and_counts_the_rest() {
     let lab = simulated();
@@ -126,7 +129,7 @@ fn a_session_that_stops_with_work_in_flight_keeps_the_finished_and_counts_the_re
     program.finish_cleanly();
 
     assert_eq!(early.outline(), "done(step)");
-    assert_eq!(early.missing(), [("lost: not finished by the GPU", 2)]);
+    assert_eq!(early.missing(), [(STILL_RUNNING, 2)]);
     assert_eq!(late.outline(), "done(step) held(step) later(step)");
     assert_eq!(late.missing(), []);
 }
@@ -141,5 +144,26 @@ fn record_stops_with_work_in_flight() {
     record.finish_paused();
     let trace = lab.trace();
     assert_eq!(trace.outline(), "done(step)");
-    assert_eq!(trace.missing(), [("lost: not finished by the GPU", 2)]);
+    assert_eq!(trace.missing(), [(STILL_RUNNING, 2)]);
+}
+
+#[test]
+fn a_duration_that_ends_amid_long_submissions_gives_a_whole_trace() {
+    let lab = Lab::simulated([Card::discrete().with_display(16_000_000)]);
+    for (milliseconds, is_waited_for) in [("400", true), ("30000", false)] {
+        let program = [&workload(), "long_frames", milliseconds];
+        Running::start(lab.record(&["--duration", "1500ms"], &program)).finish_paused();
+        let trace = lab.trace();
+        let causes = Vec::from_iter(trace.missing().into_iter().map(|(cause, _)| cause));
+        if is_waited_for {
+            assert_eq!(
+                (trace.named("long").len(), causes),
+                (trace.submits.len(), vec![])
+            );
+        } else {
+            assert_eq!(causes, [STILL_RUNNING]);
+        }
+        let trace = stagelight_analysis::Trace::open(lab.path("trace.pftrace")).unwrap();
+        assert_eq!(trace.integrity().faults(), [""; 0]);
+    }
 }

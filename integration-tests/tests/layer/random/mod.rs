@@ -71,7 +71,7 @@ fn dice_for(card: &Card, seeds: &Range<u64>) -> Dice {
 /// Where a failure names no program, it halves the seeds until one does.
 fn record(card: &Card, seeds: Range<u64>, level: Level) -> Result<usize, String> {
     let (trial, _) = Trial::new(card, seeds.clone(), 1);
-    trial.record(level).or_else(|failure| {
+    trial.record(level, &[]).or_else(|failure| {
         let middle = seeds.start.midpoint(seeds.end);
         if failure.step.is_none() && middle > seeds.start {
             record(card, seeds.start..middle, level)?;
@@ -94,6 +94,23 @@ fn the_pass_level_times_each_stage_once_exactly_and_with_the_fewest_timestamps()
 #[test]
 fn the_draw_level_times_each_stage_once_exactly_and_with_the_fewest_timestamps() {
     campaign(|card, seeds| record(card, seeds, Level::Draw));
+}
+
+#[test]
+fn times_are_as_exact_when_the_host_reads_them_as_when_the_gpu_copies_them() {
+    let one_queue = Card::integrated().with(&[Extension::BufferMarker]);
+    let without_host_reset = one_queue.clone().without(&[Extension::HostQueryReset]);
+    let readouts = |card, flags| {
+        let (trial, _) = Trial::new(card, 0..PROGRAMS_PER_PROCESS, 1);
+        let verdict = trial.record(Level::Pass, flags);
+        verdict.unwrap_or_else(|failure| panic!("{}", trial.explain(&failure)));
+        trial.readouts()
+    };
+    for card in [&one_queue, &without_host_reset] {
+        let [read, copied] = readouts(card, &[]);
+        assert!(read > 50 && copied > 50, "{read} read, {copied} copied");
+        assert_eq!(readouts(card, &["--hang-markers"]), [0, read + copied]);
+    }
 }
 
 #[test]

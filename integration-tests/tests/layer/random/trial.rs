@@ -1,8 +1,10 @@
 //! Plays many programs in one process, and judges each trace of it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use integration_tests::harness::{Lab, Running, Trace, Traced, built, config, counter_source};
+use sim_driver::record::Batch;
 use sim_driver::{Card, Extension};
 
 use super::dice::Dice;
@@ -62,16 +64,28 @@ impl Trial {
     }
 
     /// Under `stagelight record`. Returns how many slices were right.
-    pub fn record(&self, level: Level) -> Result<usize, Failure> {
+    pub fn record(&self, level: Level, more_flags: &[&str]) -> Result<usize, Failure> {
         let player = self.save();
         let player = player.each_ref().map(String::as_str);
         // The player marks barriers with inserted labels. Logged, those take a timestamp, which
         // only the draw level has there anyway.
         let log = format!("--log={}", level == Level::Draw);
-        let flags = ["--level", &level.name(), &log];
+        let level_name = level.name();
+        let flags = [&["--level", &level_name, &log], more_flags].concat();
         finish(Running::start(self.lab.record(&flags, &player)))?;
         let steps = 0..self.steps();
         self.judge(&[Session { level, steps }], &[(0, self.lab.trace())])
+    }
+
+    /// Counts the submit calls whose timestamps the host has read, and those that the GPU copied.
+    pub fn readouts(&self) -> [usize; 2] {
+        let truth = self.lab.truth();
+        let calls_with = |name| {
+            let has_it = |batch: &&Batch| batch.commands.iter().any(|it| it.name == name);
+            BTreeSet::from_iter(truth.batches.iter().filter(has_it).map(|it| it.submit)).len()
+        };
+        let copied = calls_with("vkCmdCopyQueryPoolResults");
+        [calls_with("vkCmdWriteTimestamp") - copied, copied]
     }
 
     /// Under `stagelight record`, with counters of both back ends.

@@ -1,7 +1,7 @@
 //! A simulated driver that runs out of memory for a while, or loses its device.
 
 use ash::vk;
-use integration_tests::gpu::Gpu;
+use integration_tests::gpu::{Commands, Gpu};
 use integration_tests::workload::argument;
 use integration_tests::{vulkan, workloads};
 use sim_driver::Fault;
@@ -11,6 +11,8 @@ use crate::kit::{AGAIN, Lane, NO_FENCE, SIMULTANEOUS, held_back, step};
 workloads![
     no_query_pools,
     short_of,
+    many_while_short_of_buffers,
+    recorded_while_short_of_buffers,
     failed_submits,
     failed_fence_submits,
     lost_after_secondaries
@@ -51,6 +53,39 @@ fn short_of() {
     });
     fault(false).inject();
     lane.run(&[again, many]);
+}
+
+/// Ten buffers that hold timestamps are each pending twice, and no command buffer can be had.
+fn many_while_short_of_buffers() {
+    let gpu = Gpu::default();
+    let (lane, kernel) = (Lane::new(&gpu, 0), gpu.kernel("k"));
+    let record = |()| lane.primary("many", SIMULTANEOUS, |commands| step(commands, &kernel, 3));
+    let buffers = [(); 10].map(record);
+    Fault::FailCommandBuffers(true).inject();
+    Fault::FailFences(true).inject();
+    held_back(&gpu, || {
+        for buffer in buffers {
+            lane.submit(&[buffer, buffer], NO_FENCE);
+        }
+    });
+}
+
+fn recorded_while_short_of_buffers() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("k");
+    let buffer = gpu.allocate(gpu.pool, vk::CommandBufferLevel::PRIMARY);
+    for is_short in [true, false] {
+        Fault::FailCommandBuffers(is_short).inject();
+        let body = |commands: &Commands| step(commands, &kernel, 3);
+        gpu.record_into(
+            gpu.name(buffer, "many"),
+            SIMULTANEOUS,
+            &Default::default(),
+            body,
+        );
+        Fault::FailCommandBuffers(false).inject();
+        gpu.run(&[buffer, buffer]);
+    }
 }
 
 fn failed_submits() {

@@ -1,15 +1,22 @@
 //! Secondaries, and what goes on inside render passes.
 
 use ash::vk::{self, SubpassContents as Contents};
-use integration_tests::gpu::{Commands, Gpu};
-use integration_tests::workloads;
+use integration_tests::gpu::{Commands, Gpu, Setup};
+use integration_tests::{vulkan, workloads};
+use sim_driver::future_work;
 
-use crate::kit::{AGAIN, Lane, NO_FENCE, SIMULTANEOUS, gpu_with, held_back, prepared_target, step};
+use crate::kit::{
+    AGAIN, Lane, NO_FENCE, SIMULTANEOUS, gpu_extended_by, gpu_with, held_back, prepared_target,
+    step,
+};
 
 workloads![
     shared_secondary,
     nested,
     pass_of_secondaries,
+    moving_secondary,
+    inherited_viewports,
+    executed_by_unknown_command,
     multiview,
     long_pass
 ];
@@ -66,6 +73,71 @@ fn pass_of_secondaries() {
             commands.execute(&[shared, right]);
         });
         commands.barrier();
+    });
+    lane.run(&[frame]);
+    lane.run(&[frame]);
+}
+
+/// As soon as one primary has finished with a secondary, another runs it.
+fn moving_secondary() {
+    let gpu = Gpu::default();
+    let (lane, kernel) = (Lane::new(&gpu, 0), gpu.kernel("k"));
+    let moving = lane.secondary("moving", AGAIN, |commands| step(commands, &kernel, 3));
+    for _ in 0..50 {
+        let host = lane.primary("host", AGAIN, |commands| commands.execute(&[moving]));
+        lane.run(&[host]);
+        vulkan!(gpu.device.free_command_buffers(lane.pool, &[host]));
+    }
+}
+
+/// The pass allows timestamps between its secondaries, which cannot time themselves.
+fn inherited_viewports() {
+    let mut rendering =
+        vk::PhysicalDeviceDynamicRenderingFeatures::default().dynamic_rendering(true);
+    let mut features =
+        vk::PhysicalDeviceNestedCommandBufferFeaturesEXT::default().nested_command_buffer(true);
+    features.p_next = (&raw mut rendering).cast();
+    let gpu = Gpu::new(Setup {
+        extensions: &[
+            ash::ext::nested_command_buffer::NAME,
+            ash::nv::inherited_viewport_scissor::NAME,
+        ],
+        features: Some((&raw const features).cast()),
+        ..Setup::default()
+    });
+    let (lane, target) = (Lane::new(&gpu, 0), prepared_target(&gpu, 0));
+    let pipeline = gpu.triangles(&target, false);
+    let draw = |commands: &Commands| commands.draw(pipeline, 2);
+    let setter = lane.continuation("setter", SIMULTANEOUS, &target, draw);
+    let mut viewports =
+        vk::CommandBufferInheritanceViewportScissorInfoNV::default().viewport_scissor2_d(true);
+    let inherited = vk::CommandBufferInheritanceInfo::default()
+        .render_pass(target.pass)
+        .push_next(&mut viewports);
+    let usage = SIMULTANEOUS | vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE;
+    let heir = lane.buffer(
+        vk::CommandBufferLevel::SECONDARY,
+        "heir",
+        usage,
+        &inherited,
+        draw,
+    );
+    lane.run(&[lane.primary("frame", AGAIN, |commands| {
+        let contents = Contents::INLINE_AND_SECONDARY_COMMAND_BUFFERS_EXT;
+        commands.render_pass(&target, contents, || commands.execute(&[setter, heir]));
+    })]);
+}
+
+fn executed_by_unknown_command() {
+    let gpu = gpu_extended_by(&[future_work::EXECUTION_NAME]);
+    let name = future_work::EXECUTE_COMMAND.as_ptr();
+    let execute = vulkan!(gpu.instance.get_device_proc_addr(gpu.device.handle(), name));
+    // SAFETY: the simulated driver's command has this type.
+    let execute: vk::PFN_vkCmdExecuteCommands = unsafe { std::mem::transmute(execute.unwrap()) };
+    let (lane, kernel) = (Lane::new(&gpu, 0), gpu.kernel("k"));
+    let hidden = lane.secondary("hidden", AGAIN, |commands| step(commands, &kernel, 3));
+    let frame = lane.primary("frame", AGAIN, |commands| {
+        vulkan!(execute(commands.handle, 1, &hidden));
     });
     lane.run(&[frame]);
     lane.run(&[frame]);

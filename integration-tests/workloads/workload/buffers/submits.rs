@@ -6,12 +6,15 @@ use ash::vk::{self, PipelineStageFlags as Stage};
 use integration_tests::gpu::{Gpu, Setup};
 use integration_tests::{vulkan, workloads};
 
-use crate::kit::{AGAIN, Lane, NO_FENCE, SIMULTANEOUS, gpu_from, semaphore, step, timeline};
+use crate::kit::{
+    AGAIN, Lane, NO_FENCE, SIMULTANEOUS, gpu_extended_by, gpu_from, semaphore, step, timeline,
+};
 
 workloads![
     without_buffers,
     group_masks,
     group_masks_behind_unknown,
+    twice_behind_unknown,
     device_group,
     sparse
 ];
@@ -80,6 +83,23 @@ fn group_masks_behind_unknown() {
         unknown.p_next = group.cast();
         (&raw const unknown).cast()
     });
+}
+
+/// The structure belongs to an extension that is newer than the layer.
+fn twice_behind_unknown() {
+    let gpu = gpu_extended_by(&[sim_driver::future_work::NAME]);
+    let (lane, kernel) = (Lane::new(&gpu, 0), gpu.kernel("k"));
+    let buffers = [lane.primary("many", SIMULTANEOUS, |commands| step(commands, &kernel, 3)); 2];
+    let group = vk::DeviceGroupSubmitInfo::default().command_buffer_device_masks(&[1; 2]);
+    let unknown = vk::BaseInStructure {
+        s_type: vk::StructureType::from_raw(1_999_999_000),
+        p_next: (&raw const group).cast(),
+        ..Default::default()
+    };
+    let mut batch = vk::SubmitInfo::default().command_buffers(&buffers);
+    batch.p_next = (&raw const unknown).cast();
+    vulkan!(gpu.device.queue_submit(gpu.queue, &[batch], NO_FENCE)).unwrap();
+    lane.run(&buffers);
 }
 
 fn device_group() {

@@ -11,6 +11,7 @@ use sim_driver::Fault;
 
 workloads![
     frames,
+    burst,
     resized,
     two_swapchains,
     in_three_parts,
@@ -35,6 +36,16 @@ fn frames() {
     show(&gpu, &mut window, argument(0).unwrap());
     window.recreate();
     show(&gpu, &mut window, argument(0).unwrap());
+}
+
+/// The times of 39 frames become known at once, and one more frame follows.
+fn burst() {
+    let gpu = Gpu::new(Setup::presenting());
+    let mut window = gpu.window(Mode::FIFO);
+    Fault::HoldPresentTimes(true).inject();
+    show(&gpu, &mut window, 39);
+    Fault::HoldPresentTimes(false).inject();
+    show(&gpu, &mut window, 1);
 }
 
 /// A swapchain that goes out of date and is replaced, beside one that is destroyed while its frames

@@ -1,12 +1,14 @@
 //! Workloads that go step by step, so that a test can change things in between.
 
+use ash::vk;
+use integration_tests::gpu::{Commands, Gpu, Setup};
 use integration_tests::workload::{argument, fact, pause};
 use integration_tests::workloads;
 use sim_driver::Fault;
 
 use super::{Stepper, usage};
 
-workloads![rounds, held, flood];
+workloads![rounds, held, long_frames, flood, exit_with_backlog];
 
 /// Pauses at `round 0`, `round 1` and so on, and at `done`. Frames are numbered throughout.
 fn rounds() {
@@ -34,6 +36,31 @@ fn held() {
     Fault::Release.inject();
     stepper.run("later");
     pause("done");
+}
+
+/// Presents frames for ever, with two in flight. Each takes the GPU so many milliseconds.
+fn long_frames() {
+    let gpu = Gpu::new(Setup::presenting());
+    let kernel = gpu.kernel("step");
+    let nanoseconds = argument::<u64>(0).unwrap() * 1_000_000;
+    let groups = nanoseconds / (10 * sim_driver::cost::dispatch(1));
+    let mut window = gpu.window(vk::PresentModeKHR::IMMEDIATE);
+    loop {
+        let work = |commands: &Commands| commands.dispatch(&kernel, groups as u32, 1);
+        window.frame(&[gpu.record("long", work)]);
+    }
+}
+
+/// Runs 400,400 stages, and exits at once with its device alive.
+fn exit_with_backlog() {
+    let stepper = Stepper::new();
+    let buffer = stepper.gpu.record("many", |commands| {
+        (0..1000).for_each(|_| commands.dispatch(&stepper.kernel, 1, 1));
+    });
+    pause("ready");
+    (0..400).for_each(|_| stepper.gpu.run(&[buffer]));
+    pause("run");
+    std::process::exit(0);
 }
 
 /// Runs far more stages than the backlog holds, then five brief devices, and later one more frame.

@@ -116,8 +116,16 @@ fn heading(device: &Device) -> String {
 
 fn listing(device: &Device) -> String {
     let mut counters: Vec<_> = device.listing.counters.iter().collect();
+    let why_none = device
+        .listing
+        .no_hardware_counters
+        .as_deref()
+        .map(printable);
+    let why_none = why_none.map_or_else(String::new, |reason| {
+        format!("\nNo hardware counters: {reason}.\n")
+    });
     if counters.is_empty() {
-        return format!("{}: no counters\n", heading(device));
+        return format!("{}: no counters\n{why_none}", heading(device));
     }
     let all = &device.listing.counters;
     counters
@@ -139,7 +147,11 @@ fn listing(device: &Device) -> String {
         format!("\n{}\n{indented}", printable(&group[0].group))
     };
     let groups = counters.chunk_by(|a, b| a.group == b.group).map(group);
-    format!("{}\n{}", heading(device), String::from_iter(groups))
+    format!(
+        "{}\n{}{why_none}",
+        heading(device),
+        String::from_iter(groups)
+    )
 }
 
 fn plan(device: &Device, most: usize) -> String {

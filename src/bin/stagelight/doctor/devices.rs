@@ -86,10 +86,12 @@ fn describe(device: &Abilities) -> String {
     } else {
         "no"
     };
+    let why_none = device.no_hardware_counters.as_ref();
+    let why_none = why_none.map_or_else(String::new, |reason| format!(": {reason}"));
     lines.extend([
         format!("calibrated timestamps: {calibration}"),
         format!(
-            "counters: {} statistics, {} from hardware",
+            "counters: {} statistics, {} from hardware{why_none}",
             device.pipeline_statistics, device.hardware_counters
         ),
         format!(

@@ -68,8 +68,9 @@ impl Gatherer {
                 directory,
             ))
         };
-        // A socket's path must be short, which TMPDIR may not be.
-        let bound = bind(std::env::temp_dir()).or_else(|_| bind("/tmp".into()));
+        // A socket's path must be short, which TMPDIR may not be, and Steam's container shares
+        // /tmp but not a TMPDIR under /run/user.
+        let bound = bind("/tmp".into()).or_else(|_| bind(std::env::temp_dir()));
         let (listener, directory) =
             bound.context("cannot create a socket in the temporary directory")?;
         let (reporter, news) = mpsc::channel(8);

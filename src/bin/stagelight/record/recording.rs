@@ -13,11 +13,11 @@ use super::flight::FlightRecorder;
 use super::gather::{Gatherer, Process};
 use super::orphans::Orphans;
 use super::store::Store;
-use super::system::SystemSession;
+use super::system::{SessionEnd, SystemSession};
 use crate::layer::Layer;
 use crate::output::Output;
-use crate::program::{self, Children, Event, killed_by};
-use crate::say;
+use crate::program::{Children, Event, killed_by};
+use crate::{say, signals};
 
 /// This is how long a process that the program left behind may take to start using Vulkan.
 const STRAGGLER_PATIENCE: Duration = Duration::from_secs(3);
@@ -30,8 +30,8 @@ pub enum Ending {
     ProgramEnded,
     TimeUp,
     Signal(Signal),
-    /// The trace can no longer be written.
-    Failure,
+    /// The trace can no longer be written, or `traced` has ended it. That does not end the program.
+    TraceEnded,
 }
 
 /// Holds what all runs of the program share.
@@ -82,8 +82,8 @@ impl Recording<'_> {
         let (program, _) = children.start(&mut command)?;
 
         let time_limit = arguments.duration.or(self.config.duration());
-        let service = system.as_ref().map(SystemSession::pid);
-        let ending = follow(program, service, time_limit, children, &mut gatherer).await;
+        let deadline = time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        let ending = follow(program, system.as_ref(), deadline, children, &mut gatherer).await;
         tracing::info!(
             cause = describe(ending, program, children),
             "the recording is ending"
@@ -94,10 +94,15 @@ impl Recording<'_> {
         };
         let (processes, store) = gatherer.finish();
         let stored = store.finish(&describe(ending, program, children));
+        let written = stopped.and(stored.context("cannot write the trace"));
+        let ending = match ending {
+            Ending::TraceEnded => let_run_on(program, &written, deadline, children).await,
+            other => other,
+        };
         let code = end_program(program, ending, children).await;
         // The terminal has told them all, and what a program leaves by itself is its own affair.
         let from_terminal =
-            matches!(ending, Ending::Signal(signal) if program::came_from_terminal(signal));
+            matches!(ending, Ending::Signal(signal) if signals::came_from_terminal(signal));
         if ending != Ending::ProgramEnded && !from_terminal {
             for signal in [Signal::TERM, Signal::KILL] {
                 orphans.end(children, signal, EXIT_PATIENCE).await;
@@ -107,7 +112,7 @@ impl Recording<'_> {
             ending,
             code,
             processes,
-            written: stopped.and(stored.context("cannot write the trace")),
+            written,
         })
     }
 }
@@ -121,20 +126,19 @@ fn describe(ending: Ending, program: Pid, children: &Children) -> String {
         },
         Ending::TimeUp => "the time is up".into(),
         Ending::Signal(signal) => format!("record got signal {}", signal.as_raw()),
-        Ending::Failure => "the recording failed".into(),
+        Ending::TraceEnded => "the trace ended early".into(),
     }
 }
 
 /// Gathers the trace until there is a reason to end it.
 async fn follow(
     program: Pid,
-    service: Option<Pid>,
-    time_limit: Option<Duration>,
+    system: Option<&SystemSession>,
+    deadline: Option<Instant>,
     children: &mut Children,
     gatherer: &mut Gatherer,
 ) -> Ending {
-    let never = Instant::now() + Duration::from_secs(1 << 30);
-    let deadline = time_limit.and_then(|limit| Instant::now().checked_add(limit));
+    let never = never();
     let (mut give_up_at, mut announced) = (never, false);
     loop {
         tokio::select! {
@@ -144,16 +148,16 @@ async fn follow(
             },
             () = sleep_until(deadline.unwrap_or(never)) => return Ending::TimeUp,
             written = gatherer.step() => if !written {
-                return Ending::Failure;
+                return Ending::TraceEnded;
             },
             () = sleep_until(give_up_at) => {
                 say("the program left processes running; they are no longer recorded");
                 return Ending::ProgramEnded;
             }
         }
-        match service.and_then(|service| children.exit_code(service)) {
-            Some(0) => return Ending::TimeUp,
-            Some(_) => return Ending::Failure,
+        match system.and_then(|system| system.end(children)) {
+            Some(SessionEnd::TimeUp) => return Ending::TimeUp,
+            Some(_) => return Ending::TraceEnded,
             None if children.exit_code(program).is_none() => continue,
             None => {}
         }
@@ -174,12 +178,40 @@ async fn follow(
     }
 }
 
+fn never() -> Instant {
+    Instant::now() + Duration::from_secs(1 << 30)
+}
+
+/// Waits for a reason to end a program whose trace is over.
+async fn let_run_on(
+    program: Pid,
+    written: &Result<()>,
+    deadline: Option<Instant>,
+    children: &mut Children,
+) -> Ending {
+    if children.exit_code(program).is_none() {
+        let error = written.as_ref().err().map(|error| format!("{error:#}"));
+        let cause = error.as_deref().and_then(|error| error.lines().next());
+        let cause = cause.unwrap_or("a trigger has ended the trace");
+        say(format_args!("{cause}; the program runs on, unrecorded"));
+    }
+    while children.exit_code(program).is_none() {
+        tokio::select! {
+            event = children.event() => if let Event::Signal(signal) = event {
+                return Ending::Signal(signal);
+            },
+            () = sleep_until(deadline.unwrap_or_else(never)) => return Ending::TimeUp,
+        }
+    }
+    Ending::ProgramEnded
+}
+
 /// Returns the status to exit with.
 async fn end_program(program: Pid, ending: Ending, children: &mut Children) -> u8 {
     let first = match ending {
-        Ending::Signal(signal) if program::came_from_terminal(signal) => None,
-        Ending::Signal(signal) => Some(signal),
-        Ending::ProgramEnded | Ending::TimeUp | Ending::Failure => Some(Signal::TERM),
+        Ending::Signal(signal) if signals::came_from_terminal(signal) => None,
+        Ending::Signal(signal) if !signals::was_ignored(signal) => Some(signal),
+        _ => Some(Signal::TERM),
     };
     let was_running = children.wait(program, Duration::ZERO).await.is_none();
     for signal in [first, Some(Signal::TERM), Some(Signal::KILL)] {

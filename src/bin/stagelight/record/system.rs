@@ -4,15 +4,16 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Pid, Signal};
 
 use super::config_file::ConfigFile;
 use crate::output::Output;
 use crate::program::Children;
 use crate::say;
+use crate::trigger::Traced;
 
 /// `perfetto` would wait for ever for a data source that its producer cannot create.
 const START_PATIENCE: Duration = Duration::from_secs(5);
@@ -20,6 +21,21 @@ const START_PATIENCE: Duration = Duration::from_secs(5);
 pub struct SystemSession {
     pid: Pid,
     log: std::fs::File,
+    /// The config's `duration_ms` cannot have ended the session before this time.
+    time_up: Option<Instant>,
+    has_triggers: bool,
+}
+
+/// Says why a session has ended without being asked to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SessionEnd {
+    TimeUp,
+    Trigger,
+    /// `perfetto` has failed.
+    Failure,
+    /// `perfetto` reports success, although nothing in the config has asked for the end.
+    Early,
+    TracedStopped,
 }
 
 impl SystemSession {
@@ -62,8 +78,16 @@ impl SystemSession {
             command.pre_exec(end_with_parent)
         };
 
+        let known = config.parse_known_fields().unwrap_or_default();
+        let duration = known.duration_ms.filter(|&milliseconds| milliseconds > 0);
+        let time_up = duration.map(|limit| Instant::now() + Duration::from_millis(limit.into()));
         let (pid, child) = children.start(&mut command)?;
-        let mut session = Self { pid, log };
+        let mut session = Self {
+            pid,
+            log,
+            time_up,
+            has_triggers: known.trigger_config.is_some(),
+        };
         if !notifies {
             return Ok(session);
         }
@@ -85,11 +109,30 @@ impl SystemSession {
         Ok(session)
     }
 
-    pub fn pid(&self) -> Pid {
-        self.pid
+    /// Returns `None` while the session runs.
+    pub fn end(&self, children: &Children) -> Option<SessionEnd> {
+        Some(if children.exit_code(self.pid)? != 0 {
+            SessionEnd::Failure
+        } else if self.time_up.is_some_and(|time| Instant::now() >= time) {
+            SessionEnd::TimeUp
+        } else if Traced::connect().is_err() {
+            SessionEnd::TracedStopped
+        } else if self.has_triggers {
+            SessionEnd::Trigger
+        } else {
+            SessionEnd::Early
+        })
     }
 
     pub async fn stop(mut self, children: &mut Children) -> Result<()> {
+        match self.end(children) {
+            Some(SessionEnd::TracedStopped) => bail!("the trace ends early: traced has stopped"),
+            Some(SessionEnd::Early) => bail!(
+                "the trace ends early: traced has ended the session, as it does at \
+                 max_file_size_bytes or on a full disk"
+            ),
+            _ => {}
+        }
         children.signal(self.pid, Signal::INT);
         match children.wait(self.pid, Duration::from_secs(60)).await {
             Some(0) => Ok(()),

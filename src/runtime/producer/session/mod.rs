@@ -126,15 +126,16 @@ impl Session {
         }
     }
 
-    /// Counts what the session ends without.
-    pub fn count_outstanding(&mut self, outstanding: &Outstanding) {
-        if self.topics.has(Topic::Frames) {
+    /// Counts what the session ends without. Work that a running program has yet to finish lies
+    /// beyond the end of the trace, and is no loss.
+    pub fn count_outstanding(&mut self, outstanding: &Outstanding, cause: MissingCause) {
+        if self.topics.has(Topic::Frames) && cause.is_loss() {
             self.accounts.events_lost += outstanding.frames;
         }
         if self.topics.has(Topic::Vsync) {
             self.accounts.vsyncs_unknown += outstanding.vsyncs;
         }
-        self.count(&Tally::of(MissingCause::Unfinished, outstanding.in_flight));
+        self.count(&Tally::of(cause, outstanding.in_flight));
     }
 
     /// Tells of the counters of another session, even an ended one, if they have slowed the batch.

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use stagelight_format::link::{Source, triggers};
+use stagelight_format::timeline::MissingCause;
 
 use super::{Writer, restate_memory};
 use crate::front_end::Outstanding;
@@ -48,7 +49,12 @@ impl Writer {
             }
         }
         let session = &mut self.sessions[index];
-        session.count_outstanding(&outstanding);
+        let cause = if self.is_exiting {
+            MissingCause::Unfinished
+        } else {
+            MissingCause::StillRunning
+        };
+        session.count_outstanding(&outstanding, cause);
         session.write_accounts(&self.process, true);
         if self.is_exiting && self.sessions.len() == 1 {
             self.triggers.push(triggers::EXIT);

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use stagelight_format::encode::counter_descriptor::Advertisement;
 use stagelight_format::encode::identity::Identity;
-use stagelight_format::limits;
 use stagelight_format::link::{Source, triggers};
 use stagelight_format::timeline::{Epoch, MissingCause, StageBatch, Topic};
 
@@ -147,12 +146,12 @@ impl Writer {
                     self.commit();
                 }
             }
-            Message::Stop(instance, epoch, pending) => {
+            Message::Stop(instance, epoch, gpu_wait, pending) => {
                 if let Some(session) = find(&mut self.sessions, instance) {
                     session.epochs.end = epoch;
                     session.stop = Some(pending);
                     if session.state == State::Running {
-                        session.state = State::Stopping(Instant::now() + limits::GPU_WAIT);
+                        session.state = State::Stopping(Instant::now() + gpu_wait);
                     }
                 }
             }
@@ -216,6 +215,7 @@ impl Writer {
         let first = parts.next().unwrap_or_default();
         session.write(&self.process, batch, batch.call.filter(|_| is_own), first);
         for part in parts {
+            delivery::WRITER.note_progress();
             self.commit_if_due();
             self.sessions[index].write(&self.process, batch, None, part);
         }
@@ -230,6 +230,7 @@ impl Writer {
             .as_ref()
             .map_or(0, |readings| readings.stages.len());
         for stage in 0..measured_stages {
+            delivery::WRITER.note_progress();
             self.sessions[index].write_counters(&self.process, |counters, packets, _| {
                 counters.write(packets, batch, stage);
             });

@@ -243,7 +243,7 @@ impl<'a> Playback<'a> {
         secondary: Secondary,
     ) {
         let subject = Subject {
-            kind: Kind::SecondaryBuffer,
+            kind: secondary.kind,
             name: secondary.name.moved_by(invocation.text_offset),
             detail: match secondary.child {
                 Some(_) => Detail::None,

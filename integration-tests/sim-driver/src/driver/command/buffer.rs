@@ -227,6 +227,10 @@ pub extern "system" fn begin(
     // SAFETY: Vulkan's contract makes a secondary's valid.
     if is_secondary && let Some(inherited) = unsafe { info.p_inheritance_info.as_ref() } {
         recording.inherited_statistics = inherited.pipeline_statistics;
+        // SAFETY: a valid info has a valid chain.
+        let chain = unsafe { crate::driver::ffi::Chain::new(inherited.p_next) };
+        let viewports = chain.get::<vk::CommandBufferInheritanceViewportScissorInfoNV>();
+        recording.inherits_viewports = viewports.is_some();
     }
     if is_secondary && info.flags.contains(Usage::RENDER_PASS_CONTINUE) {
         *pass = Some(Pass {

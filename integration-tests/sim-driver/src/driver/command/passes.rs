@@ -147,7 +147,8 @@ pub unsafe extern "system" fn execute_commands(
     );
     recorder.spend(rules::ExecuteCommands::RULES, 0);
     // SAFETY: Vulkan's contract.
-    for &handle in unsafe { ffi::slice(secondaries, count) } {
+    let secondaries = unsafe { ffi::slice(secondaries, count) };
+    for (index, &handle) in secondaries.iter().enumerate() {
         if handle == buffer.handle() {
             violation!("{EXECUTE}: {handle:?} executes itself");
             continue;
@@ -155,6 +156,11 @@ pub unsafe extern "system" fn execute_commands(
         // SAFETY: Vulkan's contract makes it a handle of this driver.
         if let Some(secondary) = unsafe { CommandBuffer::from_handle(handle) }.executable(EXECUTE) {
             check_secondary(&recorder, &secondary);
+            // Viewports are not modelled, so only an earlier secondary is taken to have set them.
+            require!(
+                index > 0 || !secondary.inherits_viewports,
+                "{EXECUTE}: {handle:?} has nothing in this call to inherit viewports from"
+            );
             super::queries::inherit(&mut recorder, &secondary, EXECUTE);
             add_secondary(&mut recorder, secondary);
         }

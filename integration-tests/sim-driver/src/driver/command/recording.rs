@@ -118,6 +118,7 @@ pub struct Recording {
     pub usage: vk::CommandBufferUsageFlags,
     pub profiling_epoch: u64,
     pub creation_mark: u64,
+    pub inherits_viewports: bool,
     pub inherited_statistics: vk::QueryPipelineStatisticFlags,
     /// The types of the queries that it and its secondaries begin.
     pub query_types: Vec<vk::QueryType>,

@@ -109,6 +109,7 @@ pub unsafe extern "system" fn present(queue: &Queue, info: &vk::PresentInfoKHR) 
                     frame: number,
                     id: request.id,
                     chain: kinds.clone(),
+                    adds_a_submit: request.stages & new::QUEUE_OPERATIONS_END != 0,
                     ready_ns: None,
                     shown_ns: None,
                 },

@@ -181,8 +181,18 @@ pub extern "system" fn get_past_google(
 ) -> vk::Result {
     alone_in(device, handle, "vkGetPastPresentationTimingGOOGLE", |it| {
         let (history, takes) = (&mut it.reports.google, out.is_given());
+        let asked = *count as usize;
         let result = out.fill(count, history.make_contiguous(), |to, from| *to = *from);
-        history.drain(..if takes { *count as usize } else { 0 });
+        let erased = match (device.gpu.card.display.is_gamescope, takes) {
+            (true, _) => asked,
+            (false, true) => *count as usize,
+            (false, false) => 0,
+        };
+        require!(
+            erased <= history.len(),
+            "vkGetPastPresentationTimingGOOGLE: gamescope would erase results that it does not have"
+        );
+        history.drain(..erased.min(history.len()));
         result
     })
 }
@@ -244,6 +254,10 @@ pub unsafe extern "system" fn get_past(
     out: &mut new::PastPresentationTimingProperties,
 ) -> vk::Result {
     const CALL: &str = "vkGetPastPresentationTimingEXT";
+    if device.gpu.lock().faults.hold_present_times {
+        out.presentation_timing_count = 0;
+        return vk::Result::SUCCESS;
+    }
     let mut state = device.lock(CALL);
     let reports = match state.engine.get(info.swapchain, CALL) {
         Ok(swapchain) => &mut swapchain.reports,
@@ -275,8 +289,8 @@ pub unsafe extern "system" fn get_past(
         );
     });
     if takes {
-        reports.complete.drain(..*count as usize);
-        reports.slots_taken -= *count;
+        // As in Mesa 26.1, the complete results that did not fit are gone too.
+        reports.slots_taken -= reports.complete.drain(..).len() as u32;
     }
     result
 }

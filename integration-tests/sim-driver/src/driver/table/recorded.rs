@@ -19,6 +19,10 @@ pub fn command(name: &str) -> Option<(Needs, Address)> {
         (Needs::Extension(Extension::BufferMarker), marker(name)),
         (Needs::Extension(Extension::Checkpoints), checkpoint(name)),
         (Needs::Extension(Extension::FutureWork), future_work(name)),
+        (
+            Needs::Extension(Extension::FutureExecution),
+            future_execution(name),
+        ),
         (Needs::Extension(Extension::VideoQueue), video(name)),
         (Needs::Extension(Extension::VideoDecodeQueue), decode(name)),
     ])
@@ -169,5 +173,11 @@ fn video(name: &str) -> Option<Address> {
 fn decode(name: &str) -> Option<Address> {
     lookup! { name;
         DecodeVideoKHR => fixed::<DecodeVideoKHR, VIDEO_DECODE>,
+    }
+}
+
+fn future_execution(name: &str) -> Option<Address> {
+    lookup! { name;
+        ExecuteCommands2SIM => passes::execute_commands,
     }
 }

@@ -106,6 +106,25 @@ fn a_feature_that_the_card_lacks_is_not_asked_for_whatever_its_version() {
     assert_eq!(features_added(card, "3", &["1.2"]), [""; 0]);
 }
 
+#[test]
+fn a_driver_that_refuses_our_additions_gets_the_programs_own_arguments() {
+    let card = Card {
+        broken_extensions: Extension::CALIBRATION.into(),
+        ..Card::discrete()
+    };
+    let lab = Lab::simulated([card]);
+    let workload = [&built("workload"), "five_dispatches"];
+    Running::start(lab.bare(&workload)).finish_cleanly();
+    let (run, trace) = lab.recorded(&["--counter-features"], &workload);
+    run.assert_says("the driver refused the extensions and features that we add");
+    assert_eq!(trace.outline(), "work(outer(middle(inner(a b c d e))))");
+    let [alone, with_us] = lab.truth().devices.try_into().unwrap();
+    assert_eq!(
+        (with_us.extensions, with_us.features),
+        (alone.extensions, alone.features)
+    );
+}
+
 /// Every word in the source of `ash` and in our tables that looks like a command's name.
 fn command_names() -> BTreeSet<String> {
     let platform = format!(

@@ -117,7 +117,7 @@ impl Walk<'_, '_> {
         let (_, child) = self.buffer(number, Some(run))?;
         let before = run.position;
         run.position += usize::from(!child.is_empty());
-        if run.level > Level::Submit && !child.times_itself() {
+        if run.level >= child.shown_at && !child.times_itself() {
             run.wanted.extend([before, run.position]);
         }
         Ok(())

@@ -102,6 +102,8 @@ struct Run {
     contents: Contents,
     suspends: bool,
     resumed: bool,
+    /// This is the lowest level at which the buffer's own slice is shown.
+    shown_at: Level,
     /// Whether it starts by resuming a pass in which no timestamp may stand.
     starts_barred: bool,
     position: usize,
@@ -112,11 +114,17 @@ struct Run {
 
 impl Run {
     fn is_empty(&self) -> bool {
-        self.level > Level::Submit && self.position == 0 && !self.resumed
+        self.has_bounds() && self.position == 0 && !self.resumed
+    }
+
+    /// Whether it may have timestamps for its own sake.
+    fn has_bounds(&self) -> bool {
+        self.level >= self.shown_at.max(Level::Pass)
     }
 
     fn times_itself(&self) -> bool {
-        !self.starts_barred && self.written.contains(&0) && self.written.contains(&self.position)
+        let has_both = self.written.contains(&0) && self.written.contains(&self.position);
+        self.has_bounds() && !self.starts_barred && has_both
     }
 }
 
@@ -186,8 +194,14 @@ impl<'a, 'r> Walk<'a, 'r> {
             inherited.extend((suspends && parent.is_some()).then_some(SUSPENDED));
             inherited.extend(resumes.then_some(SIMULTANEOUS));
         }
+        let shown_at = match (parent, recording.continues) {
+            (None, _) => Level::Submit,
+            (Some(_), None) => Level::Pass,
+            (Some(_), Some(_)) => Level::Draw,
+        };
         let mut run = Run {
             level,
+            shown_at,
             gate: &inherited | &self.gate(number),
             inherited,
             contents: Contents::Inline,
@@ -198,10 +212,16 @@ impl<'a, 'r> Walk<'a, 'r> {
             wanted: BTreeSet::new(),
             written: Vec::new(),
         };
-        let shown_at = parent.map_or(Level::Submit, |_| Level::Pass);
         let stage = self.add("command_buffer", recording.name(self.seed), shown_at);
         let first_inside = self.stages.len();
-        let outside = |walk: &Self| parent.map_or(walk.gap_excuses(), |it| walk.excuses(it));
+        let outside = |walk: &Self| {
+            let Some(parent) = parent else {
+                return walk.gap_excuses();
+            };
+            let mut excuses = walk.excuses(parent);
+            excuses.extend((parent.level < shown_at).then_some(TOO_EARLY));
+            excuses
+        };
         let outside_start = outside(self);
         let inside_start = self.bound(stage, 0, &mut run).clone();
 
