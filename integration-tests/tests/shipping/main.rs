@@ -3,6 +3,7 @@
 mod doctor;
 mod install;
 mod manual;
+mod measure;
 mod packages;
 mod settings;
 

@@ -2,11 +2,12 @@
 //! gets into a process. No part of the layer calls this.
 
 mod abilities;
-mod exercise;
+pub mod workloads;
 
 use std::ffi::{CStr, CString};
 use std::path::Path;
 
+use ash::prelude::VkResult;
 use ash::vk;
 use serde::{Deserialize, Serialize};
 use stagelight_format::counters::{BackEnd, DeviceCounters};
@@ -14,6 +15,7 @@ use stagelight_format::counters::{BackEnd, DeviceCounters};
 use crate::counters::CounterProbe;
 use crate::instance::InstanceFunctions;
 use crate::physical_device::{PhysicalDevice, version_text};
+use workloads::{Observed, Workload};
 
 pub use abilities::{Abilities, QueueFamily};
 
@@ -134,11 +136,11 @@ impl Vulkan {
             .collect()
     }
 
-    /// Submits one command buffer, with one transfer, to the first queue of a device that can be
-    /// timed, and waits for it. An error leaks what was created, so the process should then end.
-    pub fn exercise(&self, device: usize) -> ash::prelude::VkResult<()> {
+    /// Runs a workload on the nth device.
+    pub fn run(&self, device: usize, workload: Workload) -> VkResult<Observed> {
         let physical = self.physical_devices().nth(device);
-        exercise::submit_a_transfer(&physical.ok_or(vk::Result::ERROR_FEATURE_NOT_PRESENT)?)
+        let physical = physical.ok_or(vk::Result::ERROR_FEATURE_NOT_PRESENT)?;
+        workloads::run(&physical, workload)
     }
 
     /// Shows `visit` each device's counters, with a way to ask how many passes some ids take.

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-use stagelight_analysis::Summary;
+use anyhow::{Result, ensure};
+use stagelight_driver::inspect::workloads::Workload;
 
 use super::devices::can_be_timed;
-use super::{Diagnosis, Trouble};
-use crate::internal::{self, Answer, Child, Output};
+use super::{Diagnosis, Trouble, trial};
+use crate::internal::{self, Answer, Child};
 use crate::layer::{DISABLE_VARIABLE, ENABLE_VARIABLE, Layer, installed};
 use crate::options::LayerOptions;
 
-/// The exercise has one command buffer and one transfer.
-const STAGES: u64 = 2;
+/// The workload has one command buffer and one transfer.
+const STAGES: usize = 2;
 
 /// Examines the layer that `record` and `run` use.
 pub fn examine(diagnosis: &mut Diagnosis) {
@@ -37,7 +37,10 @@ pub fn examine(diagnosis: &mut Diagnosis) {
     }
     for device in 0..diagnosis.devices.len() {
         match can_be_timed(&diagnosis.devices[device]).then(|| record(device)) {
-            Some(Ok(())) => diagnosis.ok("layer", format!("records on device {device}")),
+            Some(Ok(())) => {
+                diagnosis.ok("layer", format!("records on device {device}"));
+                diagnosis.recording.push(device);
+            }
             Some(Err(error)) => {
                 let cause = format!("does not record on device {device}: {error:#}");
                 let remedy = "if other programs run on this device, report this output as a bug";
@@ -49,26 +52,12 @@ pub fn examine(diagnosis: &mut Diagnosis) {
 }
 
 fn record(device: usize) -> Result<()> {
-    let directory = tempfile::tempdir()?;
-    let trace = directory.path().join("doctor.pftrace");
-    let mut child = Child::new(&[&"record", &"--level=pass", &"--duration=30s", &"-o", &trace])?;
-    child.command.arg("--").arg(std::env::current_exe()?);
-    child
-        .command
-        .args([internal::NAME, "exercise", &device.to_string()]);
-    let Output { status, text } = child.run()?;
-    let said = text.trim_end();
-    match status {
-        Some(status) => ensure!(status.success(), "the test ended with {status}\n{said}"),
-        None => bail!("the test hung\n{said}"),
-    }
-    let stages = match std::fs::File::open(&trace) {
-        Ok(file) => Summary::read(file)?.stages,
-        Err(_) => 0,
-    };
+    let (_, trace) = trial::recorded(device, Workload::Transfer, &["--level=pass"])?;
+    let stages = trace.queues().iter().flat_map(|queue| queue.stages()).count();
     ensure!(
         stages == STAGES,
-        "the trace has {stages} of {STAGES} stages\n{said}"
+        "the trace has {stages} of {STAGES} stages\n{}",
+        trial::gaps(&trace).join("\n")
     );
     Ok(())
 }

@@ -2,12 +2,18 @@
 
 mod devices;
 mod layer;
+mod measure;
 mod traced;
+mod trial;
 
 use anyhow::Result;
 use serde::Serialize;
+use stagelight_analysis::json;
 use stagelight_analysis::text::printable;
 use stagelight_driver::inspect::Abilities;
+
+use crate::stdout;
+use measure::Measurement;
 
 pub use layer::obstacle;
 
@@ -15,8 +21,14 @@ pub use layer::obstacle;
 ///
 /// It records a little work on each device. It exits with 1 if it finds a fault.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  stagelight doctor")]
+#[command(after_help = "Examples:\n  stagelight doctor\n  stagelight doctor --measure")]
 pub struct Arguments {
+    /// Also prove on each device that the times and counters are right, and measure the overhead
+    ///
+    /// It takes under a minute for each device.
+    #[arg(long)]
+    measure: bool,
+
     /// How to print the findings
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -28,13 +40,23 @@ enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Status {
     Ok,
     /// Something is missing that not everyone needs.
     Note,
     Fault,
+}
+
+impl Status {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Note => "note",
+            Self::Fault => "FAULT",
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -63,6 +85,11 @@ struct Diagnosis {
     faults: usize,
     findings: Vec<Finding>,
     devices: Vec<Abilities>,
+    /// The layer has recorded on the devices with these indices, so they can be measured.
+    #[serde(skip)]
+    recording: Vec<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    measurements: Vec<Measurement>,
 }
 
 impl Diagnosis {
@@ -96,11 +123,7 @@ impl Diagnosis {
     fn text(&self) -> String {
         let mut text = String::new();
         for finding in &self.findings {
-            let status = match finding.status {
-                Status::Ok => "ok",
-                Status::Note => "note",
-                Status::Fault => "FAULT",
-            };
+            let status = finding.status.label();
             let remedy = finding.remedy.iter().map(|remedy| format!("→ {remedy}"));
             let mut margin = format!("{status:6} {:10}", finding.subject);
             for line in finding
@@ -126,10 +149,21 @@ pub fn doctor(arguments: Arguments) -> Result<u8> {
         layer::examine_installation(&mut diagnosis);
     }
     traced::examine(&mut diagnosis);
-    let output = match arguments.format {
-        Format::Text => diagnosis.text(),
-        Format::Json => stagelight_analysis::json::document("doctor", 1, &diagnosis)?,
-    };
-    crate::stdout::print(&output)?;
+    // People read the findings, and then each device's results, while the next is measured.
+    let is_text = matches!(arguments.format, Format::Text);
+    if is_text {
+        stdout::print(&diagnosis.text())?;
+    }
+    for &device in diagnosis.recording.iter().filter(|_| arguments.measure) {
+        let measurement = Measurement::of(device, &diagnosis.devices[device]);
+        if is_text {
+            stdout::print(&measurement.text())?;
+        }
+        diagnosis.faults += measurement.faults().count();
+        diagnosis.measurements.push(measurement);
+    }
+    if !is_text {
+        stdout::print(&json::document("doctor", 1, &diagnosis)?)?;
+    }
     Ok((diagnosis.faults > 0).into())
 }

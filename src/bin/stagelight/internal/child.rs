@@ -19,11 +19,11 @@ pub struct Child {
     pub command: Command,
 }
 
-pub struct Output {
+struct Output {
     /// This is `None` if the child had to be killed.
-    pub status: Option<ExitStatus>,
+    status: Option<ExitStatus>,
     /// This holds both its stdout and its stderr.
-    pub text: String,
+    text: String,
 }
 
 impl Child {
@@ -48,7 +48,7 @@ impl Child {
         Ok(self)
     }
 
-    pub fn run(mut self) -> Result<Output> {
+    fn run(mut self) -> Result<Output> {
         let mut file = tempfile::tempfile()?;
         let command = self.command.stdout(file.try_clone()?);
         let mut child = command.stderr(file.try_clone()?).spawn()?;

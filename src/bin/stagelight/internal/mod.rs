@@ -6,12 +6,12 @@ mod manual;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 use stagelight_driver::inspect::{self, Unavailable, Vulkan};
 use stagelight_format::counters::{Catalogue, Device, PlannedIds, Selection, plan};
 
-pub use child::{Child, Output};
+pub use child::Child;
 
 pub const NAME: &str = "internal";
 
@@ -23,8 +23,8 @@ pub enum Request {
     Counters,
     /// Creates an instance, and answers whether that has loaded the library.
     Loads { library: PathBuf },
-    /// Runs a little work on the nth device.
-    Exercise { device: usize },
+    /// Reads a workload, runs it on the nth device, and answers with what it observed.
+    Workload { device: usize },
     /// Writes man pages and completions into a `share` directory.
     Manual { share: PathBuf },
 }
@@ -41,9 +41,10 @@ pub fn serve(request: Request) -> Result<u8> {
         Request::Loads { library } => {
             child::answer(Vulkan::open().map(|_| inspect::has_loaded(&library)))?;
         }
-        Request::Exercise { device } => {
-            let exercised = Vulkan::open()?.exercise(device);
-            exercised.context("the device cannot run a transfer")?;
+        Request::Workload { device } => {
+            let workload = serde_json::from_reader(std::io::stdin().lock())?;
+            let observed = Vulkan::open()?.run(device, workload);
+            child::answer(observed.map_err(|error| format!("VK_{error:?}")))?;
         }
         Request::Manual { share } => manual::write(&share)?,
     }
