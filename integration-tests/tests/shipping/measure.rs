@@ -59,14 +59,31 @@ fn a_card_with_several_queues_and_hardware_counters_passes_every_check() {
     let measurement = measure(&lab, 0);
     assert_eq!(
         subjects(&measurement, "ok"),
-        ["durations", "clock rate", "place", "queues", "statistics", "hardware counters"]
+        [
+            "durations",
+            "clock rate",
+            "place",
+            "queues",
+            "statistics",
+            "hardware counters"
+        ]
     );
     let queues = check(&measurement, "queues")["text"].as_str().unwrap();
-    assert!(queues.contains("Graphics 0, Compute 0, Compute 1, Transfer 0"), "{queues}");
+    assert!(
+        queues.contains("Graphics 0, Compute 0, Compute 1, Transfer 0"),
+        "{queues}"
+    );
     let frames = measurement["frames"].as_array().unwrap().iter();
     assert_eq!(
         Vec::from_iter(frames.map(|frame| frame["setup"].as_str().unwrap())),
-        ["no layer", "by hand", "no session", "submit", "pass", "draw"]
+        [
+            "no layer",
+            "by hand",
+            "no session",
+            "submit",
+            "pass",
+            "draw"
+        ]
     );
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use integration_tests::harness::{Driver, tool};
+use integration_tests::harness::{Driver, foreign_launcher, tool};
 
 pub struct Program {
     pub name: &'static str,
@@ -26,6 +26,10 @@ fn split(words: &str) -> Vec<String> {
 
 fn installed(name: &str) -> String {
     tool(name).into_os_string().into_string().unwrap()
+}
+
+fn source(name: &str) -> String {
+    format!("{}/programs/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// From each occurrence of `start` to the end of its line.
@@ -86,10 +90,7 @@ pub const LLAMA: Program = Program {
 /// Many small buffers, timeline semaphores and labels.
 pub const WGPU: Program = Program {
     name: "wgpu",
-    words: || {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tools/wgpu_frames.py");
-        vec!["python3".into(), script.into()]
-    },
+    words: || vec!["python3".into(), source("wgpu_frames.py")],
     environment: |command| command.env("PYTHONPATH", tool("wgpu")),
     needs_display: false,
     results: |text| lines_from(text, "hash of frame"),
@@ -116,6 +117,78 @@ pub const GLMARK2: Program = Program {
         ("render_pass", "RenderPass 800x600", None),
         ("draw", "Draw", None),
         ("transfer", "CopyImageToBuffer", None),
+    ],
+    refusal: |_| None,
+};
+
+/// A real engine: a render graph with many passes, threads that compile, and a transfer queue.
+pub const GODOT: Program = Program {
+    name: "Godot",
+    words: || {
+        let program = vec![
+            installed("godot/usr/bin/godot"),
+            "--path".into(),
+            source("godot"),
+        ];
+        // It gives labels only when it is verbose.
+        let options = "--script scene.gd --audio-driver Dummy --display-driver x11 --fixed-fps 60 \
+                       --verbose";
+        [foreign_launcher(&tool("godot")), program, split(options)].concat()
+    },
+    environment: |command| command,
+    needs_display: true,
+    results: |text| lines_from(text, "hash of frame"),
+    landmarks: &[
+        ("label", "Render Opaque Pass", None),
+        ("render_pass", "RenderPass 160x90", None),
+        ("draw", "Draw", None),
+    ],
+    refusal: |_| None,
+};
+
+/// A zygote, a GPU process, and a guard on who closes which descriptor. WebGL reaches the driver
+/// through ANGLE. WebGPU loads SwiftShader without the loader, so no layer sees it.
+pub const CHROMIUM: Program = Program {
+    name: "Chromium",
+    words: || {
+        let options = "chromium --headless --no-sandbox --user-data-dir=profile --enable-logging=stderr \
+                       --enable-gpu --ignore-gpu-blocklist --use-angle=vulkan \
+                       --enable-unsafe-webgpu --use-webgpu-adapter=swiftshader \
+                       --disable-background-networking --disable-quic";
+        let offline = "--host-resolver-rules=MAP * ~NOTFOUND".into();
+        [split(options), vec![offline, source("chromium.html")]].concat()
+    },
+    environment: |command| command,
+    needs_display: true,
+    results: |text| lines_from(text, "result of Web"),
+    landmarks: &[
+        ("render_pass", "RenderPass 96x96", Some(5)),
+        ("draw", "Draw", None),
+    ],
+    refusal: |_| None,
+};
+
+/// Direct3D 11 through Wine and DXVK, which is the path of Proton.
+pub const DXVK: Program = Program {
+    name: "D3D11 on DXVK",
+    words: || {
+        ["wine/usr/lib/wine/wine64", "wine/d3d11.exe"]
+            .map(installed)
+            .into()
+    },
+    environment: |command| {
+        command.env("WINEPREFIX", tool("wine/prefix")).envs([
+            ("WINEDEBUG", "-all"),
+            ("WINEDLLOVERRIDES", "d3d11,dxgi=n"),
+            ("DXVK_DEBUG", "markers"),
+        ])
+    },
+    needs_display: true,
+    results: |text| lines_from(text, "hash of frame"),
+    landmarks: &[
+        ("label", "paint", Some(5)),
+        ("render_pass", "RenderPass 128x128", None),
+        ("draw", "Draw", None),
     ],
     refusal: |_| None,
 };

@@ -7,7 +7,7 @@ use integration_tests::harness::{
     Counted, Display, Driver, Finished, Lab, Running, Trace, config, counter_source,
 };
 
-use super::catalogue::{GLMARK2, LLAMA, Program, VKCUBE, WGPU};
+use super::catalogue::{CHROMIUM, DXVK, GLMARK2, GODOT, LLAMA, Program, VKCUBE, WGPU};
 use super::{LEVELS, assert_nothing_missing};
 
 const DRIVERS: [Driver; 3] = [Driver::Lavapipe, Driver::NewLavapipe, Driver::SwiftShader];
@@ -96,6 +96,25 @@ fn wgpu_is_unharmed_on_swiftshader() {
 #[test]
 fn zink_is_unharmed_on_lavapipe() {
     check(&GLMARK2, Driver::Lavapipe);
+}
+
+#[test]
+fn godot_is_unharmed_on_the_new_lavapipe() {
+    check(&GODOT, Driver::NewLavapipe);
+}
+
+#[test]
+fn chromium_is_unharmed_on_lavapipe() {
+    check(&CHROMIUM, Driver::Lavapipe);
+}
+
+#[test]
+#[ignore = "needs 2 GB of Wine: scripts/programs runs it"]
+fn direct3d_11_on_dxvk_is_unharmed_on_the_new_lavapipe() {
+    println!(
+        "slices at {LEVELS:?}: {}",
+        check(&DXVK, Driver::NewLavapipe)
+    );
 }
 
 #[test]

@@ -53,7 +53,11 @@ pub fn examine(diagnosis: &mut Diagnosis) {
 
 fn record(device: usize) -> Result<()> {
     let (_, trace) = trial::recorded(device, Workload::Transfer, &["--level=pass"])?;
-    let stages = trace.queues().iter().flat_map(|queue| queue.stages()).count();
+    let stages = trace
+        .queues()
+        .iter()
+        .flat_map(|queue| queue.stages())
+        .count();
     ensure!(
         stages == STAGES,
         "the trace has {stages} of {STAGES} stages\n{}",

@@ -104,7 +104,8 @@ impl<'a> Job<'a> {
         let mut ticks = vec![0u64; self.timestamps as usize];
         let wide = vk::QueryResultFlags::TYPE_64;
         // SAFETY: the pool has these queries, and without the flag WAIT the call cannot hang.
-        let read = |pool| unsafe { (self.gpu.vk).get_query_pool_results(pool, 0, &mut ticks, wide) };
+        let read =
+            |pool| unsafe { (self.gpu.vk).get_query_pool_results(pool, 0, &mut ticks, wide) };
         if self.queries.map(read) != Some(Ok(())) {
             return Vec::new();
         }
@@ -159,7 +160,11 @@ impl Commands<'_, '_> {
     /// `groups` is a power of two.
     pub fn dispatch(&mut self, kernel: &Kernel, groups: u32) {
         assert!(self.0.queue.flags.contains(vk::QueueFlags::COMPUTE));
-        let (vk, buffer, point) = (&self.0.gpu.vk, self.0.buffer, vk::PipelineBindPoint::COMPUTE);
+        let (vk, buffer, point) = (
+            &self.0.gpu.vk,
+            self.0.buffer,
+            vk::PipelineBindPoint::COMPUTE,
+        );
         let rows = groups.div_ceil(GROUPS_IN_A_ROW);
         // SAFETY: the queue can compute, and the set has the pipeline's layout.
         unsafe {

@@ -99,7 +99,12 @@ impl Gpu {
             .allocation_size(needs.size)
             .memory_type_index(chosen.ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?);
         // SAFETY: the type is one of the device's, and the memory is new.
-        Ok(unsafe { self.own(self.vk.allocate_memory(&info, None)?, ash::Device::free_memory) })
+        Ok(unsafe {
+            self.own(
+                self.vk.allocate_memory(&info, None)?,
+                ash::Device::free_memory,
+            )
+        })
     }
 
     /// Creates a buffer that shaders and transfers can write.

@@ -66,9 +66,8 @@ fn invocations(trace: &Trace, groups: u32) -> Check {
 
 fn hardware(trace: &Trace) -> Check {
     let collected = &trace.counter_notes().collected;
-    let has_counted = |(counter, value): (usize, f64)| {
-        value > 0.0 && !is_statistic(&collected[counter].name)
-    };
+    let has_counted =
+        |(counter, value): (usize, f64)| value > 0.0 && !is_statistic(&collected[counter].name);
     let what = "a hardware counter above 0";
     every_dispatch("hardware counters", trace, what, |values| {
         values.iter().any(has_counted)

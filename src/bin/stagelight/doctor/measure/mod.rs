@@ -76,7 +76,7 @@ impl Measurement {
             Ok(sized) => measurement.run_checks(abilities, sized.groups, deadline),
             Err(error) => measurement.add("workload", Err(error)),
         }
-        measurement.passed = measurement.faults().next().is_none();
+        measurement.passed = measurement.faults().count() == 0;
         measurement
     }
 

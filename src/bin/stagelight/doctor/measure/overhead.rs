@@ -98,7 +98,10 @@ pub fn frame_times(device: usize, groups: u32, deadline: Instant) -> Result<Vec<
 /// A high cost makes no result wrong, so it is no fault.
 pub fn judge(frames: &[FrameTime]) -> Check {
     let is_default = |frame: &&FrameTime| frame.setup == Setup::Traced(Level::Pass);
-    let ratio = frames.iter().find(is_default).map(|frame| frame.over_by_hand);
+    let ratio = frames
+        .iter()
+        .find(is_default)
+        .map(|frame| frame.over_by_hand);
     let ratio = ratio.unwrap_or(f64::NAN);
     Check {
         subject: "overhead",

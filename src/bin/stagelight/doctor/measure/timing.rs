@@ -64,7 +64,11 @@ fn pair_with_buffers<'a>(
             Vec::from_iter(submissions.iter().filter(on_queue)),
             stages(trace, queue, Kind::CommandBuffer),
         );
-        let counts = format!("{queue} has {} of {} command buffers", shown.len(), ran.len());
+        let counts = format!(
+            "{queue} has {} of {} command buffers",
+            shown.len(),
+            ran.len()
+        );
         ensure!(
             shown.len() == ran.len(),
             [vec![counts], trial::gaps(trace)].concat().join("; ")
@@ -84,7 +88,8 @@ fn durations(submissions: &[Submitted], trace: &Trace) -> Result<Check> {
         ours.len(),
         own.len()
     );
-    let error = |(ours, &own): (&Stage, &u64)| ours.duration().abs_diff(own) as f64 / own.max(1) as f64;
+    let error =
+        |(ours, &own): (&Stage, &u64)| ours.duration().abs_diff(own) as f64 / own.max(1) as f64;
     let mut errors: Vec<f64> = ours.iter().zip(&own).map(error).collect();
     errors.sort_by(f64::total_cmp);
     let median = errors[errors.len() / 2];
