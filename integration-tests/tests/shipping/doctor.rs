@@ -149,7 +149,7 @@ fn a_layer_that_is_off_or_fails_or_is_set_up_wrongly_is_a_fault() {
         faults: vec![Fault::FailQueryPools(true)],
         ..Config::default()
     }));
-    let parts = ["0 of 2 stages", "stages were lost (out of memory)"];
+    let parts = ["0 of 2 stages", "2 stages lost: out of memory"];
     assert_one_fault(doctor(&failing), &parts);
 }
 

@@ -127,7 +127,7 @@ fn each_device_has_its_own_list() {
     let lab = Lab::simulated([Card::discrete(), Card::minimal()]);
     let both = counters(&lab, 0, &["busy*"]).stdout;
     assert!(
-        both.contains("Busy cycles") && both.ends_with("): no counters\n"),
+        both.contains("Busy cycles") && both.contains("): no counters\nNo hardware counters: "),
         "{both}"
     );
     counters(&lab, 2, &["--device", "*Minimal", "busy*"]).assert_says("no counter matches");

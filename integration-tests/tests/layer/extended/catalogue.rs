@@ -9,6 +9,8 @@ pub struct Program {
     pub words: fn() -> Vec<String>,
     pub environment: fn(&mut Command) -> &mut Command,
     pub needs_display: bool,
+    /// Whether it ends with `_exit` or a signal while it has a device, which `record` reports.
+    pub ends_abruptly: bool,
     /// Picks what it computed out of all that it and the validation layer print.
     pub results: fn(&str) -> Vec<&str>,
     /// Slices that its trace has at the draw level.
@@ -44,6 +46,7 @@ pub const VKCUBE: Program = Program {
     words: || split("vkcube --c 30"),
     environment: |command| command,
     needs_display: true,
+    ends_abruptly: false,
     results: |text| lines_from(text, "Selected GPU"),
     landmarks: &[
         ("render_pass", "RenderPass 500x500", Some(30)),
@@ -73,6 +76,7 @@ pub const LLAMA: Program = Program {
         ])
     },
     needs_display: false,
+    ends_abruptly: false,
     results: |text| {
         let lines = text.lines().skip_while(|line| !line.contains(" hello"));
         lines.take_while(|line| !line.is_empty()).collect()
@@ -93,6 +97,7 @@ pub const WGPU: Program = Program {
     words: || vec!["python3".into(), source("wgpu_frames.py")],
     environment: |command| command.env("PYTHONPATH", tool("wgpu")),
     needs_display: false,
+    ends_abruptly: false,
     results: |text| lines_from(text, "hash of frame"),
     landmarks: &[
         ("label", "simulate", Some(5)),
@@ -112,6 +117,7 @@ pub const GLMARK2: Program = Program {
         command.envs([("GALLIUM_DRIVER", "zink"), ("LIBGL_ALWAYS_SOFTWARE", "1")])
     },
     needs_display: true,
+    ends_abruptly: false,
     results: |text| lines_from(text, "Validation: "),
     landmarks: &[
         ("render_pass", "RenderPass 800x600", None),
@@ -137,6 +143,7 @@ pub const GODOT: Program = Program {
     },
     environment: |command| command,
     needs_display: true,
+    ends_abruptly: false,
     results: |text| lines_from(text, "hash of frame"),
     landmarks: &[
         ("label", "Render Opaque Pass", None),
@@ -160,6 +167,7 @@ pub const CHROMIUM: Program = Program {
     },
     environment: |command| command,
     needs_display: true,
+    ends_abruptly: true,
     results: |text| lines_from(text, "result of Web"),
     landmarks: &[
         ("render_pass", "RenderPass 96x96", Some(5)),
@@ -184,6 +192,7 @@ pub const DXVK: Program = Program {
         ])
     },
     needs_display: true,
+    ends_abruptly: false,
     results: |text| lines_from(text, "hash of frame"),
     landmarks: &[
         ("label", "paint", Some(5)),

@@ -3,7 +3,9 @@
 
 use std::process::Command;
 
-use integration_tests::harness::{CommandStream, Driver, Lab, MesaDriver, Running, built};
+use integration_tests::harness::{
+    CommandStream, Driver, Lab, MesaDriver, Running, built, config, counter_source,
+};
 use integration_tests::workload::BY_HAND;
 
 use super::LEVELS;
@@ -17,8 +19,8 @@ const WORKLOADS: [(&str, [u64; 3]); 8] = [
     ("resubmitted", [100, 200, 300]),
     ("short_lived", [50, 200, 250]),
     ("group_masks", [4, 8, 12]),
-    ("pass_of_secondaries", [0, 0, 0]),
-    ("multiview", [0, 0, 0]),
+    ("pass_of_secondaries", [3, 13, 32]),
+    ("multiview", [3, 9, 198]),
 ];
 
 /// No timestamp is ever written there, so each stage must be counted, and none may be shown.
@@ -30,10 +32,11 @@ fn run_workloads(driver: MesaDriver) {
             assert_eq!(trace.outline(), "", "{name} at {level}");
             trace.missing().iter().map(|(_, count)| count).sum::<u64>()
         });
-        println!("{name} {counted:?}");
-        //assert_eq!(counted, stages, "{name}");
+        assert_eq!(counted, stages, "{name}");
     }
-    for flags in [&["--hang-markers"][..], &["--counters", "statistics"]] {
+    let counters = config("") + &counter_source(&["statistics"], "pass", "");
+    std::fs::write(lab.path("counters.pbtxt"), counters).unwrap();
+    for flags in [&["--hang-markers"][..], &["--config", "counters.pbtxt"]] {
         Running::start(lab.record(flags, &[&workload(), "render_passes"])).finish_cleanly();
     }
 }

@@ -157,7 +157,14 @@ fn check(program: &Program, driver: Driver) -> String {
     assert_ne!(expected, "", "{alone}");
 
     let slices = LEVELS.map(|level| {
-        let run = record(level);
+        let mut run = record(level);
+        if program.ends_abruptly {
+            let lines = run
+                .stderr
+                .lines()
+                .filter(|line| !line.contains("ended abruptly"));
+            run.stderr = Vec::from_iter(lines).join("\n");
+        }
         assert_eq!(results(&run), expected, "at {level}");
         assert_validation_is_below_us(&run);
         let new = &validation_messages(&run) - &its_own;

@@ -134,7 +134,7 @@ fn an_exit_waits_for_a_service_that_is_slow_but_moves() {
     record.signal(libc::SIGCONT);
     let run = record.finish_cleanly();
     assert!(
-        run.messages()[0].contains(": 400,400 stages") && run.messages().len() == 1,
+        run.messages()[0].contains(": 400400 stages") && run.messages().len() == 1,
         "{run}"
     );
 }

@@ -151,7 +151,7 @@ fn record_stops_with_work_in_flight() {
 fn a_duration_that_ends_amid_long_submissions_gives_a_whole_trace() {
     let lab = Lab::simulated([Card::discrete().with_display(16_000_000)]);
     for (milliseconds, is_waited_for) in [("400", true), ("30000", false)] {
-        let program = [&workload(), "long_frames", milliseconds];
+        let program = [&workload(), "endless_frames", milliseconds];
         Running::start(lab.record(&["--duration", "1500ms"], &program)).finish_paused();
         let trace = lab.trace();
         let causes = Vec::from_iter(trace.missing().into_iter().map(|(cause, _)| cause));

@@ -20,8 +20,10 @@ workloads![
     own_ids
 ];
 
+const FRAMES: usize = 8;
+
 fn ids() -> impl Iterator<Item = u64> {
-    (100..).step_by(10).take(8)
+    (100..).step_by(10).take(FRAMES)
 }
 
 fn gpu_with(extensions: &[&CStr], features: *const c_void) -> Gpu {
@@ -90,7 +92,7 @@ fn own_present_timing() {
     let mut window = gpu.window_with(Mode::FIFO, flags);
     let swapchain = window.swapchain;
     // With no slot to spare, a request of anybody else's would make a present fail.
-    vulkan!(set_size(device, swapchain, ids().count() as u32))
+    vulkan!(set_size(device, swapchain, FRAMES as u32))
         .result()
         .unwrap();
     let mut request = new::PresentTimingInfo {
@@ -127,23 +129,22 @@ fn own_present_timing() {
         swapchain,
         ..Default::default()
     };
-    loop {
-        let mut stage = new::PresentStageTime::default();
-        let mut result = new::PastPresentationTiming {
-            present_stage_count: 1,
-            p_present_stages: &mut stage,
-            ..Default::default()
-        };
-        let mut results = new::PastPresentationTimingProperties {
-            presentation_timing_count: 1,
-            p_presentation_timings: &mut result,
-            ..Default::default()
-        };
-        let outcome = vulkan!(get_past(device, &query, &mut results));
+    let mut stages = [new::PresentStageTime::default(); FRAMES];
+    let mut each = stages.each_mut().map(|stage| new::PastPresentationTiming {
+        present_stage_count: 1,
+        p_present_stages: stage,
+        ..Default::default()
+    });
+    let mut results = new::PastPresentationTimingProperties {
+        presentation_timing_count: FRAMES as u32,
+        p_presentation_timings: each.as_mut_ptr(),
+        ..Default::default()
+    };
+    vulkan!(get_past(device, &query, &mut results))
+        .result()
+        .unwrap();
+    for result in &each[..results.presentation_timing_count as usize] {
         fact("told", result.present_id);
-        if outcome != vk::Result::INCOMPLETE {
-            break;
-        }
     }
 }
 

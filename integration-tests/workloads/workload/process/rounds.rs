@@ -8,7 +8,7 @@ use sim_driver::Fault;
 
 use super::{Stepper, usage};
 
-workloads![rounds, held, long_frames, flood, exit_with_backlog];
+workloads![rounds, held, endless_frames, flood, exit_with_backlog];
 
 /// Pauses at `round 0`, `round 1` and so on, and at `done`. Frames are numbered throughout.
 fn rounds() {
@@ -39,7 +39,7 @@ fn held() {
 }
 
 /// Presents frames for ever, with two in flight. Each takes the GPU so many milliseconds.
-fn long_frames() {
+fn endless_frames() {
     let gpu = Gpu::new(Setup::presenting());
     let kernel = gpu.kernel("step");
     let nanoseconds = argument::<u64>(0).unwrap() * 1_000_000;

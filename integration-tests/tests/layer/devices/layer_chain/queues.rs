@@ -81,6 +81,9 @@ fn sessions_may_start_and_stop_while_work_waits_for_its_signal() {
 
         // The first round's signal was recorded before the session, and submitted in it.
         assert_eq!(trace.outline(), others.concat().replace("(step)", ""));
-        assert_eq!(trace.missing(), [("lost: not finished by the GPU", 4)]);
+        assert_eq!(
+            trace.missing(),
+            [("untimed: still running when the trace ended", 4)]
+        );
     }
 }

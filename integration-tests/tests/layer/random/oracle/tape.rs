@@ -35,7 +35,14 @@ impl<'a> Tape<'a> {
                 return Ok((command, timestamps));
             }
             timestamps += usize::from(command.timestamp.is_some());
-            let harmless = ["Timestamp", "Query", "CopyBuffer", "Barrier", "Command"];
+            let harmless = [
+                "Timestamp",
+                "Query",
+                "CopyBuffer",
+                "Barrier",
+                "Command",
+                "BufferMarker",
+            ];
             if !harmless.iter().any(|part| command.name.contains(part)) {
                 return Err(format!(
                     "the driver ran {} where {name} was due",
