@@ -1,8 +1,9 @@
 use std::fs;
 
+use ash::vk::DriverId;
 use integration_tests::harness::{Lab, Running, built};
 use serde_json::{Value, json};
-use sim_driver::Card;
+use sim_driver::{Card, Extension};
 
 use super::{counters, lab};
 
@@ -127,7 +128,7 @@ fn each_device_has_its_own_list() {
     let lab = Lab::simulated([Card::discrete(), Card::minimal()]);
     let both = counters(&lab, 0, &["busy*"]).stdout;
     assert!(
-        both.contains("Busy cycles") && both.contains("): no counters\nNo hardware counters: "),
+        both.contains("Busy cycles") && both.contains("): no counters\n\nNo hardware counters: "),
         "{both}"
     );
     counters(&lab, 2, &["--device", "*Minimal", "busy*"]).assert_says("no counter matches");
@@ -154,4 +155,26 @@ fn a_missing_or_crashing_driver_is_a_clear_error() {
             .env("VK_ICD_FILENAMES", &manifest);
         Running::start(command).finish_with(2).assert_says(cause);
     }
+}
+
+#[test]
+fn a_card_without_hardware_counters_says_what_turns_them_on() {
+    for (driver, remedy) in [
+        (DriverId::MESA_RADV, "only on RDNA2"),
+        (
+            DriverId::INTEL_OPEN_SOURCE_MESA,
+            "dev.i915.perf_stream_paranoid=0",
+        ),
+        (DriverId::MESA_TURNIP, "TU_DEBUG=perfc"),
+        (DriverId::MESA_NVK, "NVK has none"),
+    ] {
+        let card = Card::discrete().without(&[Extension::PerformanceQuery]);
+        let lab = Lab::simulated([card.driven_by(driver, 1)]);
+        for command in ["counters", "doctor"] {
+            let run = Running::start(lab.bare(&[&built("stagelight"), command])).finish_cleanly();
+            assert!(run.stdout.contains(remedy), "{run}");
+        }
+    }
+    let offered = counters(&Lab::simulated([Card::discrete()]), 0, &[]).stdout;
+    assert!(!offered.contains("No hardware counters"), "{offered}");
 }

@@ -4,9 +4,10 @@
 use std::process::Command;
 
 use integration_tests::harness::{
-    CommandStream, Driver, Lab, MesaDriver, Running, built, config, counter_source,
+    CommandStream, Driver, Lab, MesaDriver, Running, Traced, built, config, counter_source,
 };
 use integration_tests::workload::BY_HAND;
+use xxhash_rust::xxh64::xxh64;
 
 use super::LEVELS;
 use crate::workload;
@@ -34,11 +35,22 @@ fn run_workloads(driver: MesaDriver) {
         });
         assert_eq!(counted, stages, "{name}");
     }
-    let counters = config("") + &counter_source(&["statistics"], "pass", "");
-    std::fs::write(lab.path("counters.pbtxt"), counters).unwrap();
-    for flags in [&["--hang-markers"][..], &["--config", "counters.pbtxt"]] {
-        Running::start(lab.record(flags, &[&workload(), "render_passes"])).finish_cleanly();
-    }
+    let program = [&workload(), "render_passes"];
+    Running::start(lab.record(&["--hang-markers"], &program)).finish_cleanly();
+
+    // `record` would first ask the drivers for their counters, in a child that has no shim.
+    let traced = Traced::start(&lab);
+    let session = traced.session(&(config("") + &counter_source(&["statistics"], "pass", "")));
+    Running::start(lab.run(&["--wait-for-session=60s"], &program)).finish_cleanly();
+    assert_eq!(
+        session
+            .stop()
+            .missing()
+            .iter()
+            .map(|(_, count)| count)
+            .sum::<u64>(),
+        6
+    );
 }
 
 #[test]
@@ -69,6 +81,15 @@ fn radv_gets_device_coherent_memory_for_its_buffer_markers() {
     Running::start(command)
         .finish_cleanly()
         .assert_says("coherent_memory=true");
+}
+
+/// Perfetto shows one card as two unless all producers give it one id.
+#[test]
+fn on_radv_the_gpu_id_is_the_hash_that_radeonsi_takes_of_the_pci_address() {
+    let run = Running::start(radv().run(&["--verbose"], &[&workload(), "five_dispatches"]));
+    let run = run.finish_cleanly();
+    let id = xxh64(b"0:4:0:0:29631", 0) as i32;
+    run.assert_says(&format!("device_id=0x73bf pci_address=04:00.0 gpu_id={id}"));
 }
 
 const FRAMES: [&str; 3] = ["twenty_primaries", "secondaries", "game_frame"];
