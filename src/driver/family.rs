@@ -24,8 +24,9 @@ pub struct Family {
 /// How queries are made ready for a timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reset {
-    /// This costs the GPU nothing, so every family does it if the device can.
+    /// This costs the GPU nothing, and the host then reads the results too.
     OnHost,
+    /// The queue then also copies the results, if it can.
     OnQueue,
     /// Ahead of time, on another family's queue. Such a query is good for one execution.
     OnOtherQueue,

@@ -26,13 +26,13 @@ pub fn start(front_end: &'static dyn FrontEnd) {
                 "tracing has stopped after an internal error: {cause}"
             ));
         });
-        if let Err(error) = check_address_space() {
-            return producer::give_up("too little address space", &error);
-        }
         exit::install(exit::Handlers {
             first: worker::before_exit,
             last: worker::at_exit,
         });
+        if let Err(error) = check_address_space() {
+            return producer::give_up("too little address space", &error);
+        }
         host::threads::end_with_the_program();
         host::printer::start();
         match worker::start() {

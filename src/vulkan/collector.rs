@@ -1,6 +1,6 @@
 //! The runtime's view of this front end: it polls every queue of every device.
 //!
-//! Fences are polled, never waited for: a wait inside the driver could not be cut short for another
+//! Queries and fences are polled, never waited for: a wait inside the driver could not be cut short for another
 //! queue, a stopping session or an exit.
 
 use std::ops::Range;
@@ -44,13 +44,14 @@ pub fn add(device: Arc<Device>) {
 }
 
 /// Reads back the last of a device's work, and counts what stays unfinished. No other thread of
-/// ours touches the device afterwards. Returns whether the GPU has finished our submissions.
+/// ours touches the device afterwards. Returns whether the GPU has finished what we have added to
+/// the queues.
 ///
 /// # Safety
 /// The device is live.
 pub unsafe fn remove(device: &Arc<Device>) -> Progress {
     // The program has waited for its own work, but our fence may come a moment after.
-    let is_idle = host::wait_until(limits::GPU_WAIT, || {
+    host::wait_until(limits::GPU_WAIT, || {
         let _devices = lock(&COLLECTOR.devices);
         // SAFETY: the caller keeps the device alive.
         unsafe { collect_device(device) }
@@ -59,7 +60,9 @@ pub unsafe fn remove(device: &Arc<Device>) -> Progress {
     devices.retain(|known| !Arc::ptr_eq(known, device));
     device.events.compiles.release(Urgency::Now);
     device.events.frames.abandon();
+    let mut is_idle = true;
     for queue in device.queues() {
+        is_idle &= !lock(&queue.in_flight).holds_work_of_ours();
         readback::abandon(&queue.in_flight, MissingCause::Unfinished);
         producer::publish([open_labels(&queue, producer::demand().epoch)]);
     }

@@ -43,11 +43,19 @@ pub struct Submission {
     pub completion: Completion,
 }
 
+/// A driver may fail to write a timestamp, which must not hold up all later results. So a fence
+/// follows this many submissions in flight that have none, or those of this much time.
+const MOST_UNFENCED: usize = 16;
+const LONGEST_UNFENCED_NS: u64 = 100_000_000;
+
 /// Says how we learn that a submission has finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completion {
     /// It has no results to wait for.
     Immediate,
+    /// It has finished once the host can read all its timestamps, so the call needs no fence of
+    /// ours. That holds only if the host has reset them, and we have added no buffer.
+    Timestamps,
     Fence,
     /// Our fence could not be submitted, so the next that is will tell.
     LaterFence,
@@ -167,10 +175,41 @@ pub struct SubmissionSnapshot {
     pub overlaps: bool,
 }
 
+pub enum Front {
+    Finished,
+    Timestamps(HostRead),
+    AwaitsFence,
+}
+
+/// Describes the submissions without a fence since the last that had one, or was seen to finish.
+#[derive(Default)]
+struct Unfenced {
+    count: usize,
+    /// These are the times of the first and the last of their calls.
+    times: Range<u64>,
+}
+
+impl Unfenced {
+    fn add(&mut self, submission: &Submission) {
+        match submission.completion {
+            Completion::Fence => *self = Self::default(),
+            Completion::Immediate => {}
+            Completion::Timestamps | Completion::LaterFence => {
+                if self.count == 0 {
+                    self.times.start = submission.call.time;
+                }
+                self.times.end = submission.call.time;
+                self.count += 1;
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct InFlight {
     pending: VecDeque<Pending>,
     stages: u64,
+    unfenced: Unfenced,
     #[expect(clippy::vec_box, reason = "they move between lists, and are large")]
     spare: Vec<Box<Submission>>,
 }
@@ -189,6 +228,12 @@ impl InFlight {
         self.pending.is_empty()
     }
 
+    /// Whether a fence or a buffer of ours may be pending. The program answers for its own buffers.
+    pub fn holds_work_of_ours(&self) -> bool {
+        let mut completions = self.pending.iter().map(|pending| pending.completion().0);
+        completions.any(|how| matches!(how, Completion::Fence | Completion::LaterFence))
+    }
+
     pub fn is_full(&self, more: StageCounts) -> bool {
         self.pending.len() >= limits::SUBMISSIONS_IN_FLIGHT
             || self.stages + more.total() > limits::STAGES_IN_FLIGHT
@@ -201,17 +246,34 @@ impl InFlight {
             item,
         };
         self.stages += pending.stage_counts().total();
+        if let Item::Submission(submission) = &pending.item {
+            self.unfenced.add(submission);
+        }
         self.pending.push_back(pending);
     }
 
-    /// How many items at the front have finished once the given fence, if any, has signalled.
-    pub fn front(&self) -> Option<(usize, Option<vk::Fence>)> {
+    /// Returns how to see whether the oldest item has finished, where that takes no fence.
+    pub fn front(&self) -> Option<Front> {
+        Some(match self.submission(0) {
+            _ if self.pending.front()?.completion().0 == Completion::Immediate => Front::Finished,
+            Some(oldest) if oldest.completion == Completion::Timestamps => {
+                Front::Timestamps(oldest.host_read.clone())
+            }
+            _ => Front::AwaitsFence,
+        })
+    }
+
+    /// Returns the oldest fence, and how many items have finished once it has signalled.
+    pub fn first_fence(&self) -> Option<(vk::Fence, usize)> {
         let mut completions = self.pending.iter().map(Pending::completion).enumerate();
-        if self.pending.front()?.completion().0 == Completion::Immediate {
-            return Some((1, None));
-        }
         let (index, (_, fence)) = completions.find(|(_, (how, _))| *how == Completion::Fence)?;
-        Some((index + 1, Some(fence)))
+        Some((fence, index + 1))
+    }
+
+    /// Whether the next submission should have a fence, even if its timestamps could tell its end.
+    pub fn is_fence_due(&self) -> bool {
+        let Unfenced { count, times } = &self.unfenced;
+        *count >= MOST_UNFENCED || times.end - times.start > LONGEST_UNFENCED_NS
     }
 
     fn submission(&self, index: usize) -> Option<&Submission> {
@@ -230,7 +292,12 @@ impl InFlight {
 
     /// Returns the call of the oldest item, if we would see it finish.
     pub fn oldest_call(&self) -> Option<SubmitCall> {
-        let watched = |submission: &&Submission| submission.completion == Completion::Fence;
+        let watched = |submission: &&Submission| {
+            matches!(
+                submission.completion,
+                Completion::Fence | Completion::Timestamps
+            )
+        };
         Some(self.submission(0).filter(watched)?.call)
     }
 
@@ -252,6 +319,9 @@ impl InFlight {
 
     pub fn pop(&mut self) -> Option<Pending> {
         let pending = self.pending.pop_front()?;
+        if pending.completion().0 == Completion::Timestamps {
+            self.unfenced = Unfenced::default();
+        }
         self.stages -= pending.stage_counts().total();
         Some(pending)
     }

@@ -23,7 +23,7 @@ const FRAMES: [(&str, &str, &str); 5] = [
 pub fn radv() {
     let lab = Lab::on(Driver::Mesa(MesaDriver::Radv)).with_validation(false);
     gpu_work(&lab);
-    cpu_times("RADV", "2000", |who, program| who.run(&lab, program));
+    cpu_times("RADV", "400", |who, program| who.run(&lab, program));
 }
 
 pub fn lavapipe() {

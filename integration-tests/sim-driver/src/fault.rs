@@ -65,6 +65,8 @@ pub enum Fault {
 
     /// The `nth` timestamp to execute from now reads 0. The next one is the first.
     ZeroTimestamp { nth: u64 },
+    /// While true, timestamps are not written, and their queries never become available.
+    DropTimestamps(bool),
     /// The `nth` timestamp to execute from now reads `ticks` early. The next one is the first.
     EarlyTimestamp { nth: u64, ticks: u64 },
 

@@ -1,6 +1,7 @@
 //! A real `traced` on a lab's private sockets.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Lab, Running, Trace, eventually};
@@ -71,13 +72,19 @@ impl<'a> Traced<'a> {
             eventually(&format!("{name} to start: {config}"), started),
             0
         );
-        Session { client, path }
+        let query = self.lab.bare(&["perfetto", "--query"]);
+        Session {
+            client,
+            path,
+            query,
+        }
     }
 }
 
 pub struct Session {
     client: Running,
     path: PathBuf,
+    query: Command,
 }
 
 impl Session {
@@ -94,7 +101,9 @@ impl Session {
 
     /// Returns the trace file.
     #[track_caller]
-    pub fn stop_unread(self) -> PathBuf {
+    pub fn stop_unread(mut self) -> PathBuf {
+        // Until traced has noticed that a program is gone, it would wait for that to flush.
+        self.query.output().unwrap();
         self.client.signal(libc::SIGINT);
         self.wait()
     }

@@ -1,6 +1,8 @@
 //! Frames of the shapes that engines have, on any driver. Each workload takes the number of frames,
 //! and measures the sections `record` and `submit` of each.
 
+use std::time::{Duration, Instant};
+
 use ash::vk::{self, CommandBufferLevel as Level, CommandBufferUsageFlags as Usage};
 use integration_tests::gpu::{Commands, Gpu};
 use integration_tests::workload::{argument, section};
@@ -10,6 +12,9 @@ use crate::by_hand::Timestamps;
 
 workloads![one_primary, twenty_primaries, secondaries, game_frame];
 
+/// A driver that executes nothing would otherwise run 200,000 frames a second, as no GPU does.
+const FRAME_TIME: Duration = Duration::from_micros(500);
+
 /// Records `count` primaries for each frame with `body`, submits them in one call, and waits.
 /// The submit has a fence unless a second argument says `unfenced`.
 fn run_frames(gpu: &Gpu, count: usize, mut body: impl FnMut(&Commands, &mut Timestamps)) {
@@ -18,6 +23,7 @@ fn run_frames(gpu: &Gpu, count: usize, mut body: impl FnMut(&Commands, &mut Time
     let is_fenced = argument::<String>(1).is_none_or(|word| word != "unfenced");
     let fence = is_fenced.then(|| gpu.fence());
     for _ in 0..argument(0).unwrap() {
+        let next_frame = Instant::now() + FRAME_TIME;
         section("record", 1, &mut || {
             for (&buffer, timestamps) in buffers.iter().zip(&mut timestamps) {
                 timestamps.read(gpu);
@@ -35,6 +41,9 @@ fn run_frames(gpu: &Gpu, count: usize, mut body: impl FnMut(&Commands, &mut Time
         match fence {
             Some(fence) => gpu.wait(fence),
             None => vulkan!(gpu.device.queue_wait_idle(gpu.queue)).unwrap(),
+        }
+        while Instant::now() < next_frame {
+            std::hint::spin_loop();
         }
     }
 }

@@ -53,6 +53,8 @@ pub unsafe extern "system" fn create(
         info,
         allocator,
         created,
+        // SAFETY: the loader passes a pointer to a handle that it has set.
+        loaders_handle: unsafe { *created },
         exists: Cell::new(false),
     };
 
@@ -86,6 +88,8 @@ struct Creation<'a> {
     info: vk::DeviceCreateInfo<'a>,
     allocator: *const vk::AllocationCallbacks<'a>,
     created: *mut vk::Device,
+    /// The loader hands its own object down the chain in `created`, and a failure may overwrite it.
+    loaders_handle: vk::Device,
     /// Whether the driver has created the device. This must be known even after a panic.
     exists: Cell<bool>,
 }
@@ -100,6 +104,8 @@ impl Creation<'_> {
     /// # Safety
     /// `info` is the program's, with only additions that the physical device supports.
     unsafe fn forward(&self, info: &vk::DeviceCreateInfo) -> vk::Result {
+        // SAFETY: the pointer is the call's, and no device has been created yet.
+        unsafe { self.created.write(self.loaders_handle) };
         // SAFETY: the caller guarantees a valid info, and the other arguments are the program's.
         let result = unsafe { (self.next)(self.physical, info, self.allocator, self.created) };
         self.exists.set(result == vk::Result::SUCCESS);

@@ -187,8 +187,12 @@ impl<'a> Plan<'a> {
         // SAFETY: the device was created with what the plan has enabled, and its hook for
         // `vkDestroyDevice` lets go of the table.
         let dispatch = unsafe { Dispatch::new(handle, dispatch_info, next_functions) };
-        if dispatch.reset_on_host.is_some() {
-            for family in &mut self.families {
+        // Where the GPU has to copy results it resets them too, so that no reset overtakes a copy.
+        // Breadcrumbs need the copy, as proof of what had finished when the device was lost.
+        let wants_copies = self.quirks.blocking_query_reads
+            || (self.has_breadcrumbs && self.breadcrumb_command.is_some());
+        for family in &mut self.families {
+            if dispatch.reset_on_host.is_some() && !(wants_copies && family.copies_results) {
                 family.reset = Reset::OnHost;
             }
         }

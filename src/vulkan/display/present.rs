@@ -188,7 +188,10 @@ impl Display {
                         .get(index)
                         .is_some_and(|request| request.body.stages != 0)
             }
-            TimingSource::DisplayTiming if swapchain.ended => false,
+            TimingSource::DisplayTiming if swapchain.ended => {
+                frame.lose();
+                false
+            }
             TimingSource::DisplayTiming => {
                 let id = swapchain.presents as u32;
                 additions.times.resize(count, Default::default());

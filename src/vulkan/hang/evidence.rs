@@ -103,7 +103,7 @@ impl Evidence {
             for &range in &ranges {
                 // SAFETY: the device is live, each of its queries has once been reset, and the host
                 // resets none meanwhile.
-                unsafe {
+                _ = unsafe {
                     storage::fetch(&queue.dispatch.vk, ValueSource::Slots(range), &mut ticks)
                 };
             }

@@ -14,7 +14,7 @@ use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
-use crate::in_flight::{Completion, InFlight, Item, Pending, Submission, Witness};
+use crate::in_flight::{Completion, Front, InFlight, Item, Pending, Submission, Witness};
 use crate::log::debug_once;
 use crate::storage::Executed;
 
@@ -51,20 +51,37 @@ pub fn abandon(in_flight: &Mutex<InFlight>, cause: MissingCause) {
 /// # Safety
 /// The device is live.
 unsafe fn take_finished(queue: &ReadbackContext) -> Vec<Pending> {
-    let front = || lock(queue.in_flight).front();
     let mut finished = Vec::new();
     // A fast program must not keep one pass going for ever.
     while finished.len() < limits::SUBMISSIONS_IN_FLIGHT
-        && let Some((count, fence)) = front()
+        // SAFETY: the caller keeps the device alive.
+        && let Some(count) = unsafe { count_finished(queue) }
     {
-        // SAFETY: the caller's promise, and the fence is ours and has been submitted.
-        if !fence.is_none_or(|fence| unsafe { has_finished(queue, count - 1, fence) }) {
-            break;
-        }
         let mut in_flight = lock(queue.in_flight);
         finished.extend((0..count).filter_map(|_| in_flight.pop()));
     }
     finished
+}
+
+/// Returns a number of items at the front that have finished, or `None` if the first has not.
+///
+/// # Safety
+/// The device is live.
+unsafe fn count_finished(queue: &ReadbackContext) -> Option<usize> {
+    let front = lock(queue.in_flight).front()?;
+    match front {
+        Front::Finished => return Some(1),
+        // SAFETY: the device is live, and the host has reset the queries for this submission.
+        Front::Timestamps(read) => match unsafe { read.poll(&queue.dispatch.vk) } {
+            Ok(()) => return Some(1),
+            Err(vk::Result::ERROR_DEVICE_LOST) => queue.loss.set_known(),
+            Err(_) => {}
+        },
+        Front::AwaitsFence => {}
+    }
+    let (fence, count) = lock(queue.in_flight).first_fence()?;
+    // SAFETY: the caller's promise, and the fence is ours and has been submitted.
+    unsafe { has_finished(queue, count - 1, fence) }.then_some(count)
 }
 
 /// # Safety

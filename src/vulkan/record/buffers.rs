@@ -54,8 +54,7 @@ impl CommandBuffer {
         // SAFETY: the caller has the pool to itself.
         let pool = unsafe { state.pool.state() };
         pool.buffers.remove(&handle);
-        pool.retired.extend(state.summary.recording.take());
-        pool.trim_retired();
+        pool.retire(state.summary.recording.take());
     }
 
     /// # Safety

@@ -1,6 +1,7 @@
 //! Our state for a command pool, which keeps old recordings so that their memory serves again.
 
 use std::cell::UnsafeCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ash::vk;
@@ -9,6 +10,9 @@ use stagelight_driver::Family;
 
 use super::recording::Recording;
 use crate::objects::ObjectCache;
+
+/// A fast program records a buffer this many times before the worker has read the first.
+const KEPT_FOR_EACH_BUFFER: usize = 32;
 
 pub struct Pool {
     pub handle: vk::CommandPool,
@@ -23,17 +27,31 @@ unsafe impl Sync for Pool {}
 #[derive(Default)]
 pub struct PoolState {
     pub buffers: FxHashSet<vk::CommandBuffer>,
-    /// Earlier recordings, whose memory and slots serve again once no submission needs them.
-    pub retired: Vec<Arc<Recording>>,
+    /// Earlier recordings, oldest first. Their memory and slots serve again once no submission
+    /// needs them.
+    pub retired: VecDeque<Arc<Recording>>,
     pub objects: ObjectCache,
 }
 
 impl PoolState {
-    /// Keeps about as many recordings as a steady program has in flight.
-    pub fn trim_retired(&mut self) {
-        if self.retired.len() > 2 * self.buffers.len() + 64 {
-            self.retired.drain(..self.retired.len() / 2);
+    /// Trades a buffer's last recording for one that nothing else refers to, if there is one.
+    pub fn trade(&mut self, last: Option<Arc<Recording>>) -> Option<Arc<Recording>> {
+        let is_idle = |recording: &Arc<Recording>| Arc::strong_count(recording) == 1;
+        if last.as_ref().is_some_and(is_idle) {
+            return last;
         }
+        self.retire(last);
+        // Work finishes in order, but a primary may hold a secondary's recording for long.
+        let oldest_idle = self.retired.iter().take(4).position(is_idle)?;
+        self.retired.remove(oldest_idle)
+    }
+
+    /// Keeps about as many recordings as a steady program has in flight.
+    pub fn retire(&mut self, recording: Option<Arc<Recording>>) {
+        self.retired.extend(recording);
+        let most = KEPT_FOR_EACH_BUFFER * self.buffers.len() + 64;
+        self.retired
+            .drain(..self.retired.len().saturating_sub(most));
     }
 }
 

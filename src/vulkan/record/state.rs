@@ -251,18 +251,12 @@ impl CommandBufferState {
         // SAFETY: beginning a buffer gives this thread its pool.
         let pool = unsafe { self.pool.state() };
         let last = std::mem::take(&mut self.summary).recording;
-        pool.retired.extend(last);
         if instrumenting {
             self.serial = pool.objects.next_recording();
-            let idle = pool
-                .retired
-                .iter()
-                .rposition(|recording| Arc::strong_count(recording) == 1);
-            self.spare_recording = idle.map(|index| pool.retired.swap_remove(index));
+            self.spare_recording = pool.trade(last);
             if let Some(spare_recording) = self.spare_recording.as_mut().and_then(Arc::get_mut) {
                 std::mem::swap(spare_recording, &mut self.draft);
             }
-            pool.trim_retired();
         } else if !pool.retired.is_empty() {
             pool.retired.clear();
         }

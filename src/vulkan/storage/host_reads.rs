@@ -6,6 +6,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use ash::prelude::VkResult;
 use ash::vk;
 use stagelight_format::counters::readings::UNAVAILABLE;
 use stagelight_runtime::host::lock;
@@ -61,7 +62,7 @@ impl Progress {
         for &source in self.sources.iter().take(count).skip(self.done) {
             if self.readout.leaves_to_host(source) {
                 // SAFETY: the caller's promise.
-                unsafe { fetch(vk, source, &mut self.values) };
+                _ = unsafe { fetch(vk, source, &mut self.values) };
             } else {
                 let count = self.values.len() + source.count() as usize;
                 self.values.resize(count, 0);
@@ -95,6 +96,35 @@ impl HostRead {
         progress.sources.clear();
         progress.values.clear();
         progress.done = 0;
+    }
+
+    /// Reads the values that have come, and fails unless all have. It does not wait for the GPU.
+    ///
+    /// # Safety
+    /// The device is live. The host is to read all values, and has reset their queries.
+    pub unsafe fn poll(&self, vk: &ash::Device) -> VkResult<()> {
+        let progress = &mut *lock(&self.progress);
+        let Progress {
+            sources,
+            done,
+            values,
+            ..
+        } = progress;
+        if let Some(&ValueSource::Slots(range)) = sources[*done..].last() {
+            // Most polls come too early, and one query is enough to tell that.
+            let (last, known) = (ValueSource::Slots(range.last()), values.len());
+            // SAFETY: the device is live, and slots are reset only after a ticket has had them read.
+            let result = unsafe { fetch(vk, last, values) };
+            values.truncate(known);
+            result?;
+        }
+        for &source in &sources[*done..] {
+            let known = values.len();
+            // SAFETY: the device is live, and slots are reset only after a ticket has had them read.
+            unsafe { fetch(vk, source, values) }.inspect_err(|_| values.truncate(known))?;
+            *done += 1;
+        }
+        Ok(())
     }
 
     /// Returns whether the timestamp with this index among the values has been written.
@@ -144,11 +174,11 @@ impl ReadTicket {
 }
 
 /// Appends a source's values, without waiting for any. A timestamp that is not available is 0, and
-/// so counts as bad.
+/// so counts as bad. It fails unless all were available.
 ///
 /// # Safety
 /// The device is live, and nobody is resetting these queries on the host.
-pub unsafe fn fetch(vk: &ash::Device, source: ValueSource, values: &mut Vec<u64>) {
+pub unsafe fn fetch(vk: &ash::Device, source: ValueSource, values: &mut Vec<u64>) -> VkResult<()> {
     let wide = vk::QueryResultFlags::TYPE_64;
     let (range, blank, flags) = match source {
         ValueSource::Slots(range) => (Some(range), 0, wide),
@@ -159,7 +189,7 @@ pub unsafe fn fetch(vk: &ash::Device, source: ValueSource, values: &mut Vec<u64>
     let first = values.len();
     values.resize(first + source.count() as usize, blank);
     let (Some(range), values) = (range, &mut values[first..]) else {
-        return;
+        return Ok(());
     };
     let size = size_of_val(values);
     let stride = size as u64 / u64::from(range.count);
@@ -186,4 +216,5 @@ pub unsafe fn fetch(vk: &ash::Device, source: ValueSource, values: &mut Vec<u64>
             values.fill(blank);
         }
     }
+    result.result()
 }

@@ -14,6 +14,15 @@ pub struct QueryRange {
 }
 
 impl QueryRange {
+    /// Returns the last query of a range that is not empty.
+    pub fn last(self) -> Self {
+        Self {
+            first: self.first + self.count - 1,
+            count: 1,
+            ..self
+        }
+    }
+
     pub fn slots(self) -> std::ops::Range<u32> {
         self.first..self.first + self.count
     }

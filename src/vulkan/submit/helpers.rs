@@ -48,15 +48,31 @@ impl<'a> Helpers<'a> {
     ///
     /// # Safety
     /// `steps` is the plan for the submission, whose submit call is under way.
-    pub unsafe fn carry_out(mut self, steps: &[Step]) -> Result<(), MissingCause> {
+    pub unsafe fn carry_out(
+        mut self,
+        steps: &[Step],
+        is_fence_due: bool,
+    ) -> Result<(), MissingCause> {
         let storage = self.queue.storage;
         let submission = &mut *self.submission;
         let values = submission.queries.values;
-        let is_watched = values > 0 || !submission.blocks_to_reset.is_empty();
-        submission.completion = if is_watched {
-            Completion::Fence
-        } else {
+        let adds_nothing = || {
+            steps.iter().all(|step| {
+                matches!(
+                    step,
+                    Step::Place(Placement::Batch(_) | Placement::Program(_))
+                )
+            })
+        };
+        let host_does_all = self.queue.family.reset == Reset::OnHost
+            && submission.readout == Readout::Host
+            && submission.queries.counts.is_empty();
+        submission.completion = if values == 0 && submission.blocks_to_reset.is_empty() {
             Completion::Immediate
+        } else if host_does_all && !is_fence_due && adds_nothing() {
+            Completion::Timestamps
+        } else {
+            Completion::Fence
         };
         if submission.readout == Readout::GpuCopy && values > 0 {
             submission.results = Some(storage.take_region(values)?);

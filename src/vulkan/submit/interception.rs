@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use ash::vk::{self, Handle};
+use stagelight_driver::Reset;
 use stagelight_format::timeline::{MissingCause, StageIds, Topic, reserve_stage_ids};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::host::{self, lock};
@@ -37,6 +38,7 @@ pub struct Interception<'a> {
     summary: CallSummary,
     /// Why the sessions will not get its stages, if so.
     dropped: Option<MissingCause>,
+    is_fence_due: bool,
 }
 
 impl<'a> Interception<'a> {
@@ -53,6 +55,7 @@ impl<'a> Interception<'a> {
             demand,
             summary,
             dropped: None,
+            is_fence_due: false,
         }
     }
 
@@ -121,6 +124,7 @@ impl<'a> Interception<'a> {
         }
         let (spare, full) = {
             let mut in_flight = lock(self.queue.in_flight);
+            self.is_fence_due = in_flight.is_fence_due();
             (
                 in_flight.take_spare(),
                 in_flight.is_full(self.summary.stage_counts),
@@ -204,15 +208,13 @@ impl<'a> Interception<'a> {
             &mut rewritten.placements,
         );
         // SAFETY: `steps` has just been planned for this submission.
-        unsafe { helpers.carry_out(steps) }
+        unsafe { helpers.carry_out(steps, self.is_fence_due) }
     }
 
-    /// The GPU copies results only where the host cannot read them in time or without blocking.
-    /// With breadcrumbs it does too, so that a lost device leaves proof of what had finished.
+    /// The GPU copies results where the host could not read them in time. It also copies what it
+    /// resets, since the host could not tell old values from new if the work never ran.
     fn readout(&self) -> Readout {
-        let wants_copy = self.summary.needs_gpu_copy
-            || self.queue.device.quirks.blocking_query_reads
-            || self.queue.storage.breadcrumbs.are_on();
+        let wants_copy = self.summary.needs_gpu_copy || self.queue.family.reset == Reset::OnQueue;
         if wants_copy && self.queue.family.copies_results {
             Readout::GpuCopy
         } else {

@@ -26,6 +26,7 @@ pub struct Faults {
     pub fail_memory: bool,
     pub fail_fences: bool,
     pub hold_present_times: bool,
+    pub drops_timestamps: bool,
     pub fail_command_buffers: bool,
     pub fail_empty_submits: bool,
     pub failing_submits: u32,
@@ -114,6 +115,7 @@ impl GpuState {
             Fault::WrapAfterNextBatchStarts { ns } => faults.wrap_after_start_ns = Some(ns),
             Fault::CalibrationOffset { ns } => faults.calibration_offset_ns = ns,
             Fault::CalibrationDeviation { factor } => faults.deviation_factor = factor,
+            Fault::DropTimestamps(on) => faults.drops_timestamps = on,
             Fault::ZeroTimestamp { nth } => faults.bad_timestamps.push((written + nth, None)),
             Fault::EarlyTimestamp { nth, ticks } => {
                 faults.bad_timestamps.push((written + nth, Some(ticks)));

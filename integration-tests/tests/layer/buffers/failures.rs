@@ -16,22 +16,26 @@ fn stages_are_lost_only_while_query_pools_cannot_be_had() {
 /// Only the buffer for simultaneous use needs memory and command buffers of ours.
 #[test]
 fn queries_are_still_reset_while_memory_or_command_buffers_cannot_be_had() {
-    for card in [
-        one_queue(),
-        one_queue().without(&[Extension::HostQueryReset]),
-    ] {
-        for workload in ["short_of memory", "short_of buffers"] {
-            Case::new(workload, &("again(k) ".repeat(21) + "many(k)"))
-                .missing(&[("lost: out of memory", 20 * 2)])
-                .simulated(card.clone());
-        }
+    for workload in ["short_of memory", "short_of buffers"] {
+        Case::new(workload, &("again(k) ".repeat(21) + "many(k)"))
+            .missing(&[("lost: out of memory", 20 * 2)])
+            .simulated(one_queue());
     }
 }
 
 #[test]
-fn queries_are_still_reset_while_fences_cannot_be_had() {
-    Case::new("short_of fences", "again(k) many(k)")
-        .missing(&[("lost: out of memory", 40 * 2)])
+fn without_host_reset_queries_are_still_reset_while_anything_cannot_be_had() {
+    for workload in ["short_of memory", "short_of buffers", "short_of fences"] {
+        Case::new(workload, "again(k) many(k)")
+            .missing(&[("lost: out of memory", 40 * 2)])
+            .simulated(one_queue().without(&[Extension::HostQueryReset]));
+    }
+}
+
+#[test]
+fn timestamps_that_never_come_hold_up_no_later_ones() {
+    Case::new("dropped_timestamps", &"work(k) ".repeat(39))
+        .missing(&[("lost: bad timestamp from driver", 2)])
         .simulated(one_queue());
 }
 

@@ -91,3 +91,10 @@ fn a_sparse_bind_keeps_its_order_and_is_reported() {
         .missing(&[("untimed: sparse binding", 1)])
         .simulated(one_queue());
 }
+
+#[test]
+fn a_submit_reaches_the_driver_as_one_call() {
+    let lab = Lab::simulated([one_queue()]);
+    Case::new("failed_submits", &"retried(label(k)) ".repeat(2)).check_in(&lab);
+    assert_eq!(lab.truth().batches.len(), 2);
+}

@@ -71,6 +71,16 @@ fn while_writing_packets() {
 }
 
 #[test]
+fn while_closing_a_session_at_exit() {
+    let lab = Lab::default();
+    let mut command = lab.record(&[], &[&workload(), "rounds", "1", "10"]);
+    lab.plant_panic(&mut command, "close");
+    Running::start(command)
+        .finish_cleanly()
+        .assert_says("planted in close");
+}
+
+#[test]
 fn in_a_callback_of_the_sdk() {
     survives_a_panic_in("session");
 }

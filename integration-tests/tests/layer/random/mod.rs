@@ -106,11 +106,13 @@ fn times_are_as_exact_when_the_host_reads_them_as_when_the_gpu_copies_them() {
         verdict.unwrap_or_else(|failure| panic!("{}", trial.explain(&failure)));
         trial.readouts()
     };
-    for card in [&one_queue, &without_host_reset] {
-        let [read, copied] = readouts(card, &[]);
-        assert!(read > 50 && copied > 50, "{read} read, {copied} copied");
-        assert_eq!(readouts(card, &["--hang-markers"]), [0, read + copied]);
-    }
+    let [read, copied] = readouts(&one_queue, &[]);
+    assert!(read > 50 && copied > 50, "{read} read, {copied} copied");
+    assert_eq!(
+        readouts(&one_queue, &["--hang-markers"]),
+        [0, read + copied]
+    );
+    assert!(matches!(readouts(&without_host_reset, &[]), [0, (100..)]));
 }
 
 #[test]

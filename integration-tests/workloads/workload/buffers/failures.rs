@@ -15,6 +15,7 @@ workloads![
     recorded_while_short_of_buffers,
     failed_submits,
     failed_fence_submits,
+    dropped_timestamps,
     lost_after_secondaries
 ];
 
@@ -107,15 +108,26 @@ fn failed_submits() {
     }
 }
 
-/// Where the program has a fence, the layer's follows in a call of its own.
+/// Where the program has a fence and the layer needs one too, it follows in a call of its own.
 fn failed_fence_submits() {
     let gpu = Gpu::default();
     let (kernel, fence) = (gpu.kernel("k"), gpu.fence());
-    let buffer = gpu.record("work", |commands| step(commands, &kernel, 3));
+    let buffer =
+        Lane::new(&gpu, 0).primary("work", SIMULTANEOUS, |commands| step(commands, &kernel, 3));
     for failing in [true, true, false] {
         Fault::FailEmptySubmits(failing).inject();
         gpu.submit_to(gpu.queue, &[buffer], fence);
         gpu.wait(fence);
+    }
+}
+
+/// The driver forgets the timestamps of the first of 40 buffers.
+fn dropped_timestamps() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("k");
+    for round in 0..40 {
+        Fault::DropTimestamps(round == 0).inject();
+        gpu.run(&[gpu.record("work", |commands| step(commands, &kernel, 3))]);
     }
 }
 

@@ -48,18 +48,8 @@ impl Writer {
                 host::panic::contain(|| self.write_stages(index, batch));
             }
         }
-        let session = &mut self.sessions[index];
-        let cause = if self.is_exiting {
-            MissingCause::Unfinished
-        } else {
-            MissingCause::StillRunning
-        };
-        session.count_outstanding(&outstanding, cause);
-        session.write_accounts(&self.process, true);
-        if self.is_exiting && self.sessions.len() == 1 {
-            self.triggers.push(triggers::EXIT);
-        }
-        self.commit();
+        // An exit waits for as long as a session is left, so not even a panic may keep one.
+        host::panic::contain(|| self.write_last_packets(index, &outstanding));
 
         // The service takes the session to have stopped when it is dropped, so that comes last.
         let closed = self.sessions.remove(index);
@@ -68,6 +58,22 @@ impl Writer {
             self.sign_off();
         }
         drop(closed);
+    }
+
+    fn write_last_packets(&mut self, index: usize, outstanding: &Outstanding) {
+        host::panic::test_site("close");
+        let session = &mut self.sessions[index];
+        let cause = if self.is_exiting {
+            MissingCause::Unfinished
+        } else {
+            MissingCause::StillRunning
+        };
+        session.count_outstanding(outstanding, cause);
+        session.write_accounts(&self.process, true);
+        if self.is_exiting && self.sessions.len() == 1 {
+            self.triggers.push(triggers::EXIT);
+        }
+        self.commit();
     }
 
     /// Gets the last packets out of the process, once no session is left.

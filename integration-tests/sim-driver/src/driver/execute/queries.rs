@@ -51,6 +51,9 @@ impl Execution<'_> {
 
     pub fn write_timestamp(&mut self, id: QueryId, call: &str) -> Option<Timestamp> {
         self.check_kind(id, true, call)?;
+        if self.gpu.faults.drops_timestamps {
+            return None;
+        }
         let family = self.queue.device.gpu.card.families[self.queue.family as usize];
         let value = self.gpu.take_timestamp(self.now) & family.timestamp_mask();
         let queries = self.claim_views(id, call)?;
