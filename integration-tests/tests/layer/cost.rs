@@ -62,8 +62,8 @@ fn at_the_pass_level_recording_takes_no_lock_and_allocates_nothing() {
             ("state", 0.0, 0.0, 0.0),
             ("draw", 33.0, 0.0, 0.0),
             ("stage", 420.0, 0.0, 0.0),
-            ("submit", 4500.0, 26.0, 0.2),
-            ("fenced submit", 4700.0, 28.0, 0.2),
+            ("submit", 3700.0, 30.0, 0.2),
+            ("fenced submit", 3900.0, 32.0, 0.2),
         ],
     );
 }
