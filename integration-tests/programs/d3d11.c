@@ -38,6 +38,8 @@ static void bind_shaders(ID3D11Device *device, ID3D11DeviceContext *context) {
   CHECK(ID3D11Device_CreatePixelShader(device, ID3D10Blob_GetBufferPointer(shade), ID3D10Blob_GetBufferSize(shade), NULL, &pixel));
   ID3D11DeviceContext_VSSetShader(context, vertex, NULL, 0);
   ID3D11DeviceContext_PSSetShader(context, pixel, NULL, 0);
+  ID3D11VertexShader_Release(vertex);
+  ID3D11PixelShader_Release(pixel);
   ID3D11DeviceContext_IASetPrimitiveTopology(context, D3D11_PRIMITIVE_TOPOLOGY_TRIANGLELIST);
   ID3D11DeviceContext_RSSetViewports(context, 1, &((D3D11_VIEWPORT){.Width = SIDE, .Height = SIDE, .MaxDepth = 1}));
 }
@@ -94,6 +96,13 @@ int main(void) {
     ID3DUserDefinedAnnotation_EndEvent(labels);
     printf("hash of frame %d: %08x\n", frame, hash_of(context, (ID3D11Resource *)picture, (ID3D11Resource *)staging));
     CHECK(IDXGISwapChain_Present(swapchain, 0, 0));
+  }
+  // Wine would end DXVK's threads in the middle of their calls, which the validation layer does not survive.
+  ID3D11DeviceContext_ClearState(context);
+  IUnknown *const objects[] = {(IUnknown *)target,    (IUnknown *)picture, (IUnknown *)staging, (IUnknown *)labels,
+                               (IUnknown *)swapchain, (IUnknown *)context, (IUnknown *)device};
+  for (size_t index = 0; index < ARRAYSIZE(objects); index++) {
+    IUnknown_Release(objects[index]);
   }
   return 0;
 }

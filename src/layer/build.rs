@@ -12,11 +12,14 @@ const WRAPPED_CALLS: [&str; 11] = [
     "write",
 ];
 
+/// The runtime's `sys/unwinding.cc` stands between this and the unwinder.
+const PERSONALITY: &str = "rust_eh_personality";
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     // Our threads and the SDK's never end, so the loader must not unmap their code.
     println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
-    for call in WRAPPED_CALLS {
+    for call in WRAPPED_CALLS.into_iter().chain([PERSONALITY]) {
         println!("cargo::rustc-link-arg=-Wl,--wrap={call},--undefined=__wrap_{call}");
     }
     link_cpp_library_statically(&PathBuf::from(env::var("OUT_DIR")?))

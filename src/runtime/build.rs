@@ -1,9 +1,10 @@
 //! Compiles the few lines of C++ that stand between the Perfetto SDK and the program.
 
 fn main() -> Result<(), cc::Error> {
-    const SOURCES: [&str; 3] = [
+    const SOURCES: [&str; 4] = [
         "producer/sdk/catch.cc",
         "sys/observer.cc",
+        "sys/unwinding.cc",
         "sys/wrappers.cc",
     ];
     for source in SOURCES.into_iter().chain(["sys/observer.h"]) {

@@ -81,12 +81,8 @@ fn cpu_times(driver: &str, frames: &str, run: impl Fn(Contender, &[&str]) -> Fin
             let run = run(who, &program);
             ["record", "submit"].map(|section| microseconds(&run, section))
         });
-        let parts: [(_, fn(&[f64; 2]) -> f64); 3] = [
-            ("recording", |[record, _]| *record),
-            ("submit", |[_, submit]| *submit),
-            ("both", |[record, submit]| record + submit),
-        ];
-        for (part, figure) in parts {
+        for (part, sections) in [("recording", 0..1), ("submit", 1..2), ("both", 0..2)] {
+            let figure = |times: &[f64; 2]| times[sections.clone()].iter().sum();
             let times @ [none, floor, _, ours, peer] =
                 CONTENDERS.map(|who| turns.of(who, figure).least());
             let ratios = [ours / floor, (ours - floor) / (peer - none)];

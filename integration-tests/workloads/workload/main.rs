@@ -46,6 +46,7 @@ fn main() {
         process::endings::WORKLOADS,
         process::descriptors::WORKLOADS,
         process::habits::WORKLOADS,
+        process::killed_thread::WORKLOADS,
         process::rounds::WORKLOADS,
         random::WORKLOADS,
         shipping::WORKLOADS,

@@ -52,10 +52,6 @@ impl Breadcrumbs {
         command == WRITE_MARKER
     }
 
-    pub fn are_on(self) -> bool {
-        matches!(self, Self::Markers(_) | Self::Checkpoints(..))
-    }
-
     /// # Safety
     /// `function` looks commands up on a device for which `command` was enabled.
     pub unsafe fn new(command: &CStr, function: impl Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {

@@ -42,15 +42,11 @@ fn run_workloads(driver: MesaDriver) {
     let traced = Traced::start(&lab);
     let session = traced.session(&(config("") + &counter_source(&["statistics"], "pass", "")));
     Running::start(lab.run(&["--wait-for-session=60s"], &program)).finish_cleanly();
-    assert_eq!(
-        session
-            .stop()
-            .missing()
-            .iter()
-            .map(|(_, count)| count)
-            .sum::<u64>(),
-        6
-    );
+    let missing = [
+        ("lost: bad timestamp from driver", 6),
+        ("no counters: no result from driver", 3),
+    ];
+    assert_eq!(session.stop().missing(), missing);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Unloading, exiting, forking and being killed.
 
-use integration_tests::harness::{Lab, Running, Traced, built};
+use integration_tests::harness::{Driver, Lab, Running, Traced, built};
 
 use super::soak::assert_flat;
 use super::{
@@ -32,6 +32,14 @@ fn work_that_an_exit_handler_runs_before_destroying_the_device_is_kept() {
         assert_eq!(trace.outline(), "done(step) held(step) last(step)");
         assert_eq!(trace.missing(), []);
     });
+}
+
+#[test]
+fn a_thread_may_be_killed_in_the_middle_of_a_call() {
+    let lab = Lab::on(Driver::Lavapipe).with_validation(false);
+    let (run, trace) = lab.recorded(&[], &[&workload(), "killed_in_a_call"]);
+    assert_eq!(trace.outline(), "before(step) after(step)");
+    assert_eq!(run.messages().len(), 1, "{run}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod churn;
 pub mod descriptors;
 pub mod endings;
 pub mod habits;
+pub mod killed_thread;
 pub mod rounds;
 mod usage;
 
