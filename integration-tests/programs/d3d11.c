@@ -1,4 +1,5 @@
 // Draws five frames with Direct3D 11 in a window, and prints a hash of each picture.
+// With --leak it exits with its device alive, as many games do.
 
 #define COBJMACROS
 #define INITGUID
@@ -6,6 +7,7 @@
 #include <d3dcompiler.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SIDE = 128, FRAMES = 5 };
 
@@ -59,7 +61,7 @@ static unsigned hash_of(ID3D11DeviceContext *context, ID3D11Resource *picture, I
   return hash;
 }
 
-int main(void) {
+int main(int count, char **arguments) {
   const DXGI_SWAP_CHAIN_DESC chain = {
       .BufferDesc = {.Width = SIDE, .Height = SIDE, .Format = DXGI_FORMAT_R8G8B8A8_UNORM},
       .SampleDesc.Count = 1,
@@ -97,7 +99,10 @@ int main(void) {
     printf("hash of frame %d: %08x\n", frame, hash_of(context, (ID3D11Resource *)picture, (ID3D11Resource *)staging));
     CHECK(IDXGISwapChain_Present(swapchain, 0, 0));
   }
-  // Wine would end DXVK's threads in the middle of their calls, which the validation layer does not survive.
+  // Wine then ends DXVK's threads in the middle of their calls, which the validation layer does not survive.
+  if (count > 1 && strcmp(arguments[1], "--leak") == 0) {
+    return 0;
+  }
   ID3D11DeviceContext_ClearState(context);
   IUnknown *const objects[] = {(IUnknown *)target,    (IUnknown *)picture, (IUnknown *)staging, (IUnknown *)labels,
                                (IUnknown *)swapchain, (IUnknown *)context, (IUnknown *)device};

@@ -52,3 +52,6 @@ pub const DISPLAY_WAIT: Duration = Duration::from_secs(2);
 /// This is how long the program waits for a Perfetto that takes nothing: at start-up, at device
 /// loss or destruction, and at exit.
 pub const PERFETTO_WAIT: Duration = Duration::from_secs(3);
+/// Wine kills a process 480 ms after it has begun to exit, which changes its status. So under Wine,
+/// this is how long all our exit handlers may take together.
+pub const WINE_EXIT_WAIT: Duration = Duration::from_millis(375);

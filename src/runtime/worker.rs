@@ -8,13 +8,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use stagelight_format::limits;
 
 use crate::front_end::{self, Progress, Urgency};
 use crate::host::panic::contain;
-use crate::host::{self, BoundedWait};
+use crate::host::{self, BoundedWait, LoadedLibrary};
 use crate::producer::{self, Extent};
 
 const POLL_PERIOD: Duration = Duration::from_millis(2);
@@ -36,6 +36,8 @@ static WORKER: BoundedWait = BoundedWait::new();
 /// These hold the latest [`ExitStep`] that a handler has asked for, and that the worker has done.
 static EXIT_STEP_ASKED: AtomicU8 = AtomicU8::new(0);
 static EXIT_STEP_DONE: AtomicU8 = AtomicU8::new(0);
+static EXIT_BEGAN: OnceLock<Instant> = OnceLock::new();
+static IS_UNDER_WINE: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ExitStep {
@@ -46,6 +48,7 @@ enum ExitStep {
 }
 
 pub(crate) fn start() -> io::Result<()> {
+    IS_UNDER_WINE.store(LoadedLibrary::named(c"ntdll.so").is_some(), Relaxed);
     _ = THREAD.set(host::threads::spawn("stagelight-gpu", run)?);
     Ok(())
 }
@@ -89,8 +92,11 @@ fn ask_for(step: ExitStep) {
         EXIT_STEP_ASKED.store(step as u8, SeqCst);
         unpark();
         let limit = 2 * limits::GPU_WAIT + limits::PERFETTO_WAIT;
-        let is_done = || EXIT_STEP_DONE.load(SeqCst) >= step as u8;
-        host::wait_while_progressing(limit, producer::delivery_polls, is_done);
+        let began = EXIT_BEGAN.get_or_init(Instant::now);
+        let is_too_late =
+            || IS_UNDER_WINE.load(Relaxed) && began.elapsed() > limits::WINE_EXIT_WAIT;
+        let is_over = || EXIT_STEP_DONE.load(SeqCst) >= step as u8 || is_too_late();
+        host::wait_while_progressing(limit, producer::delivery_polls, is_over);
     }
 }
 

@@ -118,6 +118,23 @@ fn direct3d_11_on_dxvk_is_unharmed_on_the_new_lavapipe() {
 }
 
 #[test]
+#[ignore = "needs 2 GB of Wine: scripts/programs runs it"]
+fn direct3d_11_does_not_abort_when_wine_ends_its_threads() {
+    let lab = Lab::on(Driver::NewLavapipe).with_validation(false);
+    let display = Some(Display::start(&lab));
+    let words = (DXVK.words)();
+    for _ in 0..60 {
+        let program = [&words[0], &words[1], "--leak"];
+        let run = run(&DXVK, &display, lab.record(&[], &program));
+        // Wine kills a process in which it has ended a thread inside `malloc`.
+        assert!(
+            matches!(run.status.code(), Some(0 | 137)) && !run.stderr.contains("FATAL"),
+            "{run}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "takes minutes: scripts/programs runs it"]
 fn every_program_is_unharmed_on_every_driver() {
     let mut failures = 0;
