@@ -44,14 +44,13 @@ pub fn add(device: Arc<Device>) {
 }
 
 /// Reads back the last of a device's work, and counts what stays unfinished. No other thread of
-/// ours touches the device afterwards. Returns whether the GPU has finished what we have added to
-/// the queues.
+/// ours touches the device afterwards. Returns whether the GPU has finished our submissions.
 ///
 /// # Safety
 /// The device is live.
 pub unsafe fn remove(device: &Arc<Device>) -> Progress {
     // The program has waited for its own work, but our fence may come a moment after.
-    host::wait_until(limits::GPU_WAIT, || {
+    let is_idle = host::wait_until(limits::GPU_WAIT, || {
         let _devices = lock(&COLLECTOR.devices);
         // SAFETY: the caller keeps the device alive.
         unsafe { collect_device(device) }
@@ -60,9 +59,7 @@ pub unsafe fn remove(device: &Arc<Device>) -> Progress {
     devices.retain(|known| !Arc::ptr_eq(known, device));
     device.events.compiles.release(Urgency::Now);
     device.events.frames.abandon();
-    let mut is_idle = true;
     for queue in device.queues() {
-        is_idle &= !lock(&queue.in_flight).holds_work_of_ours();
         readback::abandon(&queue.in_flight, MissingCause::Unfinished);
         producer::publish([open_labels(&queue, producer::demand().epoch)]);
     }

@@ -165,13 +165,12 @@ impl Device {
         unsafe { self.command_pools.forget_all() };
         for queue in lock(&self.queues).drain(..) {
             QUEUES.remove(queue.info.handle);
-            if gpu == Progress::Idle {
+            // Only a thread that was ended in the middle of a submit can still hold this lock.
+            if gpu == Progress::Idle
+                && let Ok(mut submitter) = queue.submitter.try_lock()
+            {
                 // SAFETY: the GPU has finished our submissions, and there will be no more.
-                unsafe {
-                    lock(&queue.submitter)
-                        .helper_pool
-                        .destroy(&self.dispatch.vk)
-                };
+                unsafe { submitter.helper_pool.destroy(&self.dispatch.vk) };
             }
         }
         // SAFETY: the device has not been destroyed yet.

@@ -177,7 +177,11 @@ pub struct SubmissionSnapshot {
 
 pub enum Front {
     Finished,
-    Timestamps(HostRead),
+    Timestamps {
+        read: HostRead,
+        /// Whether the program has seen the queue idle since, so that no more values will come.
+        has_ended: bool,
+    },
     AwaitsFence,
 }
 
@@ -209,7 +213,12 @@ impl Unfenced {
 pub struct InFlight {
     pending: VecDeque<Pending>,
     stages: u64,
+    /// These count items from the queue's first: those taken out, and those known to have ended.
+    popped: u64,
+    ended: u64,
     unfenced: Unfenced,
+    /// Whether a submission waits for a later one's fence.
+    owes_fence: bool,
     #[expect(clippy::vec_box, reason = "they move between lists, and are large")]
     spare: Vec<Box<Submission>>,
 }
@@ -228,10 +237,14 @@ impl InFlight {
         self.pending.is_empty()
     }
 
-    /// Whether a fence or a buffer of ours may be pending. The program answers for its own buffers.
-    pub fn holds_work_of_ours(&self) -> bool {
-        let mut completions = self.pending.iter().map(|pending| pending.completion().0);
-        completions.any(|how| matches!(how, Completion::Fence | Completion::LaterFence))
+    /// Counts the items that have ever been added.
+    pub fn pushed(&self) -> u64 {
+        self.popped + self.pending.len() as u64
+    }
+
+    /// Notes that the first `count` items ever added have left the GPU.
+    pub fn note_ended(&mut self, count: u64) {
+        self.ended = self.ended.max(count);
     }
 
     pub fn is_full(&self, more: StageCounts) -> bool {
@@ -248,6 +261,11 @@ impl InFlight {
         self.stages += pending.stage_counts().total();
         if let Item::Submission(submission) = &pending.item {
             self.unfenced.add(submission);
+            match submission.completion {
+                Completion::Fence => self.owes_fence = false,
+                Completion::LaterFence => self.owes_fence = true,
+                Completion::Immediate | Completion::Timestamps => {}
+            }
         }
         self.pending.push_back(pending);
     }
@@ -256,9 +274,10 @@ impl InFlight {
     pub fn front(&self) -> Option<Front> {
         Some(match self.submission(0) {
             _ if self.pending.front()?.completion().0 == Completion::Immediate => Front::Finished,
-            Some(oldest) if oldest.completion == Completion::Timestamps => {
-                Front::Timestamps(oldest.host_read.clone())
-            }
+            Some(oldest) if oldest.completion == Completion::Timestamps => Front::Timestamps {
+                read: oldest.host_read.clone(),
+                has_ended: self.popped < self.ended,
+            },
             _ => Front::AwaitsFence,
         })
     }
@@ -273,7 +292,7 @@ impl InFlight {
     /// Whether the next submission should have a fence, even if its timestamps could tell its end.
     pub fn is_fence_due(&self) -> bool {
         let Unfenced { count, times } = &self.unfenced;
-        *count >= MOST_UNFENCED || times.end - times.start > LONGEST_UNFENCED_NS
+        self.owes_fence || *count >= MOST_UNFENCED || times.end - times.start > LONGEST_UNFENCED_NS
     }
 
     fn submission(&self, index: usize) -> Option<&Submission> {
@@ -319,6 +338,7 @@ impl InFlight {
 
     pub fn pop(&mut self) -> Option<Pending> {
         let pending = self.pending.pop_front()?;
+        self.popped += 1;
         if pending.completion().0 == Completion::Timestamps {
             self.unfenced = Unfenced::default();
         }

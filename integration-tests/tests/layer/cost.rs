@@ -69,6 +69,17 @@ fn at_the_pass_level_recording_takes_no_lock_and_allocates_nothing() {
 }
 
 #[test]
+fn the_recordings_of_many_secondaries_serve_again() {
+    let (lab, program) = (simulated(), [&built("cost"), "secondaries", "30"]);
+    let counts = callgrind(&lab, |words| lab.record(&[], words), &program);
+    assert!(
+        counts["record"].allocations < 10.0,
+        "{:?}",
+        counts["record"]
+    );
+}
+
+#[test]
 fn with_no_session_submits_wake_no_thread_of_ours() {
     let lab = simulated();
     let program = [&built("cost"), "idle_submits"];

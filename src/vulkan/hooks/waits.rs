@@ -1,10 +1,13 @@
 //! Hooks for the program's waits for the GPU. Each slice has arrows from the work that ended it.
 
+use std::ops::Deref;
+
 use ash::vk::{self, Handle};
 use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Call, Topic};
 use stagelight_format::trace_names::category::WAIT;
 use stagelight_runtime::host::lock;
+use stagelight_runtime::producer;
 
 use super::stopwatch::{Stopwatch, check_for_loss};
 use crate::device::{self, Device};
@@ -107,8 +110,10 @@ pub unsafe extern "system" fn queue_idle<const NEXT: usize>(handle: vk::Queue) -
     // SAFETY: Vulkan requires a live queue, and `NEXT` is this command's index.
     let (device, next) = unsafe { Device::hooked::<vk::PFN_vkQueueWaitIdle>(handle, NEXT) };
     let stopwatch = Stopwatch::start(Topic::Calls);
+    // SAFETY: the device is live during a call on one of its queues.
+    let queues = || Vec::from_iter(unsafe { device::find_queue(handle) });
     // SAFETY: the program's arguments go to the next layer unchanged.
-    let result = unsafe { next(handle) };
+    let result = wait_idle(queues, || unsafe { next(handle) });
     stopwatch.finish(device, NEXT, WAIT, result, |call| {
         if result == vk::Result::SUCCESS {
             // SAFETY: the device is live during a call on one of its queues.
@@ -123,7 +128,7 @@ pub unsafe extern "system" fn device_idle<const NEXT: usize>(handle: vk::Device)
     let (device, next) = unsafe { Device::hooked::<vk::PFN_vkDeviceWaitIdle>(handle, NEXT) };
     let stopwatch = Stopwatch::start(Topic::Calls);
     // SAFETY: the program's arguments go to the next layer unchanged.
-    let result = unsafe { next(handle) };
+    let result = wait_idle(|| device.queues(), || unsafe { next(handle) });
     stopwatch.finish(device, NEXT, WAIT, result, |call| {
         if result == vk::Result::SUCCESS {
             add_arrows(
@@ -134,8 +139,29 @@ pub unsafe extern "system" fn device_idle<const NEXT: usize>(handle: vk::Device)
     })
 }
 
+/// Forwards a wait for idle queues, which proves that their work has ended even if the driver has
+/// dropped one of its timestamps.
+fn wait_idle<Q: Deref<Target = Queue>>(
+    queues: impl FnOnce() -> Vec<Q>,
+    forward: impl FnOnce() -> vk::Result,
+) -> vk::Result {
+    if producer::demand().level.is_none() {
+        return forward();
+    }
+    let queues = queues();
+    let awaited = Vec::from_iter(queues.iter().map(|queue| lock(&queue.in_flight).pushed()));
+    let result = forward();
+    if result == vk::Result::SUCCESS {
+        for (queue, count) in queues.iter().zip(awaited) {
+            lock(&queue.in_flight).note_ended(count);
+        }
+    }
+    result
+}
+
 /// Returns the last work of a queue that is now idle, unless it has been idle since the last such
 /// wait.
 fn drain(queue: &Queue) -> Option<Work> {
-    lock(&queue.submitter).order.drain()
+    // Wine may have ended a thread in the middle of a submit, which then holds this lock for ever.
+    queue.submitter.try_lock().ok()?.order.drain()
 }

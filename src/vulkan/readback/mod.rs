@@ -72,11 +72,14 @@ unsafe fn count_finished(queue: &ReadbackContext) -> Option<usize> {
     match front {
         Front::Finished => return Some(1),
         // SAFETY: the device is live, and the host has reset the queries for this submission.
-        Front::Timestamps(read) => match unsafe { read.poll(&queue.dispatch.vk) } {
-            Ok(()) => return Some(1),
-            Err(vk::Result::ERROR_DEVICE_LOST) => queue.loss.set_known(),
-            Err(_) => {}
-        },
+        Front::Timestamps { read, has_ended } => {
+            match unsafe { read.poll(&queue.dispatch.vk, has_ended) } {
+                Ok(()) => return Some(1),
+                Err(vk::Result::INCOMPLETE) if is_past_grace(queue) => return Some(1),
+                Err(vk::Result::ERROR_DEVICE_LOST) => queue.loss.set_known(),
+                Err(_) => {}
+            }
+        }
         Front::AwaitsFence => {}
     }
     let (fence, count) = lock(queue.in_flight).first_fence()?;
@@ -109,11 +112,15 @@ unsafe fn has_finished(queue: &ReadbackContext, index: usize, fence: vk::Fence) 
         Witness::OnHost(read, last) => unsafe { read.has_timestamp(&queue.dispatch.vk, last) },
     });
     match has_results {
-        // A lost device may signal its fences. The program will soon hear of the loss, and tell us.
-        Some(false) if !is_lost => queue.loss.suspect() > LOSS_GRACE_PERIOD,
-        Some(has_results) => has_results,
+        Some(has_results) => has_results || is_past_grace(queue),
         None => is_signalled,
     }
+}
+
+/// Whether work that has ended without its results may be taken to have run. A lost device may end
+/// waits too, but the program will soon hear of the loss, and tell us.
+fn is_past_grace(queue: &ReadbackContext) -> bool {
+    !queue.loss.is_known() && queue.loss.suspect() > LOSS_GRACE_PERIOD
 }
 
 /// # Safety

@@ -54,7 +54,7 @@ impl CommandBuffer {
         // SAFETY: the caller has the pool to itself.
         let pool = unsafe { state.pool.state() };
         pool.buffers.remove(&handle);
-        pool.retire(state.summary.recording.take());
+        pool.retire(state.buffer_level, state.summary.recording.take());
     }
 
     /// # Safety

@@ -27,31 +27,47 @@ unsafe impl Sync for Pool {}
 #[derive(Default)]
 pub struct PoolState {
     pub buffers: FxHashSet<vk::CommandBuffer>,
-    /// Earlier recordings, oldest first. Their memory and slots serve again once no submission
-    /// needs them.
-    pub retired: VecDeque<Arc<Recording>>,
+    /// These are earlier recordings, oldest first, whose memory and slots serve again once nothing
+    /// needs them. Primaries stand apart, because a secondary is free only after its primary is.
+    retired: [VecDeque<Arc<Recording>>; 2],
     pub objects: ObjectCache,
 }
 
 impl PoolState {
     /// Trades a buffer's last recording for one that nothing else refers to, if there is one.
-    pub fn trade(&mut self, last: Option<Arc<Recording>>) -> Option<Arc<Recording>> {
+    pub fn trade(
+        &mut self,
+        level: vk::CommandBufferLevel,
+        last: Option<Arc<Recording>>,
+    ) -> Option<Arc<Recording>> {
         let is_idle = |recording: &Arc<Recording>| Arc::strong_count(recording) == 1;
         if last.as_ref().is_some_and(is_idle) {
             return last;
         }
-        self.retire(last);
+        self.retire(level, last);
         // Work finishes in order, but a primary may hold a secondary's recording for long.
-        let oldest_idle = self.retired.iter().take(4).position(is_idle)?;
-        self.retired.remove(oldest_idle)
+        let retired = self.retired(level);
+        let oldest_idle = retired.iter().take(4).position(is_idle)?;
+        retired.remove(oldest_idle)
     }
 
     /// Keeps about as many recordings as a steady program has in flight.
-    pub fn retire(&mut self, recording: Option<Arc<Recording>>) {
-        self.retired.extend(recording);
+    pub fn retire(&mut self, level: vk::CommandBufferLevel, recording: Option<Arc<Recording>>) {
         let most = KEPT_FOR_EACH_BUFFER * self.buffers.len() + 64;
-        self.retired
-            .drain(..self.retired.len().saturating_sub(most));
+        let retired = self.retired(level);
+        retired.extend(recording);
+        if retired.len() > most {
+            retired.drain(..retired.len() - most);
+        }
+    }
+
+    #[inline]
+    pub fn forget_retired(&mut self) {
+        self.retired.iter_mut().for_each(VecDeque::clear);
+    }
+
+    fn retired(&mut self, level: vk::CommandBufferLevel) -> &mut VecDeque<Arc<Recording>> {
+        &mut self.retired[usize::from(level == vk::CommandBufferLevel::SECONDARY)]
     }
 }
 

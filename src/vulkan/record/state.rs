@@ -55,7 +55,7 @@ pub struct CommandBufferState {
     pub bound: [Bound; 5],
     pub(super) handle: vk::CommandBuffer,
     pub(super) pool: Arc<Pool>,
-    buffer_level: vk::CommandBufferLevel,
+    pub(super) buffer_level: vk::CommandBufferLevel,
     pub(super) draft: Recording,
     pub(super) reset_buffer: ResetBuffer,
     /// Whether it may run again with no room before it for a command of ours, so that values
@@ -253,12 +253,12 @@ impl CommandBufferState {
         let last = std::mem::take(&mut self.summary).recording;
         if instrumenting {
             self.serial = pool.objects.next_recording();
-            self.spare_recording = pool.trade(last);
+            self.spare_recording = pool.trade(self.buffer_level, last);
             if let Some(spare_recording) = self.spare_recording.as_mut().and_then(Arc::get_mut) {
                 std::mem::swap(spare_recording, &mut self.draft);
             }
-        } else if !pool.retired.is_empty() {
-            pool.retired.clear();
+        } else {
+            pool.forget_retired();
         }
         self.draft.clear(if instrumenting {
             Slots::Keep

@@ -46,6 +46,8 @@ struct Progress {
     done: usize,
     /// These are the values of those sources, with zeros for what the GPU copies.
     values: Vec<u64>,
+    /// Whether a value was not there when its execution had finished.
+    has_gaps: bool,
 }
 
 /// Leads from a recording to the values of its latest execution.
@@ -62,7 +64,7 @@ impl Progress {
         for &source in self.sources.iter().take(count).skip(self.done) {
             if self.readout.leaves_to_host(source) {
                 // SAFETY: the caller's promise.
-                _ = unsafe { fetch(vk, source, &mut self.values) };
+                self.has_gaps |= unsafe { fetch(vk, source, &mut self.values) }.is_err();
             } else {
                 let count = self.values.len() + source.count() as usize;
                 self.values.resize(count, 0);
@@ -96,18 +98,25 @@ impl HostRead {
         progress.sources.clear();
         progress.values.clear();
         progress.done = 0;
+        progress.has_gaps = false;
     }
 
-    /// Reads the values that have come, and fails unless all have. It does not wait for the GPU.
+    /// Reads the values that have come, and fails unless all have: with `INCOMPLETE` if the rest
+    /// never will. It does not wait for the GPU.
     ///
     /// # Safety
     /// The device is live. The host is to read all values, and has reset their queries.
-    pub unsafe fn poll(&self, vk: &ash::Device) -> VkResult<()> {
+    pub unsafe fn poll(&self, vk: &ash::Device, has_ended: bool) -> VkResult<()> {
         let progress = &mut *lock(&self.progress);
+        if has_ended {
+            // SAFETY: the device is live, and slots are reset only after a ticket has had them read.
+            unsafe { progress.read_up_to(vk, usize::MAX) };
+        }
         let Progress {
             sources,
             done,
             values,
+            has_gaps,
             ..
         } = progress;
         if let Some(&ValueSource::Slots(range)) = sources[*done..].last() {
@@ -123,6 +132,9 @@ impl HostRead {
             // SAFETY: the device is live, and slots are reset only after a ticket has had them read.
             unsafe { fetch(vk, source, values) }.inspect_err(|_| values.truncate(known))?;
             *done += 1;
+        }
+        if *has_gaps {
+            return Err(vk::Result::INCOMPLETE);
         }
         Ok(())
     }

@@ -34,8 +34,8 @@ fn without_host_reset_queries_are_still_reset_while_anything_cannot_be_had() {
 
 #[test]
 fn timestamps_that_never_come_hold_up_no_later_ones() {
-    Case::new("dropped_timestamps", &"work(k) ".repeat(39))
-        .missing(&[("lost: bad timestamp from driver", 2)])
+    Case::new("dropped_timestamps", &"work(k) ".repeat(38))
+        .missing(&[("lost: bad timestamp from driver", 4)])
         .simulated(one_queue());
 }
 
@@ -73,4 +73,12 @@ fn old_timestamps_do_not_pass_for_the_results_of_work_on_a_lost_device() {
     Case::new("lost_after_secondaries", "done(shared(k))")
         .missing(&[("lost: device lost", 2)])
         .simulated(one_queue());
+}
+
+#[test]
+fn work_whose_fence_a_reset_has_signalled_is_blamed_for_the_loss() {
+    let (run, _) = Case::new("lost_behind_a_signalled_fence", "")
+        .missing(&[("lost: device lost", 2)])
+        .simulated(one_queue());
+    run.assert_says("was not seen to finish before the device was lost");
 }

@@ -16,6 +16,7 @@ workloads![
     failed_submits,
     failed_fence_submits,
     dropped_timestamps,
+    lost_behind_a_signalled_fence,
     lost_after_secondaries
 ];
 
@@ -121,14 +122,29 @@ fn failed_fence_submits() {
     }
 }
 
-/// The driver forgets the timestamps of the first of 40 buffers.
+/// The driver forgets the timestamps of the first and the last of 40 buffers.
 fn dropped_timestamps() {
     let gpu = Gpu::default();
     let kernel = gpu.kernel("k");
     for round in 0..40 {
-        Fault::DropTimestamps(round == 0).inject();
+        Fault::DropTimestamps(round == 0 || round == 39).inject();
         gpu.run(&[gpu.record("work", |commands| step(commands, &kernel, 3))]);
     }
+}
+
+/// A reset of the GPU signals the fence of work that never ran, and the next submit tells of it.
+fn lost_behind_a_signalled_fence() {
+    let gpu = Gpu::default();
+    let (lane, kernel, fence) = (Lane::new(&gpu, 0), gpu.kernel("k"), gpu.fence());
+    let buffers = [lane.primary("again", AGAIN, |commands| step(commands, &kernel, 3))];
+    Fault::DropTimestamps(true).inject();
+    lane.submit(&buffers, fence);
+    gpu.wait(fence);
+    Fault::LoseDevice.inject();
+    let batch = vk::SubmitInfo::default().command_buffers(&buffers);
+    let result = vulkan!(gpu.device.queue_submit(gpu.queue, &[batch], fence));
+    assert_eq!(result, Err(vk::Result::ERROR_DEVICE_LOST));
+    std::process::exit(0);
 }
 
 /// The memory in which a primary set its secondary's timestamps aside is free again by the time
