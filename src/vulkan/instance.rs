@@ -12,6 +12,7 @@ use stagelight_runtime::{host, producer};
 use crate::handle_map::HandleMap;
 use crate::loader::{self, InstanceLink};
 use crate::messages::{Listeners, Messenger};
+use crate::validation::Validation;
 use crate::{collector, layer_settings};
 
 static INSTANCES: HandleMap<Instance, 16> = HandleMap::new();
@@ -25,6 +26,7 @@ pub struct Instance {
     pub listeners: Listeners,
     /// Whether the instance has what we need to learn when frames are shown.
     pub watches_surfaces: bool,
+    pub validation: Option<Validation>,
 }
 
 impl Instance {
@@ -91,8 +93,9 @@ pub unsafe extern "system" fn create(
     }
 
     let watches_surfaces = contain(|| enable_surface_queries(&mut extensions)).unwrap_or(false);
-    // SAFETY: the link is the loader's.
-    let messenger = contain(|| unsafe { Messenger::plan(&link, &mut extensions) }).flatten();
+    // SAFETY: the link is the loader's, and the instance is being created.
+    let validation = contain(|| unsafe { Validation::below(&link) }).flatten();
+    let messenger = contain(|| Messenger::plan(validation.is_some(), &mut extensions)).flatten();
     info.enabled_extension_count = extensions.as_raw().len() as u32;
     info.pp_enabled_extension_names = extensions.as_raw().as_ptr();
 
@@ -129,6 +132,7 @@ pub unsafe extern "system" fn create(
             hidden: extensions.hidden,
             listeners,
             watches_surfaces,
+            validation,
         };
         // SAFETY: the instance is live.
         INSTANCES.insert(unsafe { loader::dispatch_key(handle) }, Arc::new(instance));

@@ -31,6 +31,8 @@ mod loader;
 
 mod layer_settings;
 
+mod validation;
+
 mod messages;
 
 mod replay;

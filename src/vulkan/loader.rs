@@ -1,6 +1,7 @@
 //! Version 2 of the interface between the Vulkan loader and a layer.
 
 use std::ffi::c_void;
+use std::path::PathBuf;
 
 use ash::vk::{self, Handle};
 use stagelight_driver::chain;
@@ -37,20 +38,14 @@ pub struct InstanceLink {
 }
 
 impl InstanceLink {
-    /// Whether a layer below us is in a library with `word` in its file's name.
+    /// Returns the library of each layer below us.
     ///
     /// # Safety
     /// The link is from the loader, and the instance is being created.
-    pub unsafe fn leads_through(&self, word: &str) -> bool {
+    pub unsafe fn libraries(&self) -> impl Iterator<Item = PathBuf> {
         // SAFETY: the loader keeps its list of links alive while the instance is being created.
-        let mut links = std::iter::successors(Some(self), |link| unsafe { link.next.as_ref() });
-        links.any(|link| link.library_name().is_some_and(|name| name.contains(word)))
-    }
-
-    /// Returns the file name of the library that the link leads into.
-    fn library_name(&self) -> Option<String> {
-        let path = host::library_at(self.get_instance_proc_addr as usize)?;
-        Some(path.file_name()?.to_string_lossy().into())
+        let links = std::iter::successors(Some(self), |link| unsafe { link.next.as_ref() });
+        links.filter_map(|link| host::library_at(link.get_instance_proc_addr as usize))
     }
 }
 

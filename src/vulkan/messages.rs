@@ -18,7 +18,6 @@ use stagelight_format::timeline::{Severity, clean_text};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::{host, producer};
 
-use crate::loader::InstanceLink;
 use crate::log::debug_once;
 use crate::names::given_name;
 
@@ -54,13 +53,8 @@ pub struct Messenger {
 impl Messenger {
     /// Newer loaders show the program an instance extension that we add. So it is added only for
     /// those who validate, or ask for it.
-    ///
-    /// # Safety
-    /// `link` is from the loader.
-    pub unsafe fn plan(link: &InstanceLink, extensions: &mut ExtensionList) -> Option<Box<Self>> {
+    pub fn plan(above_validation: bool, extensions: &mut ExtensionList) -> Option<Box<Self>> {
         let settings = producer::settings();
-        // SAFETY: the caller's promise.
-        let above_validation = unsafe { link.leads_through("validation") };
         if settings.log && (above_validation || settings.debug_utils) {
             extensions.add(ash::ext::debug_utils::NAME, &DEVICE_COMMANDS);
         }

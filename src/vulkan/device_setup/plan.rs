@@ -30,6 +30,7 @@ use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
 use crate::record::{ProgramFeatures, RecordingContext};
 use crate::storage::{Breadcrumbs, Storage};
+use crate::validation::Validation;
 
 /// Our additions to a `VkDeviceCreateInfo`, and the memory that they point to.
 pub struct Plan<'a> {
@@ -109,8 +110,15 @@ impl<'a> Plan<'a> {
                 unsafe { DisplaySources::enable(&physical, safe, info.p_next, &mut extensions) };
         }
 
-        // SAFETY: a valid info has a valid chain.
-        let mut host_reset = unsafe { HostReset::plan(&physical, info.p_next, &mut extensions) };
+        let mut host_reset = if instance
+            .validation
+            .is_some_and(Validation::objects_to_host_resets)
+        {
+            Err("this release of the validation layer would report it")
+        } else {
+            // SAFETY: a valid info has a valid chain.
+            unsafe { HostReset::plan(&physical, info.p_next, &mut extensions) }
+        };
         if let Ok(host_reset) = &mut host_reset {
             host_reset.enable(&mut info.p_next);
         }

@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use integration_tests::harness::{
-    CommandStream, Driver, Lab, MesaDriver, Running, Traced, built, config, counter_source,
+    CommandStream, Driver, Lab, MesaDriver, Running, Traced, built, config, counter_source, tool,
 };
 use integration_tests::workload::BY_HAND;
 use xxhash_rust::xxh64::xxh64;
@@ -77,6 +77,27 @@ fn radv_gets_device_coherent_memory_for_its_buffer_markers() {
     Running::start(command)
         .finish_cleanly()
         .assert_says("coherent_memory=true");
+}
+
+#[test]
+fn the_newest_validation_layer_has_no_objection_to_frames_in_flight() {
+    let lab = Lab::on(Driver::Mesa(MesaDriver::Radv));
+    // The manifest has a bare name, by which the loader would find the older library.
+    let (root, name) = (
+        tool("newest-validation/usr"),
+        "libVkLayer_khronos_validation.so",
+    );
+    let library = root.join(format!("lib/{}-linux-gnu/{name}", std::env::consts::ARCH));
+    let manifest = root.join("share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json");
+    let manifest = std::fs::read_to_string(manifest).unwrap();
+    let manifest = manifest.replace(name, library.to_str().unwrap());
+    std::fs::write(lab.path("validation.json"), manifest).unwrap();
+
+    let mut command = lab.record(&["--verbose"], &[&workload(), "long_frames", "3", "0"]);
+    command.env("VK_LAYER_PATH", lab.path(""));
+    Running::start(command)
+        .finish_cleanly()
+        .assert_says("hostQueryReset is not enabled");
 }
 
 /// Perfetto shows one card as two unless all producers give it one id.
