@@ -71,8 +71,8 @@ unsafe fn count_finished(queue: &ReadbackContext) -> Option<usize> {
     let front = lock(queue.in_flight).front()?;
     match front {
         Front::Finished => return Some(1),
-        // SAFETY: the device is live, and the host has reset the queries for this submission.
         Front::Timestamps { read, has_ended } => {
+            // SAFETY: the device is live, and the host has reset the queries for this submission.
             match unsafe { read.poll(&queue.dispatch.vk, has_ended) } {
                 Ok(()) => return Some(1),
                 Err(vk::Result::INCOMPLETE) if is_past_grace(queue) => return Some(1),
