@@ -53,6 +53,11 @@ impl Traced {
         })
     }
 
+    /// A `traced` that is shutting down may still accept a connection, but no longer answers.
+    pub fn answers() -> bool {
+        Self::connect().is_ok_and(|mut traced| traced.introduce().is_ok())
+    }
+
     /// Returns once `traced` has acted on the trigger.
     pub fn fire(mut self, trigger: &str) -> Result<()> {
         tracing::debug!(trigger, "firing a trigger");

@@ -2,20 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Mutex, MutexGuard};
 
 use integration_tests::harness::{Lab, Running, built, eventually};
 
 use super::build::{MS, frames};
 use super::{assert_has, lab_with, stagelight};
 
+/// The port is fixed, so `.config/nextest.toml` has these tests take turns.
 const ADDRESS: &str = "127.0.0.1:9001";
-
-/// The port is fixed, so the tests take turns.
-fn take_turn() -> MutexGuard<'static, ()> {
-    static PORT: Mutex<()> = Mutex::new(());
-    PORT.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-}
 
 /// Runs `stagelight` without a browser, and returns once it has printed the address.
 fn serve(lab: &Lab, arguments: &[&str]) -> (Running, String) {
@@ -57,7 +51,7 @@ fn request(method: &str, path: &str, host: &str, origin: &str) -> Vec<u8> {
 
 #[test]
 fn it_serves_that_file_alone_to_that_origin_alone_and_then_ends() {
-    let (_turn, trace) = (take_turn(), frames(|_| MS).bytes());
+    let trace = frames(|_| MS).bytes();
     let lab = lab_with(&[("my #1.pftrace", &trace), ("other", b"private")]);
     let (server, address) = serve(&lab, &["open", "my #1.pftrace"]);
     assert_eq!(
@@ -94,7 +88,6 @@ fn it_serves_that_file_alone_to_that_origin_alone_and_then_ends() {
 
 #[test]
 fn it_starts_the_users_browser_and_names_what_is_in_the_way() {
-    let _turn = take_turn();
     let lab = lab_with(&[
         ("trace", &frames(|_| MS).bytes()),
         ("notes", b"words"),
@@ -127,7 +120,7 @@ fn it_starts_the_users_browser_and_names_what_is_in_the_way() {
 fn the_perfetto_ui_in_chromium_loads_what_record_opens() {
     use integration_tests::harness::tool;
 
-    let (_turn, lab) = (take_turn(), lab_with(&[]));
+    let lab = lab_with(&[]);
     let mut command = lab.bare(&[
         "node",
         concat!(env!("CARGO_MANIFEST_DIR"), "/tools/browse.mjs"),
@@ -164,7 +157,6 @@ fn the_perfetto_ui_in_chromium_loads_what_record_opens() {
 
 #[test]
 fn it_serves_an_atp_file_as_convert_would_write_it() {
-    let _turn = take_turn();
     let lab = lab_with(&[("a.atp", include_bytes!("../atp/files/hsa.atp"))]);
     stagelight(&lab, 0, &["convert", "a.atp", "-o", "a.pftrace"]);
     let (server, _) = serve(&lab, &["open", "a.atp"]);

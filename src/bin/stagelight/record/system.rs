@@ -115,7 +115,7 @@ impl SystemSession {
             SessionEnd::Failure
         } else if self.time_up.is_some_and(|time| Instant::now() >= time) {
             SessionEnd::TimeUp
-        } else if Traced::connect().is_err() {
+        } else if !Traced::answers() {
             SessionEnd::TracedStopped
         } else if self.has_triggers {
             SessionEnd::Trigger
@@ -133,6 +133,9 @@ impl SystemSession {
             ),
             _ => {}
         }
+        // Until traced has noticed that a program is gone, it would wait 5 s for that to flush.
+        // Once it has answered us, it has.
+        Traced::answers();
         children.signal(self.pid, Signal::INT);
         match children.wait(self.pid, Duration::from_secs(60)).await {
             Some(0) => Ok(()),
