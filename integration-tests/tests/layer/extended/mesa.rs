@@ -93,7 +93,7 @@ fn the_newest_validation_layer_has_no_objection_to_frames_in_flight() {
     let manifest = manifest.replace(name, library.to_str().unwrap());
     std::fs::write(lab.path("validation.json"), manifest).unwrap();
 
-    let mut command = lab.record(&["--verbose"], &[&workload(), "long_frames", "3", "0"]);
+    let mut command = lab.record(&["--verbose"], &[&workload(), "back_to_back", "3"]);
     command.env("VK_LAYER_PATH", lab.path(""));
     Running::start(command)
         .finish_cleanly()

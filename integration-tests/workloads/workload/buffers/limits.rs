@@ -7,7 +7,7 @@ use sim_driver::Fault;
 
 use crate::kit::{AGAIN, Lane, NO_FENCE, SIMULTANEOUS, held_back, step};
 
-workloads![long_frames, long_buffers, pile_up];
+workloads![long_frames, back_to_back, long_buffers, pile_up];
 
 fn dispatches(commands: &Commands, kernel: &Kernel, count: u32, groups: u32) {
     commands.bind(kernel, 1);
@@ -27,6 +27,17 @@ fn long_frames() {
             gpu.submit_to(gpu.queue, &[frame], NO_FENCE);
         }
     });
+}
+
+/// So many submissions, with no wait between them.
+fn back_to_back() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("k");
+    for _ in 0..argument(0).unwrap() {
+        let frame = gpu.record("frame", |commands| dispatches(commands, &kernel, 1, 1));
+        gpu.submit_to(gpu.queue, &[frame], NO_FENCE);
+    }
+    vulkan!(gpu.device.queue_wait_idle(gpu.queue)).unwrap();
 }
 
 /// A buffer with so many dispatches, twice, and then a short one.
