@@ -1,7 +1,7 @@
 //! The runtime's view of this front end: it polls every queue of every device.
 //!
-//! Queries and fences are polled, never waited for: a wait inside the driver could not be cut short for another
-//! queue, a stopping session or an exit.
+//! Queries and fences are polled, never waited for: a wait inside the driver could not be cut short
+//! for another queue, a stopping session or an exit.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Once};

@@ -185,27 +185,42 @@ pub enum Front {
     AwaitsFence,
 }
 
-/// Describes the submissions without a fence since the last that had one, or was seen to finish.
+/// Decides when a submission gets a fence although its timestamps could tell its end.
 #[derive(Default)]
-struct Unfenced {
-    count: usize,
+struct FenceSchedule {
+    /// So many have had none, since the last that had one or was seen to finish.
+    unfenced: usize,
     /// These are the times of the first and the last of their calls.
     times: Range<u64>,
+    /// Whether a submission waits for a later one's fence.
+    is_owed: bool,
 }
 
-impl Unfenced {
-    fn add(&mut self, submission: &Submission) {
+impl FenceSchedule {
+    fn note_submitted(&mut self, submission: &Submission) {
         match submission.completion {
-            Completion::Fence => *self = Self::default(),
             Completion::Immediate => {}
-            Completion::Timestamps | Completion::LaterFence => {
-                if self.count == 0 {
+            Completion::Fence => *self = Self::default(),
+            Completion::LaterFence => self.is_owed = true,
+            Completion::Timestamps => {
+                if self.unfenced == 0 {
                     self.times.start = submission.call.time;
                 }
                 self.times.end = submission.call.time;
-                self.count += 1;
+                self.unfenced += 1;
             }
         }
+    }
+
+    fn note_finished(&mut self) {
+        self.unfenced = 0;
+        self.times = 0..0;
+    }
+
+    fn is_due(&self) -> bool {
+        self.is_owed
+            || self.unfenced >= MOST_UNFENCED
+            || self.times.end - self.times.start > LONGEST_UNFENCED_NS
     }
 }
 
@@ -216,9 +231,7 @@ pub struct InFlight {
     /// These count items from the queue's first: those taken out, and those known to have ended.
     popped: u64,
     ended: u64,
-    unfenced: Unfenced,
-    /// Whether a submission waits for a later one's fence.
-    owes_fence: bool,
+    fences: FenceSchedule,
     #[expect(clippy::vec_box, reason = "they move between lists, and are large")]
     spare: Vec<Box<Submission>>,
 }
@@ -260,12 +273,7 @@ impl InFlight {
         };
         self.stages += pending.stage_counts().total();
         if let Item::Submission(submission) = &pending.item {
-            self.unfenced.add(submission);
-            match submission.completion {
-                Completion::Fence => self.owes_fence = false,
-                Completion::LaterFence => self.owes_fence = true,
-                Completion::Immediate | Completion::Timestamps => {}
-            }
+            self.fences.note_submitted(submission);
         }
         self.pending.push_back(pending);
     }
@@ -291,8 +299,7 @@ impl InFlight {
 
     /// Whether the next submission should have a fence, even if its timestamps could tell its end.
     pub fn is_fence_due(&self) -> bool {
-        let Unfenced { count, times } = &self.unfenced;
-        self.owes_fence || *count >= MOST_UNFENCED || times.end - times.start > LONGEST_UNFENCED_NS
+        self.fences.is_due()
     }
 
     fn submission(&self, index: usize) -> Option<&Submission> {
@@ -340,7 +347,7 @@ impl InFlight {
         let pending = self.pending.pop_front()?;
         self.popped += 1;
         if pending.completion().0 == Completion::Timestamps {
-            self.unfenced = Unfenced::default();
+            self.fences.note_finished();
         }
         self.stages -= pending.stage_counts().total();
         Some(pending)

@@ -151,7 +151,11 @@ impl Lab {
             _ => Vec::new(),
         };
         let launcher: Vec<_> = launcher.iter().map(String::as_str).collect();
-        let words = [before, &launcher, program].concat();
+        self.without_launcher(&[before, &launcher, program].concat())
+    }
+
+    /// This is for tools that use no driver, such as Perfetto's.
+    fn without_launcher(&self, words: &[&str]) -> Command {
         let mut command = self.command(words[0]);
         command.args(&words[1..]);
         command

@@ -30,15 +30,12 @@ impl<'a> Traced<'a> {
         traced
     }
 
-    /// Perfetto's programs need nothing of what the lab's driver may put before a program.
-    fn tool(&self, words: &[&str]) -> Command {
-        let mut command = self.lab.command(words[0]);
-        command.args(&words[1..]);
-        command
-    }
-
     fn query(&self) -> Option<String> {
-        let finished = Running::start(self.tool(&["perfetto", "--query", "--long"])).finish();
+        let finished = Running::start(
+            self.lab
+                .without_launcher(&["perfetto", "--query", "--long"]),
+        )
+        .finish();
         finished.status.success().then_some(finished.stdout)
     }
 
@@ -69,7 +66,7 @@ impl<'a> Traced<'a> {
         let script = format!(
             "exec perfetto --txt -c {name} -o {name}.pftrace --notify-fd 3 3>{name}.started"
         );
-        let client = Running::start(self.tool(&["sh", "-c", &script]));
+        let client = Running::start(self.lab.without_launcher(&["sh", "-c", &script]));
         let started = || {
             std::fs::read(self.lab.path(&format!("{name}.started")))
                 .ok()?
@@ -79,7 +76,7 @@ impl<'a> Traced<'a> {
             eventually(&format!("{name} to start: {config}"), started),
             0
         );
-        let query = self.tool(&["perfetto", "--query"]);
+        let query = self.lab.without_launcher(&["perfetto", "--query"]);
         Session {
             client,
             path,

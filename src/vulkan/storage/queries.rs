@@ -149,7 +149,7 @@ impl Queries {
     /// Returns the slot of the last timestamp.
     pub fn last_slot(&self) -> Option<(vk::QueryPool, u32)> {
         self.sources.iter().rev().find_map(|source| match source {
-            ValueSource::Slots(range) => Some((range.pool, range.first + range.count - 1)),
+            ValueSource::Slots(range) => Some((range.pool, range.last().first)),
             _ => None,
         })
     }

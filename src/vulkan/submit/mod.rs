@@ -1,9 +1,10 @@
 //! `vkQueueSubmit` and `vkQueueSubmit2`.
 //!
 //! Most calls reach the driver as they are, because the host resets and reads their queries, and
-//! learns from those when the work has finished. Where the GPU has to, buffers of ours go inside the program's batches, because only there do its fence
-//! and semaphores cover them. [`plan`] decides what goes where, [`helpers`] records it, [`rewrite`]
-//! builds the batches, and [`interception`] drives them all and puts the result in flight.
+//! learns from those when the work has finished. Where the GPU has to reset and copy them, buffers
+//! of ours go inside the program's batches, because only there do its fence and semaphores cover
+//! them. [`plan`] decides what goes where, [`helpers`] records it, [`rewrite`] builds the batches,
+//! and [`interception`] drives them all and puts the result in flight.
 
 mod batch;
 mod context;
