@@ -154,6 +154,21 @@ fn a_layer_that_is_off_or_fails_or_is_set_up_wrongly_is_a_fault() {
 }
 
 #[test]
+fn a_test_program_that_fails_after_its_work_is_a_fault() {
+    let lab = lab();
+    let source = "#include <stdlib.h>\n#include <unistd.h>\n\
+        __attribute__((destructor)) static void fail() { if (getenv(\"VARIABLE\")) _exit(9); }";
+    let source = source.replace("VARIABLE", stagelight_format::link::SOCKET_VARIABLE);
+    fs::write(lab.path("fail.cc"), source).unwrap();
+    exits(
+        0,
+        lab.bare(&["g++", "-shared", "-fPIC", "fail.cc", "-o", "fail.so"]),
+    );
+    let failing = with(doctor(&lab), "LD_PRELOAD", lab.path("fail.so"));
+    assert_one_fault(failing, &["the test ended with exit status: 9"]);
+}
+
+#[test]
 fn a_stale_or_broken_installation_is_found() {
     let lab = lab();
     exits(0, stagelight(&lab, &["install"]));

@@ -35,7 +35,7 @@ fn under(mut launcher: Child, device: usize, workload: Workload) -> Result<Obser
 }
 
 fn observe(child: Child, workload: Workload) -> Result<Observed> {
-    let answer: Result<Observed, String> = child.with_input(&workload)?.ask()?;
+    let answer: Result<Observed, String> = child.with_input(&workload)?.ask_and_succeed()?;
     answer.map_err(|error| anyhow!("the workload failed: {error}"))
 }
 

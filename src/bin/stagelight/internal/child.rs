@@ -73,7 +73,25 @@ impl Child {
 
     /// Runs the child, and returns what it passes to [`answer`].
     pub fn ask<T: DeserializeOwned>(self) -> Result<T> {
-        let Output { status, text } = self.run()?;
+        self.run()?.answer()
+    }
+
+    /// Asks a child that must also end well, since a crash after its answer may be the layer's.
+    pub fn ask_and_succeed<T: DeserializeOwned>(self) -> Result<T> {
+        let output = self.run()?;
+        let said = output.text.lines().filter(|line| !line.starts_with(ANSWER));
+        let said = Vec::from_iter(said).join("\n");
+        match output.status {
+            Some(status) if status.success() => output.answer(),
+            Some(status) => bail!("the test ended with {status}\n{}", said.trim()),
+            None => bail!("the test hung\n{}", said.trim()),
+        }
+    }
+}
+
+impl Output {
+    fn answer<T: DeserializeOwned>(self) -> Result<T> {
+        let Self { status, text } = self;
         if let Some(answer) = text.lines().find_map(|line| line.strip_prefix(ANSWER)) {
             return Ok(serde_json::from_str(answer)?);
         }
