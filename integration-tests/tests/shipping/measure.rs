@@ -39,8 +39,24 @@ fn card_with(fault: Fault) -> Lab {
 }
 
 #[test]
-fn a_software_driver_passes_and_every_setup_is_timed() {
-    let text = exits(0, stagelight(&Lab::default(), &["doctor", "--measure"])).stdout;
+fn lavapipe_passes() {
+    assert_passes_with_every_setup_timed(Driver::Lavapipe);
+}
+
+#[cfg(feature = "extended")]
+#[test]
+fn the_new_lavapipe_passes() {
+    assert_passes_with_every_setup_timed(Driver::NewLavapipe);
+}
+
+#[cfg(feature = "extended")]
+#[test]
+fn swiftshader_passes() {
+    assert_passes_with_every_setup_timed(Driver::SwiftShader);
+}
+
+fn assert_passes_with_every_setup_timed(driver: Driver) {
+    let text = exits(0, stagelight(&Lab::on(driver), &["doctor", "--measure"])).stdout;
     let text = Vec::from_iter(text.split_whitespace()).join(" ");
     for part in [
         "ok durations slices differ by",
