@@ -91,6 +91,7 @@ impl facts::Account {
         Self {
             subject: subject.into(),
             cause: cause.into(),
+            coverage: None,
         }
     }
 }

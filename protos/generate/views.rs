@@ -26,14 +26,16 @@ pub const VIEWS: [View; 6] = [
                 sequence_flags incremental_state_cleared previous_packet_dropped interned_data
                 trace_packet_defaults process_tree clock_snapshot track_event trace_stats
                 compressed_packets gpu_render_stage_event track_descriptor vulkan_api_event
-                service_event remote_clock_sync zstd_compressed_packets"),
-            ("InternedData", "event_categories event_names graphics_contexts gpu_specifications"),
+                service_event remote_clock_sync zstd_compressed_packets stagelight_recording"),
+            ("InternedData",
+                "event_categories event_names graphics_contexts gpu_specifications compute_kernels"),
+            ("InternedComputeKernel", "iid name demangled_name"),
             ("EventCategory", "iid name"),
             ("EventName", "iid name"),
             ("InternedGpuRenderStageSpecification",
                 "iid name description stagelight_track stagelight_kind"),
             ("GpuRenderStageEvent", "event_id duration context gpu_id hw_queue_iid stage_iid name
-                name_iid hw_queue_id stage_id specifications"),
+                name_iid kernel_iid hw_queue_id stage_id specifications"),
             ("GpuRenderStageEvent.Specifications", "context_spec hw_queue stage"),
             ("GpuRenderStageEvent.Specifications.Description", "name description"),
             ("VulkanApiEvent", "vk_queue_submit"),

@@ -1,5 +1,7 @@
 //! Writes JSON documents that name their schema, and that are safe to print.
 
+use std::io::{self, BufWriter, Write};
+
 use serde::{Serialize, Serializer};
 
 use crate::text::needs_no_escape;
@@ -13,6 +15,18 @@ use crate::text::needs_no_escape;
 ///
 /// It fails if `body` does not serialize as an object whose keys are text.
 pub fn document(name: &str, version: u32, body: &impl Serialize) -> serde_json::Result<String> {
+    let mut bytes = Vec::new();
+    write_document(name, version, body, &mut bytes).map_err(serde_json::Error::io)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Writes what [`document`] returns, piece by piece.
+pub(crate) fn write_document(
+    name: &str,
+    version: u32,
+    body: &impl Serialize,
+    output: impl Write,
+) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<'a, T> {
         schema: String,
@@ -20,21 +34,38 @@ pub fn document(name: &str, version: u32, body: &impl Serialize) -> serde_json::
         #[serde(flatten)]
         body: &'a T,
     }
-    let json = serde_json::to_string_pretty(&Document {
+    let document = Document {
         schema: schema(name),
         version,
         body,
-    })?;
-    let mut escaped = String::with_capacity(json.len() + 1);
-    for character in json.chars() {
-        if character <= '~' || needs_no_escape(character) {
-            escaped.push(character);
-        } else {
-            escaped += &format!("\\u{:04x}", character as u32);
+    };
+    let mut output = Escaping(BufWriter::with_capacity(64 << 10, output));
+    serde_json::to_writer_pretty(&mut output, &document)?;
+    output.write_all(b"\n")?;
+    output.flush()
+}
+
+/// The serializer never splits a character between two writes.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            return self.0.write(bytes);
         }
+        for character in String::from_utf8_lossy(bytes).chars() {
+            if character <= '~' || needs_no_escape(character) {
+                write!(self.0, "{character}")?;
+            } else {
+                write!(self.0, "\\u{:04x}", character as u32)?;
+            }
+        }
+        Ok(bytes.len())
     }
-    escaped.push('\n');
-    Ok(escaped)
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 pub(crate) fn schema(name: &str) -> String {

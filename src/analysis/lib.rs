@@ -35,7 +35,9 @@
 
 // These know nothing of traces.
 mod distribution;
+mod groups;
 pub mod json;
+mod loading;
 mod stretch;
 mod sweep;
 pub mod text;
@@ -68,13 +70,17 @@ pub use distribution::Distribution;
 pub use frames::{Pace, SlowFrame, Slowness, StageGrowth};
 pub use output::csv;
 pub use read::{Packets, ReadError, Summary};
-pub use report::{CompileReport, FrameReport, QueueReport, Report, StageReport};
+pub use report::{
+    CompileReport, FrameReport, LazyRows, QueueReport, Report, StageReport, StageRows,
+};
 pub use rules::{
-    Baseline, Finding, Measurement, Metric, RuleOutcome, Rules, RulesError, Status, Unit, Verdict,
+    Baseline, Finding, Measurement, Metric, RuleOutcome, Rules, RulesError, Status, Suggest, Unit,
+    Verdict,
 };
 pub use select::{Filter, Pattern};
 pub use stagelight_format::level::Kind;
 pub use trace::{
     Breakdown, Cause, Compile, CounterInfo, CounterNotes, Frame, FrameTrack, Hang, Integrity,
-    KINDS, Memory, MemoryPeak, Process, Queue, Stage, StageName, Trace, Values,
+    KINDS, LongSubmission, Memory, MemoryPeak, Process, Queue, Stage, StageName, Trace, Unrecorded,
+    Values,
 };

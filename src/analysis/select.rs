@@ -32,6 +32,11 @@ impl Pattern {
         self.0.matches(name)
     }
 
+    /// Tells whether the pattern may match names that it does not spell out.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.as_str().contains(['*', '?', '['])
+    }
+
     /// Returns the pattern as it was written.
     pub fn as_str(&self) -> &str {
         self.0.text()
@@ -95,14 +100,7 @@ impl Filter {
 
     /// Returns the stages that pass, queue by queue.
     pub fn stages<'a>(&self, trace: &'a Trace) -> Vec<(&'a Queue, Stage)> {
-        let selection = self.on(trace);
-        let mut stages = Vec::new();
-        for queue in selection.queues() {
-            let mut passes = selection.stage_test();
-            let passing = queue.stages().filter(|&stage| passes(stage));
-            stages.extend(passing.map(|stage| (queue, stage)));
-        }
-        stages
+        self.on(trace).stages().collect()
     }
 
     /// Returns the stages of [`Self::stages`], each with its values of counters.
@@ -214,6 +212,15 @@ impl<'a> Selection<'a, '_> {
     pub fn queues(&self) -> impl Iterator<Item = &'a Queue> {
         let queues = self.trace.queues().iter();
         queues.filter(|queue| self.filter.takes_queue(queue))
+    }
+
+    /// Returns the stages that pass, queue by queue.
+    pub fn stages(&self) -> impl Iterator<Item = (&'a Queue, Stage)> {
+        self.queues().flat_map(|queue| {
+            let mut passes = self.stage_test();
+            let passing = queue.stages().filter(move |&stage| passes(stage));
+            passing.map(move |stage| (queue, stage))
+        })
     }
 
     /// Returns a test for the stages of one queue. It remembers the enclosing labels, so it must

@@ -115,6 +115,14 @@ impl<'a> PhysicalDevice<'a> {
         self.driver_id = Some(driver.driver_id);
     }
 
+    /// Returns words that differ between drivers, and between the releases of one.
+    pub fn driver_and_version(&self) -> String {
+        // Some drivers put their version only into the number.
+        let number = self.properties.driver_version;
+        let words = self.driver.as_deref().unwrap_or("driver");
+        format!("{words} ({number:#x})")
+    }
+
     fn read_query_features(&mut self) {
         // The version and the extension both promise the feature. We check all the same: if we
         // enabled a feature that the driver lacks, the program would get no device.

@@ -31,6 +31,7 @@ pub enum MissingCause {
     Unfinished,
     Backlog,
     SharedMemoryFull,
+    Forked,
     InternalError,
 }
 
@@ -66,6 +67,7 @@ impl MissingCause {
             Self::Unfinished => "not finished by the GPU",
             Self::Backlog => "backlog full",
             Self::SharedMemoryFull => "shared memory full",
+            Self::Forked => "submitted by a forked process",
             Self::InternalError => "internal error",
         }
     }

@@ -1,6 +1,6 @@
 //! The kinds of stage, and which of them are timed and counted.
 
-use stagelight_protos::facts::{StageKind, counter_notice};
+use stagelight_protos::facts::{StageKind, counter_notice, coverage};
 
 /// Says how much of a program's GPU work is timed. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +22,24 @@ impl Level {
             Self::Submit => "submit",
             Self::Pass => "pass",
             Self::Draw => "draw",
+        }
+    }
+
+    pub fn to_fact(self) -> coverage::Level {
+        match self {
+            Self::Submit => coverage::Level::Submit,
+            Self::Pass => coverage::Level::Pass,
+            Self::Draw => coverage::Level::Draw,
+        }
+    }
+}
+
+impl From<coverage::Level> for Level {
+    fn from(fact: coverage::Level) -> Self {
+        match fact {
+            coverage::Level::Submit => Self::Submit,
+            coverage::Level::Pass => Self::Pass,
+            coverage::Level::Draw => Self::Draw,
         }
     }
 }

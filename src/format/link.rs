@@ -12,6 +12,9 @@ use crate::settings::{Level, SettingError, Settings};
 
 /// Holds the path of `record`'s socket.
 pub const SOCKET_VARIABLE: &str = "STAGELIGHT_RECORD_SOCKET";
+/// A process that cannot be recorded leaves a symbolic link beside the socket. The link's name
+/// starts with this, and its target is the process's id, its name and the cause, a line each.
+pub const UNRECORDED_PREFIX: &str = "unrecorded-";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The embedded service's buffer. It is emptied long before it is full.
 pub const BUFFER_KB: u32 = 4096;
@@ -20,6 +23,8 @@ pub const LONGEST_MESSAGE: usize = 4 * 1024 * BUFFER_KB as usize;
 /// These are the names of the Perfetto triggers that tell what the program or its GPU did.
 pub mod triggers {
     pub const HANG: &str = "stagelight.hang";
+    /// A submission that was taken for a hang has finished.
+    pub const FINISHED: &str = "stagelight.finished";
     pub const SLOW_FRAME: &str = "stagelight.slow_frame";
     pub const EXIT: &str = "stagelight.exit";
     pub const SIGNAL: &str = "stagelight.signal";

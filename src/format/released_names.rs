@@ -30,7 +30,21 @@ pub fn queue_track(name: &str, pid: i32) -> Option<facts::QueueTrack> {
         lane: lane.into(),
         process: process.into(),
         device: device.into(),
+        model: model(device).into(),
+        driver: String::new(),
     })
+}
+
+/// Reads a name such as `Radeon at 03:00.0 #2`.
+fn model(device: &str) -> &str {
+    fn before<'a>(name: &'a str, separator: &str) -> &'a str {
+        let is_number = |digit: char| digit.is_ascii_hexdigit() || ":.".contains(digit);
+        match name.rsplit_once(separator) {
+            Some((start, number)) if number.chars().all(is_number) => start,
+            _ => name,
+        }
+    }
+    before(before(device, " #"), " at ")
 }
 
 /// Reads the description of an interned stage.
@@ -83,6 +97,7 @@ pub fn hang(name: &str, stage: Option<&str>) -> facts::Hang {
     facts::Hang {
         device_lost: name == "Device lost",
         stage_is_known: stage != Some("unknown"),
+        has_finished: false,
     }
 }
 

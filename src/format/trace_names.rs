@@ -65,6 +65,7 @@ pub fn heap(total: &facts::MemoryTotal) -> Option<String> {
 pub mod extra {
     pub const FRAME: &str = "frame";
     pub const FRAME_ID: &str = "id";
+    pub const PARTIAL: &str = "partial";
     pub const QUEUE: &str = "queue";
     pub const UNFINISHED: &str = "unfinished";
     pub const WAITS_FOR: &str = "waits_for";
@@ -97,6 +98,7 @@ pub mod category {
 pub mod hang {
     pub const TRACK: &str = "GPU hangs";
     pub const DEVICE_LOST: &str = "Device lost";
+    pub const FINISHED: &str = "Finished after all";
     /// An argument has this value when nothing proves another.
     pub const UNKNOWN: &str = "unknown";
 }

@@ -30,6 +30,7 @@ pub fn start(front_end: &'static dyn FrontEnd) {
             first: worker::before_exit,
             last: worker::at_exit,
         });
+        host::unrecorded::prepare();
         if let Err(error) = check_address_space() {
             return producer::give_up("too little address space", &error);
         }

@@ -159,7 +159,8 @@ unsafe fn collect_device(device: &Device) -> bool {
         let context = device.readback_context(queue);
         // SAFETY: the caller keeps the device alive.
         unsafe { readback::collect(&context) };
-        if !is_lost {
+        // A loss may end a hung submission, which has not finished for all that.
+        if !device.loss.is_known() {
             // SAFETY: the caller keeps the device alive.
             contain(|| unsafe { hang::watch(&context, &queue.hang_watch) });
         }

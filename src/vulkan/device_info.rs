@@ -14,6 +14,8 @@ pub struct DeviceInfo {
     pub gpu_id: i32,
     pub gpu_name: String,
     pub name: String,
+    pub model: String,
+    pub driver: String,
     pub quirks: Quirks,
     pub families: Vec<Family>,
     /// Whether the driver can say if a pipeline came from its cache.
@@ -33,6 +35,8 @@ impl DeviceInfo {
             name,
             gpu_name: self.gpu_name.clone(),
             device_name: self.name.clone(),
+            model: self.model.clone(),
+            driver: self.driver.clone(),
         })
     }
 }

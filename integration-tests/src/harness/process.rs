@@ -199,10 +199,13 @@ impl Finished {
         ];
         // Validation 1.3.239 trips over its own threads when one waits for a fence while another
         // signals a semaphore, and says that this is its own bug.
-        let own_bug = "UNASSIGNED-VkSemaphore-state-timeout";
+        let own_bugs = [
+            "UNASSIGNED-VkSemaphore-state-timeout",
+            "UNASSIGNED-VkFence-state-timeout",
+        ];
         let lines = self.stdout.lines().chain(self.stderr.lines());
         lines
-            .filter(|line| !line.contains(own_bug))
+            .filter(|line| !own_bugs.iter().any(|bug| line.contains(bug)))
             .filter(|line| signs.iter().any(|sign| line.contains(sign)))
             .collect()
     }

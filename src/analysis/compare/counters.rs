@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use stagelight_format::counters::statistics::is_statistic;
 use stagelight_format::level::Kind;
 
-use super::noise::{Estimate, Method, Sample, mean, on_both_sides, on_either_side};
+use super::noise::{
+    Change, Estimate, Method, Observation, Shift, mean, on_both_sides, on_either_side,
+};
+use super::sample::{Sample, assumed_noise};
 use crate::counters::{Tally, for_each_reading};
 use crate::trace::{Frame, Queue, Stage, StageName, Trace, Values};
 
@@ -61,6 +64,9 @@ pub struct CounterChange {
     pub old_missing: u64,
     /// So many executions or frames of the new runs should have a value and have none.
     pub new_missing: u64,
+    /// A comparison that is not exact has this.
+    #[serde(skip)]
+    pub(crate) shift: Option<Shift>,
 }
 
 /// A track of frames stands here as a stage of the kind [`Kind::Frame`].
@@ -183,11 +189,15 @@ impl Side {
             .all(|run| are_equal(run.mean, self.runs[0].mean))
     }
 
-    fn as_times(&self, largest_mean: f64) -> Vec<Sample> {
-        let as_time = |run: &CounterSample| Sample {
-            count: run.count,
-            typical_ns: (run.mean / largest_mean * SCALE) as u64,
-            spread: run.spread,
+    /// Tells whether the side alone shows that the counter does not vary from run to run.
+    fn proves_determinism(&self) -> bool {
+        self.runs.len() > 1 || self.runs.iter().all(|run| !run.varies && run.count > 1)
+    }
+
+    fn as_times(&self, largest_mean: f64) -> Vec<Observation> {
+        let as_time = |run: &CounterSample| Observation {
+            value: (run.mean / largest_mean * SCALE).max(0.0),
+            assumed_noise: assumed_noise(run.count, run.spread),
         };
         self.runs.iter().map(as_time).collect()
     }
@@ -199,14 +209,8 @@ fn are_equal(a: f64, b: f64) -> bool {
 
 /// The runs of each side must agree, and that must be no accident of having seen one value only.
 fn is_exact(counter: &str, old: &Side, new: &Side) -> bool {
-    let all_runs = || old.runs.iter().chain(&new.runs);
-    let counts = || all_runs().map(|run| run.count);
-    let is_constant = all_runs().all(|run| !run.varies);
-    let has_same_counts = counts().min() == counts().max();
-    let is_proven = is_statistic(counter)
-        || old.runs.len().max(new.runs.len()) > 1
-        || (is_constant && counts().all(|count| count > 1));
-    old.runs_agree() && new.runs_agree() && is_proven && (is_constant || has_same_counts)
+    let is_proven = is_statistic(counter) || old.proves_determinism() || new.proves_determinism();
+    old.runs_agree() && new.runs_agree() && is_proven
 }
 
 /// Returns how many counters get a confidence interval.
@@ -221,14 +225,13 @@ pub fn compare(old: &CounterSamples, new: &CounterSamples, method: Method) -> Ve
         let old = Side::of(key, old);
         let new = Side::of(key, new);
         let exact = old.mean().and(new.mean()).is_some() && is_exact(&key.counter, &old, &new);
+        let has_both = old.mean().and(new.mean()).is_some();
+        let shift = (has_both && !exact).then(|| noisy_shift(&old, &new, method));
         let (change, relative) = match (old.mean(), new.mean()) {
-            (Some(old_mean), Some(new_mean)) if exact => exact_change(old_mean, new_mean),
-            (Some(old_mean), Some(_)) => {
-                let (change, relative) = noisy_change(&old, &new, method);
-                // Growth from 0 is no share of anything.
-                let is_a_share = old_mean != 0.0 || relative.value == 0.0;
-                (change, is_a_share.then_some(relative))
-            }
+            (Some(old_mean), Some(new_mean)) => match shift {
+                Some(shift) => (verdict_on(shift), shift.relative),
+                None => exact_change(old_mean, new_mean),
+            },
             (None, Some(_)) => (CounterVerdict::New, None),
             (Some(_), None) => (CounterVerdict::Vanished, None),
             (None, None) => (CounterVerdict::NoValue, None),
@@ -243,6 +246,7 @@ pub fn compare(old: &CounterSamples, new: &CounterSamples, method: Method) -> Ve
             relative,
             old_missing: old.missing,
             new_missing: new.missing,
+            shift,
         }
     };
     on_either_side(old, new).map(compare).collect()
@@ -259,16 +263,16 @@ fn exact_change(old: f64, new: f64) -> (CounterVerdict, Option<Estimate>) {
     }
 }
 
-fn noisy_change(old: &Side, new: &Side, method: Method) -> (CounterVerdict, Estimate) {
+fn noisy_shift(old: &Side, new: &Side, method: Method) -> Shift {
     let means = old.runs.iter().chain(&new.runs).map(|run| run.mean);
     let largest = means.fold(f64::MIN_POSITIVE, f64::max);
-    let relative = method.relative_change(&old.as_times(largest), &new.as_times(largest));
-    let verdict = if relative.low > 0.0 {
-        CounterVerdict::Higher
-    } else if relative.high < 0.0 {
-        CounterVerdict::Lower
-    } else {
-        CounterVerdict::WithinNoise
-    };
-    (verdict, relative)
+    method.shift(&old.as_times(largest), &new.as_times(largest))
+}
+
+fn verdict_on(shift: Shift) -> CounterVerdict {
+    match shift.change() {
+        Change::Slower => CounterVerdict::Higher,
+        Change::Faster => CounterVerdict::Lower,
+        _ => CounterVerdict::WithinNoise,
+    }
 }

@@ -3,24 +3,34 @@
 //! Each run is reduced to one small sample for each figure, which a [`Profile`] collects. The
 //! statistics that compare two profiles are in [`noise`].
 
+mod cost;
 mod counters;
 mod frames;
+mod measure;
 mod noise;
 mod profile;
+mod sample;
+mod series;
 mod stages;
 
 use serde::Serialize;
 
+pub(crate) use cost::CostShift;
 pub use counters::{CounterChange, CounterVerdict};
 pub(crate) use counters::{CounterKey, CounterSample};
-pub(crate) use frames::FrameKey;
-pub use frames::{FrameChange, FrameFigure};
-pub(crate) use noise::Sample;
+pub use frames::FrameChange;
+pub(crate) use measure::Start;
+pub(crate) use noise::Shift;
 pub use noise::{Change, Estimate};
 pub use profile::Profile;
+pub(crate) use sample::{ENOUGH_EXECUTIONS, Sample};
+pub use series::FrameFigure;
+pub(crate) use series::Series;
 pub use stages::StageChange;
 
+use crate::text;
 use noise::{ENOUGH_RUNS, Method, on_both_sides};
+use stages::Stages;
 
 /// Says how each stage, track of frames and counter changed.
 #[derive(Clone, Debug, Serialize)]
@@ -35,47 +45,139 @@ pub struct Comparison {
     pub assumed_noise: Option<f64>,
     /// This is true if old and new runs alternated, and so were compared pair by pair.
     pub paired: bool,
+    /// The stages were compared by this figure.
+    pub of: FrameFigure,
+    /// Each of these sentences says why the two sides may not be comparable.
+    pub warnings: Vec<String>,
+    /// Each of these sentences says how the runs were counted, or what is not listed.
+    pub notes: Vec<String>,
     /// The stages are sorted by how much their total changed, with the largest change first.
     pub stages: Vec<StageChange>,
     /// The frame times are sorted by track and figure.
     pub frames: Vec<FrameChange>,
     /// The counters are sorted by stage and name.
     pub counters: Vec<CounterChange>,
+    /// If some stages are too small for a verdict, this is the shift of all stages together.
+    #[serde(skip)]
+    pub(crate) together: Option<CostShift>,
 }
 
 impl Comparison {
     /// Runs are assumed to differ by this standard deviation, unless the user knows better.
     pub const DEFAULT_NOISE: f64 = 0.02;
 
-    /// Compares two profiles. `noise` is how much runs are assumed to differ at least, and matters
-    /// only with fewer than six runs in all.
+    /// Compares the means of two profiles. `noise` is how much runs are assumed to differ at least,
+    /// and matters only with fewer than six runs in all.
     pub fn new(old: &Profile, new: &Profile, noise: f64) -> Self {
-        Self::in_family(Self::interval_count(old, new), old, new, noise)
+        Self::of_figure(old, new, noise, FrameFigure::Mean)
     }
 
-    /// Returns how many figures get a confidence interval.
-    pub(crate) fn interval_count(old: &Profile, new: &Profile) -> usize {
-        on_both_sides(&old.stages, &new.stages).count()
-            + on_both_sides(&old.frames, &new.frames).count()
+    /// Compares the stages of two profiles by this figure. Frames are compared by every figure.
+    pub fn of_figure(old: &Profile, new: &Profile, noise: f64, figure: FrameFigure) -> Self {
+        let question = Question {
+            stages: Stages {
+                old,
+                new,
+                figure,
+                are_named: false,
+            },
+            frame_figures: FrameFigure::ALL.into(),
+            is_for_a_rule: false,
+        };
+        question.answer(question.interval_count(), noise)
+    }
+}
+
+/// Says what is to be compared. Several questions may be parts of one larger comparison.
+pub(crate) struct Question<'a> {
+    stages: Stages<'a>,
+    frame_figures: Vec<FrameFigure>,
+    is_for_a_rule: bool,
+}
+
+impl<'a> Question<'a> {
+    /// `are_named` says whether the rule names each of its stages, so that none is too small.
+    pub fn for_rule(
+        old: &'a Profile,
+        new: &'a Profile,
+        figure: FrameFigure,
+        are_named: bool,
+    ) -> Self {
+        Self {
+            stages: Stages {
+                old,
+                new,
+                figure,
+                are_named,
+            },
+            frame_figures: vec![figure],
+            is_for_a_rule: true,
+        }
+    }
+
+    /// Returns how many figures get a verdict from a confidence interval.
+    pub fn interval_count(&self) -> usize {
+        let Stages { old, new, .. } = self.stages;
+        self.stages.count_judged()
+            + usize::from(self.asks_about_all_together())
+            + on_both_sides(&old.frames, &new.frames).count() * self.frame_figures.len()
             + counters::count_inexact(&old.counters, &new.counters)
     }
 
-    /// Makes one part of a larger comparison, whose `family` intervals must all hold together.
-    pub(crate) fn in_family(family: usize, old: &Profile, new: &Profile, noise: f64) -> Self {
+    /// Many small stages may matter together.
+    fn asks_about_all_together(&self) -> bool {
+        self.is_for_a_rule && self.stages.any_is_too_small()
+    }
+
+    /// `family` intervals, these among them, must all hold together.
+    pub fn answer(&self, family: usize, noise: f64) -> Comparison {
+        let Stages {
+            old, new, figure, ..
+        } = self.stages;
         let paired = old.alternates_with(new);
         let method = Method {
             family,
             noise,
             pairs: paired.then_some(old.runs),
+            plans_ahead: self.is_for_a_rule,
         };
-        Self {
+        let together = || {
+            old.together
+                .shift_to(&new.together, FrameFigure::Mean, method)
+        };
+        Comparison {
             old_runs: old.runs,
             new_runs: new.runs,
             assumed_noise: (old.runs.saturating_add(new.runs) < ENOUGH_RUNS).then_some(noise),
             paired,
-            stages: stages::compare(old, new, method),
-            frames: frames::compare(&old.frames, &new.frames, method),
+            of: figure,
+            warnings: old.difference_in_setup(new).into_iter().collect(),
+            notes: notes(old, new),
+            stages: self.stages.compare(method),
+            frames: frames::compare(&old.frames, &new.frames, &self.frame_figures, method),
             counters: counters::compare(&old.counters, &new.counters, method),
+            together: self.asks_about_all_together().then(together).flatten(),
         }
     }
+}
+
+fn notes(old: &Profile, new: &Profile) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let repeats @ 1.. = old.repeats + new.repeats {
+        let repeats = text::count(repeats as u64, "trace");
+        notes.push(format!(
+            "{repeats} repeated a run that was given before; each run counts once"
+        ));
+    }
+    if old.shares_a_run_with(new) {
+        notes.push("one and the same run is on both sides".into());
+    }
+    let runs = old.minor_stages.iter().chain(&new.minor_stages);
+    if let Some(most @ 1..) = runs.map(Vec::len).max() {
+        let stages = text::count(most as u64, "stage");
+        notes.push(format!(
+            "up to {stages} of a run are too small to be listed"
+        ));
+    }
+    notes
 }

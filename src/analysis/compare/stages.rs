@@ -2,9 +2,14 @@
 
 use serde::Serialize;
 
-use super::noise::{Change, Estimate, Method, on_either_side, typical_time};
+use super::cost::CostShift;
+use super::noise::{Change, Estimate, Method, on_both_sides, on_either_side};
 use super::profile::Profile;
+use super::series::{FrameFigure, Series};
 use crate::trace::StageName;
+
+/// A stage is too small to matter if it stays below this share of the time of all that is compared.
+const LEAST_SHARE: f64 = 0.01;
 
 /// Says how one stage changed. Its counts and totals are per run.
 #[derive(Clone, Debug, Serialize)]
@@ -13,68 +18,134 @@ pub struct StageChange {
     /// The stage has this name and kind.
     #[serde(flatten)]
     pub stage: StageName,
-    /// This is the verdict on the time of one execution.
+    /// This is the verdict on the figure that was compared.
     pub change: Change,
+    /// The stage takes less than 1% of the time on both sides, so it is neither slower nor faster.
+    pub too_small: bool,
     /// The stage ran so often in an old run.
     pub old_count: f64,
     /// The stage ran so often in a new run.
     pub new_count: f64,
-    /// One execution typically took this long in the old runs.
+    /// One execution took this long in the old runs, by the figure that was compared.
     pub old_ns: u64,
-    /// One execution typically took this long in the new runs.
+    /// One execution took this long in the new runs, by the figure that was compared.
     pub new_ns: u64,
-    /// The typical time changed by this share, where 0.1 is 10% slower. It is `None` unless both
-    /// sides have the stage.
+    /// The stage took this long in an old and in a new frame, if that is what was compared.
+    pub per_frame_ns: Option<[u64; 2]>,
+    /// The figure changed by this share, where 0.1 is 10% slower. It is `None` unless both sides
+    /// have the stage, and for growth from 0.
     pub relative: Option<Estimate>,
-    /// The count times the typical time changed by this much.
+    /// The time of all executions together changed by this much.
     pub total_change_ns: Estimate,
+    #[serde(skip)]
+    pub(crate) shift: Option<CostShift>,
 }
 
 /// Describes a stage in an average run of one side.
-#[derive(Default)]
 struct PerRun {
     count: f64,
-    typical_ns: f64,
+    total_ns: f64,
 }
 
 impl PerRun {
-    fn of(stage: &StageName, profile: &Profile) -> Self {
-        let Some(samples) = profile.stages.get(stage) else {
-            return Self::default();
-        };
-        let executions: f64 = samples.iter().map(|sample| sample.count as f64).sum();
+    fn of(series: Option<&Series>, profile: &Profile) -> Self {
+        let (count, total) = series.map(Series::sums).unwrap_or_default();
+        let runs = profile.runs.max(1) as f64;
         Self {
-            count: executions / profile.runs as f64,
-            typical_ns: typical_time(samples),
+            count: count / runs,
+            total_ns: total / runs,
         }
     }
 }
 
-pub fn compare(old: &Profile, new: &Profile, method: Method) -> Vec<StageChange> {
-    let compare = |stage: &StageName| {
-        let (change, relative) = method.judge(old.stages.get(stage), new.stages.get(stage));
-        let old = PerRun::of(stage, old);
-        let new = PerRun::of(stage, new);
-        let new_time = match relative {
-            Some(relative) => relative.map(|share| old.typical_ns * (1.0 + share)),
-            None => Estimate::exactly(new.typical_ns),
+/// Compares the stages of two profiles.
+pub struct Stages<'a> {
+    pub old: &'a Profile,
+    pub new: &'a Profile,
+    pub figure: FrameFigure,
+    /// The user has named each of the stages, so none is too small.
+    pub are_named: bool,
+}
+
+impl Stages<'_> {
+    fn is_too_small(&self, stage: &StageName) -> bool {
+        let busy = |side: &Profile| PerRun::of(Some(&side.together), side).total_ns;
+        let is_small_in = |side: &Profile| {
+            // A baseline of the first release has no time for all of its stages together.
+            let busy = busy(if side.together.costs.is_empty() {
+                self.new
+            } else {
+                side
+            });
+            PerRun::of(side.stages.get(stage), side).total_ns < LEAST_SHARE * busy
         };
-        let old_total = old.typical_ns * old.count;
+        !self.are_named && is_small_in(self.old) && is_small_in(self.new)
+    }
+
+    pub fn any_is_too_small(&self) -> bool {
+        let mut stages = self.old.stages.keys().chain(self.new.stages.keys());
+        stages.any(|stage| self.is_too_small(stage))
+    }
+
+    /// Returns how many stages get a verdict.
+    pub fn count_judged(&self) -> usize {
+        let stages = on_both_sides(&self.old.stages, &self.new.stages);
+        stages.filter(|stage| !self.is_too_small(stage)).count()
+    }
+
+    /// Returns the changes with the largest change of the total first.
+    pub fn compare(&self, method: Method) -> Vec<StageChange> {
+        let names = on_either_side(&self.old.stages, &self.new.stages);
+        let mut stages: Vec<_> = names.map(|stage| self.compare_one(stage, method)).collect();
+        let size = |stage: &StageChange| stage.total_change_ns.value.abs();
+        stages.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        stages
+    }
+
+    fn compare_one(&self, stage: &StageName, method: Method) -> StageChange {
+        let (old, new) = (self.old.series_of(stage), self.new.series_of(stage));
+        let (old, new) = (old.as_deref(), new.as_deref());
+        let too_small = self.is_too_small(stage);
+        let method = Method {
+            plans_ahead: method.plans_ahead && !too_small,
+            ..method
+        };
+        let shift = old
+            .zip(new)
+            .and_then(|(old, new)| old.shift_to(new, self.figure, method));
+        let telling = shift.map(|shift| shift.most_telling());
+        let relative = telling.and_then(|shift| shift.relative);
+        let compared = telling.map(|shift| [shift.old, shift.new].map(|time| time.round() as u64));
+        let per_frame = shift.is_some_and(|shift| shift.per_frame);
+        let [old_ns, new_ns] = compared.filter(|_| !per_frame).unwrap_or_else(|| {
+            [old, new].map(|side| side.map_or(0, |side| side.time(self.figure)))
+        });
+        let change = match telling {
+            Some(_) if too_small => Change::WithinNoise,
+            Some(shift) => shift.change(),
+            None if new.is_some() => Change::New,
+            None => Change::Vanished,
+        };
+
+        let (old, new) = (PerRun::of(old, self.old), PerRun::of(new, self.new));
+        let new_total = match relative.filter(|relative| relative.value > -1.0) {
+            Some(relative) => {
+                relative.map(|share| new.total_ns * ((1.0 + share) / (1.0 + relative.value)))
+            }
+            None => Estimate::exactly(new.total_ns),
+        };
         StageChange {
             stage: stage.clone(),
             change,
+            too_small,
             old_count: old.count,
             new_count: new.count,
-            old_ns: old.typical_ns.round() as u64,
-            new_ns: new.typical_ns.round() as u64,
+            old_ns,
+            new_ns,
+            per_frame_ns: compared.filter(|_| per_frame),
             relative,
-            total_change_ns: new_time.map(|time| (time * new.count - old_total).round()),
+            total_change_ns: new_total.map(|total| (total - old.total_ns).round()),
+            shift,
         }
-    };
-    let mut stages: Vec<_> = on_either_side(&old.stages, &new.stages)
-        .map(compare)
-        .collect();
-    let size = |stage: &StageChange| stage.total_change_ns.value.abs();
-    stages.sort_by(|a, b| size(b).total_cmp(&size(a)));
-    stages
+    }
 }

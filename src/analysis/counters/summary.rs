@@ -131,6 +131,7 @@ pub fn summarise_frames(trace: &Trace, frames: &[Frame]) -> Summaries {
     let tally = |counter| {
         let values = frames
             .iter()
+            .filter(|frame| !frame.is_partial())
             .map(|frame| trace.values_of_frame(frame).get(counter));
         (counter, values.collect())
     };

@@ -251,15 +251,16 @@ impl Evidence {
         presenter.or_else(|| self.submits.last_thread_until(pid, time))
     }
 
-    /// Returns since when each thread has presented, or submitted to a queue that counts.
-    pub fn feeders(&self, queue_counts: impl Fn(usize) -> bool) -> FxHashMap<Thread, u64> {
+    /// Returns since when each thread has presented, or submitted a buffer that counts. `counts`
+    /// gets the index of a queue, and one of its buffers.
+    pub fn feeders(&self, counts: impl Fn(usize, &Buffer) -> bool) -> FxHashMap<Thread, u64> {
         let mut feeders = FxHashMap::default();
         let mut note = |thread: Thread, time: u64| {
             let since = feeders.entry(thread).or_insert(time);
             *since = time.min(*since);
         };
-        for queue in (0..self.queues.len()).filter(|&queue| queue_counts(queue)) {
-            for buffer in &self.queues[queue].buffers {
+        for (queue, work) in self.queues.iter().enumerate() {
+            for buffer in work.buffers.iter().filter(|buffer| counts(queue, buffer)) {
                 if let Some(submit) = self.submit(queue, buffer.submission) {
                     note(submit.thread, submit.time);
                 }

@@ -8,6 +8,7 @@ mod activity;
 mod causes;
 mod growth;
 mod pace;
+mod partial;
 mod slow;
 mod stalls;
 
@@ -15,6 +16,7 @@ pub(crate) use activity::{Activity, Call, CallKind, Submit, Thread};
 pub use growth::StageGrowth;
 pub(crate) use pace::FEWEST_FRAMES;
 pub use pace::{Pace, Slowness};
+pub(crate) use partial::mark_partial;
 pub use slow::SlowFrame;
 
 use crate::trace::{Cause, FrameMark, Trace};

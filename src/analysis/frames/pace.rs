@@ -53,7 +53,7 @@ impl Slowness {
 pub struct Pace<'a> {
     frames: &'a [Frame],
     stutters: Vec<bool>,
-    /// The frames at these indices are not slow.
+    /// The frames at these indices are neither slow nor partial.
     usual: Vec<usize>,
 }
 
@@ -64,14 +64,22 @@ impl<'a> Pace<'a> {
         let is_stutter = |(index, frame): (usize, &Frame)| {
             let before = &frames[index.saturating_sub(NEIGHBOURS)..index];
             let after = frames[index + 1..].iter().take(NEIGHBOURS);
-            let usual = median(before.iter().chain(after).map(Frame::duration));
-            frames.len() >= FEWEST_FRAMES
+            let neighbours = before
+                .iter()
+                .chain(after)
+                .filter(|frame| !frame.is_partial());
+            let usual = median(neighbours.clone().map(Frame::duration));
+            neighbours.count() + 1 >= FEWEST_FRAMES
+                && !frame.is_partial()
                 && frame.duration() as f64 > usual as f64 * slowness.factor
                 && frame.duration().saturating_sub(usual) >= LEAST_EXCESS
         };
         let stutters: Vec<_> = frames.iter().enumerate().map(is_stutter).collect();
         let threshold = slowness.threshold.unwrap_or(u64::MAX);
-        let is_usual = |&index: &usize| !stutters[index] && frames[index].duration() <= threshold;
+        let is_usual = |&index: &usize| {
+            let frame = &frames[index];
+            !stutters[index] && !frame.is_partial() && frame.duration() <= threshold
+        };
         Self {
             usual: (0..frames.len()).filter(is_usual).collect(),
             frames,
@@ -84,9 +92,9 @@ impl<'a> Pace<'a> {
         self.stutters[index]
     }
 
-    /// Tells whether the frame stutters or is over the threshold.
+    /// Tells whether the frame stutters or is over the threshold. A partial frame does neither.
     pub fn is_slow(&self, index: usize) -> bool {
-        self.usual.binary_search(&index).is_err()
+        !self.frames[index].is_partial() && self.usual.binary_search(&index).is_err()
     }
 
     /// Returns the cause that grew most in the frame. Where no frame is fast enough to compare it
@@ -112,7 +120,7 @@ impl<'a> Pace<'a> {
         let end = (index + NEIGHBOURS + 1).min(self.frames.len());
         let neighbours = index.saturating_sub(NEIGHBOURS)..end;
         neighbours
-            .filter(|&neighbour| !self.stutters[neighbour])
+            .filter(|&neighbour| !self.stutters[neighbour] && !self.frames[neighbour].is_partial())
             .collect()
     }
 

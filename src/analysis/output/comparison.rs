@@ -1,7 +1,9 @@
 //! Writes a comparison as tables or as JSON.
 
+use super::{MOST_STAGE_ROWS, rows_left_out};
 use crate::compare::{
-    Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, StageChange,
+    Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure,
+    StageChange,
 };
 use crate::json;
 use crate::text::{self, table};
@@ -9,13 +11,15 @@ use crate::text::{self, table};
 impl Comparison {
     /// Returns the tables that `stagelight diff` prints.
     pub fn to_table(&self) -> String {
-        let mut sections = vec![stages_section(self)];
+        let preface = super::preface(&self.warnings, &self.notes);
+        let mut sections = vec![preface, stages_section(self)];
         if !self.frames.is_empty() {
             sections.push(frames_section(&self.frames));
         }
         if !self.counters.is_empty() {
             sections.push(counters_section(&self.counters));
         }
+        sections.retain(|section| !section.is_empty());
         sections.join("\n")
     }
 
@@ -44,18 +48,41 @@ fn words_for(change: Change) -> &'static str {
     }
 }
 
+const TOO_SMALL: &str = "too small";
+
+fn verdict_on(stage: &StageChange) -> &'static str {
+    match stage.change {
+        Change::WithinNoise if stage.too_small => TOO_SMALL,
+        change => words_for(change),
+    }
+}
+
 fn stages_section(comparison: &Comparison) -> String {
+    let stages = &comparison.stages;
+    let listed = &stages[..stages.len().min(MOST_STAGE_ROWS)];
     let heading = [
-        "stage", "kind", "verdict", "total", "count", "old", "new", "change", "interval",
+        "stage", "kind", "verdict", "total", "count", "old", "new", "change", "interval", "per",
     ];
-    let rows = table(heading, 3, comparison.stages.iter().map(stage_row));
-    let tally = CHANGES.map(|change| {
-        let stages = comparison
-            .stages
+    // The last column is needed only to tell costs per frame from the others.
+    let has_frames = listed.iter().any(|stage| stage.per_frame_ns.is_some());
+    let columns = heading.len() - usize::from(!has_frames);
+    let rows = listed
+        .iter()
+        .map(|stage| stage_row(stage).into_iter().take(columns));
+    let rows = table(&heading[..columns], 3, rows) + &rows_left_out(stages.len() - listed.len());
+    let tally_of = |words| {
+        let stages = stages
             .iter()
-            .filter(|stage| stage.change == change);
-        format!("{} {}", stages.count(), words_for(change))
-    });
+            .filter(|stage| verdict_on(stage) == words)
+            .count();
+        (stages > 0 || words != TOO_SMALL).then(|| format!("{stages} {words}"))
+    };
+    let verdicts = CHANGES.map(words_for).into_iter().chain([TOO_SMALL]);
+    let tally: Vec<_> = verdicts.filter_map(tally_of).collect();
+    let figure = match comparison.of {
+        FrameFigure::Mean => String::new(),
+        other => format!(", by {other}"),
+    };
     let old_runs = text::count(comparison.old_runs as u64, "run");
     let new_runs = text::count(comparison.new_runs as u64, "run");
     let pairing = if comparison.paired {
@@ -64,7 +91,7 @@ fn stages_section(comparison: &Comparison) -> String {
         ""
     };
     let mut section = format!(
-        "{rows}\n{}, from {old_runs} against {new_runs}{pairing}.\n",
+        "{rows}\n{}, from {old_runs} against {new_runs}{figure}{pairing}.\n",
         tally.join(", ")
     );
     if let Some(noise) = comparison.assumed_noise {
@@ -77,7 +104,7 @@ fn stages_section(comparison: &Comparison) -> String {
     section
 }
 
-fn stage_row(stage: &StageChange) -> [String; 9] {
+fn stage_row(stage: &StageChange) -> [String; 10] {
     let total = stage.total_change_ns.value;
     let sign = if total < 0.0 { "-" } else { "+" };
     let to_one_decimal = |count: f64| (count * 10.0).round() / 10.0;
@@ -88,18 +115,25 @@ fn stage_row(stage: &StageChange) -> [String; 9] {
     } else {
         format!("{old_count} → {new_count}")
     };
-    let [old, new] = time_cells(stage.change, stage.old_ns, stage.new_ns);
+    let [old, new] = stage.per_frame_ns.unwrap_or([stage.old_ns, stage.new_ns]);
+    let [old, new] = time_cells(stage.change, old, new);
+    let unit = if stage.per_frame_ns.is_some() {
+        "frame"
+    } else {
+        "execution"
+    };
     let [change, interval] = estimate_cells(stage.relative);
     [
         stage.stage.name.clone(),
         stage.stage.kind.into(),
-        words_for(stage.change).into(),
+        verdict_on(stage).into(),
         format!("{sign}{}", text::time(total.abs() as u64)),
         counts,
         old,
         new,
         change,
         interval,
+        unit.into(),
     ]
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use stagelight_format::level::Kind;
 
 use crate::frames::{Pace, Slowness};
-use crate::report::Report;
+use crate::report::{Report, StageRows};
 use crate::select::Filter;
 use crate::text::printable;
 use crate::trace::{Cause, CounterInfo, Queue, Trace, Values};
@@ -18,7 +18,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 const QUEUE_COLUMNS: [&str; 5] = ["gpu", "gpu_id", "queue", "process", "pid"];
 
 /// Writes a row for each stage of a report, and returns the number of rows.
-pub fn write_stages(report: &Report, output: impl Write) -> io::Result<u64> {
+pub fn write_stages<R: StageRows>(report: &Report<R>, output: impl Write) -> io::Result<u64> {
     let counters = &report.counters.collected;
     let columns = [
         "queue_busy_ns",
@@ -49,7 +49,7 @@ pub fn write_stages(report: &Report, output: impl Write) -> io::Result<u64> {
             process,
             queue.pid,
         );
-        for row in &queue.stages {
+        for row in queue.stages.rows() {
             let counter_cells = counters.iter().flat_map(|counter| {
                 let Some(summary) = row.counters.get(&counter.name) else {
                     return Default::default();
@@ -119,7 +119,9 @@ pub fn write_frames(
     let mut sheet = Sheet::new(
         output,
         &[&track_columns, &columns],
-        cause_columns.chain(counter_columns),
+        cause_columns
+            .chain(counter_columns)
+            .chain(["partial".into()]),
     )?;
     for (track, indices) in filter.frames(trace) {
         let pace = Pace::new(track, slowness);
@@ -140,6 +142,7 @@ pub fn write_frames(
                 pace.is_slow(index).then(|| pace.verdict(index)),
                 spent.collect::<Vec<_>>(),
                 counter_cells(trace, trace.values_of_frame(frame)),
+                frame.is_partial(),
             ))?;
         }
     }

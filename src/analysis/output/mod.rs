@@ -6,3 +6,23 @@ mod comparison;
 pub mod csv;
 mod report;
 mod verdict;
+
+/// A table lists no more stages than this, because a program may use a fresh label in every frame.
+const MOST_STAGE_ROWS: usize = 1000;
+
+/// Returns the line below a table that has been cut short, or nothing if it is whole.
+fn rows_left_out(rows: usize) -> String {
+    match rows {
+        0 => String::new(),
+        _ => format!("and {rows} more, which --format json lists\n"),
+    }
+}
+
+/// Lists what a reader must know before they trust the figures.
+fn preface(warnings: &[String], notes: &[String]) -> String {
+    let line = |word, sentence: &String| format!("{word}: {}\n", crate::text::printable(sentence));
+    let warnings = warnings.iter().map(|warning| line("warning", warning));
+    warnings
+        .chain(notes.iter().map(|note| line("note", note)))
+        .collect()
+}

@@ -14,6 +14,7 @@ impl Verdict {
         #[derive(Serialize)]
         struct Document<'a> {
             passed: bool,
+            status: Option<Status>,
             file: &'a str,
             outcomes: Vec<Outcome<'a>>,
         }
@@ -29,6 +30,7 @@ impl Verdict {
         });
         let document = Document {
             passed: self.passed(),
+            status: self.outcomes.iter().map(RuleOutcome::status).max(),
             file: &self.file,
             outcomes: outcomes.collect(),
         };
@@ -41,7 +43,7 @@ impl Verdict {
         let counts = format!(
             r#"tests="{}" failures="{}" errors="0""#,
             self.outcomes.len(),
-            self.failures()
+            self.failures() + self.undecided()
         );
         let cases: String = self
             .outcomes
@@ -82,12 +84,15 @@ fn test_case(outcome: &RuleOutcome, file: &str) -> String {
     let lines: String = findings()
         .map(|finding| format!("{}: {}\n", finding.status, xml_text(&finding.message)))
         .collect();
-    let body = match findings().find(|finding| finding.status == Status::Failed) {
+    let worst = findings().rev().max_by_key(|finding| finding.status);
+    let body = match worst.filter(|finding| finding.status >= Status::Undecided) {
         Some(first) => {
-            format!(
-                r#"<failure message="{}">{lines}</failure>"#,
-                xml_text(&first.message)
-            )
+            let message = xml_text(&first.message);
+            let kind = match first.status {
+                Status::Undecided => r#" type="undecided""#,
+                _ => "",
+            };
+            format!(r#"<failure message="{message}"{kind}>{lines}</failure>"#)
         }
         None => format!("<system-out>{lines}</system-out>"),
     };
@@ -116,6 +121,7 @@ fn emoji(status: Status) -> &'static str {
     match status {
         Status::Passed => "✅",
         Status::Warning => "⚠️",
+        Status::Undecided => "❓",
         Status::Failed => "❌",
     }
 }

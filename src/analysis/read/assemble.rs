@@ -11,17 +11,13 @@ use super::parser::{Parser, Track};
 use crate::{Frame, FrameTrack, Queue, Trace, counters, frames};
 
 pub fn trace(parser: Parser) -> Trace {
-    let catalogue = parser.catalogue;
-    // The names are numbered anew, because an inline and an interned one may turn out the same.
-    let mut names = Numbered::default();
-    let stages = catalogue.stages.values.iter();
-    let new_numbers: Vec<u32> = stages
-        .map(|&(name, kind)| names.number(catalogue.stage_name(name, kind)))
-        .collect();
-
+    let mut catalogue = parser.catalogue;
+    let (names, new_numbers) = catalogue.take_stage_names();
     let queues = queues(parser.tracks, &catalogue, &new_numbers);
-    let mut trace = Trace::new(queues, names.values, parser.integrity);
+    let mut trace = Trace::new(queues, names, parser.integrity);
     trace.frame_tracks = frame_tracks(parser.frames, &catalogue, trace.queues());
+    frames::mark_partial(&mut trace.frame_tracks, parser.recording.cut_ns);
+    trace.was_stopped = parser.recording.was_stopped || parser.recording.cut_ns.is_some();
     let activity = parser.events.finish(&catalogue, &mut trace);
     frames::explain(&mut trace, activity);
     counters::sum_over_frames(&mut trace);

@@ -6,7 +6,8 @@ use stagelight_format::facts::queue_track::Lane;
 use stagelight_format::{released_names, trace_names};
 use stagelight_protos::outline::{InternedGpuRenderStageSpecification, Specifications};
 
-use super::numbered::Numbered;
+use super::numbered::{Numbered, Texts};
+use crate::trace::Device;
 use crate::{FrameTrack, Kind, Process, Queue, StageName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +40,7 @@ pub struct TrackKey {
 
 #[derive(Default)]
 pub struct Catalogue {
-    texts: Numbered<String>,
+    texts: Texts,
     track_facts: Numbered<QueueTrack>,
     pub stages: Numbered<(Name, Kind)>,
     pub tracks: Numbered<TrackKey>,
@@ -51,12 +52,11 @@ pub struct Catalogue {
 impl Catalogue {
     /// Returns the number of a text.
     pub fn text(&mut self, bytes: &[u8]) -> u32 {
-        self.texts
-            .number(String::from_utf8_lossy(bytes).into_owned())
+        self.texts.number(&String::from_utf8_lossy(bytes))
     }
 
     pub fn text_of(&self, number: u32) -> &str {
-        &self.texts.values[number as usize]
+        self.texts.get(number)
     }
 
     pub fn specification(
@@ -117,16 +117,29 @@ impl Catalogue {
         }
     }
 
-    pub fn stage_name(&self, name: Name, kind: Kind) -> StageName {
-        let inline = |index| self.inline_stages.get(usize::try_from(index).ok()?);
-        let name = match name {
-            Name::Text(text) => self.text_of(text).to_owned(),
-            Name::Inline(index) => match inline(index) {
-                Some(&text) => self.text_of(text).to_owned(),
-                None => format!("render stage({index})"),
-            },
-        };
-        StageName::new(name, kind)
+    /// Returns the names of the stages, and for each number in `stages` the index of its name. An
+    /// inline name and an interned one may turn out the same.
+    pub fn take_stage_names(&mut self) -> (Vec<StageName>, Vec<u32>) {
+        let mut distinct = Numbered::default();
+        let stages = std::mem::take(&mut self.stages).into_values().into_iter();
+        let indices = stages
+            .map(|(name, kind)| distinct.number((self.text_of_stage(name), kind)))
+            .collect();
+        self.texts.stop_looking_up();
+        let distinct = distinct.into_values().into_iter();
+        let names = distinct.map(|(text, kind)| StageName::new(self.text_of(text), kind));
+        (names.collect(), indices)
+    }
+
+    fn text_of_stage(&mut self, name: Name) -> u32 {
+        match name {
+            Name::Text(text) => text,
+            Name::Inline(index) => {
+                let inline = usize::try_from(index).ok();
+                let known = inline.and_then(|index| self.inline_stages.get(index).copied());
+                known.unwrap_or_else(|| self.texts.number(&format!("render stage({index})")))
+            }
+        }
     }
 
     /// Returns a track of frames that has none yet.
@@ -146,7 +159,12 @@ impl Catalogue {
 
     /// Returns the queue that a track belongs to, without any stage yet.
     pub fn queue(&self, key: TrackKey) -> Queue {
-        let (gpu, name, process) = match self.own_track(key) {
+        let own_track = self.own_track(key);
+        let device = own_track.as_ref().map(|track| Device {
+            model: track.model.clone(),
+            driver: Some(track.driver.clone()).filter(|driver| !driver.is_empty()),
+        });
+        let (gpu, name, process) = match own_track {
             Some(track) => (track.device, track.queue, Some(track.process)),
             None => (
                 format!("GPU {}", key.gpu_id),
@@ -160,6 +178,7 @@ impl Catalogue {
             name,
             process,
             pid: key.pid,
+            device,
             work: Vec::new(),
             labels: Vec::new(),
             buffers: Vec::new(),

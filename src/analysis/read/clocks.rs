@@ -7,17 +7,22 @@ use rustc_hash::FxHashMap;
 use stagelight_protos::BOOT_CLOCK;
 use stagelight_protos::perfetto::{ClockSnapshot, RemoteClockSync};
 
-/// Ids from 64 to 127 mean something else on each sequence.
+/// Ids from 64 to 127 mean something else on each sequence, and the others on each machine. The
+/// boot clocks of all machines count as one, once their leads have been taken off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClockId {
     id: u32,
     sequence: u32,
+    machine: u32,
 }
 
 impl ClockId {
-    pub fn new(id: u32, sequence: u32) -> Self {
-        let sequence = if (64..128).contains(&id) { sequence } else { 0 };
-        Self { id, sequence }
+    pub fn new(id: u32, sequence: u32, machine: u32) -> Self {
+        Self {
+            id,
+            sequence: if (64..128).contains(&id) { sequence } else { 0 },
+            machine: if id == BOOT_CLOCK { 0 } else { machine },
+        }
     }
 }
 
@@ -48,15 +53,13 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    pub fn add_snapshot(&mut self, snapshot: &ClockSnapshot, sequence: u32) {
+    pub fn add_snapshot(&mut self, snapshot: &ClockSnapshot, sequence: u32, machine: u32) {
         self.primary = self
             .primary
             .or(snapshot.primary_trace_clock.filter(|&id| id != 0));
         let readings = snapshot.clocks.iter().map(|declared| {
-            let (id, value) = (
-                ClockId::new(declared.clock_id(), sequence),
-                declared.timestamp(),
-            );
+            let id = ClockId::new(declared.clock_id(), sequence, machine);
+            let value = self.without_lead(id, machine, declared.timestamp());
             let clock = self.clocks.entry(id).or_default();
             clock.unit = declared.unit_multiplier_ns().max(1);
             clock.incremental = declared.is_incremental().then_some(value);
@@ -89,7 +92,7 @@ impl Clocks {
                 trips += 2;
             }
         }
-        if trips > 0 {
+        if trips > 0 && machine != 0 {
             self.leads.insert(machine, sum / trips);
         }
     }
@@ -98,19 +101,23 @@ impl Clocks {
     /// explain.
     #[inline]
     pub fn time(&mut self, clock: ClockId, machine: u32, timestamp: u64) -> Result<u64, Reading> {
-        let is_boot_time = clock.id == 0 || clock.id == BOOT_CLOCK;
-        let lead = (is_boot_time && machine != 0).then(|| self.leads.get(&machine));
-        let timestamp = match lead.flatten() {
-            Some(lead) => (i128::from(timestamp) - lead)
-                .try_into()
-                .unwrap_or(u64::MAX),
-            None => timestamp,
-        };
-        if clock.id == 0 || is_boot_time && self.is_primary(clock) {
+        let timestamp = self.without_lead(clock, machine, timestamp);
+        if clock.id == 0 || clock.id == BOOT_CLOCK && self.is_primary(clock) {
             return Ok(timestamp);
         }
         let reading = self.read(clock, timestamp);
         self.convert(reading).ok_or(reading)
+    }
+
+    /// Moves a time from another machine's boot clock to the service's.
+    #[inline]
+    fn without_lead(&self, clock: ClockId, machine: u32, time: u64) -> u64 {
+        let is_boot_time = clock.id == 0 || clock.id == BOOT_CLOCK;
+        let lead = (is_boot_time && machine != 0).then(|| self.leads.get(&machine));
+        match lead.flatten() {
+            Some(lead) => (i128::from(time) - lead).try_into().unwrap_or(u64::MAX),
+            None => time,
+        }
     }
 
     /// Ties the readings of one snapshot to the trace's clock, if one of them can be converted.
@@ -158,7 +165,7 @@ impl Clocks {
     }
 
     fn is_primary(&self, clock: ClockId) -> bool {
-        clock.id == self.primary.unwrap_or(BOOT_CLOCK)
+        clock.id == self.primary.unwrap_or(BOOT_CLOCK) && !self.leads.contains_key(&clock.machine)
     }
 
     pub fn convert(&self, Reading { clock, value }: Reading) -> Option<u64> {

@@ -1,7 +1,7 @@
 //! Reads what the layer writes besides stages: calls, hangs, memory and notices about counters.
 
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stagelight_format::released_names::{self, ShownNotice};
 use stagelight_format::{facts, trace_names};
 use stagelight_protos::details;
@@ -14,7 +14,7 @@ use super::counter_notices::CounterNotices;
 use super::extras::append;
 use super::sequence::Sequence;
 use crate::frames::{Activity, Call, CallKind, Submit, Thread};
-use crate::trace::Counters;
+use crate::trace::{Counters, LongSubmission, Watched};
 use crate::{Compile, Hang, Memory, Process, Trace};
 
 /// Each map is keyed by the uuid of a track.
@@ -27,8 +27,11 @@ pub struct Events {
     pids: FxHashMap<u64, i32>,
     parents: FxHashMap<u64, u64>,
     memory: FxHashMap<u64, Memory>,
+    coverage: FxHashMap<u64, facts::Coverage>,
     /// Each hang comes with the uuid of its track.
     hangs: Vec<(u64, Hang)>,
+    /// The layer has taken back its reports on these tracks, about these submissions.
+    taken_back: FxHashSet<(u64, Option<u64>)>,
     compiles: Vec<Compile>,
 }
 
@@ -45,6 +48,10 @@ impl Events {
             self.pids.insert(uuid, process.pid());
         } else {
             self.parents.insert(uuid, track.parent_uuid());
+        }
+        let account = track.stagelight_account.as_ref();
+        if let Some(coverage) = account.and_then(|account| account.coverage) {
+            self.coverage.insert(uuid, coverage);
         }
         let released = || released_names::memory_total(&String::from_utf8_lossy(track.name()));
         if let Some(total) = track.stagelight_memory.clone().or_else(released) {
@@ -101,7 +108,12 @@ impl Events {
                 let stage = argument(&details, "stage");
                 let released = || released_names::hang(catalogue.text_of(name), stage.as_deref());
                 let facts = packet.stagelight_hang.unwrap_or_else(released);
-                self.hangs.push((track, hang(facts, time, &details)));
+                let hang = hang(facts, time, &details);
+                if facts.has_finished {
+                    self.taken_back.insert((track, hang.submission_id));
+                } else {
+                    self.hangs.push((track, hang));
+                }
             }
             (Type::Instant, Category::Counters) => {
                 let notices = &mut self.counter_notices;
@@ -170,11 +182,34 @@ impl Events {
                 .and_then(|parent| self.pids.get(parent));
             pid.map_or(NOBODY, |&pid| catalogue.process(pid))
         };
+        self.hangs.sort_by_key(|(_, hang)| hang.time);
+        let timed = timed_submissions(trace, &self.hangs);
         for (track, hang) in self.hangs {
             let process = owner(track);
-            trace.hangs.push(Hang { process, ..hang });
+            let has_finished = self.taken_back.contains(&(track, hang.submission_id))
+                || hang
+                    .submission_id
+                    .is_some_and(|id| timed.contains(&(process.pid, id)));
+            match hang
+                .submission_id
+                .filter(|_| has_finished && !hang.device_lost)
+            {
+                Some(id) => trace.long_submissions.push(LongSubmission {
+                    process,
+                    queue: hang.queue,
+                    id,
+                }),
+                None => trace.hangs.push(Hang { process, ..hang }),
+            }
         }
-        trace.hangs.sort_by_key(|hang| hang.time);
+
+        let watched = self.coverage.iter().map(|(&track, coverage)| Watched {
+            process: owner(track),
+            level: coverage.level().into(),
+            compiles: coverage.compiles,
+        });
+        trace.watched = watched.collect();
+        trace.watched.sort_by_key(|watched| watched.process.pid);
 
         for (track, mut memory) in self.memory {
             if !memory.levels.is_empty() {
@@ -202,6 +237,24 @@ impl Events {
         trace.counters = self.counters;
         self.activity
     }
+}
+
+/// Returns those of the hangs' submissions that have slices, each with the id of its process.
+fn timed_submissions(trace: &Trace, hangs: &[(u64, Hang)]) -> FxHashSet<(i32, u64)> {
+    let suspects: FxHashSet<_> = hangs
+        .iter()
+        .filter_map(|(_, hang)| hang.submission_id)
+        .collect();
+    let mut timed = FxHashSet::default();
+    for queue in trace.queues() {
+        let ids = queue
+            .buffers
+            .iter()
+            .map(|buffer| u64::from(buffer.submission));
+        let ids = ids.filter(|id| suspects.contains(id));
+        timed.extend(ids.filter_map(|id| Some((queue.pid?, id))));
+    }
+    timed
 }
 
 fn hang(facts: facts::Hang, time: u64, details: &details::TrackEvent) -> Hang {

@@ -1,8 +1,10 @@
 //! Picks the render stages and frames out of the packets.
 
+use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_format::facts::Recording;
 use stagelight_format::facts::queue_track::Lane;
-use stagelight_format::trace_names::extra::{QUEUE, UNFINISHED};
+use stagelight_format::trace_names::extra::{PARTIAL, QUEUE, UNFINISHED};
 use stagelight_protos::LATEST_TIME;
 use stagelight_protos::outline::{GpuRenderStageEvent, TracePacket};
 use stagelight_protos::perfetto::TraceStats;
@@ -14,7 +16,7 @@ use super::clocks::{ClockId, Clocks, Reading};
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
 use super::sequence::{Sequence, Slice};
-use crate::trace::{Buffer, Counted, Frame};
+use crate::trace::{Buffer, Counted, Extent, Frame};
 use crate::{Integrity, Kind, Stage};
 
 /// Holds what is kept of one track of render stages.
@@ -40,6 +42,7 @@ pub struct Parser {
     pub frame_count: u64,
     pub events: Events,
     pub integrity: Integrity,
+    pub recording: Recording,
     sequences: FxHashMap<u32, Sequence>,
     /// The service has flagged these sequences since its last clean statistics.
     flagged: FxHashSet<u32>,
@@ -64,7 +67,7 @@ impl Parser {
         let stage = packet.gpu_render_stage_event.as_ref();
         sequence.matters |= stage.is_some();
         if let Some(snapshot) = &packet.clock_snapshot {
-            return self.clocks.add_snapshot(snapshot, id);
+            return self.clocks.add_snapshot(snapshot, id, packet.machine_id());
         }
         if let Some(sync) = &packet.remote_clock_sync {
             return self.clocks.add_machine(packet.machine_id(), sync);
@@ -81,9 +84,11 @@ impl Parser {
             .unwrap_or(sequence.default_clock);
         let time = match packet.timestamp {
             None => Ok(self.latest_time),
-            Some(time) => self
-                .clocks
-                .time(ClockId::new(clock, id), packet.machine_id(), time),
+            Some(time) => {
+                let machine = packet.machine_id();
+                let clock = ClockId::new(clock, id, machine);
+                self.clocks.time(clock, machine, time)
+            }
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
         let Some(event) = stage else {
@@ -136,6 +141,9 @@ impl Parser {
         if self.keeps_stages {
             let extras = Extras::of(bytes);
             let mut frame = Frame::new(extras.frame(), start..start + duration);
+            if extras.get(PARTIAL).is_some() {
+                frame.extent = Extent::Partial;
+            }
             frame.values = extras.keep_counters(&mut self.events.counters);
             let queue = self.catalogue.text(extras.get(QUEUE).unwrap_or_default());
             self.frames.entry(key).or_default().push((frame, queue));
@@ -230,6 +238,9 @@ impl Parser {
                 process.cmdline.first().map_or(&[], Vec::as_slice),
             );
         }
+        if let Some(recording) = &packet.stagelight_recording {
+            _ = self.recording.merge(&recording.encode_to_vec()[..]);
+        }
         if let Some(stats) = &packet.trace_stats {
             self.note_statistics(stats);
         }
@@ -266,6 +277,7 @@ impl Parser {
         let (unreadable, integrity) = (self.unreadable, &mut self.integrity);
         self.events.counters.notes.missing = self.accounts.stages_without_counters();
         std::mem::take(&mut self.accounts).settle(present, unreadable, integrity);
+        integrity.add(&self.recording);
         if unreadable > 0 {
             integrity.lost.insert(
                 "their names or clocks are not in the file".into(),

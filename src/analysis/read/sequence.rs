@@ -27,6 +27,7 @@ pub struct Sequence {
     pub open_call: Option<OpenCall>,
     specifications: FxHashMap<u64, Specification>,
     event_names: FxHashMap<u64, u32>,
+    kernel_names: FxHashMap<u64, u32>,
     categories: FxHashMap<u64, Option<Category>>,
     pid_of_context: FxHashMap<u64, i32>,
 }
@@ -70,6 +71,7 @@ impl Sequence {
         self.default_clock = 0;
         self.specifications = FxHashMap::default();
         self.event_names = FxHashMap::default();
+        self.kernel_names = FxHashMap::default();
         self.categories = FxHashMap::default();
         self.pid_of_context = FxHashMap::default();
     }
@@ -83,6 +85,13 @@ impl Sequence {
         for interned in &data.event_names {
             let entry = self.event_names.entry(interned.iid());
             entry.or_insert_with(|| catalogue.text(interned.name()));
+        }
+        for kernel in &data.compute_kernels {
+            let names = [kernel.demangled_name(), kernel.name()];
+            if let Some(name) = names.into_iter().find(|name| !name.is_empty()) {
+                let entry = self.kernel_names.entry(kernel.iid());
+                entry.or_insert_with(|| catalogue.text(name));
+            }
         }
         for interned in &data.event_categories {
             let entry = self.categories.entry(interned.iid());
@@ -142,17 +151,22 @@ impl Sequence {
             Some(id) => self.event_names.get(&id).copied(),
             None => event.name.as_ref().map(|name| catalogue.text(name)),
         };
-        let name = match own_name.or(stage.map(|stage| stage.name)) {
+        // Other producers give all their launches one stage, and tell them apart by the kernel.
+        let kind = stage.map_or(Kind::Other, |stage| stage.kind);
+        let kernel = event.kernel_iid.filter(|_| kind == Kind::Other);
+        let kernel = kernel.and_then(|id| self.kernel_names.get(&id).copied());
+        let name = match own_name.or(kernel).or(stage.map(|stage| stage.name)) {
             Some(text) => Name::Text(text),
             None if event.stage_iid.is_some() => Name::Text(catalogue.text(b"(unnamed)")),
             None => Name::Inline(event.stage_id()),
         };
-        let kind = match stage.map(|stage| stage.kind) {
-            Some(Kind::Frame) if facts.is_some() || catalogue.own_track(track).is_some() => {
+        let kind = match kind {
+            Kind::Frame if facts.is_some() || catalogue.own_track(track).is_some() => {
                 return Some((track, Slice::Frame));
             }
-            Some(Kind::Frame) | None => Kind::Other,
-            Some(kind) => kind,
+            Kind::Frame => Kind::Other,
+            Kind::Other if kernel.is_some() => Kind::Dispatch,
+            kind => kind,
         };
         let name = catalogue.stages.number((name, kind));
         Some((track, Slice::Stage { name, kind }))

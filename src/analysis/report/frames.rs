@@ -21,14 +21,17 @@ pub struct FrameReport {
     /// This process made the frames.
     #[serde(flatten)]
     pub process: Process,
-    /// The frames took this long.
+    /// The count and the total are those of all frames. The other figures leave out partial
+    /// frames, and a short first one.
     #[serde(flatten)]
     pub durations: Distribution,
+    /// So many frames began before the trace, or have work without a time.
+    pub partial: u64,
     /// So many of the slow frames are stutters.
     pub stutters: u64,
     /// This cause sets the pace: it is the largest part of `spent`.
     pub verdict: Cause,
-    /// The frames' time went to these causes. Stutters are left out, as they would drown the rest.
+    /// The time of all frames but the partial ones went to these causes.
     #[serde(rename = "spent_ns")]
     pub spent: Breakdown,
     /// The slow frames are in order of their start.
@@ -52,26 +55,39 @@ impl FrameReport {
             .clone()
             .filter(|&index| pace.stutters(index))
             .count();
-        let has_only_stutters = stutters == frames.len();
+        let whole = || frames.iter().filter(|frame| !frame.is_partial());
         let spent = Breakdown::from_fn(|cause| {
-            indices
-                .clone()
-                .filter(|&index| has_only_stutters || !pace.stutters(index))
-                .map(|index| track.frames()[index].spent()[cause])
-                .fold(0, u64::saturating_add)
+            let times = whole().map(|frame| frame.spent()[cause]);
+            times.fold(0, u64::saturating_add)
         });
         let slow: Vec<_> = indices.filter(|&index| pace.is_slow(index)).collect();
-        let mut durations: Vec<_> = frames.iter().map(Frame::duration).collect();
         Self {
             name: track.name.clone(),
             gpu: track.gpu.clone(),
             process: track.process.clone(),
-            durations: Distribution::of(&mut durations),
+            durations: Distribution::of_frames(frames),
+            partial: (frames.len() - whole().count()) as u64,
             stutters: stutters as u64,
             verdict: spent.largest(),
             spent,
             slow: SlowFrame::explain(trace, track, &pace, &slow),
             counters: counters::summarise_frames(trace, frames),
+        }
+    }
+}
+
+impl Distribution {
+    /// Measures frames as [`FrameReport::durations`] says.
+    pub(crate) fn of_frames(frames: &[Frame]) -> Self {
+        let timed = frames.iter().filter(|frame| frame.has_frame_time());
+        let mut frame_times: Vec<_> = timed.map(Frame::duration).collect();
+        Self {
+            count: frames.len() as u64,
+            total: frames
+                .iter()
+                .map(Frame::duration)
+                .fold(0, u64::saturating_add),
+            ..Self::of(&mut frame_times)
         }
     }
 }

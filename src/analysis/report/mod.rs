@@ -10,25 +10,25 @@ use serde::Serialize;
 
 pub use compiles::CompileReport;
 pub use frames::FrameReport;
-pub use queues::{QueueReport, StageReport};
+pub use queues::{LazyRows, QueueReport, StageReport, StageRows};
 
 use crate::frames::Slowness;
 use crate::select::Filter;
-use crate::trace::{CounterNotes, Hang, Integrity, MemoryPeak, Trace};
+use crate::trace::{CounterNotes, Hang, Integrity, LongSubmission, MemoryPeak, Trace};
 
 /// Holds the statistics of a trace's stages, frames, compiles and memory.
 ///
 /// The whole filter applies to the stages. Everything else heeds only its process and its times.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Report {
+pub struct Report<R = Vec<StageReport>> {
     /// The trace lacks what this names.
     pub integrity: Integrity,
     /// The report covers this time on the trace's clock.
     #[serde(rename = "span_ns")]
     pub span: Range<u64>,
     /// A queue is listed if one of its stages passes the filter.
-    pub queues: Vec<QueueReport>,
+    pub queues: Vec<QueueReport<R>>,
     /// Each track of frames has an entry.
     pub frames: Vec<FrameReport>,
     /// Each process that created pipelines or shaders has an entry.
@@ -37,6 +37,8 @@ pub struct Report {
     pub memory: Vec<MemoryPeak>,
     /// The hangs and lost devices are in order of time.
     pub hangs: Vec<Hang>,
+    /// These submissions looked like hangs for a while, and finished.
+    pub long_submissions: Vec<LongSubmission>,
     /// The trace says this about its GPU counters.
     pub counters: CounterNotes,
     #[serde(skip)]
@@ -51,6 +53,22 @@ impl Report {
 
     /// Reports on the stages that pass `filter`, and lets `slowness` decide which frames are slow.
     pub fn with_slowness(trace: &Trace, filter: &Filter, slowness: Slowness) -> Self {
+        Self::measure(trace, filter, slowness)
+    }
+}
+
+impl<'a> Report<LazyRows<'a>> {
+    /// Makes the report of [`Report::with_slowness`] for writing out, without storing its rows.
+    pub fn lazy(trace: &'a Trace, filter: &Filter, slowness: Slowness) -> Self {
+        Self::measure(trace, filter, slowness)
+    }
+}
+
+impl<R> Report<R> {
+    fn measure<'a>(trace: &'a Trace, filter: &Filter, slowness: Slowness) -> Self
+    where
+        R: From<LazyRows<'a>>,
+    {
         let selection = filter.on(trace);
         let window = filter.window(trace);
         let start = selection.window.start.min(trace.span().end);
@@ -58,8 +76,7 @@ impl Report {
 
         let queues = selection
             .queues()
-            .map(|queue| QueueReport::new(trace, &selection, queue, &span))
-            .filter(|queue| !queue.stages.is_empty());
+            .filter_map(|queue| QueueReport::new(trace, &selection, queue, &span));
         let frames = filter
             .frames(trace)
             .into_iter()
@@ -73,7 +90,10 @@ impl Report {
             .hangs()
             .iter()
             .filter(|hang| filter.takes_process(&hang.process) && window.contains(&hang.time));
+        let long_submissions = trace.long_submissions().iter();
+        let long_submissions = long_submissions.filter(|long| filter.takes_process(&long.process));
         Self {
+            long_submissions: long_submissions.cloned().collect(),
             integrity: trace.integrity().clone(),
             queues: queues.collect(),
             frames: frames.collect(),

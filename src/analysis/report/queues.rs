@@ -1,23 +1,25 @@
 //! The statistics of each stage on one queue.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::counters::{self, CounterSummary};
 use crate::distribution::Distribution;
+use crate::groups::Groups;
 use crate::select::Selection;
 use crate::stretch::{length, shared};
 use crate::sweep::Sweep;
-use crate::trace::{Lane, Queue, Stage, StageName, Trace};
+use crate::trace::{Lane, Queue, StageName, Trace};
 
 /// Holds one [`Queue`]'s part of a report.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct QueueReport {
+pub struct QueueReport<R = Vec<StageReport>> {
     /// This repeats [`Queue::gpu`].
     pub gpu: String,
     /// This repeats [`Queue::gpu_id`].
@@ -36,7 +38,7 @@ pub struct QueueReport {
     #[serde(rename = "idle_ns")]
     pub idle: u64,
     /// The stages are sorted by their total time, with the largest first.
-    pub stages: Vec<StageReport>,
+    pub stages: R,
 }
 
 /// Summarises all executions of one stage on one queue.
@@ -60,81 +62,150 @@ pub struct StageReport {
     pub counters: BTreeMap<String, CounterSummary>,
 }
 
-impl QueueReport {
-    pub(super) fn new(
-        trace: &Trace,
+/// Gives the rows of a queue's stages, whether they are stored or are made on demand.
+pub trait StageRows {
+    /// Returns the rows with the largest total first.
+    fn rows(&self) -> impl ExactSizeIterator<Item = Cow<'_, StageReport>>;
+}
+
+impl StageRows for Vec<StageReport> {
+    fn rows(&self) -> impl ExactSizeIterator<Item = Cow<'_, StageReport>> {
+        self.iter().map(Cow::Borrowed)
+    }
+}
+
+/// Makes each row when it is asked for, so that a million distinct names take little memory.
+pub struct LazyRows<'a> {
+    trace: &'a Trace,
+    busy: u64,
+    /// The rows are in the order in which their stages first ran.
+    rows: Vec<Row>,
+    /// Each row's durations are the group with the row's index.
+    durations: Groups<u64>,
+    /// These are the indices of the rows, with the largest total first.
+    order: Vec<u32>,
+    /// The summaries are found by the index of the stage's name.
+    counters: FxHashMap<u32, BTreeMap<String, CounterSummary>>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Row {
+    name: u32,
+    self_time: u64,
+}
+
+impl StageRows for LazyRows<'_> {
+    fn rows(&self) -> impl ExactSizeIterator<Item = Cow<'_, StageReport>> {
+        self.order.iter().map(|&index| {
+            let Row { name, self_time } = self.rows[index as usize];
+            let durations = Distribution::of(&mut self.durations.get(index).to_vec());
+            Cow::Owned(StageReport {
+                stage: self.trace.names()[name as usize].clone(),
+                share: durations.total as f64 / self.busy.max(1) as f64,
+                self_time,
+                counters: self.counters.get(&name).cloned().unwrap_or_default(),
+                durations,
+            })
+        })
+    }
+}
+
+impl Serialize for LazyRows<'_> {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_seq(self.rows())
+    }
+}
+
+impl From<LazyRows<'_>> for Vec<StageReport> {
+    fn from(rows: LazyRows) -> Self {
+        rows.rows().map(Cow::into_owned).collect()
+    }
+}
+
+impl<R> QueueReport<R> {
+    /// Returns `None` if none of the queue's stages is selected.
+    pub(super) fn new<'a>(
+        trace: &'a Trace,
         selection: &Selection,
         queue: &Queue,
         span: &Range<u64>,
-    ) -> Self {
-        let mut times = QueueTimes::default();
+    ) -> Option<Self>
+    where
+        R: From<LazyRows<'a>>,
+    {
+        let times = QueueTimes::measure(trace, selection, queue, span);
+        if times.rows.is_empty() {
+            return None;
+        }
+        let durations = Groups::new(times.rows.len(), || {
+            let mut passes = selection.stage_test();
+            let stages = queue.stages().filter(move |&stage| passes(stage));
+            stages.map(|stage| (times.row_of_name[stage.name as usize] - 1, stage.duration()))
+        });
+        drop(times.row_of_name);
+        let mut order: Vec<u32> = durations.occupied().collect();
+        order.sort_by_cached_key(|&row| {
+            let durations = durations.get(row).iter().copied();
+            Reverse(durations.fold(0, u64::saturating_add))
+        });
+        let rows = LazyRows {
+            trace,
+            busy: times.busy,
+            rows: times.rows,
+            durations,
+            order,
+            counters: counters::summarise_queue(trace, queue, selection.stage_test()),
+        };
+        Some(Self {
+            gpu: queue.gpu.clone(),
+            gpu_id: queue.gpu_id,
+            name: queue.name.clone(),
+            process: queue.process.clone(),
+            pid: queue.pid,
+            busy: times.busy,
+            idle: length(span) - times.busy,
+            stages: rows.into(),
+        })
+    }
+}
+
+/// Collects the busy time of one queue, and the self times of its stages.
+struct QueueTimes {
+    rows: Vec<Row>,
+    /// Each of the trace's names has the number of its row here, counted from 1, or else 0.
+    row_of_name: Vec<u32>,
+    busy: u64,
+}
+
+impl QueueTimes {
+    fn measure(trace: &Trace, selection: &Selection, queue: &Queue, span: &Range<u64>) -> Self {
+        let mut times = Self {
+            rows: Vec::new(),
+            row_of_name: vec![0; trace.names().len()],
+            busy: 0,
+        };
         let mut passes = selection.stage_test();
         let mut sweep = Sweep::default();
         for (stage, lane) in queue.stages_with_lanes() {
-            let row = passes(stage).then(|| times.add_execution(stage));
+            let row = passes(stage).then(|| times.row_for(stage.name));
             if lane == Lane::Work {
                 sweep.advance(stage.start(), |time, row| times.credit(time, row, span));
                 sweep.open(stage.end(), row);
             }
         }
         sweep.advance(u64::MAX, |time, row| times.credit(time, row, span));
-
-        let busy = times.busy;
-        let mut counters = counters::summarise_queue(trace, queue, selection.stage_test());
-        let summarise = |mut row: Row| {
-            let durations = Distribution::of(&mut row.durations);
-            StageReport {
-                stage: trace.names()[row.name as usize].clone(),
-                share: durations.total as f64 / busy.max(1) as f64,
-                self_time: row.self_time,
-                counters: counters.remove(&row.name).unwrap_or_default(),
-                durations,
-            }
-        };
-        let mut stages: Vec<_> = times.rows.into_iter().map(summarise).collect();
-        stages.sort_by_key(|stage| Reverse(stage.durations.total));
-        Self {
-            gpu: queue.gpu.clone(),
-            gpu_id: queue.gpu_id,
-            name: queue.name.clone(),
-            process: queue.process.clone(),
-            pid: queue.pid,
-            busy,
-            idle: length(span) - busy,
-            stages,
-        }
+        times
     }
-}
 
-/// Collects the times of one stage.
-#[derive(Default)]
-struct Row {
-    name: u32,
-    durations: Vec<u64>,
-    self_time: u64,
-}
-
-/// Collects the times of one queue. Its rows are in the order in which their stages first ran.
-#[derive(Default)]
-struct QueueTimes {
-    rows: Vec<Row>,
-    row_of_name: FxHashMap<u32, usize>,
-    busy: u64,
-}
-
-impl QueueTimes {
-    /// Returns the index of the stage's row.
-    fn add_execution(&mut self, stage: Stage) -> usize {
-        let name = stage.name;
-        let row = *self.row_of_name.entry(name).or_insert_with(|| {
-            self.rows.push(Row {
-                name,
-                ..Row::default()
-            });
-            self.rows.len() - 1
-        });
-        self.rows[row].durations.push(stage.duration());
-        row
+    /// Returns the index of the name's row.
+    fn row_for(&mut self, name: u32) -> usize {
+        let number = &mut self.row_of_name[name as usize];
+        if *number == 0 {
+            self.rows.push(Row { name, self_time: 0 });
+            *number = self.rows.len() as u32;
+        }
+        *number as usize - 1
     }
 
     /// Counts a time as busy, and as self time of the innermost stage if that passes the filter.

@@ -14,6 +14,9 @@ pub enum Status {
     Passed,
     /// The finding does not fail the check, but should be read.
     Warning,
+    /// A figure grew by more than its limit, but there are too few runs to tell that from noise.
+    /// The check does not pass.
+    Undecided,
     /// The finding fails the check.
     Failed,
 }
@@ -23,6 +26,7 @@ impl fmt::Display for Status {
         f.pad(match self {
             Self::Passed => "ok",
             Self::Warning => "warn",
+            Self::Undecided => "UNDECIDED",
             Self::Failed => "FAIL",
         })
     }
@@ -45,6 +49,13 @@ pub struct Finding {
     /// if the finding is about all runs together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<usize>,
+    /// So many runs of each side would tell this growth from noise. It is `None` unless growth
+    /// above the limit is within noise, and if not even 1,000 runs would do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs_needed: Option<usize>,
+    /// More runs could still change the status.
+    #[serde(skip)]
+    pub(super) is_open: bool,
 }
 
 impl Finding {
@@ -54,11 +65,22 @@ impl Finding {
             message: message.into(),
             measurement: None,
             run: None,
+            runs_needed: None,
+            is_open: false,
         }
     }
 
     pub(super) fn failure(message: impl Into<String>) -> Self {
         Self::new(Status::Failed, message)
+    }
+
+    /// Returns a failure that names the key which accepts it, or a warning if that key is set.
+    pub(super) fn waivable((key, is_waived): (&str, bool), message: String) -> Self {
+        if is_waived {
+            Self::new(Status::Warning, message)
+        } else {
+            Self::failure(format!("{message} ({key} = true accepts this)"))
+        }
     }
 
     /// Judges a measurement. The sentence begins with `opening`, such as `p95 is`.

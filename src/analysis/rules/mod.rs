@@ -18,4 +18,5 @@ pub use baseline::Baseline;
 pub use error::RulesError;
 pub use finding::{Finding, Measurement, Metric, Status, Unit};
 pub use rule::Rules;
+pub use suggest::Suggest;
 pub use verdict::{RuleOutcome, Verdict};

@@ -45,6 +45,11 @@ impl Rules {
         parse(file, &layout::with_plain_spacing(text))
     }
 
+    /// Returns how much runs are assumed to differ at least, where they are too few to measure it.
+    pub fn noise(&self) -> f64 {
+        self.noise
+    }
+
     /// Returns a warning if the file's encoding is in doubt, so that a name may have been misread.
     pub fn warning(&self) -> Option<&str> {
         self.warning.as_deref()
@@ -88,20 +93,31 @@ fn parse(file: &str, text: &str) -> Result<Rules, RulesError> {
         warning: None,
         allow_loss: written.allow_loss,
         allow_cut_off: written.allow_cut_off,
+        allow_exit_status: written.allow_exit_status,
+        allow_device_lost: written.allow_device_lost,
+        allow_hang: written.allow_hang,
+        allow_unrecorded: written.allow_unrecorded,
+        allow_untimed: written.allow_untimed,
+        allow_undecided: written.allow_undecided,
+        allow_different_setup: written.allow_different_setup,
     })
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct WrittenFile {
-    #[serde(default)]
     rule: Vec<Spanned<WrittenRule>>,
     warmup: Option<Warmup>,
     noise: Option<Share>,
-    #[serde(default)]
     allow_loss: bool,
-    #[serde(default)]
     allow_cut_off: bool,
+    allow_exit_status: bool,
+    allow_device_lost: bool,
+    allow_hang: bool,
+    allow_unrecorded: bool,
+    allow_untimed: bool,
+    allow_undecided: bool,
+    allow_different_setup: bool,
 }
 
 /// The keys of [`Selector`] are repeated here, because serde cannot refuse unknown keys in a
@@ -158,13 +174,6 @@ impl WrittenRule {
             About::Frames(_) => selector.into_process_filter().ok_or(FRAME_KEYS)?,
             About::Processes(_) => selector.into_process_filter().ok_or(PROCESS_KEYS)?,
         };
-        let figure = self
-            .regression
-            .as_ref()
-            .and_then(|regression| regression.get_ref().of);
-        if figure.is_some() && !matches!(about, About::Frames(_)) {
-            return Err("`of` is for rules on frames, which have kind = \"frame\"");
-        }
         let rule = Rule {
             line: line_at(text, offset),
             title: self.title,
@@ -175,7 +184,7 @@ impl WrittenRule {
             times,
             regression: self.regression.map(|regression| Regression {
                 max: regression.get_ref().max,
-                of: figure.unwrap_or(FrameFigure::Typical),
+                of: regression.get_ref().of,
                 line: line_at(text, regression.span().start),
             }),
             counters: self.counters,
@@ -256,7 +265,8 @@ fn ensure_limits_fit(rule: &Rule) -> Result<(), &'static str> {
 #[serde(deny_unknown_fields, expecting = "a limit such as { max = \"10%\" }")]
 struct WrittenRegression {
     max: Share,
-    of: Option<FrameFigure>,
+    #[serde(default)]
+    of: FrameFigure,
 }
 
 #[derive(Deserialize)]

@@ -25,6 +25,14 @@ impl RuleOutcome {
         let statuses = self.findings.iter().map(|finding| finding.status);
         statuses.max().unwrap_or(Status::Passed)
     }
+
+    /// Tells whether more runs would hardly change the status. That holds once a limit has failed
+    /// beyond doubt, or once no figure can have grown by twice its limit.
+    pub fn is_settled(&self) -> bool {
+        let findings = || self.findings.iter();
+        findings().any(|finding| finding.status == Status::Failed && !finding.is_open)
+            || findings().all(|finding| !finding.is_open)
+    }
 }
 
 /// Says what all rules came to.
@@ -42,25 +50,38 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// Tells whether no rule failed.
+    /// Tells whether no rule failed, and none is undecided.
     pub fn passed(&self) -> bool {
-        self.failures() == 0
+        self.failures() == 0 && self.undecided() == 0
     }
 
     /// Returns the number of outcomes that failed.
     pub fn failures(&self) -> usize {
+        self.count(Status::Failed)
+    }
+
+    /// Returns the number of outcomes that have not failed, and need more runs.
+    pub fn undecided(&self) -> usize {
+        self.count(Status::Undecided)
+    }
+
+    fn count(&self, status: Status) -> usize {
         let outcomes = self.outcomes.iter();
         outcomes
-            .filter(|outcome| outcome.status() == Status::Failed)
+            .filter(|outcome| outcome.status() == status)
             .count()
     }
 
     /// Returns a summary such as `1 of 4 checks failed`.
     pub fn headline(&self) -> String {
         let all = count(self.outcomes.len() as u64, "check");
-        match self.failures() {
-            0 => format!("all {all} passed"),
-            failures => format!("{failures} of {all} failed"),
+        match (self.failures(), self.undecided()) {
+            (0, 0) => format!("all {all} passed"),
+            (0, undecided) => format!("{undecided} of {all} undecided"),
+            (failures, 0) => format!("{failures} of {all} failed"),
+            (failures, undecided) => {
+                format!("{failures} of {all} failed, and {undecided} undecided")
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use super::queue::Queue;
 pub struct Frame {
     pub(crate) number: u32,
     pub(crate) time: Range<u64>,
+    pub(crate) extent: Extent,
     pub(crate) spent: Breakdown,
     /// The work of this queue ended the frame. It is an index into the trace's queues.
     pub(crate) queue: Option<u32>,
@@ -22,11 +23,22 @@ pub struct Frame {
     pub(crate) values: Range<u32>,
 }
 
+/// Says how much of a frame the trace shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Whole,
+    /// The first frame lacks the time before its acquire, and is shorter than the others.
+    ShortFirst,
+    /// The frame began before the trace, or some of its work has no time.
+    Partial,
+}
+
 impl Frame {
     pub(crate) fn new(number: u32, time: Range<u64>) -> Self {
         Self {
             number,
             time,
+            extent: Extent::Whole,
             spent: Breakdown::default(),
             queue: None,
             awaited_queue: None,
@@ -53,6 +65,17 @@ impl Frame {
     /// Returns the time from the start to the end.
     pub fn duration(&self) -> u64 {
         self.time.end - self.time.start
+    }
+
+    /// Tells whether the frame began before the trace, or has work without a time. Such a frame
+    /// gets no verdict, and its duration is in no statistic.
+    pub fn is_partial(&self) -> bool {
+        self.extent == Extent::Partial
+    }
+
+    /// Tells whether the duration is the time from one frame to the next.
+    pub(crate) fn has_frame_time(&self) -> bool {
+        self.extent == Extent::Whole
     }
 
     /// Returns what the frame's time went to. The parts add up to the duration.

@@ -8,20 +8,26 @@ mod frame;
 mod integrity;
 mod process;
 mod queue;
+mod setup;
 mod stage;
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
+use rustc_hash::FxHasher;
 use stagelight_format::level::Kind;
 
 pub use cause::{Breakdown, Cause};
 pub use counters::{CounterInfo, CounterNotes, Values};
 pub(crate) use counters::{Counters, is_same_counter};
+pub(crate) use frame::Extent;
 pub use frame::{Frame, FrameTrack};
-pub use integrity::Integrity;
-pub use process::{Compile, Hang, Memory, MemoryPeak, Process};
+pub(crate) use integrity::{Fault, FaultKind};
+pub use integrity::{Integrity, Unrecorded};
+pub use process::{Compile, Hang, LongSubmission, Memory, MemoryPeak, Process};
 pub use queue::Queue;
 pub(crate) use queue::{Buffer, Counted, FrameMark, Lane};
+pub(crate) use setup::{Device, Setup, Watched};
 pub use stage::{KINDS, Stage, StageName};
 
 use crate::text;
@@ -33,6 +39,11 @@ pub struct Trace {
     pub(crate) frame_tracks: Vec<FrameTrack>,
     pub(crate) compiles: Vec<Compile>,
     pub(crate) hangs: Vec<Hang>,
+    pub(crate) long_submissions: Vec<LongSubmission>,
+    /// A trace of the first release or of another producer lists no process here.
+    pub(crate) watched: Vec<Watched>,
+    /// The trace holds a stretch of the program's run that the user chose, and not all of it.
+    pub(crate) was_stopped: bool,
     pub(crate) memory: Vec<Memory>,
     pub(crate) counters: Counters,
     names: Vec<StageName>,
@@ -57,6 +68,9 @@ impl Trace {
             frame_tracks: Vec::new(),
             compiles: Vec::new(),
             hangs: Vec::new(),
+            long_submissions: Vec::new(),
+            watched: Vec::new(),
+            was_stopped: false,
             memory: Vec::new(),
             counters: Counters::default(),
             kinds: names.iter().map(StageName::kind).collect(),
@@ -82,9 +96,52 @@ impl Trace {
         &self.compiles
     }
 
-    /// Returns the hangs and lost devices, in order of time.
+    /// Returns the submissions that never finished and the lost devices, in order of time.
     pub fn hangs(&self) -> &[Hang] {
         &self.hangs
+    }
+
+    /// Returns the submissions that showed no progress for a while, and then finished.
+    pub fn long_submissions(&self) -> &[LongSubmission] {
+        &self.long_submissions
+    }
+
+    /// Returns a sentence for each thing that went wrong in the recording or in the program.
+    pub fn faults(&self) -> Vec<String> {
+        let faults = self.faults_with_kinds().into_iter();
+        faults.map(|fault| fault.sentence).collect()
+    }
+
+    pub(crate) fn faults_with_kinds(&self) -> Vec<Fault> {
+        let hangs = self.hangs.iter().map(|hang| {
+            let kind = if hang.device_lost {
+                FaultKind::DeviceLost
+            } else {
+                FaultKind::Unfinished
+            };
+            Fault::new(kind, hang.to_string())
+        });
+        let mut faults = self.integrity.faults_with_kinds();
+        faults.extend(hangs);
+        faults
+    }
+
+    /// Returns a number that is the same for two copies of one run, and differs for another run.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut hasher = FxHasher::default();
+        for queue in &self.queues {
+            queue.pid.hash(&mut hasher);
+            for (stage, values) in self.stages_with_values(queue) {
+                (stage.start(), stage.duration(), stage.name).hash(&mut hasher);
+                values
+                    .iter()
+                    .for_each(|(_, value)| value.to_bits().hash(&mut hasher));
+            }
+        }
+        for frame in self.frame_tracks.iter().flat_map(FrameTrack::frames) {
+            frame.time.hash(&mut hasher);
+        }
+        hasher.finish()
     }
 
     /// Returns the device memory of each process: first all of it, and then each heap.
@@ -158,18 +215,5 @@ impl Trace {
             Some(since) => format!("{} in (ts {time})", text::time(since)),
             None => format!("before the first stage (ts {time})"),
         }
-    }
-
-    /// Groups the durations of some of this trace's stages by the stages' names.
-    pub(crate) fn durations_by_name(
-        &self,
-        stages: impl Iterator<Item = Stage>,
-    ) -> impl Iterator<Item = (&StageName, Vec<u64>)> {
-        let mut durations = vec![Vec::new(); self.names.len()];
-        for stage in stages {
-            durations[stage.name as usize].push(stage.duration());
-        }
-        let groups = self.names.iter().zip(durations);
-        groups.filter(|(_, durations)| !durations.is_empty())
     }
 }

@@ -76,7 +76,7 @@ impl fmt::Display for Compile {
     }
 }
 
-/// Describes a submission that made no progress, or the loss of a device. It displays as a
+/// Describes a submission that never finished, or the loss of a device. It displays as a
 /// sentence.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -122,6 +122,31 @@ impl fmt::Display for Hang {
             write!(f, " within \"{labels}\"")?;
         }
         Ok(())
+    }
+}
+
+/// Describes a submission that showed no progress for the timeout of a hang, and then finished. It
+/// displays as a sentence.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LongSubmission {
+    /// This process made the submission.
+    #[serde(flatten)]
+    pub process: Process,
+    /// The queue has a name such as `Graphics 0`.
+    pub queue: Option<String>,
+    /// The submission's slices carry the same id.
+    #[serde(rename = "submission_id")]
+    pub id: u64,
+}
+
+impl fmt::Display for LongSubmission {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "submission {} of {}", self.id, self.process)?;
+        if let Some(queue) = &self.queue {
+            write!(f, " on {queue}")?;
+        }
+        f.write_str(" was long, and finished")
     }
 }
 

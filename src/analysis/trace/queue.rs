@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::cause::Cause;
+use super::setup::Device;
 use super::stage::Stage;
 
 /// Holds one process's use of one GPU queue.
@@ -18,6 +19,8 @@ pub struct Queue {
     pub process: Option<String>,
     /// The process's id is `None` if the trace does not have it.
     pub pid: Option<i32>,
+    /// Another producer's queue tells nothing of its device.
+    pub(crate) device: Option<Device>,
     /// The queue is busy throughout each of these stages.
     pub(crate) work: Vec<Stage>,
     /// These labels span submissions, so they cover idle time too.

@@ -69,6 +69,8 @@ impl Queues {
                 },
                 gpu_name: clean_name(device.as_bytes()).into(),
                 device_name: clean_name(device.as_bytes()).into(),
+                model: clean_name(device.as_bytes()).into(),
+                driver: String::new(),
             })
         });
         info.clone()

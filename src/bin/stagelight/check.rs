@@ -1,17 +1,18 @@
 //! `stagelight check` holds traces to rules, and writes rules and baselines.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use stagelight_analysis::{Baseline, ReadError, Rules, Summary, Trace};
+use stagelight_analysis::{Baseline, ReadError, Rules, Suggest, Summary, Trace};
 use stagelight_format::text_file;
 
-use crate::output::ensure_no_input;
+use crate::gate::{self, Contents, Formats, Waivers};
+use crate::output::{write_new_text, write_text};
 use crate::{say, stdout, traces};
 
-/// Check rules on a trace: exit 0 if all hold, and 1 if one fails
+/// Check rules on a trace: exit 0 if all hold, 1 if one fails, and 3 if one needs more runs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stagelight check frame.pftrace --init --rules gpu.toml
@@ -30,62 +31,32 @@ pub struct Arguments {
     /// Check nothing, and write rules to start from to --rules or else to stdout
     #[arg(long, conflicts_with_all = ["baseline", "save_baseline", "junit", "markdown", "format"])]
     init: bool,
+    /// With --init, put no limit on any time
+    #[arg(long, requires = "init")]
+    no_times: bool,
     /// Check nothing, and save these runs as a small JSON baseline for these rules
     #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "junit", "markdown", "format"])]
     save_baseline: Option<PathBuf>,
-    /// Accept traces in which stages were lost
-    #[arg(long)]
-    allow_loss: bool,
-    /// Accept traces that end early
-    #[arg(long)]
-    allow_cut_off: bool,
-    /// What to print
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-    /// Also write JUnit XML to this file
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Also write Markdown to this file
-    #[arg(long, value_name = "FILE")]
-    markdown: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Junit,
-    Markdown,
+    #[command(flatten)]
+    formats: Formats,
+    #[command(flatten)]
+    waivers: Waivers,
 }
 
 pub fn check(arguments: Arguments) -> Result<u8> {
-    let mut rules = match &arguments.rules {
-        Some(path) if !arguments.init => Rules::open(path)?,
-        path => return init(&arguments.runs, path.as_deref()).map(|()| 0),
+    let rules = match &arguments.rules {
+        Some(path) if !arguments.init => gate::open_rules(path, &arguments.waivers)?,
+        _ => return init(&arguments).map(|()| 0),
     };
-    if let Some(warning) = rules.warning() {
-        say(format_args!("warning: {warning}"));
-    }
-    rules.allow_loss |= arguments.allow_loss;
-    rules.allow_cut_off |= arguments.allow_cut_off;
-    let outputs = [
-        &arguments.save_baseline,
-        &arguments.junit,
-        &arguments.markdown,
-    ];
-    for output in outputs.into_iter().flatten() {
-        let inputs = arguments
-            .runs
-            .iter()
-            .chain(&arguments.baseline)
-            .chain(&arguments.rules);
-        ensure_no_input(output, inputs)?;
-    }
+    let traces = arguments.runs.iter().chain(&arguments.baseline);
+    let inputs: Vec<_> = traces.chain(&arguments.rules).collect();
     if let Some(path) = &arguments.save_baseline {
-        write(path, &measure_baseline(&rules, &arguments.runs)?.to_json())?;
+        gate::ensure_replaceable(path, &inputs, Contents::Baseline)?;
+        write_text(path, &measure_baseline(&rules, &arguments.runs)?.to_json())?;
         say(format_args!("wrote {}", path.display()));
         return Ok(0);
     }
+    arguments.formats.ensure_harmless(&inputs)?;
 
     let baseline = load_baseline(&rules, &arguments.baseline)?;
     let verdict = rules.check(&read_all(&arguments.runs)?, baseline.as_ref())?;
@@ -96,41 +67,29 @@ pub fn check(arguments: Arguments) -> Result<u8> {
         baseline = ?arguments.baseline,
         "checked the rules"
     );
-    stdout::print(&match arguments.format {
-        Format::Text => verdict.to_string(),
-        Format::Json => verdict.to_json(),
-        Format::Junit => verdict.to_junit(),
-        Format::Markdown => verdict.to_markdown(),
-    })?;
-    if let Some(path) = &arguments.junit {
-        write(path, &verdict.to_junit())?;
-    }
-    if let Some(path) = &arguments.markdown {
-        write(path, &verdict.to_markdown())?;
-    }
-    Ok(u8::from(!verdict.passed()))
+    arguments.formats.give(&verdict)
 }
 
 fn read_all(paths: &[PathBuf]) -> Result<Vec<Trace>> {
     paths.iter().map(|path| traces::read(path)).collect()
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
-    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn init(paths: &[PathBuf], output: Option<&Path>) -> Result<()> {
-    let runs = read_all(paths)?;
-    for (path, trace) in paths.iter().zip(&runs) {
+fn init(arguments: &Arguments) -> Result<()> {
+    let runs = read_all(&arguments.runs)?;
+    for (path, trace) in arguments.runs.iter().zip(&runs) {
         traces::warn_of_faults(path, trace);
     }
-    let text = Rules::suggest(&runs)
+    let limits = if arguments.no_times {
+        Suggest::NoTimes
+    } else {
+        Suggest::Everything
+    };
+    let text = Rules::suggest_with(&runs, limits)
         .context("no GPU stage is in every trace, so there is nothing to write rules for")?;
-    let Some(output) = output else {
+    let Some(output) = &arguments.rules else {
         return stdout::print(&text);
     };
-    let written = File::create_new(output).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.with_context(|| format!("cannot write {}", output.display()))?;
+    write_new_text(output, &text)?;
     say(format_args!("wrote {}", output.display()));
     Ok(())
 }

@@ -41,7 +41,7 @@ pub async fn convert(arguments: Arguments) -> Result<u8> {
         Continue(contents) => contents,
         Break(code) => return Ok(code),
     };
-    output.save(false)?;
+    output.save()?;
     say(format_args!("wrote {}: {contents}", name.display()));
     Ok(0)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::{Comparison, Filter, Profile, text};
+use stagelight_analysis::{Comparison, Filter, FrameFigure, Profile, text};
 
 use crate::filters::Filters;
 use crate::{say, stdout, traces};
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Several runs of the new build
     #[arg(long, num_args = 1.., value_name = "FILE", requires = "old")]
     new: Vec<PathBuf>,
+    /// The figure of each stage to compare: mean, typical, p50, p95 or p99
+    #[arg(long, value_name = "FIGURE", default_value_t)]
+    of: FrameFigure,
     /// How much runs differ, for when there are fewer than six to measure it by [default: 2%]
     #[arg(long, value_name = "PERCENT", value_parser = text::parse_share)]
     noise: Option<f64>,
@@ -46,31 +49,54 @@ pub fn diff(arguments: Arguments) -> Result<u8> {
         arguments.pair.split_at(1)
     };
     let noise = arguments.noise.unwrap_or(Comparison::DEFAULT_NOISE);
-    let comparison = Comparison::new(&profile(old, &filter)?, &profile(new, &filter)?, noise);
-    stdout::print(&match arguments.format {
-        Format::Table => comparison.to_table(),
-        Format::Json => comparison.to_json(),
-    })?;
+    let mut remarks = Remarks::default();
+    let old = profile(old, &filter, &mut remarks)?;
+    let new = profile(new, &filter, &mut remarks)?;
+    let mut comparison = Comparison::of_figure(&old, &new, noise, arguments.of);
+    comparison.warnings.splice(..0, remarks.warnings);
+    comparison.notes.splice(..0, remarks.notes);
+    match arguments.format {
+        Format::Table => stdout::print(&comparison.to_table())?,
+        Format::Json => {
+            // The table begins with these itself.
+            for (word, sentences) in [
+                ("warning", &comparison.warnings),
+                ("note", &comparison.notes),
+            ] {
+                for sentence in sentences {
+                    say(format_args!("{word}: {}", text::printable(sentence)));
+                }
+            }
+            stdout::print(&comparison.to_json())?;
+        }
+    }
     Ok(0)
 }
 
+/// Collects what the traces say of themselves.
+#[derive(Default)]
+struct Remarks {
+    warnings: Vec<String>,
+    notes: Vec<String>,
+}
+
 /// Reads one trace at a time, so that many long runs take no more memory than one.
-fn profile(paths: &[PathBuf], filter: &Filter) -> Result<Profile> {
+fn profile(paths: &[PathBuf], filter: &Filter, remarks: &mut Remarks) -> Result<Profile> {
     let mut profile = Profile::default();
     for path in paths {
         let trace = traces::read(path)?;
+        let about_file = |sentence: String| format!("{}: {sentence}", path.display());
         ensure!(
             !trace.queues().is_empty(),
-            "{}: it holds no GPU render stages",
-            path.display()
+            about_file("it holds no GPU render stages".into())
         );
-        traces::warn_of_faults(path, &trace);
-        for note in trace.counter_notes().sentences() {
-            say(text::printable(&format!(
-                "note: {}: {note}",
-                path.display()
-            )));
-        }
+        remarks
+            .warnings
+            .extend(trace.faults().into_iter().map(about_file));
+        let notes = [trace.integrity().notes(), trace.counter_notes().sentences()];
+        remarks
+            .notes
+            .extend(notes.into_iter().flatten().map(about_file));
         profile.add_run(&trace, filter);
     }
     Ok(profile)

@@ -3,12 +3,14 @@
 #![deny(unsafe_code)]
 
 mod check;
+mod compare;
 mod convert;
 mod counters;
 mod diagnostics;
 mod diff;
 mod doctor;
 mod filters;
+mod gate;
 mod install;
 mod internal;
 mod layer;
@@ -50,6 +52,7 @@ enum Command {
     Report(report::Arguments),
     Diff(diff::Arguments),
     Check(check::Arguments),
+    Compare(compare::Arguments),
     Open(open::Arguments),
     Convert(convert::Arguments),
     Counters(counters::Arguments),
@@ -84,6 +87,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Report(arguments) => report::report(arguments),
         Command::Diff(arguments) => diff::diff(arguments),
         Command::Check(arguments) => check::check(arguments),
+        Command::Compare(arguments) => block_on(compare::compare(arguments)),
         Command::Open(arguments) => block_on(open::open(arguments)),
         Command::Convert(arguments) => block_on(convert::convert(arguments)),
         Command::Counters(arguments) => counters::counters(arguments),

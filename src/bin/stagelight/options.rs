@@ -50,6 +50,11 @@ impl LayerOptions {
             .map(|(option, value)| (option.variable(), value.as_str()))
     }
 
+    /// Returns the options as another command takes them.
+    pub fn flags(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(as_flag)
+    }
+
     /// Returns the settings as the layer will see them. A bad one is an error here, where it can
     /// still be mended.
     pub fn settings(&self) -> anyhow::Result<Settings> {
@@ -73,9 +78,12 @@ impl LayerOptions {
             let mut wanted = *settings;
             option.apply(&mut wanted, option.key, value).is_ok() && wanted != *settings
         };
-        let (option, value) = self.0.iter().find(differs)?;
-        Some(format!("--{}={value}", option.flag()))
+        self.0.iter().find(differs).map(as_flag)
     }
+}
+
+fn as_flag((option, value): &(&Definition, String)) -> String {
+    format!("--{}={value}", option.flag())
 }
 
 fn flag(option: &'static Definition) -> Arg {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::{Filter, Kind, Report, Slowness, Trace, csv, text};
+use stagelight_analysis::{Filter, Kind, Report, Slowness, StageRows, Trace, csv, text};
 
 use crate::filters::Filters;
 use crate::{say, stdout, traces};
@@ -86,9 +86,6 @@ pub fn report(arguments: Arguments) -> Result<u8> {
 
 fn warn_on_stderr(path: &Path, trace: &Trace) {
     traces::warn_of_faults(path, trace);
-    for hang in trace.hangs() {
-        say(text::printable(&format!("warning: {hang}")));
-    }
     for note in trace.counter_notes().sentences() {
         say(text::printable(&format!("note: {note}")));
     }
@@ -112,10 +109,10 @@ fn print_each(each: Each, trace: &Trace, filter: &Filter, slowness: Slowness) ->
 }
 
 fn print_report(format: Format, trace: &Trace, filter: &Filter, slowness: Slowness) -> Result<()> {
-    let report = Report::with_slowness(trace, filter, slowness);
+    let report = Report::lazy(trace, filter, slowness);
     match format {
         Format::Table => stdout::print(&report.to_table(trace))?,
-        Format::Json => stdout::print(&report.to_json())?,
+        Format::Json => _ = stdout::stream(|output| report.write_json(output))?,
         Format::Csv => _ = stdout::stream(|output| csv::write_stages(&report, output))?,
     }
     if trace.queues().is_empty() {
@@ -135,18 +132,14 @@ fn print_report(format: Format, trace: &Trace, filter: &Filter, slowness: Slowne
 }
 
 /// Tells whether there are several passes or dispatches, and the program has named none of them.
-fn lacks_names(report: &Report) -> bool {
-    let nameable: Vec<_> = report
-        .queues
-        .iter()
-        .flat_map(|queue| &queue.stages)
-        .map(|row| &row.stage)
-        .filter(|stage| {
-            matches!(
-                stage.kind(),
-                Kind::Label | Kind::RenderPass | Kind::Dispatch
-            )
-        })
-        .collect();
-    nameable.len() > 1 && nameable.iter().all(|stage| stage.is_derived())
+fn lacks_names(report: &Report<impl StageRows>) -> bool {
+    let mut unnamed = 0;
+    for row in report.queues.iter().flat_map(|queue| queue.stages.rows()) {
+        match row.stage.kind() {
+            _ if row.stage.is_derived() => unnamed += 1,
+            Kind::Label | Kind::RenderPass | Kind::Dispatch => return false,
+            _ => {}
+        }
+    }
+    unnamed > 1
 }

@@ -121,7 +121,7 @@ pub fn warn_of_gaps(loaded: Loaded) -> Session {
 }
 
 pub fn warn_of_faults(path: &Path, trace: &Trace) {
-    for fault in trace.integrity().faults() {
+    for fault in trace.faults() {
         crate::say(format_args!(
             "warning: {}: {}",
             path.display(),

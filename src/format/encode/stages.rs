@@ -21,7 +21,7 @@ use crate::timeline::{
     Api, Detail, Kind, Lane, Level, Note, QueueInfo, Stage, StageBatch, SubmitCall,
 };
 use crate::trace_names;
-use crate::trace_names::extra::{COUNTER, FRAME, FRAME_ID, QUEUE, UNFINISHED, WAITS_FOR};
+use crate::trace_names::extra::{COUNTER, FRAME, FRAME_ID, PARTIAL, QUEUE, UNFINISHED, WAITS_FOR};
 
 /// So many handles are enough to tell a submit call by. Every buffer has a slice of its own.
 const MOST_BUFFERS_LISTED: usize = 64;
@@ -127,7 +127,7 @@ impl BatchPackets<'_> {
                 Note::Frame(number) if frames => numbers(event, FRAME, [number]),
                 Note::FrameId(id) => extra(event, FRAME_ID, id),
                 Note::Queue(ref queue) => extra(event, QUEUE, &queue.name),
-                Note::Partial => extra(event, "partial", "true"),
+                Note::Partial => extra(event, PARTIAL, "true"),
                 Note::After(id) if calls => {
                     event.uint(Event::EventWaitIds, self.process.event_id(id));
                 }
@@ -226,6 +226,8 @@ fn track_facts(queue: &QueueInfo, lane: Lane, process: &Identity) -> QueueTrack 
         lane: lane.into(),
         process: process.name.clone(),
         device: queue.device_name.clone(),
+        model: queue.model.clone(),
+        driver: queue.driver.clone(),
     }
 }
 

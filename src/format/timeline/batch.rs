@@ -31,6 +31,10 @@ pub struct QueueInfo {
     pub gpu_name: String,
     /// This is the GPU's name, with a number from the second logical device on.
     pub device_name: String,
+    /// This is the GPU's name without its address, which identical cards share.
+    pub model: String,
+    /// This is the driver's name and version. It is empty if they are unknown.
+    pub driver: String,
 }
 
 impl QueueInfo {

@@ -63,6 +63,7 @@ extern "C" fn opened(descriptor: Descriptor) {
 }
 
 extern "C" fn exhausted() {
+    contain(|| super::unrecorded::tell_recorder("it is at its limit of open files"));
     stop_for_good("nothing will be traced: the process is at its limit of open files");
 }
 

@@ -9,6 +9,12 @@ use crate::sys;
 
 /// A thread may be renamed at any time, but asking takes a system call, so a name serves this long.
 const THREAD_NAME_LIFETIME_NS: u64 = 100_000_000;
+/// The kernel gives the host's PID namespace this inode.
+const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
+/// All process ids are below this.
+const PID_LIMIT: u32 = 1 << 22;
+/// With more, a made-up id would be negative in a trace.
+const NAMESPACES_TOLD_APART: u32 = 509;
 
 pub fn process() -> HostProcess {
     HostProcess {
@@ -17,6 +23,20 @@ pub fn process() -> HostProcess {
         pid_namespace: sys::process::pid_namespace().unwrap_or(0),
         start_time: sys::process::start_time(),
     }
+}
+
+/// Whether this process may have another id outside, as one in a container has.
+pub fn is_in_pid_namespace() -> bool {
+    sys::process::pid_namespace() != Some(INITIAL_PID_NAMESPACE)
+}
+
+/// Returns an id for a trace that is recorded outside the process's PID namespace, where its own id
+/// would name a stranger. Unless `/proc` tells the real one, it is one that no process can have.
+pub fn pid_outside_namespace(process: &HostProcess) -> u32 {
+    let real = sys::process::id_in_proc().filter(|&pid| pid != process.pid);
+    // Inodes of namespaces are handed out in a row, so their low bits differ.
+    let namespace = process.pid_namespace as u32 % NAMESPACES_TOLD_APART + 1;
+    real.unwrap_or(namespace * PID_LIMIT + process.pid)
 }
 
 pub fn process_name() -> String {

@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use stagelight_format::encode::identity::Identity;
+use stagelight_format::encode::identity::{HostProcess, Identity};
 use stagelight_format::timeline::Severity;
 use stagelight_format::{limits, link};
 use stagelight_protos::stagelight::Welcome;
@@ -19,6 +19,7 @@ use super::sdk::{self, Backend};
 use super::writer::Writer;
 use super::{delivery, log};
 use crate::host::halt::{self, Halt};
+use crate::sys::socket::Socket;
 use crate::{host, sys};
 
 /// The SDK looks for `traced` at these paths, unless a variable names another.
@@ -52,8 +53,8 @@ pub fn start(collect: fn()) {
 
     // The program may change its variables at any time, so only its own thread reads them.
     let recorder_socket = std::env::var_os(link::SOCKET_VARIABLE);
-    let is_traced_likely = traced_socket_exists();
-    let run = move || run_writer(recorder_socket, is_traced_likely, collect);
+    let traced_socket = find_traced_socket();
+    let run = move || run_writer(recorder_socket, traced_socket, collect);
     if let Err(error) = host::threads::spawn("stagelight-out", run) {
         return give_up("cannot start a thread", &error);
     }
@@ -65,16 +66,19 @@ pub fn start(collect: fn()) {
 /// Lets the program run untraced, and tells the user why.
 pub fn give_up(failure: &str, error: &io::Error) {
     host::warn(format_args!("nothing will be traced: {failure}: {error}"));
+    host::unrecorded::tell_recorder(&format!("{failure}: {error}"));
     halt::set(Halt::NoWriter);
 }
 
-fn run_writer(recorder_socket: Option<OsString>, is_traced_likely: bool, collect: fn()) {
+fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>, collect: fn()) {
     if let Err(error) = host::descriptors::guard() {
         return give_up("cannot open a descriptor", &error);
     }
     let (welcome, mut link) = greet_recorder(recorder_socket).unzip();
     let index = welcome.as_ref().map(|welcome| welcome.index);
-    let process = Identity::assume(host::process(), index);
+    let process = identify(welcome.as_ref(), traced_socket.as_deref());
+    let process = Identity::assume(process, index);
+    let is_traced_likely = traced_socket.is_some();
     let embedded_config = welcome.and_then(|welcome| welcome.config);
     let backend = match embedded_config {
         Some(_) => Backend::Embedded,
@@ -99,6 +103,23 @@ fn run_writer(recorder_socket: Option<OsString>, is_traced_likely: bool, collect
     Writer::new(process, link, collect).run();
 }
 
+/// Describes this process under the id that it has where the trace is recorded.
+fn identify(welcome: Option<&Welcome>, traced_socket: Option<&Path>) -> HostProcess {
+    let mut process = host::process();
+    let pid_at_recorder = welcome.and_then(|welcome| welcome.pid);
+    let uses_traced = welcome.is_none_or(|welcome| welcome.config.is_none());
+    let is_outside = |socket: &Path| {
+        Socket::connect(socket, limits::PERFETTO_WAIT)
+            .is_ok_and(|traced| traced.peer_is_outside_namespace())
+    };
+    if let Some(pid) = pid_at_recorder.filter(|&pid| pid != process.pid) {
+        process.pid = pid;
+    } else if uses_traced && host::is_in_pid_namespace() && traced_socket.is_some_and(is_outside) {
+        process.pid = host::pid_outside_namespace(&process);
+    }
+    process
+}
+
 /// Returns `None` if the program does not run under `record`, or if that does not answer.
 fn greet_recorder(socket: Option<OsString>) -> Option<(Welcome, RecorderLink)> {
     let greeting = socket.and_then(|path| {
@@ -120,16 +141,15 @@ fn warn_unrecorded(error: &io::Error) {
     host::warn(format_args!(
         "{name} is not recorded: cannot reach `stagelight record`: {error}"
     ));
+    host::unrecorded::tell_recorder(&format!("it cannot reach `stagelight record`: {error}"));
 }
 
-fn traced_socket_exists() -> bool {
-    let Some(address) = std::env::var_os(TRACED_SOCKET_VARIABLE) else {
-        return TRACED_SOCKETS
-            .map(Path::new)
-            .into_iter()
-            .any(sys::process::exists);
+/// Returns the address of `traced`, unless it is certain that nothing is there.
+fn find_traced_socket() -> Option<PathBuf> {
+    let Some(address) = std::env::var_os(TRACED_SOCKET_VARIABLE).map(PathBuf::from) else {
+        let mut defaults = TRACED_SOCKETS.map(PathBuf::from).into_iter();
+        return defaults.find(|path| sys::process::exists(path));
     };
     // Abstract and network addresses have no file to look for.
-    let address = Path::new(&address);
-    !address.is_absolute() || sys::process::exists(address)
+    (!address.is_absolute() || sys::process::exists(&address)).then_some(address)
 }

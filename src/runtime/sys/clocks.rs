@@ -16,6 +16,11 @@ pub fn raw_monotonic_time() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC_RAW)
 }
 
+/// Returns the CPU time that all of the process's threads have used.
+pub fn process_cpu_time() -> u64 {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
 /// This calls the C library, because the search for the vDSO that `rustix` makes for itself
 /// crashes a program under Valgrind.
 #[inline]

@@ -1,8 +1,9 @@
 //! What `/proc` and the kernel say of this process.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::{fs, io, ptr};
 
 /// These are fields of `/proc/self/stat`, counted from 1 as its manual does.
 const STATE_FIELD: usize = 3;
@@ -23,6 +24,11 @@ pub fn program_path() -> Vec<u8> {
 /// Returns the inode that identifies the process's PID namespace.
 pub fn pid_namespace() -> Option<u64> {
     Some(fs::metadata("/proc/self/ns/pid").ok()?.ino())
+}
+
+/// Returns the process's id in the PID namespace that `/proc` was mounted from.
+pub fn id_in_proc() -> Option<u32> {
+    fs::read_link("/proc/self").ok()?.to_str()?.parse().ok()
 }
 
 /// Returns when the process began, in clock ticks since boot.
@@ -77,6 +83,20 @@ fn soft_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
 
 pub fn exists(path: &Path) -> bool {
     path.exists()
+}
+
+pub fn make_link(target: &str, path: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
+}
+
+/// Returns a new counter, at 0, which this process and its later forks all see.
+pub fn counter_shared_with_forks() -> Option<&'static AtomicU64> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
+    // SAFETY: a mapping at an address of the kernel's choice disturbs no memory.
+    let page = unsafe { libc::mmap(ptr::null_mut(), size_of::<u64>(), access, flags, -1, 0) };
+    // SAFETY: the page is aligned, holds zeros, and is never unmapped.
+    (page != libc::MAP_FAILED).then(|| unsafe { AtomicU64::from_ptr(page.cast()) })
 }
 
 /// Reads a field of `/proc/self/stat`, from the state on.

@@ -30,6 +30,21 @@ impl Socket {
         received < 0 && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock
     }
 
+    /// Whether the process at the other end has no id in our PID namespace.
+    pub fn peer_is_outside_namespace(&self) -> bool {
+        let mut peer = libc::ucred {
+            pid: -1,
+            uid: 0,
+            gid: 0,
+        };
+        let mut length = size_of_val(&peer) as libc::socklen_t;
+        let (level, option) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
+        let value = (&raw mut peer).cast();
+        // SAFETY: `peer` is writable, and has the type and the length of this option.
+        unsafe { libc::getsockopt(self.0.as_raw_fd(), level, option, value, &mut length) };
+        peer.pid == 0
+    }
+
     /// Ends the connection, even if a fork of the program holds a copy of the descriptor.
     pub fn shut_down(self) {
         _ = self.0.shutdown(Shutdown::Both);

@@ -256,6 +256,8 @@ impl<'a> Plan<'a> {
             gpu_id: self.physical.identity.gpu_id(),
             name: device_name(gpu_name.clone()),
             gpu_name,
+            model: self.physical.identity.name.clone(),
+            driver: self.physical.driver_and_version(),
             quirks: self.quirks,
             families: self.families,
             gives_compile_feedback: self.gives_compile_feedback,

@@ -11,9 +11,9 @@ use ash::vk::{self, Handle};
 use smallvec::smallvec;
 use stagelight_format::facts;
 use stagelight_format::link::triggers;
-use stagelight_format::timeline::{Arguments, Event, InstantEvent, Severity, SubmitCall, Topic};
+use stagelight_format::timeline::{Arguments, Event, InstantEvent, SubmitCall, Topic};
 use stagelight_format::trace_names::category::HANG;
-use stagelight_format::trace_names::hang::{DEVICE_LOST, TRACK, UNKNOWN};
+use stagelight_format::trace_names::hang::{DEVICE_LOST, FINISHED, TRACK, UNKNOWN};
 use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
@@ -24,15 +24,24 @@ use crate::storage::Breadcrumbs;
 use evidence::Evidence;
 
 const LONGEST_CHECK_PERIOD: Duration = Duration::from_millis(500);
+/// Lavapipe shows no progress within a submission. That the process computes is a sign of progress,
+/// but an endless loop computes too, so such a submission only gets this many times as long.
+const PATIENCE_WHILE_COMPUTING: u32 = 12;
+/// A process computes if it uses more than one part in so many of a CPU.
+const LEAST_CPU_PART: u32 = 8;
 
 /// Holds what the worker remembers of one queue's oldest unfinished submission.
 #[derive(Default)]
 pub struct HangWatch {
     submission: Option<SubmitCall>,
     last_check: u64,
+    /// The process had used this much CPU time at the last look, on a driver where that matters.
+    cpu_time: Option<u64>,
     /// This is what showed at the last look, if the submission was free to run then.
     seen: Option<u64>,
     quiet: Duration,
+    /// This much of `quiet` counts towards the timeout.
+    suspect: Duration,
     reported: bool,
 }
 
@@ -49,9 +58,7 @@ pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
     let watch = &mut *lock(watch);
     if watch.submission.map(|call| call.id) != oldest.map(|call| call.id) {
         if let Some(call) = watch.submission.filter(|_| watch.reported) {
-            let (id, name) = (call.id, &queue.info.name);
-            let text = || format!("submission {id} on {name} has finished after all");
-            producer::log(Severity::Info, "stagelight", text);
+            take_back(queue, call);
         }
         *watch = HangWatch {
             submission: oldest,
@@ -65,6 +72,7 @@ pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
         return;
     }
     watch.last_check = now;
+    let is_computing = queue.quirks.blocking_query_reads && watch.has_computed(elapsed);
     let Some(snapshot) = lock(queue.in_flight).snapshot() else {
         return;
     };
@@ -75,16 +83,60 @@ pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
     if seen.is_none() || std::mem::replace(&mut watch.seen, seen) != seen {
         watch.seen = seen;
         watch.quiet = Duration::ZERO;
+        watch.suspect = Duration::ZERO;
         return;
     }
     // A debugger or a suspend stops us and maybe the GPU too, which is no hang.
-    watch.quiet += elapsed.min(2 * period);
-    if watch.quiet >= timeout {
+    let elapsed = elapsed.min(2 * period);
+    watch.quiet += elapsed;
+    watch.suspect += if is_computing {
+        elapsed / PATIENCE_WHILE_COMPUTING
+    } else {
+        elapsed
+    };
+    if watch.suspect >= timeout {
         watch.reported = true;
-        let timeout = humantime::format_duration(timeout);
-        let what = format!("has shown no progress for {timeout}");
+        let timeouts = watch.quiet.div_duration_f64(timeout) as u32;
+        let quiet = humantime::format_duration(timeout * timeouts);
+        let what = format!("has shown no progress for {quiet}");
         report(Topic::Hangs, queue, snapshot.call, &what, stage);
     }
+}
+
+impl HangWatch {
+    /// Whether the process has computed since the last call, which was `elapsed` ago.
+    fn has_computed(&mut self, elapsed: Duration) -> bool {
+        let now = host::process_cpu_time();
+        let before = self.cpu_time.replace(now);
+        before.is_none_or(|before| {
+            Duration::from_nanos(now.saturating_sub(before)) > elapsed / LEAST_CPU_PART
+        })
+    }
+}
+
+/// Tells all who have heard of a hang that its submission has finished.
+fn take_back(queue: &ReadbackContext, call: SubmitCall) {
+    let (id, name) = (call.id, &queue.info.name);
+    let instant = InstantEvent {
+        track: TRACK.into(),
+        name: FINISHED,
+        category: HANG,
+        time: host::boot_time(),
+        arguments: smallvec![
+            ("queue", name.clone().into()),
+            ("submission_id", u64::from(id).into()),
+        ],
+        hang: Some(facts::Hang {
+            has_finished: true,
+            ..facts::Hang::default()
+        }),
+    };
+    let epoch = producer::demand().epoch;
+    producer::publish_event(epoch, Topic::Hangs, Event::Instant(instant));
+    host::warn(format_args!(
+        "submission {id} on {name} has finished after all: it was only long"
+    ));
+    producer::fire(triggers::FINISHED);
 }
 
 /// Reports a lost device. Call it once, while the unfinished submissions are still in flight.
@@ -226,6 +278,7 @@ fn announce(topic: Topic, arguments: Arguments, stage_is_known: bool, text: &str
         hang: Some(facts::Hang {
             device_lost,
             stage_is_known,
+            has_finished: false,
         }),
     };
     producer::publish_event(producer::demand().epoch, topic, Event::Instant(instant));

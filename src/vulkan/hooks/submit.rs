@@ -4,8 +4,8 @@ use ash::vk;
 use stagelight_driver::ffi::array;
 use stagelight_format::timeline::{Level, MissingCause, StageCounts, Topic};
 use stagelight_format::trace_names::category::SUBMIT;
-use stagelight_runtime::host::lock;
 use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::host::{self, lock};
 use stagelight_runtime::producer;
 
 use super::stopwatch::Stopwatch;
@@ -49,6 +49,11 @@ unsafe fn intercept<B: SubmitBatch>(
         next(handle, batches.len() as u32, batches.as_ptr(), fence)
     };
     let Some(DeviceQueue { device, queue }) = queue else {
+        if host::exit::is_forked() {
+            // SAFETY: Vulkan requires valid batches.
+            let buffers = batches.iter().map(|batch| unsafe { batch.entries() }.len());
+            contain(|| host::unrecorded::count_forked_work(buffers.sum::<usize>() as u64));
+        }
         return forward(batches, fence);
     };
     let demand = producer::demand();

@@ -7,7 +7,7 @@ use stagelight_format::level::Kind;
 use stagelight_format::trace_names;
 use stagelight_protos::facts::account::Subject;
 use stagelight_protos::facts::queue_track::Lane;
-use stagelight_protos::facts::{Account, QueueTrack};
+use stagelight_protos::facts::{Account, Coverage, QueueTrack};
 use stagelight_protos::perfetto::clock_snapshot::Clock;
 use stagelight_protos::perfetto::{
     ClockSnapshot, GpuRenderStageEvent, InternedData, InternedGpuRenderStageSpecification,
@@ -92,6 +92,9 @@ pub fn snapshot(sequence: u32, clocks: &[(u32, u64)]) -> TracePacket {
 #[derive(Default)]
 pub struct Builder {
     pub packets: Vec<TracePacket>,
+    pub driver: &'static str,
+    /// Without this, the trace does not say what was watched, as one of the first release.
+    pub coverage: Option<Coverage>,
     stages: u64,
 }
 
@@ -122,6 +125,8 @@ impl Builder {
             lane: lane.into(),
             process: "game".into(),
             device: "Card".into(),
+            model: "Card".into(),
+            driver: self.driver.into(),
         };
         let track_name = trace_names::queue_track(&track, 42);
         let track_id = u64::from(xxhash_rust::xxh3::xxh3_64(track_name.as_bytes()) as u32 | 1);
@@ -161,7 +166,10 @@ impl Builder {
     }
 
     pub fn account(&mut self, subject: Subject, cause: &str, value: u64) -> &mut Self {
-        let account = Account::of(subject, cause);
+        let account = Account {
+            coverage: self.coverage.filter(|_| subject == Subject::StagesWritten),
+            ..Account::of(subject, cause)
+        };
         let name = trace_names::account(&account);
         let uuid = Some(xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
         self.push(TracePacket {

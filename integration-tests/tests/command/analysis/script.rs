@@ -216,6 +216,7 @@ impl Script {
         let hang = Hang {
             device_lost: false,
             stage_is_known: true,
+            has_finished: false,
         };
         self.incident("Hang", hang, annotations)
     }
@@ -225,6 +226,7 @@ impl Script {
         let hang = Hang {
             device_lost: true,
             stage_is_known: false,
+            has_finished: false,
         };
         self.incident("Device lost", hang, &[("stage", "unknown")])
     }

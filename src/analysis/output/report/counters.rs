@@ -3,17 +3,17 @@
 //! Most stages do one kind of work, so most pipeline statistics are 0. Those are only listed.
 
 use crate::counters::CounterSummary;
-use crate::report::{FrameReport, QueueReport, StageReport};
+use crate::report::{FrameReport, StageReport};
 use crate::text::{self, printable, table};
 use crate::trace::CounterNotes;
 
 const ALWAYS_ZERO: &str = "always 0";
 
 /// Gives a row to each stage that has counters, and a column to each counter that is not always 0.
-pub fn of_stages(queue: &QueueReport, notes: &CounterNotes) -> String {
-    let stages: Vec<_> = queue
-        .stages
+pub fn of_stages(stages: &[&StageReport], notes: &CounterNotes) -> String {
+    let stages: Vec<_> = stages
         .iter()
+        .copied()
         .filter(|stage| !stage.counters.is_empty())
         .collect();
     if stages.is_empty() {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::frames::Slowness;
+use crate::output::rows_left_out;
 use crate::report::{CompileReport, FrameReport};
 use crate::text::{self, count, printable, table, table_lines, time};
 use crate::trace::{Cause, MemoryPeak, Trace};
@@ -29,6 +30,12 @@ pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) ->
             .iter()
             .filter(|frame| frame.duration > threshold);
         counts += &format!(", {} over {}", over.count(), time(threshold));
+    }
+    if report.partial > 0 {
+        counts += &format!(", {} partial", report.partial);
+    }
+    if report.partial == times.count {
+        return format!("{title}\n{counts}\n");
     }
     let [mean, p50, p95, p99, max] =
         [times.mean, times.p50, times.p95, times.p99, times.max].map(time);
@@ -138,8 +145,5 @@ fn table_with_remarks<const N: usize>(
     for (line, remark) in table_lines(heading, 0, rows).into_iter().zip(remarks) {
         section += &format!("{line}  {}\n", printable(&remark));
     }
-    if left_out > 0 {
-        section += &format!("and {left_out} more, which --format json lists\n");
-    }
-    section
+    section + &rows_left_out(left_out)
 }

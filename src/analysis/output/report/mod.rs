@@ -3,19 +3,29 @@
 mod counters;
 mod frames;
 
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::MOST_STAGE_ROWS;
 use crate::json;
-use crate::report::{QueueReport, Report, StageReport};
+use crate::report::{QueueReport, Report, StageReport, StageRows};
 use crate::text::{self, printable, table};
 use crate::trace::Trace;
 
-impl Report {
+const SCHEMA_NAME: &str = "report";
+const VERSION: u32 = 1;
+
+impl<R: StageRows + Serialize> Report<R> {
     /// Returns the tables that `stagelight report` prints. `trace` must be the trace that the
     /// report was made from, because times are shown from its start.
     pub fn to_table(&self, trace: &Trace) -> String {
         let mut sections = vec![preface(self, trace)];
         for queue in &self.queues {
-            sections.push(queue_section(queue));
-            sections.push(counters::of_stages(queue, &self.counters));
+            let rows: Vec<_> = queue.stages.rows().take(MOST_STAGE_ROWS).collect();
+            let rows: Vec<&StageReport> = rows.iter().map(AsRef::as_ref).collect();
+            sections.push(queue_section(queue, &rows));
+            sections.push(counters::of_stages(&rows, &self.counters));
         }
         for track in &self.frames {
             sections.push(frames::track_section(track, trace, self.slowness));
@@ -31,32 +41,26 @@ impl Report {
 
     /// Returns the JSON that `stagelight report --format json` prints.
     pub fn to_json(&self) -> String {
-        json::own_document("report", 1, self)
+        json::own_document(SCHEMA_NAME, VERSION, self)
+    }
+
+    /// Writes the same JSON piece by piece. `output` needs no buffering.
+    pub fn write_json(&self, output: impl Write) -> io::Result<()> {
+        json::write_document(SCHEMA_NAME, VERSION, self, output)
     }
 }
 
-/// Lists what a reader must know before they trust the figures.
-fn preface(report: &Report, trace: &Trace) -> String {
-    let hangs = report
-        .hangs
-        .iter()
-        .map(|hang| format!("{hang}, {}", trace.moment(hang.time)));
-    let mut preface = String::new();
-    for warning in report.integrity.faults().into_iter().chain(hangs) {
-        preface += &format!("warning: {}\n", printable(&warning));
-    }
-    for note in report
-        .integrity
-        .notes()
-        .into_iter()
-        .chain(report.counters.sentences())
-    {
-        preface += &format!("note: {}\n", printable(&note));
-    }
-    preface
+fn preface<R>(report: &Report<R>, trace: &Trace) -> String {
+    let mut warnings = report.integrity.faults();
+    let hangs = report.hangs.iter();
+    warnings.extend(hangs.map(|hang| format!("{hang}, {}", trace.moment(hang.time))));
+    let mut notes = report.integrity.notes();
+    notes.extend(report.long_submissions.iter().map(ToString::to_string));
+    notes.extend(report.counters.sentences());
+    super::preface(&warnings, &notes)
 }
 
-fn queue_section(queue: &QueueReport) -> String {
+fn queue_section(queue: &QueueReport<impl StageRows>, rows: &[&StageReport]) -> String {
     let pid = queue.pid.map(|pid| pid.to_string());
     let process: Vec<_> = queue.process.iter().cloned().chain(pid).collect();
     let mut title = vec![queue.gpu.clone(), queue.name.clone(), process.join(" ")];
@@ -66,12 +70,13 @@ fn queue_section(queue: &QueueReport) -> String {
         "stage", "kind", "count", "total", "self", "mean", "p50", "p95", "p99", "max", "share",
     ];
     format!(
-        "{}\nbusy {} ({}), idle {}\n\n{}",
+        "{}\nbusy {} ({}), idle {}\n\n{}{}",
         printable(&title.join(" · ")),
         text::time(queue.busy),
         text::share(utilisation),
         text::time(queue.idle),
-        table(heading, 2, queue.stages.iter().map(stage_row)),
+        table(heading, 2, rows.iter().copied().map(stage_row)),
+        super::rows_left_out(queue.stages.rows().len() - rows.len()),
     )
 }
 

@@ -63,9 +63,25 @@ struct SavedSelection {
 impl Baseline {
     /// Measures what each rule selects, whether or not the rule has `regression` yet.
     pub fn measure(rules: &Rules, runs: &[Trace]) -> Self {
-        let measure = |rule| Some((SelectionKey::of(rule)?, rule.profile(runs)));
+        let mut rules_by_key = BTreeMap::<_, Vec<&Rule>>::new();
+        for rule in &rules.rules {
+            if let Some(key) = SelectionKey::of(rule) {
+                rules_by_key.entry(key).or_default().push(rule);
+            }
+        }
+        let measure = |(key, rules): (SelectionKey, Vec<&Rule>)| {
+            // Every figure of every stage would make the file several times as large.
+            let regressions = || rules.iter().filter_map(|rule| rule.regression);
+            let mut profile = rules[0].profile(runs);
+            for series in profile.stages.values_mut() {
+                series
+                    .figures
+                    .retain(|&figure, _| regressions().any(|limit| limit.of == figure));
+            }
+            (key, profile)
+        };
         Self(Profiles::Current(
-            rules.rules.iter().filter_map(measure).collect(),
+            rules_by_key.into_iter().map(measure).collect(),
         ))
     }
 

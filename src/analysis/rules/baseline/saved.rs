@@ -1,16 +1,22 @@
-//! A profile in the form in which every version of a baseline saves it.
+//! A profile in the form in which a baseline saves it.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use stagelight_format::level::Kind;
 
-use crate::compare::{CounterKey, CounterSample, FrameFigure, FrameKey, Profile, Sample};
+use crate::compare::{CounterKey, CounterSample, FrameFigure, Profile, Sample, Series};
 use crate::select::parse_kind;
-use crate::trace::StageName;
+use crate::trace::{Setup, StageName};
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedProfile {
     runs: usize,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    setups: BTreeSet<Setup>,
     stages: Vec<SavedStage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    together: Option<Series>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     frames: Vec<SavedFrames>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -21,14 +27,23 @@ pub struct SavedProfile {
 struct SavedStage {
     name: String,
     kind: String,
-    samples: Vec<Sample>,
+    #[serde(flatten)]
+    series: Series,
+    /// Version 1 has these typical times in place of a series.
+    #[serde(default, skip_serializing)]
+    samples: Option<Vec<Sample>>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct SavedFrames {
     name: String,
-    figure: FrameFigure,
-    samples: Vec<Sample>,
+    #[serde(flatten)]
+    series: Series,
+    /// Version 1 has an entry for each figure, in place of a series.
+    #[serde(default, skip_serializing)]
+    figure: Option<FrameFigure>,
+    #[serde(default, skip_serializing)]
+    samples: Option<Vec<Sample>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,15 +56,17 @@ struct SavedCounter {
 
 impl SavedProfile {
     pub fn of(profile: &Profile) -> Self {
-        let stages = profile.stages.iter().map(|(stage, samples)| SavedStage {
+        let stages = profile.stages.iter().map(|(stage, series)| SavedStage {
             name: stage.name.clone(),
             kind: stage.kind.to_owned(),
-            samples: samples.clone(),
+            series: series.clone(),
+            samples: None,
         });
-        let frames = profile.frames.iter().map(|(key, samples)| SavedFrames {
-            name: key.track.clone(),
-            figure: key.figure,
-            samples: samples.clone(),
+        let frames = profile.frames.iter().map(|(track, series)| SavedFrames {
+            name: track.clone(),
+            series: series.clone(),
+            figure: None,
+            samples: None,
         });
         let counters = profile.counters.iter().map(|(key, samples)| SavedCounter {
             name: key.stage.name.clone(),
@@ -59,7 +76,9 @@ impl SavedProfile {
         });
         Self {
             runs: profile.runs,
+            setups: profile.setups.clone(),
             stages: stages.collect(),
+            together: Some(profile.together.clone()).filter(|all| !all.costs.is_empty()),
             frames: frames.collect(),
             counters: counters.collect(),
         }
@@ -75,22 +94,35 @@ impl SavedProfile {
                 Err(format!("{name:?} has {samples} samples from {runs} runs"))
             }
         };
+        let check_series = |name: &str, series: &Series| {
+            let mut lengths: Vec<_> = series.figures.values().map(Vec::len).collect();
+            if !series.costs.is_empty() || lengths.is_empty() {
+                lengths.push(series.costs.len());
+            }
+            lengths
+                .into_iter()
+                .try_for_each(|length| check_samples(name, length))
+        };
         let mut profile = Profile {
             runs,
+            setups: self.setups,
+            together: self.together.unwrap_or_default(),
             ..Profile::default()
         };
-        for saved in self.stages {
-            check_samples(&saved.name, saved.samples.len())?;
+        for mut saved in self.stages {
+            let typical = saved.samples.map(|samples| (FrameFigure::Typical, samples));
+            saved.series.figures.extend(typical);
+            check_series(&saved.name, &saved.series)?;
             let stage = StageName::new(saved.name, parse_kind(&saved.kind)?);
-            profile.stages.insert(stage, saved.samples);
+            profile.stages.insert(stage, saved.series);
         }
         for saved in self.frames {
-            check_samples(&saved.name, saved.samples.len())?;
-            let key = FrameKey {
-                track: saved.name,
-                figure: saved.figure,
-            };
-            profile.frames.insert(key, saved.samples);
+            let series = profile
+                .frames
+                .entry(saved.name.clone())
+                .or_insert(saved.series);
+            series.figures.extend(saved.figure.zip(saved.samples));
+            check_series(&saved.name, series)?;
         }
         for saved in self.counters {
             check_samples(&saved.name, saved.samples.len())?;

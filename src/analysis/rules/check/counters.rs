@@ -6,7 +6,7 @@ use stagelight_format::level::Kind;
 use stagelight_format::near::nearest;
 
 use crate::counters::{Tally, applies_to, for_each_reading};
-use crate::rules::finding::{Finding, Metric, Status};
+use crate::rules::finding::{Finding, Metric};
 use crate::rules::rule::{CounterLimits, Rule};
 use crate::rules::values::{Bounds, CounterValue};
 use crate::text;
@@ -72,7 +72,11 @@ pub fn check_frames(rule: &Rule, trace: &Trace, frames: &[Frame]) -> Vec<Finding
             trace,
             counter: &notes.collected[counter],
             thing: "frame",
-            values: frames.iter().map(value_of).collect(),
+            values: frames
+                .iter()
+                .filter(|frame| !frame.is_partial())
+                .map(value_of)
+                .collect(),
         };
         readings.check(limits)
     })
@@ -80,11 +84,7 @@ pub fn check_frames(rule: &Rule, trace: &Trace, frames: &[Frame]) -> Vec<Finding
 
 /// Reports missing values. They fail the check unless the rule allows gaps.
 pub fn gap(limits: &CounterLimits, message: String) -> Finding {
-    if limits.allow_gaps {
-        Finding::new(Status::Warning, message)
-    } else {
-        Finding::failure(format!("{message} (allow_gaps = true accepts this)"))
-    }
+    Finding::waivable(("allow_gaps", limits.allow_gaps), message)
 }
 
 fn check_each_counter(

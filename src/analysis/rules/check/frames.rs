@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::times::{self, Series};
 use super::{counters, hints};
+use crate::distribution::Distribution;
 use crate::frames::{FEWEST_FRAMES, Pace, SlowFrame, Slowness};
 use crate::rules::finding::{Finding, Metric};
-use crate::rules::rule::{CountOrShare, FrameRule, Rule, Stutters};
+use crate::rules::rule::{CountOrShare, FrameRule, Rule, Rules, Stutters};
 use crate::rules::values::{Bounds, Share, Time};
 use crate::text;
-use crate::trace::{FrameTrack, Trace};
+use crate::trace::{Frame, FrameTrack, Trace};
 
 /// Holds the frames of one track that a rule selects.
 struct Frames<'a> {
@@ -38,6 +39,14 @@ impl Series for Frames<'_> {
         format!("frame {}", self.track.frames()[index].number())
     }
 
+    fn is_timed(&self, index: usize) -> bool {
+        self.track.frames()[index].has_frame_time()
+    }
+
+    fn distribution(&self) -> Distribution {
+        Distribution::of_frames(&self.track.frames()[self.indices()])
+    }
+
     fn explain(&self, index: usize, limit: u64) -> Option<String> {
         let slowness = Slowness {
             threshold: Some(limit),
@@ -47,7 +56,7 @@ impl Series for Frames<'_> {
     }
 }
 
-pub fn check(rule: &Rule, frame_rule: &FrameRule, trace: &Trace) -> Vec<Finding> {
+pub fn check(rules: &Rules, rule: &Rule, frame_rule: &FrameRule, trace: &Trace) -> Vec<Finding> {
     let mut tracks = rule.frames(frame_rule, trace);
     let frames_with_warmup: usize = tracks.iter().map(|(track, _)| track.frames().len()).sum();
     // A track may end within the warm-up, as that of a splash screen does.
@@ -63,7 +72,7 @@ pub fn check(rule: &Rule, frame_rule: &FrameRule, trace: &Trace) -> Vec<Finding>
             track,
             indices,
         };
-        for mut finding in check_track(rule, frame_rule, &frames) {
+        for mut finding in check_track(rules, rule, frame_rule, &frames) {
             finding.measurement = finding
                 .measurement
                 .map(|figure| figure.of_subject(&track.name));
@@ -77,18 +86,46 @@ pub fn check(rule: &Rule, frame_rule: &FrameRule, trace: &Trace) -> Vec<Finding>
     findings
 }
 
-fn check_track(rule: &Rule, frame_rule: &FrameRule, frames: &Frames) -> Vec<Finding> {
+fn check_track(
+    rules: &Rules,
+    rule: &Rule,
+    frame_rule: &FrameRule,
+    frames: &Frames,
+) -> Vec<Finding> {
+    let selected = &frames.track.frames()[frames.indices()];
+    if rule.judges_time() && !selected.iter().any(Frame::has_frame_time) {
+        return vec![Finding::failure(
+            "no frame is whole, so there is no frame time",
+        )];
+    }
     let mut findings = times::check(rule, frames.trace, frames);
+    // The frames at the start are partial only because the trace began after them.
+    let later = selected.iter().skip_while(|frame| frame.is_partial());
+    let untimed = later.filter(|frame| frame.is_partial()).count() as u64;
+    if untimed > 0 && rule.judges_time() {
+        let message = format!(
+            "the time of {} is unknown, because of untimed work",
+            text::count(untimed, "frame")
+        );
+        findings.push(Finding::waivable(
+            ("allow_untimed", rules.allow_untimed),
+            message,
+        ));
+    }
     if let Some(limit) = &frame_rule.stutters {
         findings.push(check_stutters(limit, frames));
     }
-    let selected = &frames.track.frames()[frames.indices()];
     findings.extend(counters::check_frames(rule, frames.trace, selected));
     findings
 }
 
 fn check_stutters(limit: &Stutters, frames: &Frames) -> Finding {
-    let frames_in_track = frames.track.frames().len();
+    let frames_in_track = frames
+        .track
+        .frames()
+        .iter()
+        .filter(|frame| !frame.is_partial())
+        .count();
     if frames_in_track < FEWEST_FRAMES {
         return Finding::failure(format!(
             "it takes {FEWEST_FRAMES} frames to tell a stutter, and the trace has {frames_in_track}"

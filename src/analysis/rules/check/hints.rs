@@ -2,24 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use stagelight_format::level::Kind;
+use stagelight_format::level::{Kind, Level};
 use stagelight_format::near::nearest;
 
+use super::blind_spots::level_too_low;
 use crate::select::{Filter, Pattern, passes};
 use crate::trace::Trace;
 
 /// Says that nothing matches the filter, and names what nearly does.
 pub fn no_match(filter: &Filter, trace: &Trace) -> String {
-    let stages = || trace.names().iter();
+    let mut clauses = vec![format!("no {filter} is in the trace")];
+    let stages = trace.names().iter().map(|stage| stage.name.as_str());
+    clauses.extend(near("stage", &filter.name, stages));
+    clauses.extend(near_scopes(filter, trace));
+    clauses.extend(other_kinds(filter, trace));
+    if filter.kind.is_some() || trace.level() == Some(Level::Submit) {
+        clauses.extend(level_too_low(filter, trace));
+    }
+    clauses.join("; ")
+}
+
+/// Names the labels, queues and processes that nearly match the filter, where none does.
+pub fn near_scopes(filter: &Filter, trace: &Trace) -> impl Iterator<Item = String> {
     let queues = || trace.queues().iter();
-    let labels = stages().filter(|stage| stage.kind() == Kind::Label);
+    let labels = trace
+        .names()
+        .iter()
+        .filter(|stage| stage.kind() == Kind::Label);
     let clauses = [
-        Some(format!("no {filter} is in the trace")),
-        near(
-            "stage",
-            &filter.name,
-            stages().map(|stage| stage.name.as_str()),
-        ),
         near(
             "label",
             &filter.within,
@@ -35,9 +45,8 @@ pub fn no_match(filter: &Filter, trace: &Trace) -> String {
             &filter.process,
             queues().filter_map(|queue| queue.process.as_deref()),
         ),
-        other_kinds(filter, trace),
     ];
-    clauses.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    clauses.into_iter().flatten()
 }
 
 /// Lists the names that are most like a pattern, unless the pattern matches one as it is.

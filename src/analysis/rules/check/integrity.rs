@@ -1,16 +1,13 @@
 //! The built-in rule that a trace be whole.
 
+use stagelight_format::timeline::MissingCause;
+
 use crate::rules::finding::{Finding, Status};
 use crate::rules::rule::{Rule, Rules};
-use crate::trace::Trace;
+use crate::text;
+use crate::trace::{Fault, FaultKind, Trace};
 
-/// Describes one way in which a trace is not whole.
-struct Fault {
-    sentence: String,
-    /// This key of a rules file accepts such a fault. Some faults cannot be accepted.
-    waiver_key: Option<&'static str>,
-    is_waived: bool,
-}
+const NO_STAGE: &str = "it holds no GPU stage";
 
 impl Rules {
     /// Returns the first reason why these rules do not accept the trace as whole, if there is one.
@@ -18,53 +15,59 @@ impl Rules {
     /// [`Baseline::measure`](crate::Baseline::measure) takes any trace, so ask this first: a
     /// baseline has to be as whole as what is checked against it.
     pub fn objection_to(&self, trace: &Trace) -> Option<String> {
-        let fault = faults(self, trace)
-            .into_iter()
-            .find(|fault| !fault.is_waived)?;
-        Some(fault.sentence)
+        let mut findings = check(self, trace).into_iter();
+        Some(
+            findings
+                .find(|finding| finding.status == Status::Failed)?
+                .message,
+        )
+    }
+
+    /// Returns the key that accepts such a fault, and whether the rules accept it.
+    fn waiver(&self, kind: FaultKind) -> (&'static str, bool) {
+        match kind {
+            FaultKind::Loss => ("allow_loss", self.allow_loss),
+            FaultKind::LossThrough(&cause) => {
+                let (key, is_waived) = self.waiver(cause);
+                (key, is_waived || self.allow_loss)
+            }
+            FaultKind::EarlyEnd | FaultKind::Killed => ("allow_cut_off", self.allow_cut_off),
+            FaultKind::ExitStatus => ("allow_exit_status", self.allow_exit_status),
+            FaultKind::Unrecorded => ("allow_unrecorded", self.allow_unrecorded),
+            FaultKind::DeviceLost => ("allow_device_lost", self.allow_device_lost),
+            FaultKind::Unfinished => ("allow_hang", self.allow_hang),
+        }
     }
 }
 
 pub fn check(rules: &Rules, trace: &Trace) -> Vec<Finding> {
-    let judge = |fault: Fault| match fault.waiver_key {
-        _ if fault.is_waived => Finding::new(Status::Warning, fault.sentence),
-        Some(key) => Finding::failure(format!("{} ({key} = true accepts this)", fault.sentence)),
-        None => Finding::failure(fault.sentence),
-    };
+    let mut faults = trace.faults_with_kinds();
+    faults.extend(still_running(trace));
+    let judge = |fault: Fault| Finding::waivable(rules.waiver(fault.kind), fault.sentence);
+    let mut findings: Vec<_> = faults.into_iter().map(judge).collect();
+    if trace.queues().is_empty() {
+        findings.push(Finding::failure(NO_STAGE));
+    }
+
     let mut notes = trace.integrity().notes();
     if rules.rules.iter().any(Rule::judges_time) {
         notes.extend(trace.counter_notes().disturbance());
     }
-    notes.extend(trace.hangs().iter().map(ToString::to_string));
-    let warnings = notes
-        .into_iter()
-        .map(|note| Finding::new(Status::Warning, note));
-    faults(rules, trace)
-        .into_iter()
-        .map(judge)
-        .chain(warnings)
-        .collect()
+    findings.extend(
+        notes
+            .into_iter()
+            .map(|note| Finding::new(Status::Warning, note)),
+    );
+    findings
 }
 
-fn faults(rules: &Rules, trace: &Trace) -> Vec<Fault> {
-    let losses = trace
+/// A trace may end before a hang has lasted long enough to be reported.
+fn still_running(trace: &Trace) -> Option<Fault> {
+    let &stages = trace
         .integrity()
-        .losses()
-        .into_iter()
-        .map(|sentence| Fault {
-            sentence,
-            waiver_key: Some("allow_loss"),
-            is_waived: rules.allow_loss,
-        });
-    let early_end = trace.integrity().early_end().map(|sentence| Fault {
-        sentence,
-        waiver_key: Some("allow_cut_off"),
-        is_waived: rules.allow_cut_off,
-    });
-    let emptiness = trace.queues().is_empty().then(|| Fault {
-        sentence: "it holds no GPU stage".to_owned(),
-        waiver_key: None,
-        is_waived: false,
-    });
-    losses.chain(early_end).chain(emptiness).collect()
+        .untimed
+        .get(MissingCause::StillRunning.describe())?;
+    let stages = text::count(stages, "stage");
+    let sentence = format!("{stages} had not finished when the trace gave up waiting");
+    Some(Fault::new(FaultKind::Unfinished, sentence))
 }

@@ -1,5 +1,6 @@
 //! Holds traces to a set of rules.
 
+mod blind_spots;
 mod counters;
 mod frames;
 mod hints;
@@ -7,6 +8,7 @@ mod integrity;
 mod processes;
 mod regression;
 mod relations;
+mod sides;
 mod times;
 
 use super::baseline::Baseline;
@@ -14,10 +16,11 @@ use super::error::RulesError;
 use super::finding::{Finding, Metric, Status};
 use super::rule::{About, Rule, Rules};
 use super::verdict::{RuleOutcome, Verdict};
-use crate::compare::Comparison;
+use crate::compare::Question;
 use crate::text;
 use crate::trace::Trace;
-use regression::Sides;
+pub(super) use blind_spots::may_hide;
+use sides::Sides;
 
 impl Rules {
     /// Checks one or more runs of one build. Each run must pass by itself, but `regression` looks
@@ -25,31 +28,50 @@ impl Rules {
     ///
     /// # Errors
     ///
-    /// It fails if a rule has `regression` or `change`, and the baseline has nothing for that rule.
+    /// It fails if a rule has `regression` or `change`, and the baseline has nothing for that rule
+    /// or is of another device, driver or level.
     pub fn check(
         &self,
+        runs: &[Trace],
+        baseline: Option<&Baseline>,
+    ) -> Result<Verdict, RulesError> {
+        self.check_as_one_of(1, runs, baseline)
+    }
+
+    /// Checks as [`Self::check`] does, for a caller who adds runs and checks again, up to `looks`
+    /// times in all. The intervals are wider, so that all those checks together raise no more false
+    /// alarms than one would. [`RuleOutcome::is_settled`] tells when to stop.
+    pub fn check_as_one_of(
+        &self,
+        looks: usize,
         runs: &[Trace],
         baseline: Option<&Baseline>,
     ) -> Result<Verdict, RulesError> {
         let sides_of_rules = self
             .rules
             .iter()
-            .map(|rule| Sides::for_rule(rule, &self.file, runs, baseline))
+            .map(|rule| Sides::for_rule(self, rule, runs, baseline))
             .collect::<Result<Vec<_>, _>>()?;
         // The intervals of all rules must hold together, or more rules would mean more false
         // alarms.
-        let family = sides_of_rules
-            .iter()
-            .flatten()
-            .map(|sides| Comparison::interval_count(&sides.old, &sides.new))
+        let questions = sides_of_rules.iter().flatten().map(Sides::question);
+        let intervals: usize = questions
+            .map(|question| Question::interval_count(&question))
             .sum();
+        let family = intervals.saturating_mul(looks);
 
         let mut outcomes = vec![self.check_integrity(runs)];
         for (rule, sides) in self.rules.iter().zip(sides_of_rules) {
-            let mut findings = check_each_run(runs, |trace| check_run(rule, trace));
-            if let Some(Sides { old, new }) = sides {
-                let comparison = Comparison::in_family(family, &old, &new, self.noise);
-                findings.extend(regression::check(rule, &comparison));
+            let mut findings = check_each_run(runs, |trace| check_run(self, rule, trace));
+            if let Some(sides) = sides {
+                let comparison = sides.question().answer(family, self.noise);
+                findings.extend(regression::check(self, rule, &comparison));
+                let notes = comparison
+                    .warnings
+                    .into_iter()
+                    .chain(comparison.notes)
+                    .chain(sides.note);
+                findings.extend(notes.map(|note| Finding::new(Status::Warning, note)));
             }
             outcomes.push(RuleOutcome {
                 title: rule.title.clone().unwrap_or_else(|| rule.description()),
@@ -95,10 +117,14 @@ fn check_each_run(runs: &[Trace], check: impl Fn(&Trace) -> Vec<Finding>) -> Vec
     findings
 }
 
-fn check_run(rule: &Rule, trace: &Trace) -> Vec<Finding> {
+fn check_run(rules: &Rules, rule: &Rule, trace: &Trace) -> Vec<Finding> {
     match &rule.about {
-        About::Stages => check_stages(rule, trace),
-        About::Frames(frame_rule) => frames::check(rule, frame_rule, trace),
+        About::Stages => {
+            let mut findings = check_stages(rule, trace);
+            findings.extend(blind_spots::untimed_stages(rules, rule, trace));
+            findings
+        }
+        About::Frames(frame_rule) => frames::check(rules, rule, frame_rule, trace),
         About::Processes(limits) => processes::check(rule, limits, trace),
     }
 }
@@ -122,12 +148,18 @@ fn check_stages(rule: &Rule, trace: &Trace) -> Vec<Finding> {
     findings
 }
 
-/// A rule that matches nothing fails, unless its `count` says that it expects that.
+/// A rule that matches nothing fails, unless its `count` expects that and the trace could have
+/// shown a match.
 fn nothing_matched(rule: &Rule, trace: &Trace) -> Finding {
     if let Some(bounds) = rule.count
         && (bounds.min == Some(0) || bounds.max == Some(0))
     {
-        return Finding::new(Status::Passed, "count is 0").with(bounds.measure(Metric::Count, 0));
+        return match blind_spots::why_nothing_could_match(rule, trace) {
+            Some(reason) => Finding::failure(format!("nothing matches, but {reason}")),
+            None => {
+                Finding::new(Status::Passed, "count is 0").with(bounds.measure(Metric::Count, 0))
+            }
+        };
     }
     match rule.filter.stages(trace).len() as u64 {
         0 => Finding::failure(hints::no_match(&rule.filter, trace)),

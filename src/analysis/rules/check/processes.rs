@@ -7,7 +7,7 @@ use crate::rules::finding::{Finding, Metric};
 use crate::rules::rule::{CompileStalls, PeakMemory, ProcessRule, Rule};
 use crate::rules::values::{Bounds, Bytes, Time, Warmup};
 use crate::text;
-use crate::trace::{Compile, Memory, Process, Trace};
+use crate::trace::{Compile, Memory, Process, Trace, Watched};
 
 pub fn check(rule: &Rule, limits: &ProcessRule, trace: &Trace) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -21,23 +21,31 @@ pub fn check(rule: &Rule, limits: &ProcessRule, trace: &Trace) -> Vec<Finding> {
 }
 
 fn check_compile_stalls(rule: &Rule, limit: &CompileStalls, trace: &Trace) -> Vec<Finding> {
-    let mut compiles_by_pid = BTreeMap::<_, Vec<&Compile>>::new();
-    for compile in trace.compiles() {
-        if rule.filter.takes_process(&compile.process) {
-            compiles_by_pid
-                .entry(compile.process.pid)
-                .or_default()
-                .push(compile);
-        }
+    let mut compiles_by_pid = BTreeMap::<_, (&Process, Vec<&Compile>)>::new();
+    for watched in trace.watched.iter().filter(|watched| watched.compiles) {
+        compiles_by_pid.insert(watched.process.pid, (&watched.process, Vec::new()));
     }
+    for compile in trace.compiles() {
+        let entry = compiles_by_pid.entry(compile.process.pid);
+        let (_, compiles) = entry.or_insert((&compile.process, Vec::new()));
+        compiles.push(compile);
+    }
+    let watched_processes: Vec<_> = compiles_by_pid
+        .values()
+        .map(|&(process, _)| process)
+        .collect();
+    compiles_by_pid.retain(|_, (process, _)| rule.filter.takes_process(process));
     if compiles_by_pid.is_empty() {
         let advice = "record from the program's start, and without --compiles=false";
-        let processes = trace.compiles().iter().map(|compile| &compile.process);
-        return vec![absent("compile", advice, rule, processes)];
+        return vec![absent(
+            "compile",
+            advice,
+            rule,
+            watched_processes.into_iter(),
+        )];
     }
     let Time(over) = limit.over.unwrap_or(Time(Compile::STALL));
-    let judge = |compiles: Vec<&Compile>| {
-        let process = &compiles[0].process;
+    let judge = |(process, compiles): (&Process, Vec<&Compile>)| {
         let Some(from) = end_of_warmup(rule, trace, process) else {
             return all_skipped(process);
         };
@@ -57,7 +65,18 @@ fn check_compile_stalls(rule: &Rule, limit: &CompileStalls, trace: &Trace) -> Ve
         });
         Finding::judging(&format!("compile stalls of {process} are"), measurement).and(worst_case)
     };
-    compiles_by_pid.into_values().map(judge).collect()
+    let mut findings: Vec<_> = compiles_by_pid.into_values().map(judge).collect();
+    for Watched {
+        process, compiles, ..
+    } in &trace.watched
+    {
+        if !compiles && rule.filter.takes_process(process) {
+            findings.push(Finding::failure(format!(
+                "the compiles of {process} were not recorded"
+            )));
+        }
+    }
+    findings
 }
 
 fn check_peak_memory(rule: &Rule, limit: &PeakMemory, trace: &Trace) -> Vec<Finding> {

@@ -1,67 +1,24 @@
 //! Checks the limits on change since a baseline.
 
 use super::counters::gap;
-use crate::compare::{Change, Comparison, CounterChange, CounterVerdict, Estimate, Profile};
-use crate::rules::baseline::Baseline;
-use crate::rules::error::RulesError;
+use crate::compare::{
+    Change, Comparison, CostShift, CounterChange, CounterVerdict, Estimate, FrameFigure, Shift,
+};
 use crate::rules::finding::{Finding, Metric, Status};
-use crate::rules::rule::{Drift, Rule};
+use crate::rules::rule::{Drift, Rule, Rules};
 use crate::rules::values::{Bounds, Share};
 use crate::text;
-use crate::trace::{Trace, is_same_counter};
+use crate::trace::is_same_counter;
 
-/// Holds the baseline's profile and that of the runs, each with only what one rule compares.
-pub struct Sides {
-    pub old: Profile,
-    pub new: Profile,
-}
-
-impl Sides {
-    /// Returns `None` if the rule compares nothing with a baseline.
-    pub fn for_rule(
-        rule: &Rule,
-        file: &str,
-        runs: &[Trace],
-        baseline: Option<&Baseline>,
-    ) -> Result<Option<Self>, RulesError> {
-        let counter_drift = rule.counters.values().find_map(|limits| limits.drift);
-        let (key, line) = match (rule.regression, counter_drift) {
-            (Some(regression), _) => ("regression", regression.line),
-            (None, Some(drift)) => (drift.key(), rule.line),
-            (None, None) => return Ok(None),
-        };
-        let error = |message| RulesError::new(file, Some(line), message);
-        let baseline =
-            baseline.ok_or_else(|| error(format!("`{key}` needs a baseline: pass --baseline")))?;
-        let old = baseline.profile_for(rule).ok_or_else(|| {
-            error(format!(
-                "the baseline has nothing for {}: save it again",
-                rule.description()
-            ))
-        })?;
-        Ok(Some(Self {
-            old: keep_compared(old.clone(), rule),
-            new: keep_compared(rule.profile(runs), rule),
-        }))
-    }
-}
-
-/// Each figure that is compared widens all intervals, so those without a limit are dropped.
-fn keep_compared(mut profile: Profile, rule: &Rule) -> Profile {
-    profile.stages.retain(|_, _| rule.regression.is_some());
-    let figure = rule.regression.map(|regression| regression.of);
-    profile.frames.retain(|key, _| figure == Some(key.figure));
-    profile.counters.retain(|key, _| {
-        let mut counters = rule.counters.iter();
-        counters.any(|(name, limits)| limits.drift.is_some() && is_same_counter(&key.counter, name))
-    });
-    profile
-}
-
-pub fn check(rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
+pub fn check(rules: &Rules, rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let doubt = if rules.allow_undecided {
+        Status::Warning
+    } else {
+        Status::Undecided
+    };
     if let Some(regression) = rule.regression {
-        findings.extend(notable(judge_times(comparison, regression.max)));
+        findings.extend(notable(judge_times(comparison, regression.max, doubt)));
     }
     for (name, limits) in &rule.counters {
         let Some(drift) = limits.drift else {
@@ -71,7 +28,7 @@ pub fn check(rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
         let changes = changes.filter(|change| is_same_counter(&change.counter, name));
         let judged = changes
             .clone()
-            .filter_map(|change| judge_counter(change, drift));
+            .filter_map(|change| judge_counter(change, drift, doubt));
         findings.extend(notable(judged.collect()));
         let missing = changes
             .map(|change| change.old_missing)
@@ -87,48 +44,80 @@ pub fn check(rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
     findings
 }
 
-fn judge_times(comparison: &Comparison, max: Share) -> Vec<Finding> {
-    let judge =
-        |subject: &str, label: String, change, times: [u64; 2], relative: Option<Estimate>| {
-            let Some(estimate) = relative else {
-                return (change == Change::New).then(|| not_in_baseline(&label));
-            };
-            let [old, new] = times.map(text::time);
-            let movement = Movement {
+/// `doubt` is the status of growth that is above the limit and within noise.
+fn judge_times(comparison: &Comparison, max: Share, doubt: Status) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut judge = |subject: Option<&str>, label: &str, cost: CostShift, is_startup: bool| {
+        let unit = if cost.per_frame { " a frame" } else { "" };
+        let movement = |label: &str, shift: Shift| {
+            let [old, new] = [shift.old, shift.new].map(|time| text::time(time.round() as u64));
+            Movement {
                 subject,
                 counter: None,
-                opening: format!("{label} went from {old} to {new}"),
-                share: estimate.value,
-                estimate: relative,
-                exceeds_noise: change == Change::Slower,
-            };
-            Some(movement.judge(Drift::Regression(max)))
+                opening: format!("{label} went from {old} to {new}{unit}"),
+                share: shift
+                    .relative
+                    .map_or(f64::INFINITY, |estimate| estimate.value),
+                estimate: shift.relative,
+                exceeds_noise: shift.change() == Change::Slower,
+                shift: Some(shift),
+            }
         };
-    let stages = comparison.stages.iter().filter_map(|stage| {
+        // Loading is too erratic to wait for, so it counts only where it has clearly grown.
+        let drift = Drift::Regression(max);
+        let judge_loading = |label: String, shift| {
+            let mut finding = movement(&label, shift).judge(drift, Status::Warning);
+            finding.is_open &= finding.status == Status::Failed;
+            finding
+        };
+        if is_startup {
+            return findings.push(judge_loading(format!("{label}, at start-up,"), cost.shift));
+        }
+        let steady = movement(label, cost.shift).judge(drift, doubt);
+        let whole = cost
+            .with_loading
+            .map(|shift| judge_loading(format!("with the loading, {label}"), shift));
+        let whole = whole.filter(|whole| whole.status > steady.status);
+        findings.extend([steady].into_iter().chain(whole));
+    };
+
+    let stages = || comparison.stages.iter().filter(|stage| !stage.too_small);
+    let has_steady_stages = stages().any(|stage| stage.shift.is_some_and(|cost| !cost.is_startup));
+    let mut absent = Vec::new();
+    for stage in stages() {
         let name = &stage.stage.name;
-        let label = format!("\"{name}\"");
-        judge(
-            name,
-            label,
-            stage.change,
-            [stage.old_ns, stage.new_ns],
-            stage.relative,
-        )
-    });
-    let frames = comparison.frames.iter().filter_map(|frames| {
+        let label = match comparison.of {
+            FrameFigure::Mean => format!("\"{name}\""),
+            figure => format!("{figure} of \"{name}\""),
+        };
+        match stage.shift {
+            Some(cost) => judge(
+                Some(name),
+                &label,
+                cost,
+                cost.is_startup && has_steady_stages,
+            ),
+            None => absent.extend((stage.change == Change::New).then_some(label)),
+        }
+    }
+    if let Some(cost) = comparison.together {
+        judge(None, "all its stages together", cost, false);
+    }
+    for frames in &comparison.frames {
         let label = format!("{} of \"{}\"", frames.figure, frames.name);
-        judge(
-            &frames.name,
-            label,
-            frames.change,
-            [frames.old_ns, frames.new_ns],
-            frames.relative,
-        )
-    });
-    stages.chain(frames).collect()
+        match frames.shift {
+            Some(cost) => judge(Some(&frames.name), &label, cost, false),
+            None => absent.extend((frames.change == Change::New).then_some(label)),
+        }
+    }
+    findings.extend(absent.iter().map(|label| not_in_baseline(label)));
+    if findings.is_empty() && comparison.stages.iter().any(|stage| stage.new_count > 0.0) {
+        findings.push(not_in_baseline("the time of all its stages together"));
+    }
+    findings
 }
 
-fn judge_counter(change: &CounterChange, drift: Drift) -> Option<Finding> {
+fn judge_counter(change: &CounterChange, drift: Drift, doubt: Status) -> Option<Finding> {
     let label = format!("{} of \"{}\"", change.counter, change.stage.name);
     let (old, new) = match (change.old, change.new, drift) {
         (Some(old), Some(new), _) => (old, new),
@@ -141,7 +130,7 @@ fn judge_counter(change: &CounterChange, drift: Drift) -> Option<Finding> {
     };
     let from_zero = f64::INFINITY.copysign(new);
     let movement = Movement {
-        subject: &change.stage.name,
+        subject: Some(&change.stage.name),
         counter: Some(&change.counter),
         opening: format!(
             "{label} went from {} to {}",
@@ -154,24 +143,27 @@ fn judge_counter(change: &CounterChange, drift: Drift) -> Option<Finding> {
             change.change,
             CounterVerdict::Higher | CounterVerdict::Lower
         ),
+        shift: change.shift,
     };
-    Some(movement.judge(drift))
+    Some(movement.judge(drift, doubt))
 }
 
 /// Describes how far one figure has moved since the baseline.
 struct Movement<'a> {
-    subject: &'a str,
+    subject: Option<&'a str>,
     counter: Option<&'a str>,
     /// The finding's sentence begins with these words.
     opening: String,
     share: f64,
     estimate: Option<Estimate>,
     exceeds_noise: bool,
+    /// An exact comparison has none.
+    shift: Option<Shift>,
 }
 
 impl Movement<'_> {
     /// A figure fails if it moved by more than its limit, and also by more than noise.
-    fn judge(self, drift: Drift) -> Finding {
+    fn judge(self, drift: Drift, doubt: Status) -> Finding {
         let (metric, min, Share(max)) = match drift {
             Drift::Regression(max) => (Metric::Regression, None, max),
             Drift::Change(max @ Share(share)) => (Metric::Change, Some(Share(-share)), max),
@@ -180,9 +172,8 @@ impl Movement<'_> {
             min,
             max: Some(Share(max)),
         };
-        let mut measurement = bounds
-            .measure(metric, Share(self.share))
-            .of_subject(self.subject);
+        let mut measurement = bounds.measure(metric, Share(self.share));
+        measurement.subject = self.subject.map(str::to_owned);
         measurement.counter = self.counter.map(str::to_owned);
 
         let amount = text::change(measurement.value);
@@ -201,17 +192,34 @@ impl Movement<'_> {
             }
         };
         let limit = text::change(max);
+        let mut runs_needed = None;
+        let mut is_open = self.shift.is_some_and(|shift| !shift.is_measured);
         let status = if measurement.breach().is_none() {
             message += &format!(" (at most {limit})");
+            // A failure rules out no growth at all, and a pass is as sure once it rules out as much
+            // on the other side of the limit.
+            is_open |= self.estimate.is_some_and(|Estimate { low, high, .. }| {
+                high > 2.0 * max || min.is_some_and(|Share(min)| low < 2.0 * min)
+            });
             Status::Passed
         } else if self.exceeds_noise {
             message += &format!(", above the limit of {limit}");
             Status::Failed
         } else {
-            message += &format!(", above the limit of {limit} but within noise: record more runs");
-            Status::Warning
+            runs_needed = self.shift.and_then(|shift| shift.runs_needed);
+            let remedy = match runs_needed {
+                Some(runs) => format!("about {runs} runs of each build would settle it"),
+                None => "not even 1000 runs of each build would settle it".into(),
+            };
+            message += &format!(", above the limit of {limit} but within noise: {remedy}");
+            is_open = true;
+            doubt
         };
-        Finding::new(status, message).with(measurement)
+        Finding {
+            runs_needed,
+            is_open,
+            ..Finding::new(status, message).with(measurement)
+        }
     }
 }
 
@@ -236,6 +244,12 @@ fn notable(mut findings: Vec<Finding>) -> Vec<Finding> {
         .iter()
         .filter(|finding| finding.status != Status::Passed)
         .count();
-    findings.truncate(not_passed.max(1));
+    let dropped = findings.split_off(not_passed.max(1).min(findings.len()));
+    if let Some(first) = findings
+        .first_mut()
+        .filter(|first| first.status != Status::Failed)
+    {
+        first.is_open |= dropped.iter().any(|finding| finding.is_open);
+    }
     findings
 }

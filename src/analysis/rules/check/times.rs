@@ -23,6 +23,19 @@ pub trait Series {
         None
     }
 
+    /// Tells whether the item's duration belongs in the figures of single items.
+    fn is_timed(&self, _index: usize) -> bool {
+        true
+    }
+
+    fn distribution(&self) -> Distribution {
+        let mut durations: Vec<_> = self
+            .indices()
+            .map(|index| self.duration_of(index))
+            .collect();
+        Distribution::of(&mut durations)
+    }
+
     fn duration_of(&self, index: usize) -> u64 {
         length(&self.time_of(index))
     }
@@ -55,11 +68,7 @@ pub fn check_stages(rule: &Rule, trace: &Trace, stages: &Matches) -> Vec<Finding
 
 pub fn check(rule: &Rule, trace: &Trace, series: &impl Series) -> Vec<Finding> {
     let mut findings = Vec::from_iter(rule.count.map(|bounds| check_count(bounds, trace, series)));
-    let mut durations: Vec<_> = series
-        .indices()
-        .map(|index| series.duration_of(index))
-        .collect();
-    let distribution = Distribution::of(&mut durations);
+    let distribution = series.distribution();
     for (statistic, bounds) in &rule.times {
         let measurement =
             bounds.measure(statistic.metric, Time((statistic.value_in)(&distribution)));
@@ -96,6 +105,7 @@ fn describe_longest(trace: &Trace, series: &impl Series, Time(limit): Time) -> O
     let longest = series
         .indices()
         .rev()
+        .filter(|&index| series.is_timed(index))
         .max_by_key(|&index| series.duration_of(index))?;
     let mut clause = format!("the longest was {}", describe(trace, series, longest));
     if let Some(explanation) = series.explain(longest, limit) {
@@ -107,6 +117,7 @@ fn describe_longest(trace: &Trace, series: &impl Series, Time(limit): Time) -> O
 fn describe_shortest(trace: &Trace, series: &impl Series) -> Option<String> {
     let shortest = series
         .indices()
+        .filter(|&index| series.is_timed(index))
         .min_by_key(|&index| series.duration_of(index))?;
     Some(format!(
         "the shortest was {}",

@@ -12,7 +12,7 @@ pub use limits::{CompileStalls, CountOrShare, CounterLimits, Drift, PeakMemory, 
 
 use super::finding::Metric;
 use super::values::{Bounds, Share, Time, Warmup};
-use crate::compare::{FrameFigure, Profile};
+use crate::compare::{FrameFigure, Profile, Start};
 use crate::distribution::Distribution;
 use crate::select::{Filter, Pattern, passes};
 use crate::text;
@@ -29,6 +29,20 @@ pub struct Rules {
     pub allow_loss: bool,
     /// If this is true, a trace may end early.
     pub allow_cut_off: bool,
+    /// If this is true, the program may have failed.
+    pub allow_exit_status: bool,
+    /// If this is true, a device may have been lost.
+    pub allow_device_lost: bool,
+    /// If this is true, a submission may never have finished.
+    pub allow_hang: bool,
+    /// If this is true, a process that used Vulkan may be missing.
+    pub allow_unrecorded: bool,
+    /// If this is true, a limit may hold although stages that it could mean have no time.
+    pub allow_untimed: bool,
+    /// If this is true, growth above a limit that is within noise is only a warning.
+    pub allow_undecided: bool,
+    /// If this is true, runs of different devices, drivers or levels may be compared.
+    pub allow_different_setup: bool,
 }
 
 #[derive(Debug)]
@@ -160,12 +174,21 @@ impl Rule {
     pub fn profile(&self, runs: &[Trace]) -> Profile {
         let mut profile = Profile::default();
         for trace in runs {
-            profile.begin_run(trace);
-            if let About::Frames(frame_rule) = &self.about {
-                profile.add_frames(trace, &self.frames(frame_rule, trace));
+            if !profile.begin_run(trace) {
                 continue;
             }
-            profile.add_stages(trace, &self.stages(trace));
+            let start = match self.warmup {
+                None => Start::Loading,
+                Some(Warmup::Time(time)) => Start::Window(trace.after_start(time)..u64::MAX),
+                Some(Warmup::Count(0)) => Start::Window(0..u64::MAX),
+                Some(Warmup::Count(_)) => Start::Skipped,
+            };
+            if let About::Frames(frame_rule) = &self.about {
+                profile.add_frames(trace, &self.frames(frame_rule, trace), &start);
+                continue;
+            }
+            let stages = self.stages(trace);
+            profile.add_stages(trace, || stages.iter().copied(), &start);
             if trace.has_counters() {
                 profile.add_counters(trace, &self.stages_with_values(trace));
             }
@@ -180,6 +203,14 @@ impl Rule {
             || self.overlap.is_some()
             || self.utilisation.is_some()
             || matches!(&self.about, About::Frames(frames) if frames.stutters.is_some())
+    }
+
+    /// Tells whether an execution that the trace lacks could break a limit. Only a least count holds
+    /// all the same.
+    pub fn needs_every_execution(&self) -> bool {
+        self.judges_time()
+            || self.before.is_some()
+            || self.count.is_some_and(|count| count.max.is_some())
     }
 
     /// Describes what the rule selects, for people. Nothing else may depend on the wording.

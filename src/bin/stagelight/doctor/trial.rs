@@ -41,5 +41,5 @@ fn observe(child: Child, workload: Workload) -> Result<Observed> {
 
 /// Says what a trace is known to lack.
 pub fn gaps(trace: &Trace) -> Vec<String> {
-    [trace.integrity().faults(), trace.integrity().notes()].concat()
+    [trace.faults(), trace.integrity().notes()].concat()
 }

@@ -14,6 +14,9 @@ use super::config_file::ConfigFile;
 use crate::options::LayerOptions;
 use crate::say;
 
+/// `traced` gets a buffer of this size unless the config has one.
+const SYSTEM_BUFFER_KB: u32 = 128 << 10;
+
 /// The tracing service that runs the session.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
@@ -66,12 +69,15 @@ impl Config {
         Ok(Self::Embedded(for_embedded(config)))
     }
 
-    fn system_from(file: ConfigFile, options: &LayerOptions) -> Result<Self> {
+    fn system_from(mut file: ConfigFile, options: &LayerOptions) -> Result<Self> {
         match file.parse_known_fields() {
             Ok(config) => {
                 ensure!(!config.data_sources.is_empty(), "it enables no data source");
                 check_options(&config, options)?;
                 warn_of_foreign_clock(&file, &config);
+                if config.buffers.is_empty() {
+                    file.add_buffer(SYSTEM_BUFFER_KB);
+                }
             }
             // Perfetto may be newer than our schema, so it has the last word.
             Err(error) => tracing::debug!("the config goes to perfetto unchecked: {error:#}"),
@@ -87,6 +93,7 @@ impl Config {
         // The time runs from the program's start, not from each process's.
         let config = TraceConfig {
             duration_ms: None,
+            max_file_size_bytes: None,
             ..config.clone()
         };
         Some(config.encode_to_vec())
@@ -98,6 +105,33 @@ impl Config {
             Self::Embedded(config) => enables(config, source),
             Self::System(_) => true,
         }
+    }
+
+    /// Whether a frame can be too slow, by an option or by the config of an embedded service.
+    pub fn has_slow_frames(&self, options: &LayerOptions) -> Result<bool> {
+        let mut settings = options.settings()?;
+        if let Self::Embedded(config) = self {
+            sources(config).for_each(|source| _ = link::apply_config(source, &mut settings));
+        }
+        Ok(!settings.slow_frame.is_zero())
+    }
+
+    /// Whether the config is understood, and does not enable this source.
+    pub fn surely_lacks(&self, source: Source) -> bool {
+        match self {
+            Self::Embedded(config) => !enables(config, source),
+            Self::System(file) => file
+                .parse_known_fields()
+                .is_ok_and(|config| !enables(&config, source)),
+        }
+    }
+
+    /// Returns the limit on the file that we have to enforce. `traced` enforces its own.
+    pub fn max_file_size(&self) -> Option<u64> {
+        let Self::Embedded(config) = self else {
+            return None;
+        };
+        config.max_file_size_bytes.filter(|&bytes| bytes > 0)
     }
 
     /// Returns the time limit that we have to enforce. `traced` enforces its own.
@@ -133,10 +167,10 @@ fn enables(config: &TraceConfig, wanted: Source) -> bool {
     sources(config).any(|source| Source::named(source.name()) == Some(wanted))
 }
 
-fn one_buffer(size_kb: u32) -> Vec<Buffer> {
+pub fn one_buffer(size_kb: u32) -> Vec<Buffer> {
     vec![Buffer {
         size_kb: Some(size_kb),
-        fill_policy: None,
+        ..Buffer::default()
     }]
 }
 
@@ -156,7 +190,7 @@ fn default_config(settings: &Settings) -> TraceConfig {
         ..DataSourceConfig::default()
     };
     TraceConfig {
-        buffers: one_buffer(128 << 10),
+        buffers: one_buffer(SYSTEM_BUFFER_KB),
         data_sources: wanted
             .into_iter()
             .map(ours_alone)
@@ -176,6 +210,7 @@ fn default_config(settings: &Settings) -> TraceConfig {
 fn for_embedded(config: TraceConfig) -> TraceConfig {
     let in_our_buffer = |source: &DataSourceConfig| DataSourceConfig {
         target_buffer: None,
+        target_buffer_name: None,
         ..source.clone()
     };
     TraceConfig {
@@ -185,6 +220,7 @@ fn for_embedded(config: TraceConfig) -> TraceConfig {
             .map(data_source)
             .collect(),
         duration_ms: config.duration_ms,
+        max_file_size_bytes: config.max_file_size_bytes,
         incremental_state_config: config.incremental_state_config,
         ..TraceConfig::default()
     }

@@ -63,6 +63,20 @@ impl ConfigFile {
         parse_text(&(known + &text[copied..]))
     }
 
+    /// In either encoding, what is appended to a message is merged into it.
+    pub fn add_buffer(&mut self, size_kb: u32) {
+        match self {
+            Self::Text(text) => *text += &format!("buffers {{ size_kb: {size_kb} }}\n"),
+            Self::Binary(bytes) => {
+                let more = TraceConfig {
+                    buffers: super::config::one_buffer(size_kb),
+                    ..TraceConfig::default()
+                };
+                bytes.extend(more.encode_to_vec());
+            }
+        }
+    }
+
     /// Returns the value of a field as a text config spells it, whether or not our schema has it.
     pub fn written_value(&self, path: &[&str]) -> Option<&str> {
         let Self::Text(text) = self else {

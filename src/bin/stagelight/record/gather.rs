@@ -1,5 +1,6 @@
 //! Our end of the link to each traced process. See [`stagelight_format::link`].
 
+use std::fs::{DirEntry, File};
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,6 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use prost::Message;
 use stagelight_format::link;
+use stagelight_protos::facts::Recording;
+use stagelight_protos::facts::recording::Unrecorded;
 use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -24,13 +27,19 @@ pub struct Process {
     pub hello: Option<Hello>,
     /// Whether it said that it had delivered everything.
     pub complete: bool,
+    /// It has this id in our PID namespace.
+    pid: Option<u32>,
     connected: bool,
 }
 
 impl Process {
     pub fn who(&self) -> Option<String> {
         let hello = self.hello.as_ref()?;
-        Some(format!("{} (pid {})", hello.name, hello.pid))
+        Some(format!(
+            "{} (pid {})",
+            hello.name,
+            self.pid.unwrap_or(hello.pid)
+        ))
     }
 }
 
@@ -42,6 +51,8 @@ enum News {
 
 pub struct Gatherer {
     directory: TempDir,
+    /// This descriptor is given up to read the directory, in case the processes have all others.
+    spare: Option<File>,
     listener: UnixListener,
     config: Option<Vec<u8>>,
     processes: Vec<Process>,
@@ -73,9 +84,11 @@ impl Gatherer {
         let bound = bind("/tmp".into()).or_else(|_| bind(std::env::temp_dir()));
         let (listener, directory) =
             bound.context("cannot create a socket in the temporary directory")?;
+        let spare = File::open(directory.path()).ok();
         let (reporter, news) = mpsc::channel(8);
         Ok(Self {
             directory,
+            spare,
             listener,
             config,
             processes: Vec::new(),
@@ -89,6 +102,10 @@ impl Gatherer {
 
     pub fn socket(&self) -> PathBuf {
         self.directory.path().join("link")
+    }
+
+    pub fn has_met_a_process(&self) -> bool {
+        !self.processes.is_empty()
     }
 
     /// A short-lived process may have come and gone before we have accepted its connection.
@@ -139,13 +156,19 @@ impl Gatherer {
 
     fn admit(&mut self, stream: UnixStream) {
         let index = self.processes.len();
+        let pid = stream.peer_cred().ok().and_then(|peer| peer.pid());
+        let pid = pid
+            .and_then(|pid| pid.try_into().ok())
+            .filter(|&pid| pid != 0);
         self.processes.push(Process {
+            pid,
             connected: true,
             ..Process::default()
         });
         let welcome = Welcome {
             index: index as u32,
             config: self.config.clone(),
+            pid,
         };
         let (news, stop) = (self.reporter.clone(), self.stop.subscribe());
         tokio::spawn(async move {
@@ -170,6 +193,62 @@ impl Gatherer {
         self.failure
             .take()
             .map_or(Ok(()), |error| Err(error).context("cannot write the trace"))
+    }
+
+    /// Returns the processes that went away without their last data, and those that could not be
+    /// recorded at all.
+    pub fn casualties(&mut self) -> Recording {
+        self.spare = None;
+        let (pids, unrecorded): (Vec<_>, Vec<_>) = self.unrecorded().into_iter().unzip();
+        // Under traced, a process may outlast the session without being told to stop.
+        let was_due = |process: &&Process| self.config.is_some() || !process.connected;
+        let is_unrecorded = |process: &Process| {
+            let hello = process.hello.as_ref();
+            hello.is_some_and(|hello| pids.contains(&hello.pid.to_string()))
+        };
+        let processes = self.processes.iter().filter(was_due);
+        let abrupt = processes.filter(|process| !process.complete && !is_unrecorded(process));
+        Recording {
+            ended_abruptly: abrupt.filter_map(Process::who).collect(),
+            unrecorded,
+            ..Recording::default()
+        }
+    }
+
+    /// Reads what [`link::UNRECORDED_PREFIX`] describes. Each process comes with its id.
+    fn unrecorded(&self) -> Vec<(String, Unrecorded)> {
+        let entries = self
+            .directory
+            .path()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        let read = |entry: DirEntry| {
+            entry
+                .file_name()
+                .to_str()?
+                .strip_prefix(link::UNRECORDED_PREFIX)?;
+            let text = entry
+                .path()
+                .read_link()
+                .ok()?
+                .to_string_lossy()
+                .into_owned();
+            let (pid, rest) = text.split_once('\n')?;
+            let (name, cause) = rest.split_once('\n')?;
+            let process = format!("{name} (pid {pid})");
+            Some((
+                pid.to_owned(),
+                Unrecorded {
+                    process,
+                    cause: cause.to_owned(),
+                },
+            ))
+        };
+        let mut unrecorded: Vec<_> = entries.filter_map(read).collect();
+        unrecorded.sort_by(|(one, _), (other, _)| one.cmp(other));
+        unrecorded
     }
 
     pub fn finish(self) -> (Vec<Process>, Store) {

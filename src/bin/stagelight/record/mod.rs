@@ -3,6 +3,7 @@
 mod config;
 mod config_file;
 mod counter_source;
+mod descriptors;
 mod flight;
 mod gather;
 mod join;
@@ -12,6 +13,7 @@ mod passes;
 mod recording;
 mod report;
 mod rerun;
+mod silence;
 mod store;
 mod system;
 mod wire;
@@ -21,16 +23,20 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rustix::process::Signal;
-use stagelight_format::link::Source;
 
 use crate::layer::Layer;
 use crate::options::LayerOptions;
 use crate::output::{Output, ensure_no_input};
 use crate::program::{Children, CommandLine, decline};
+use crate::say;
 use config::{Config, Service};
 use passes::Passes;
-use recording::Recording;
+use recording::{Recording, Run};
+use report::Saved;
 use rerun::Reruns;
+
+/// `record` exits with this if it has no trace to show for a program that succeeded.
+const NO_TRACE: u8 = 2;
 
 /// Run a program and write one trace of all its processes' GPU work
 #[derive(clap::Args)]
@@ -63,7 +69,7 @@ pub struct Arguments {
     options: LayerOptions,
 }
 
-fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     match stagelight_analysis::text::parse_time(text)? {
         0 => Err("expected a time above zero, such as 500ms or 10s".into()),
         nanoseconds => Ok(Duration::from_nanos(nanoseconds)),
@@ -137,6 +143,8 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         )?;
     }
     let mut output = Output::create(&arguments.output)?;
+    // However this run ends, no later step may take an earlier trace for its own.
+    let earlier = EarlierTrace(output.set_earlier_aside()?);
     let mut run = recording.run(&output, None).await?;
     if let Some(passes) = passes {
         let recording = &mut recording;
@@ -144,17 +152,36 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         reruns.complete(&mut run, &mut output).await;
     }
 
-    let outcome = report::Outcome {
-        failed: run.failed(),
-        processes: run.processes,
-        ending: run.ending,
-        system: arguments.system,
-        wants_stages: recording.config.may_enable(Source::Stages),
-        option_for_frames,
-    };
-    let saved = report::save_and_report(output, &outcome, &recording.layer);
-    if run.written.and(saved)? && arguments.open {
+    let saved = report::save_and_report(output, &run, &recording, option_for_frames);
+    if matches!(saved, Ok(Saved::Trace)) && !run.failed() {
+        earlier.discard();
+    }
+    let Run { written, code, .. } = run;
+    if written.and(saved)? == Saved::Nothing {
+        return Ok(if code == 0 { NO_TRACE } else { code });
+    }
+    if arguments.open {
         crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
     }
-    Ok(run.code)
+    Ok(code)
+}
+
+/// Holds the new name of the file that was at the output's path.
+struct EarlierTrace(Option<PathBuf>);
+
+impl EarlierTrace {
+    fn discard(mut self) {
+        self.0.take_if(|path| std::fs::remove_file(path).is_ok());
+    }
+}
+
+impl Drop for EarlierTrace {
+    fn drop(&mut self) {
+        if let Some(path) = &self.0 {
+            say(format_args!(
+                "the earlier trace is kept as {}",
+                path.display()
+            ));
+        }
+    }
 }

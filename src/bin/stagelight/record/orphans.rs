@@ -17,8 +17,37 @@ impl Orphans {
     /// Has orphans become our children. Call it before the program starts.
     pub fn adopt() -> io::Result<Self> {
         process::set_child_subreaper(Some(process::getpid()))?;
-        let strangers = own_children().collect();
+        let children = processes().filter(|entry| entry.parent == Some(process::getpid()));
+        let strangers = children.map(|entry| entry.pid).collect();
         Ok(Self { strangers })
+    }
+
+    /// Lists the program's processes, daemons included, and none that was there before it.
+    pub fn descendants(&self) -> Vec<Pid> {
+        let all: Vec<_> = processes()
+            .filter(|entry| !self.strangers.contains(&entry.pid))
+            .collect();
+        let mut found = vec![process::getpid()];
+        let mut searched = 0;
+        // The list is no snapshot, so a reused id could make a circle of it.
+        while searched < found.len() && found.len() <= all.len() {
+            let parent = Some(found[searched]);
+            found.extend(
+                all.iter()
+                    .filter(|entry| entry.parent == parent)
+                    .map(|entry| entry.pid),
+            );
+            searched += 1;
+        }
+        found.split_off(1)
+    }
+
+    /// Whether any of the program's processes is left, even a daemon.
+    pub fn any_left(&self) -> bool {
+        let is_ours = |entry: Entry| {
+            entry.parent == Some(process::getpid()) && !self.strangers.contains(&entry.pid)
+        };
+        processes().any(is_ours)
     }
 
     /// Sends `signal` to each, and to those that it leaves in turn. Gives up after `limit`, or on
@@ -43,14 +72,31 @@ impl Orphans {
 
 /// Lists our children, except the daemons, which have left our process group.
 fn own_children() -> impl Iterator<Item = Pid> {
-    let ours = [process::getpid(), process::getpgrp()].map(|id| id.as_raw_nonzero().to_string());
+    let ours = (Some(process::getpid()), Some(process::getpgrp()));
+    let children = processes().filter(move |entry| (entry.parent, entry.group) == ours);
+    children.map(|entry| entry.pid)
+}
+
+/// A parent or a group outside our PID namespace has no id.
+struct Entry {
+    pid: Pid,
+    parent: Option<Pid>,
+    group: Option<Pid>,
+}
+
+fn processes() -> impl Iterator<Item = Entry> {
+    let parse = |text: &str| Pid::from_raw(text.parse().ok()?);
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(move |entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let pid = parse(entry.file_name().to_str()?)?;
         let status = fs::read(entry.path().join("stat")).ok()?;
         // The name may hold anything. The state, the parent and the group follow it.
         let after_name = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
-        let parent_and_group = after_name.split_whitespace().skip(1).take(2);
-        parent_and_group.eq(&ours).then_some(pid)
+        let mut ids = after_name.split_whitespace().skip(1).map(parse);
+        Some(Entry {
+            pid,
+            parent: ids.next()?,
+            group: ids.next()?,
+        })
     })
 }

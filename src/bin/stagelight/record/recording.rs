@@ -5,15 +5,17 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
 use stagelight_format::link::Source;
+use stagelight_protos::facts;
 use tokio::time::{Instant, sleep_until};
 
-use super::Arguments;
 use super::config::Config;
 use super::flight::FlightRecorder;
 use super::gather::{Gatherer, Process};
 use super::orphans::Orphans;
+use super::silence::Lookout;
 use super::store::Store;
 use super::system::{SessionEnd, SystemSession};
+use super::{Arguments, descriptors};
 use crate::layer::Layer;
 use crate::output::Output;
 use crate::program::{Children, Event, killed_by};
@@ -48,6 +50,9 @@ pub struct Run {
     /// `record` exits with this status.
     pub code: u8,
     pub processes: Vec<Process>,
+    /// The trace is to say this of the run.
+    pub facts: facts::Recording,
+    pub lookout: Lookout,
     /// Whether its trace was written to the end.
     pub written: Result<()>,
 }
@@ -62,8 +67,9 @@ impl Recording<'_> {
     /// Runs the program once. `pass` counts the passes of the counters' plan from 1.
     pub async fn run(&mut self, output: &Output, pass: Option<usize>) -> Result<Run> {
         let (arguments, children) = (self.arguments, &mut self.children);
-        let flight = FlightRecorder::new(&arguments.flight, &arguments.output)?;
-        let store = Store::new(output.file()?, flight);
+        let has_slow_frames = self.config.has_slow_frames(&arguments.options)?;
+        let flight = FlightRecorder::new(&arguments.flight, output, has_slow_frames)?;
+        let store = Store::new(output.file()?, self.config.max_file_size(), flight);
         let mut gatherer = Gatherer::listen(store, self.config.embedded())?;
         let system = match &self.config {
             Config::System(config) => Some(SystemSession::start(config, output, children)?),
@@ -77,13 +83,28 @@ impl Recording<'_> {
         self.layer.enable(&mut command, &arguments.options);
         command.env(stagelight_format::link::SOCKET_VARIABLE, gatherer.socket());
         command.envs(pass.map(|pass| ("STAGELIGHT_COUNTER_PASS", pass.to_string())));
+        descriptors::raise_limit_except_for(&mut command);
         // As their parent, we learn when the last process of the tree has ended.
         let orphans = Orphans::adopt()?;
         let (program, _) = children.start(&mut command)?;
 
         let time_limit = arguments.duration.or(self.config.duration());
         let deadline = time_limit.and_then(|limit| Instant::now().checked_add(limit));
-        let ending = follow(program, system.as_ref(), deadline, children, &mut gatherer).await;
+        let mut follower = Follower {
+            program,
+            deadline,
+            orphans: &orphans,
+            lookout: Lookout::new(),
+        };
+        let ending = follower
+            .follow(system.as_ref(), children, &mut gatherer)
+            .await;
+        let mut facts = facts_of(
+            ending,
+            program,
+            children,
+            arguments.flight.keep_last.is_some(),
+        );
         tracing::info!(
             cause = describe(ending, program, children),
             "the recording is ending"
@@ -92,9 +113,15 @@ impl Recording<'_> {
             Some(system) => system.stop(children).await,
             None => gatherer.stop().await,
         };
+        let casualties = gatherer.casualties();
+        (facts.ended_abruptly, facts.unrecorded) =
+            (casualties.ended_abruptly, casualties.unrecorded);
         let (processes, store) = gatherer.finish();
         let stored = store.finish(&describe(ending, program, children));
         let written = stopped.and(stored.context("cannot write the trace"));
+        if let Err(error) = &written {
+            facts.ended_early = Some(first_line(error));
+        }
         let ending = match ending {
             Ending::TraceEnded => let_run_on(program, &written, deadline, children).await,
             other => other,
@@ -112,6 +139,8 @@ impl Recording<'_> {
             ending,
             code,
             processes,
+            facts,
+            lookout: follower.lookout,
             written,
         })
     }
@@ -130,51 +159,108 @@ fn describe(ending: Ending, program: Pid, children: &Children) -> String {
     }
 }
 
-/// Gathers the trace until there is a reason to end it.
-async fn follow(
+/// How the program ends after its trace has ended is no fault of the run.
+fn facts_of(
+    ending: Ending,
     program: Pid,
-    system: Option<&SystemSession>,
+    children: &Children,
+    keeps_last: bool,
+) -> facts::Recording {
+    let fatal_signal = children.fatal_signal(program).map(i32::unsigned_abs);
+    let status = children
+        .exit_code(program)
+        .filter(|_| fatal_signal.is_none());
+    let mut facts = facts::Recording {
+        was_stopped: ending != Ending::ProgramEnded,
+        ..facts::Recording::default()
+    };
+    match ending {
+        // People end a recording with Ctrl-C, and a flight recorder with any signal.
+        Ending::Signal(Signal::INT) => {}
+        Ending::Signal(_) if keeps_last => {}
+        Ending::Signal(_) => {
+            let cause = describe(ending, program, children);
+            facts.ended_early = Some(format!("{cause} before the program had ended"));
+        }
+        _ => {
+            facts.fatal_signal = fatal_signal;
+            facts.exit_status = status.filter(|&status| status != 0).map(u32::from);
+        }
+    }
+    facts
+}
+
+fn first_line(error: &anyhow::Error) -> String {
+    let error = format!("{error:#}");
+    error.lines().next().unwrap_or_default().to_owned()
+}
+
+/// Follows the program's processes.
+struct Follower<'a> {
+    program: Pid,
     deadline: Option<Instant>,
-    children: &mut Children,
-    gatherer: &mut Gatherer,
-) -> Ending {
-    let never = never();
-    let (mut give_up_at, mut announced) = (never, false);
-    loop {
-        tokio::select! {
-            biased;
-            event = children.event() => if let Event::Signal(signal) = event {
-                return Ending::Signal(signal);
-            },
-            () = sleep_until(deadline.unwrap_or(never)) => return Ending::TimeUp,
-            written = gatherer.step() => if !written {
-                return Ending::TraceEnded;
-            },
-            () = sleep_until(give_up_at) => {
-                say("the program left processes running; they are no longer recorded");
+    orphans: &'a Orphans,
+    lookout: Lookout,
+}
+
+impl Follower<'_> {
+    /// Gathers the trace until there is a reason to end it.
+    async fn follow(
+        &mut self,
+        system: Option<&SystemSession>,
+        children: &mut Children,
+        gatherer: &mut Gatherer,
+    ) -> Ending {
+        let never = never();
+        let (mut give_up_at, mut announced) = (never, false);
+        loop {
+            let is_silent = !gatherer.has_met_a_process();
+            tokio::select! {
+                biased;
+                event = children.event() => if let Event::Signal(signal) = event {
+                    return Ending::Signal(signal);
+                },
+                () = sleep_until(self.deadline.unwrap_or(never)) => return Ending::TimeUp,
+                written = gatherer.step() => if !written {
+                    return Ending::TraceEnded;
+                },
+                () = sleep_until(give_up_at) => {
+                    say("the program left processes running; they are no longer recorded, as they would be with --duration");
+                    return Ending::ProgramEnded;
+                }
+                () = sleep_until(self.lookout.next_look), if is_silent => {
+                    self.lookout.look_at(self.orphans.descendants().into_iter());
+                }
+            }
+            match system.and_then(|system| system.end(children)) {
+                Some(SessionEnd::TimeUp) => return Ending::TimeUp,
+                Some(_) => return Ending::TraceEnded,
+                None if children.exit_code(self.program).is_none() => continue,
+                None => {}
+            }
+            // Within a time limit there is no need to guess how long a launcher's game may take,
+            // or whether a daemon will start one.
+            let has_limit = self.deadline.is_some();
+            let others_left = if has_limit {
+                self.orphans.any_left()
+            } else {
+                children.any_left()
+            };
+            let connected = gatherer.any_connected();
+            if !others_left && !connected {
                 return Ending::ProgramEnded;
             }
+            if others_left && connected && !std::mem::replace(&mut announced, true) {
+                say(
+                    "the program has ended, but not all that it started; recording until they do, or Ctrl-C",
+                );
+            }
+            give_up_at = if connected || has_limit {
+                never
+            } else {
+                give_up_at.min(Instant::now() + STRAGGLER_PATIENCE)
+            };
         }
-        match system.and_then(|system| system.end(children)) {
-            Some(SessionEnd::TimeUp) => return Ending::TimeUp,
-            Some(_) => return Ending::TraceEnded,
-            None if children.exit_code(program).is_none() => continue,
-            None => {}
-        }
-        let (others_left, connected) = (children.any_left(), gatherer.any_connected());
-        if !others_left && !connected {
-            return Ending::ProgramEnded;
-        }
-        if others_left && connected && !std::mem::replace(&mut announced, true) {
-            say(
-                "the program has ended, but not all that it started; recording until they do, or Ctrl-C",
-            );
-        }
-        give_up_at = if connected {
-            never
-        } else {
-            give_up_at.min(Instant::now() + STRAGGLER_PATIENCE)
-        };
     }
 }
 
@@ -190,9 +276,8 @@ async fn let_run_on(
     children: &mut Children,
 ) -> Ending {
     if children.exit_code(program).is_none() {
-        let error = written.as_ref().err().map(|error| format!("{error:#}"));
-        let cause = error.as_deref().and_then(|error| error.lines().next());
-        let cause = cause.unwrap_or("a trigger has ended the trace");
+        let cause = written.as_ref().err().map(first_line);
+        let cause = cause.as_deref().unwrap_or("a trigger has ended the trace");
         say(format_args!("{cause}; the program runs on, unrecorded"));
     }
     while children.exit_code(program).is_none() {

@@ -1,58 +1,51 @@
 //! Saves the trace, and says what it holds and what it lacks.
 
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
 use anyhow::{Context, Result};
+use prost::Message;
 use stagelight_analysis::Summary;
 use stagelight_analysis::text::count;
-use stagelight_format::link;
+use stagelight_format::link::{self, Source};
+use stagelight_protos::facts;
 
 use super::gather::Process;
-use super::recording::Ending;
+use super::recording::{Ending, Recording, Run};
+use super::wire;
 use crate::doctor::Trouble;
-use crate::layer::Layer;
 use crate::output::Output;
 use crate::{doctor, say};
 
-pub struct Outcome {
-    pub processes: Vec<Process>,
-    pub system: bool,
-    pub failed: bool,
-    pub ending: Ending,
-    pub wants_stages: bool,
-    pub option_for_frames: Option<&'static str>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Saved {
+    Trace,
+    /// The trace lacks the stages that its config asks for.
+    EmptyTrace,
+    Nothing,
 }
 
-/// Returns whether there was a trace to save.
-pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Result<bool> {
+/// `option_for_frames` is a flag that does nothing without frames.
+pub fn save_and_report(
+    output: Output,
+    run: &Run,
+    recording: &Recording,
+    option_for_frames: Option<&str>,
+) -> Result<Saved> {
     let name = output.name.display().to_string();
-    let file = output.file()?;
-    let bytes = file.metadata()?.len();
-    if outcome.processes.is_empty() {
-        explain_silence(layer, outcome.ending);
+    if run.processes.is_empty() && run.facts.unrecorded.is_empty() {
+        say(explain_silence(run, recording));
     }
-    if bytes == 0 {
-        if !outcome.processes.is_empty() {
-            say("the program ended before its trace began");
-        }
-        if output.replaces_a_file() {
-            say(format_args!(
-                "no trace was written; {name} is from an earlier run"
-            ));
-        } else {
-            say("no trace was written");
-        }
-        return Ok(false);
+    if output.file()?.metadata()?.len() == 0 {
+        explain_absence(run);
+        return Ok(Saved::Nothing);
     }
 
+    let told = append_facts(output.file()?, &run.facts);
+    let file = output.file()?;
+    let bytes = file.metadata()?.len();
     let summary = Summary::read(file);
-    let empty = summary
-        .as_ref()
-        .map_or(true, |summary| summary.stages == 0 && outcome.wants_stages);
-    if let Some(earlier) = output.save(outcome.failed || empty)? {
-        say(format_args!(
-            "this run did not succeed, so the earlier trace is kept as {}",
-            earlier.display()
-        ));
-    }
+    output.save()?;
     let summary = summary.with_context(|| format!("wrote {name}, but cannot read it back"))?;
     say(format_args!(
         "wrote {name}: {}, {}",
@@ -61,43 +54,105 @@ pub fn save_and_report(output: Output, outcome: &Outcome, layer: &Layer) -> Resu
     ));
     let integrity = &summary.integrity;
     let missing = [integrity.losses(), integrity.notes()].concat();
-    if empty && !outcome.processes.is_empty() && missing.is_empty() {
-        say("the layer was loaded, but the program submitted no GPU work");
+    let is_empty = summary.stages == 0 && recording.config.may_enable(Source::Stages);
+    if is_empty && !run.processes.is_empty() && missing.is_empty() {
+        say(explain_emptiness(run, recording));
     }
-    if let Some(option) = outcome.option_for_frames.filter(|_| summary.frames == 0) {
+    if let Some(option) = option_for_frames.filter(|_| summary.frames == 0) {
         say(format_args!(
             "{option} had no effect: there was no present, frame boundary or label that matches --frame-label"
         ));
     }
     missing.iter().for_each(say);
-    // Under traced, what a process wrote survives it.
-    for process in outcome.processes.iter().filter(|_| !outcome.system) {
-        warn_about(process);
+    run.processes.iter().for_each(warn_of_version);
+    warn_of_abrupt_ends(run);
+    told.with_context(|| format!("cannot write to {name} how the recording went"))?;
+    Ok(if is_empty {
+        Saved::EmptyTrace
+    } else {
+        Saved::Trace
+    })
+}
+
+/// If the disk is full, the trace loses its last byte, so that it cannot pass for whole.
+fn append_facts(mut file: File, facts: &facts::Recording) -> io::Result<()> {
+    if *facts == facts::Recording::default() {
+        return Ok(());
     }
-    Ok(true)
+    let mut framed = Vec::new();
+    let packet = wire::recording_packet(facts.clone());
+    wire::append_packet(&[&packet.encode_to_vec()], &mut framed);
+    let length = file.seek(SeekFrom::End(0))?;
+    file.write_all(&framed)
+        .inspect_err(|_| _ = file.set_len(length - 1))
 }
 
-fn explain_silence(layer: &Layer, ending: Ending) {
-    say(match doctor::obstacle(layer) {
-        Some(Trouble { cause, remedy }) => format!("the layer did not load: {cause} ({remedy})"),
-        None if ending == Ending::TimeUp => "the time was up before any process used Vulkan".into(),
-        None => "no process used Vulkan. The layer does load here, so if one did, it is 32-bit, \
-                 runs in a sandbox or was started with a clean environment"
-            .into(),
-    });
+fn failure_of(run: &Run) -> Option<String> {
+    let killed = |signal| format!("the program was killed by signal {signal}");
+    let exited = |status| format!("the program exited with {status}");
+    run.facts
+        .fatal_signal
+        .map(killed)
+        .or(run.facts.exit_status.map(exited))
 }
 
-fn warn_about(process: &Process) {
-    let (Some(hello), Some(who)) = (&process.hello, process.who()) else {
-        return;
+/// Says why no process has loaded the layer.
+fn explain_silence(run: &Run, recording: &Recording) -> String {
+    if let Some(Trouble { cause, remedy }) = doctor::obstacle(&recording.layer) {
+        return format!("the layer did not load: {cause} ({remedy})");
+    }
+    let ending = match failure_of(run) {
+        Some(failure) => Some(format!("{failure} before any process used Vulkan")),
+        None => (run.ending == Ending::TimeUp)
+            .then(|| "the time was up before any process used Vulkan".into()),
     };
-    if hello.version != link::VERSION {
+    let cause = run
+        .lookout
+        .obstacle()
+        .or(ending)
+        .or_else(|| run.lookout.other_use_of_the_gpu());
+    cause.unwrap_or_else(|| "no process used Vulkan".into())
+}
+
+/// Says why there is nothing to write.
+fn explain_absence(run: &Run) {
+    for facts::recording::Unrecorded { process, cause } in &run.facts.unrecorded {
+        say(format_args!("{process} could not be recorded: {cause}"));
+    }
+    if !run.processes.is_empty() {
+        if let Some(failure) = failure_of(run) {
+            say(failure);
+        }
+        warn_of_abrupt_ends(run);
+    }
+    say("no trace was written");
+}
+
+/// Says why processes that loaded the layer have left no stage.
+fn explain_emptiness(run: &Run, recording: &Recording) -> String {
+    if recording.config.surely_lacks(Source::Stages) {
+        let name = Source::Stages.stock_name();
+        return format!("the config enables no source of Stagelight's stages: add {name:?}");
+    }
+    match failure_of(run) {
+        Some(failure) => format!("{failure} before any of its GPU work was recorded"),
+        None => "the layer was loaded, but the program submitted no GPU work".into(),
+    }
+}
+
+fn warn_of_version(process: &Process) {
+    if let (Some(hello), Some(who)) = (&process.hello, process.who())
+        && hello.version != link::VERSION
+    {
         say(format_args!(
             "{who} loaded another Stagelight layer, version {}",
             hello.version
         ));
     }
-    if !process.complete {
+}
+
+fn warn_of_abrupt_ends(run: &Run) {
+    for who in &run.facts.ended_abruptly {
         say(format_args!(
             "{who} ended abruptly, so its last moments may be missing"
         ));

@@ -1,6 +1,7 @@
 //! Runs the program again for each further pass of counters.
 
 use anyhow::{Context, Result};
+use prost::Message;
 
 use super::join::{Coverage, Join, refusals};
 use super::passes::Passes;
@@ -46,9 +47,10 @@ impl Reruns<'_, '_> {
             say(format_args!(
                 "running the program again, for pass {pass} of {all}"
             ));
-            let scratch = Output::create(&output.name)?;
+            let scratch = output.another()?;
             let run = self.recording.run(&scratch, Some(pass)).await?;
             (first.code, first.ending, first.written) = (run.code, run.ending, run.written);
+            first.facts.merge(&run.facts.encode_to_vec()[..])?;
             if scratch.file()?.metadata()?.len() == 0 {
                 say(format_args!("run {pass} recorded nothing"));
                 break;
@@ -67,7 +69,7 @@ impl Reruns<'_, '_> {
                 added: wanted.difference(&left_out).copied().collect(),
                 left_out: left_out.into_iter().collect(),
             };
-            let joined = Output::create(&output.name)?;
+            let joined = output.another()?;
             join.write(output.file()?, joined.file()?, &coverage)?;
             *output = joined;
         }

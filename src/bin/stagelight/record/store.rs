@@ -12,16 +12,19 @@ pub struct Store {
     merger: Merger,
     file: File,
     length: u64,
+    /// The config allows the file no more bytes than this.
+    limit: Option<u64>,
     /// With a flight recorder, the file stays empty until the end.
     flight: Option<FlightRecorder>,
 }
 
 impl Store {
-    pub fn new(file: File, flight: Option<FlightRecorder>) -> Self {
+    pub fn new(file: File, limit: Option<u64>, flight: Option<FlightRecorder>) -> Self {
         Self {
             merger: Merger::default(),
             file,
             length: 0,
+            limit,
             flight,
         }
     }
@@ -31,6 +34,12 @@ impl Store {
         let merged = self.merger.merge(process, &delivery.packets)?;
         if let Some(flight) = &mut self.flight {
             return flight.add(process, &merged, &delivery.triggers);
+        }
+        if self
+            .limit
+            .is_some_and(|limit| self.length + merged.len() as u64 > limit)
+        {
+            return Err(io::Error::other("it has reached max_file_size_bytes"));
         }
         let written = self.file.write_all(&merged);
         match written {

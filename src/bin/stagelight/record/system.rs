@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -24,6 +25,7 @@ pub struct SystemSession {
     /// The config's `duration_ms` cannot have ended the session before this time.
     time_up: Option<Instant>,
     has_triggers: bool,
+    trace: PathBuf,
 }
 
 /// Says why a session has ended without being asked to.
@@ -86,6 +88,7 @@ impl SystemSession {
             pid,
             log,
             time_up,
+            trace: output.partial_path().into(),
             has_triggers: known.trigger_config.is_some(),
         };
         if !notifies {
@@ -109,19 +112,26 @@ impl SystemSession {
         Ok(session)
     }
 
+    /// When the service refuses a config, `perfetto` removes the file, and exits with 0.
+    fn was_refused(&self) -> bool {
+        !self.trace.exists()
+    }
+
     /// Returns `None` while the session runs.
     pub fn end(&self, children: &Children) -> Option<SessionEnd> {
-        Some(if children.exit_code(self.pid)? != 0 {
-            SessionEnd::Failure
-        } else if self.time_up.is_some_and(|time| Instant::now() >= time) {
-            SessionEnd::TimeUp
-        } else if !Traced::answers() {
-            SessionEnd::TracedStopped
-        } else if self.has_triggers {
-            SessionEnd::Trigger
-        } else {
-            SessionEnd::Early
-        })
+        Some(
+            if children.exit_code(self.pid)? != 0 || self.was_refused() {
+                SessionEnd::Failure
+            } else if self.time_up.is_some_and(|time| Instant::now() >= time) {
+                SessionEnd::TimeUp
+            } else if !Traced::answers() {
+                SessionEnd::TracedStopped
+            } else if self.has_triggers {
+                SessionEnd::Trigger
+            } else {
+                SessionEnd::Early
+            },
+        )
     }
 
     pub async fn stop(mut self, children: &mut Children) -> Result<()> {
@@ -138,6 +148,7 @@ impl SystemSession {
         Traced::answers();
         children.signal(self.pid, Signal::INT);
         match children.wait(self.pid, Duration::from_secs(60)).await {
+            Some(_) if self.was_refused() => Err(self.failure("the session did not start")),
             Some(0) => Ok(()),
             Some(_) => Err(self.failure("the session failed")),
             None => Err(self.failure("the session did not end")),

@@ -6,6 +6,7 @@ use prost::Message;
 use prost::encoding::{DecodeContext, WireType, bytes, decode_key, decode_varint};
 use prost::encoding::{encode_key, encode_varint, skip_field};
 use stagelight_protos::PACKET_FIELD;
+use stagelight_protos::facts::Recording;
 use stagelight_protos::fields::Field;
 use stagelight_protos::perfetto::{TracePacket, TrackDescriptor, TrackEvent, track_event};
 use stagelight_protos::sequence_flags::STATE_CLEARED;
@@ -21,6 +22,15 @@ pub fn append_packet(parts: &[&[u8]], trace: &mut Vec<u8>) {
     encode_varint(parts.iter().map(|part| part.len() as u64).sum(), trace);
     for part in parts {
         trace.extend_from_slice(part);
+    }
+}
+
+/// Returns a packet that says how the recording went. It belongs to no sequence, so it can follow
+/// the packets of any service.
+pub fn recording_packet(recording: Recording) -> TracePacket {
+    TracePacket {
+        stagelight_recording: Some(recording),
+        ..TracePacket::default()
     }
 }
 

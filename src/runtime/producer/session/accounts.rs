@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use stagelight_format::counters::readings::Gap;
 use stagelight_format::encode::sequence::PacketSink;
 use stagelight_format::encode::tracks::TrackPackets;
-use stagelight_format::facts::Account;
 use stagelight_format::facts::account::Subject;
+use stagelight_format::facts::{Account, Coverage};
 use stagelight_format::link::Source;
 use stagelight_format::timeline::{Level, MissingCause, Tally};
 use stagelight_format::trace_names::category::FINAL;
@@ -69,13 +69,18 @@ impl Accounts {
         &mut self,
         packets: &mut TrackPackets<impl PacketSink>,
         source: Source,
+        coverage: Coverage,
         is_final: bool,
     ) {
         let now = host::boot_time();
         // A process ends with its stages, whatever becomes of its other data sources.
         let category = (is_final && source == Source::Stages).then_some(FINAL);
         let mut write = |subject, cause: &str, value| {
-            packets.account(&Account::of(subject, cause), now, value, category);
+            let account = Account {
+                coverage: (subject == Subject::StagesWritten).then_some(coverage),
+                ..Account::of(subject, cause)
+            };
+            packets.account(&account, now, value, category);
         };
         if self.events_lost > 0 {
             write(Subject::EventsLost, source.names()[0], self.events_lost);

@@ -15,14 +15,16 @@ use stagelight_format::encode::identity::Identity;
 use stagelight_format::encode::sequence::Sequence;
 use stagelight_format::encode::stages::BatchPackets;
 use stagelight_format::encode::tracks::TrackPackets;
+use stagelight_format::facts::Coverage;
 use stagelight_format::link::Source;
 use stagelight_format::settings::Settings;
 use stagelight_format::timeline::{
-    Detail, Epoch, Event, Kind, MemoryChange, MissingCause, Note, Stage, StageBatch, SubmitCall,
-    Tally, Topic, Topics,
+    Detail, Epoch, Event, Kind, Level, MemoryChange, MissingCause, Note, Stage, StageBatch,
+    StageCounts, SubmitCall, Tally, Topic, Topics,
 };
 
 use crate::front_end::Outstanding;
+use crate::host::unrecorded;
 use crate::producer::message::Statement;
 use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
 use accounts::Accounts;
@@ -43,6 +45,8 @@ pub struct Session {
     sequence: Sequence,
     label_frames: LabelFrames,
     counters: Option<CounterSession>,
+    /// The forks of this process had submitted so many command buffers when we last looked.
+    forked_work: u64,
     /// Whether a frame has been too slow since the last trigger.
     pub saw_slow_frame: bool,
     /// Whether the allocations from before the session have been written.
@@ -79,6 +83,7 @@ impl Session {
             sequence: Sequence::default(),
             label_frames: LabelFrames::default(),
             counters: None,
+            forked_work: unrecorded::forked_work(),
             saw_slow_frame: false,
             knows_earlier_memory: false,
             stop: None,
@@ -286,15 +291,29 @@ impl Session {
         write_group(&mut self.sink, &mut self.sequence, process, write)
     }
 
+    /// What is inside a fork's command buffers is unknown, so each counts as one stage.
+    fn count_forked_work(&mut self) {
+        let before = std::mem::replace(&mut self.forked_work, unrecorded::forked_work());
+        let mut buffers = StageCounts::default();
+        buffers.count_many(Level::Submit, self.forked_work - before);
+        self.count(&Tally::of(MissingCause::Forked, buffers));
+    }
+
     /// Writes the accounts if they have changed, or for the last time.
     pub fn write_accounts(&mut self, process: &Identity, is_final: bool) {
+        self.count_forked_work();
         if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
             if is_final {
                 self.start_afresh();
             }
             let (mut accounts, source) = (std::mem::take(&mut self.accounts), self.source);
-            let kept =
-                self.write_group(process, |packets| accounts.write(packets, source, is_final));
+            let coverage = Coverage {
+                level: self.settings.level.to_fact().into(),
+                compiles: self.topics.has(Topic::Compiles),
+            };
+            let kept = self.write_group(process, |packets| {
+                accounts.write(packets, source, coverage, is_final);
+            });
             self.accounts_in_trace = kept.then(|| accounts.clone());
             self.accounts = accounts;
         }

@@ -68,6 +68,8 @@ impl Queue {
             name: String::new(),
             gpu_name: String::new(),
             device_name: String::new(),
+            model: String::new(),
+            driver: String::new(),
         };
         Self(Assembler::new(Arc::new(info)), LabelDepth::default())
     }

@@ -6,9 +6,8 @@ mod saves;
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::io;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -48,6 +47,8 @@ struct Pending {
     due: Instant,
     /// The incident happened at this time on the trace's clock.
     time: u64,
+    /// The save is to hold what has arrived since this time.
+    start: u64,
     cause: String,
 }
 
@@ -56,13 +57,21 @@ pub struct FlightRecorder {
     span: Duration,
     mib: u32,
     saves: Saves,
+    /// Each save gets the owner and permissions of this file.
+    model: Option<Metadata>,
+    /// Whether a frame that is under way may yet cause a save, and so must not expire.
+    keeps_frames: bool,
+    /// So many submissions have been taken for hangs, and have not finished.
+    open_hangs: usize,
+    /// There were so many files of hangs when none was open.
+    files_of_real_hangs: usize,
     pending: BTreeMap<Incident, Pending>,
     unsaved: BTreeMap<Incident, u64>,
     requests: Signal,
 }
 
 impl FlightRecorder {
-    pub fn new(arguments: &Arguments, output: &Path) -> Result<Option<Self>> {
+    pub fn new(arguments: &Arguments, output: &Output, keeps_frames: bool) -> Result<Option<Self>> {
         let Some(span) = arguments.keep_last else {
             return Ok(None);
         };
@@ -71,7 +80,11 @@ impl FlightRecorder {
             ring: Ring::new(nanoseconds, (arguments.keep_mib as usize) << 20),
             span,
             mib: arguments.keep_mib,
-            saves: Saves::new(output.into(), arguments.max_saves),
+            saves: Saves::new(output.name.clone(), arguments.max_saves),
+            model: output.model.clone(),
+            keeps_frames,
+            open_hangs: 0,
+            files_of_real_hangs: 0,
             pending: BTreeMap::new(),
             unsaved: BTreeMap::new(),
             requests: signal(SignalKind::user_defined1())?,
@@ -80,19 +93,58 @@ impl FlightRecorder {
 
     pub fn add(&mut self, process: u32, packets: &[u8], triggers: &[String]) -> io::Result<()> {
         self.ring.add(process, packets, boot_time())?;
-        // What led up to an incident must not expire while its save waits.
-        if self.pending.is_empty() {
-            self.ring.drop_expired()?;
-        }
-        for (incident, cause) in [
-            (Incident::Hang, "the GPU hung or was lost"),
-            (Incident::SlowFrame, "a frame was slow"),
-        ] {
-            if triggers.iter().any(|name| name == incident.trigger()) {
-                self.note(incident, cause.into());
+        for trigger in triggers {
+            if trigger == Incident::SlowFrame.trigger() {
+                self.note(Incident::SlowFrame, "a frame was slow".into());
+            } else if trigger == Incident::Hang.trigger() {
+                self.note_hang();
+            } else if trigger == Incident::LongSubmission.trigger() {
+                self.take_back_hang();
             }
         }
-        Ok(())
+        // What led up to an incident must not expire while its save waits.
+        let awaited = self.pending.values().map(|pending| pending.start);
+        let open_frames = self.keeps_frames.then(|| self.ring.start_of_open_frames());
+        let start = awaited
+            .chain(open_frames)
+            .fold(self.ring.span_start(), u64::min);
+        self.ring.drop_before(start)
+    }
+
+    fn note_hang(&mut self) {
+        if self.open_hangs == 0 {
+            self.files_of_real_hangs = self.saves.count(Incident::Hang);
+        }
+        self.open_hangs += 1;
+        self.note(
+            Incident::Hang,
+            "the GPU has stopped making progress, or was lost".into(),
+        );
+    }
+
+    /// A file from the middle of a long submission would show a hang. One that shows the whole
+    /// submission takes its place.
+    fn take_back_hang(&mut self) {
+        if self.open_hangs == 0 {
+            return;
+        }
+        self.open_hangs -= 1;
+        if self.open_hangs > 0 {
+            return;
+        }
+        self.pending.remove(&Incident::Hang);
+        for path in self
+            .saves
+            .withdraw(Incident::Hang, self.files_of_real_hangs)
+        {
+            if fs::remove_file(&path).is_ok() {
+                say(format_args!(
+                    "that was no hang, so {} is removed",
+                    path.display()
+                ));
+            }
+        }
+        self.note(Incident::LongSubmission, "a submission was long".into());
     }
 
     pub fn note_gone(&mut self, process: u32, name: &str, complete: bool) {
@@ -103,11 +155,17 @@ impl FlightRecorder {
     }
 
     fn note(&mut self, incident: Incident, cause: String) {
-        self.pending.entry(incident).or_insert_with(|| Pending {
+        let mut start = self.ring.span_start();
+        if incident == Incident::SlowFrame && !self.ring.longest_frame.is_empty() {
+            start = start.min(self.ring.longest_frame.start);
+        }
+        let pending = self.pending.entry(incident).or_insert_with(|| Pending {
+            start,
             due: Instant::now() + incident.aftermath(),
             time: boot_time(),
             cause,
         });
+        pending.start = pending.start.min(start);
     }
 
     pub async fn save_when_due(&mut self) {
@@ -140,7 +198,8 @@ impl FlightRecorder {
         }
         let mut frame = 0;
         if incident == Incident::SlowFrame {
-            frame = std::mem::take(&mut self.ring.longest_frame);
+            let longest = std::mem::take(&mut self.ring.longest_frame);
+            frame = longest.end - longest.start;
         }
         if frame > 0 {
             pending.cause = format!("a frame took {}", time(frame));
@@ -153,10 +212,10 @@ impl FlightRecorder {
             None => return *self.unsaved.entry(incident).or_default() += 1,
         };
         let write = || {
-            let output = Output::create(&path)?;
+            let output = Output::create_like(&path, self.model.clone())?;
             let trigger = Some((incident.trigger(), pending.time));
-            let contents = self.ring.save(output.file()?, trigger)?;
-            output.save(false).map(|_| contents)
+            let contents = self.ring.save(output.file()?, pending.start, trigger)?;
+            output.save().map(|_| contents)
         };
         let (cause, name) = (&pending.cause, path.display());
         match write() {
@@ -194,10 +253,9 @@ impl FlightRecorder {
             say(format_args!("skipped {saves}; --max-saves allows more"));
         }
         if !self.ring.is_empty() {
-            self.ring.drop_expired()?;
             let span = humantime::format_duration(self.span);
             say(format_args!("{cause}: saving the last {span}"));
-            self.warn_if_shortened(&self.ring.save(file, None)?);
+            self.warn_if_shortened(&self.ring.save(file, self.ring.span_start(), None)?);
         }
         Ok(())
     }

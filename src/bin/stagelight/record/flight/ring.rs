@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::ops::Range;
 
 use prost::Message;
 use stagelight_analysis::Packets;
@@ -73,8 +74,12 @@ pub struct Ring {
     last_stage: Option<u64>,
     /// What arrived up to this time may have been dropped for want of room.
     crowded_out: Option<u64>,
+    /// What arrived up to this time has been dropped, for either reason.
+    dropped_until: Option<u64>,
+    /// The latest frame of each process began at this time, so the one under way began later.
+    latest_frames: BTreeMap<u32, u64>,
     /// This is the longest frame since the owner last reset it.
-    pub longest_frame: u64,
+    pub longest_frame: Range<u64>,
 }
 
 struct ServicePacket {
@@ -105,7 +110,9 @@ impl Ring {
             last_arrival: 0,
             last_stage: None,
             crowded_out: None,
-            longest_frame: 0,
+            dropped_until: None,
+            latest_frames: BTreeMap::new(),
+            longest_frame: 0..0,
         }
     }
 
@@ -160,7 +167,11 @@ impl Ring {
         if let Some(stage) = &packet.gpu_render_stage_event {
             self.last_stage = Some(now);
             if open.frame_iids.contains(&stage.stage_iid()) {
-                self.longest_frame = self.longest_frame.max(stage.duration());
+                let start = packet.timestamp();
+                self.latest_frames.insert(process_of(sequence), start);
+                if stage.duration() > self.longest_frame.end - self.longest_frame.start {
+                    self.longest_frame = start..start.saturating_add(stage.duration());
+                }
             } else {
                 piece.stages += 1;
             }
@@ -212,6 +223,7 @@ impl Ring {
 
     pub fn note_gone(&mut self, process: u32) {
         self.running.remove(&process);
+        self.latest_frames.remove(&process);
         for sequence in Vec::from_iter(self.open.keys().copied()) {
             if process_of(sequence) == process {
                 self.close(sequence);
@@ -224,7 +236,7 @@ impl Ring {
         self.last_stage.unwrap_or(self.last_arrival)
     }
 
-    fn span_start(&self) -> u64 {
+    pub fn span_start(&self) -> u64 {
         self.span_end().saturating_sub(self.span)
     }
 
@@ -232,11 +244,14 @@ impl Ring {
         self.closed.keys().next().map(|arrival| arrival.time)
     }
 
-    pub fn drop_expired(&mut self) -> io::Result<()> {
-        while self
-            .oldest_closed()
-            .is_some_and(|time| time < self.span_start())
-        {
+    /// Returns a time before which no frame that is under way began. A process that has ended no
+    /// frame yet is in its first, unless another has frames.
+    pub fn start_of_open_frames(&self) -> u64 {
+        self.latest_frames.values().copied().min().unwrap_or(0)
+    }
+
+    pub fn drop_before(&mut self, start: u64) -> io::Result<()> {
+        while self.oldest_closed().is_some_and(|time| time < start) {
             self.drop_oldest()?;
         }
         Ok(())
@@ -248,6 +263,7 @@ impl Ring {
             return Ok(None);
         };
         self.bytes -= piece.packets.len();
+        self.dropped_until = self.dropped_until.max(Some(arrival.time));
         let past = self.pasts.entry(piece.process).or_default();
         past.pieces_left -= 1;
         if past.pieces_left > 0 || self.running.contains(&piece.process) {
@@ -258,24 +274,38 @@ impl Ring {
         Ok(Some(arrival))
     }
 
-    /// Writes a trace. With a `trigger` and its time, the recording goes on, so the processes
-    /// that still run have not ended abruptly.
-    pub fn save(&self, file: impl Write, trigger: Option<(&str, u64)>) -> io::Result<Contents> {
-        let crowded_out = self.crowded_out.filter(|&time| time >= self.span_start());
-        let start = crowded_out.unwrap_or(self.span_start());
-        let start = start.min(self.oldest_closed().unwrap_or(u64::MAX));
+    /// Writes a trace of what has arrived since `start`. With a `trigger` and its time, the
+    /// recording goes on, so the processes that still run have not ended abruptly.
+    pub fn save(
+        &self,
+        file: impl Write,
+        start: u64,
+        trigger: Option<(&str, u64)>,
+    ) -> io::Result<Contents> {
+        let crowded_out = self.crowded_out.filter(|&time| time >= start);
+        let start = crowded_out.unwrap_or(start);
 
         // A sequence that has been silent for long still has its last piece.
         let mut pasts = self.pasts.clone();
-        let mut pieces: Vec<_> = self.closed.values().collect();
-        for OpenPiece { piece, .. } in self.open.values() {
+        let mut pieces = Vec::new();
+        let mut cut = self.dropped_until;
+        for piece in self
+            .closed
+            .values()
+            .chain(self.open.values().map(|open| &open.piece))
+        {
             let past = pasts.entry(piece.process).or_default();
             if piece.last_arrival.time < start {
                 past.absorb(piece)?;
+                cut = cut.max(Some(piece.last_arrival.time));
             } else {
                 pieces.push(piece);
             }
         }
+        // A process that ended before the start has left nothing in this trace.
+        pasts.retain(|process, _| {
+            self.running.contains(process) || pieces.iter().any(|piece| piece.process == *process)
+        });
         pieces.sort_by_key(|piece| piece.last_arrival);
 
         let service_packets = self.service.iter().map(|packet| &packet.bytes[..]);
@@ -294,7 +324,7 @@ impl Ring {
                 snapshot.close_accounts(process, self.last_arrival)?;
             }
         }
-        snapshot.finish()?;
+        snapshot.finish(cut)?;
         Ok(Contents {
             stages: pieces.iter().map(|piece| piece.stages).sum(),
             shortened_to: crowded_out.map(|time| self.span_end().saturating_sub(time)),

@@ -15,6 +15,8 @@ const WORTH_REPLACING: f64 = 1.1;
 pub enum Incident {
     Signal,
     Hang,
+    /// What looked like a hang has finished.
+    LongSubmission,
     SlowFrame,
     Crash,
 }
@@ -24,6 +26,7 @@ impl Incident {
         match self {
             Self::Signal => "signal",
             Self::Hang => "hang",
+            Self::LongSubmission => "long-submission",
             Self::SlowFrame => "slow-frame",
             Self::Crash => "crash",
         }
@@ -33,6 +36,7 @@ impl Incident {
         match self {
             Self::Signal | Self::Crash => triggers::SIGNAL,
             Self::Hang => triggers::HANG,
+            Self::LongSubmission => triggers::FINISHED,
             Self::SlowFrame => triggers::SLOW_FRAME,
         }
     }
@@ -41,7 +45,7 @@ impl Incident {
     /// file.
     pub fn aftermath(self) -> Duration {
         match self {
-            Self::Signal | Self::Hang => Duration::from_millis(250),
+            Self::Signal | Self::Hang | Self::LongSubmission => Duration::from_millis(250),
             Self::SlowFrame | Self::Crash => Duration::from_secs(1),
         }
     }
@@ -81,6 +85,17 @@ impl Saves {
         let slower = frame as f64 > *mildest as f64 * WORTH_REPLACING;
         (incident == Incident::SlowFrame && slower)
             .then(|| Destination::Over(path.clone(), *mildest))
+    }
+
+    pub fn count(&self, incident: Incident) -> usize {
+        self.files.get(&incident).map_or(0, Vec::len)
+    }
+
+    /// Forgets all but the first `kept` files of an incident, and returns the others.
+    pub fn withdraw(&mut self, incident: Incident, kept: usize) -> Vec<PathBuf> {
+        let files = self.files.entry(incident).or_default();
+        let withdrawn = files.drain(kept.min(files.len())..);
+        withdrawn.map(|(path, _)| path).collect()
     }
 
     pub fn note(&mut self, incident: Incident, path: PathBuf, frame: u64) {

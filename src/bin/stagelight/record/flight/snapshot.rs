@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use prost::Message;
 use stagelight_analysis::Packets;
 use stagelight_format::trace_names::category;
+use stagelight_protos::facts::Recording;
 use stagelight_protos::facts::account::Subject;
 use stagelight_protos::fields::TracePacket as PacketField;
 use stagelight_protos::perfetto::{ExtensionDescriptor, TracePacket, TrackDescriptor, Trigger};
@@ -162,7 +163,13 @@ impl<W: Write> Snapshot<W> {
         self.write_total(uuid, time, value, vec![category::FINAL.into()])
     }
 
-    pub fn finish(self) -> io::Result<()> {
+    /// What arrived up to `cut` has been left out.
+    pub fn finish(mut self, cut: Option<u64>) -> io::Result<()> {
+        self.writer.write(wire::recording_packet(Recording {
+            cut_ns: cut,
+            was_stopped: true,
+            ..Recording::default()
+        }))?;
         self.writer.finish()
     }
 
