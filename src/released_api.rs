@@ -142,13 +142,17 @@ fn rules_give_a_verdict() -> Result<(), Box<dyn std::error::Error>> {
     );
 
     let saved_again = Baseline::from_json("again", opened.to_json().as_bytes())?;
+    assert_eq!(rules.check(&runs, Some(&saved_again))?, verdict);
+    // This baseline has the means that the saved one lacks, so its findings are worded otherwise.
     let measured = Baseline::measure(&rules, &[trace("game-old")]);
-    for baseline in [saved_again, measured] {
-        assert_eq!(
-            rules.check(&runs, Some(&baseline))?.to_string(),
-            verdict.to_string()
-        );
-    }
+    let failures = |verdict: &Verdict| {
+        let failed = verdict.outcomes.iter().filter(has_failed);
+        Vec::from_iter(failed.map(|outcome| outcome.line))
+    };
+    assert_eq!(
+        failures(&rules.check(&runs, Some(&measured))?),
+        failures(&verdict)
+    );
     let error: RulesError = rules.check(&runs, Some(&Baseline::default())).unwrap_err();
     assert!(error.line.is_some() && error.message.contains("save it again"));
 

@@ -98,7 +98,7 @@ fn a_request_to_save_without_a_flight_recorder_ends_nothing() {
 
 #[test]
 fn a_duration_that_ends_before_vulkan_starts_is_named_as_the_cause() {
-    let finished = exits(0, lab().record(&["--duration", "100ms"], &["sleep", "600"]));
+    let finished = exits(2, lab().record(&["--duration", "100ms"], &["sleep", "600"]));
     assert_says(&finished, "the time was up before any process used Vulkan");
 }
 

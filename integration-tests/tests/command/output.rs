@@ -6,35 +6,24 @@ use crate::endings::assert_runs_on;
 use crate::{assert_says, exits, lab, traces, workload};
 
 #[test]
-fn a_failed_run_never_destroys_an_earlier_trace() {
+fn a_failed_run_neither_destroys_an_earlier_trace_nor_leaves_it_for_the_next_step() {
     let lab = lab();
-    let read = |name| fs::read(lab.path(name)).unwrap();
-    fs::write(lab.path("trace.pftrace"), "precious").unwrap();
-    exits(2, lab.record(&[], &["./absent"]));
-    assert_says(
-        &exits(1, lab.record(&[], &["false"])),
-        "trace.pftrace is from an earlier run",
-    );
-    assert_eq!(
-        (traces(&lab).len(), read("trace.pftrace")),
-        (1, b"precious".into())
-    );
+    for (code, program, kept) in [
+        (2, "./absent", "trace.earlier.pftrace"),
+        (1, "false", "trace.earlier-2.pftrace"),
+        (2, "true", "trace.earlier-3.pftrace"),
+    ] {
+        fs::write(lab.path("trace.pftrace"), program).unwrap();
+        assert_says(&exits(code, lab.record(&[], &[program])), kept);
+        assert_eq!(fs::read_to_string(lab.path(kept)).unwrap(), program);
+        assert!(!lab.path("trace.pftrace").exists());
+    }
 
+    fs::write(lab.path("trace.pftrace"), "precious").unwrap();
     let failing = ["sh", "-c", r#""$0" five_dispatches; exit 3"#, &workload()];
-    assert_says(
-        &exits(3, lab.record(&[], &failing)),
-        "trace.earlier.pftrace",
-    );
     exits(3, lab.record(&[], &failing));
-    assert_eq!(
-        traces(&lab),
-        [
-            "trace.earlier-2.pftrace",
-            "trace.earlier.pftrace",
-            "trace.pftrace"
-        ]
-    );
-    assert_eq!(read("trace.earlier.pftrace"), b"precious");
+    let earlier = fs::read(lab.path("trace.earlier-4.pftrace")).unwrap();
+    assert_eq!((traces(&lab).len(), earlier), (5, b"precious".into()));
     assert_eq!(lab.trace().slices.len(), 9);
 }
 

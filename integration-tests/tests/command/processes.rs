@@ -54,7 +54,7 @@ fn a_whole_tree_goes_into_one_file_with_ids_of_its_own_for_each_process() {
 fn a_program_without_vulkan_is_told_from_a_layer_that_did_not_load() {
     let lab = lab();
     assert_says(
-        &exits(0, lab.record(&[], &["true"])),
+        &exits(2, lab.record(&[], &["true"])),
         "no process used Vulkan",
     );
 
@@ -62,7 +62,7 @@ fn a_program_without_vulkan_is_told_from_a_layer_that_did_not_load() {
     let mut disabled = lab.record(&[], &program);
     disabled.env("STAGELIGHT_DISABLE", "1");
     assert_says(
-        &exits(0, disabled),
+        &exits(2, disabled),
         "the layer did not load: STAGELIGHT_DISABLE is set",
     );
 
@@ -70,7 +70,7 @@ fn a_program_without_vulkan_is_told_from_a_layer_that_did_not_load() {
     driverless
         .env("VK_DRIVER_FILES", "none.json")
         .env("VK_ICD_FILENAMES", "none.json");
-    assert_says(&exits(0, driverless), "the Vulkan loader finds no driver");
+    assert_says(&exits(2, driverless), "the Vulkan loader finds no driver");
     assert!(traces(&lab).is_empty());
 }
 

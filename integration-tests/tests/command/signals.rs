@@ -14,11 +14,11 @@ fn a_program_starts_with_the_dispositions_and_the_mask_that_it_would_have_had() 
         "--block-signal=CHLD,INT,USR1",
     ] {
         let [alone, run, record] = [
-            &[][..],
-            &[&stagelight, "run", "--"],
-            &[&stagelight, "record", "-o", "trace.pftrace", "--"],
+            (0, &[][..]),
+            (0, &[&stagelight, "run", "--"]),
+            (2, &[&stagelight, "record", "-o", "trace.pftrace", "--"]),
         ]
-        .map(|ours| exits(0, lab.bare(&[&["env", setting], ours, &program].concat())).stdout);
+        .map(|(code, ours)| exits(code, lab.bare(&[&["env", setting], ours, &program].concat())).stdout);
         assert_eq!([&run, &record], [&alone; 2], "{setting}");
     }
 }
@@ -67,5 +67,5 @@ fn the_link_to_record_lies_in_tmp_which_steams_container_shares() {
     let lab = lab();
     let mut record = lab.record(&[], &["printenv", stagelight_format::link::SOCKET_VARIABLE]);
     record.env("TMPDIR", lab.path(""));
-    assert!(exits(0, record).stdout.starts_with("/tmp/stagelight-"));
+    assert!(exits(2, record).stdout.starts_with("/tmp/stagelight-"));
 }

@@ -67,7 +67,8 @@ fn record(extensions: &[Extension], flags: &[&str], workload: &[&str]) -> (Finis
             extract_arg(s.arg_set_id, 'debug.evidence') as evidence
          from slice s join process_track t on t.id = s.track_id
          left join submits on submission = extract_arg(s.arg_set_id, 'debug.submission_id')
-         where t.name = 'GPU hangs' and s.category = 'vulkan.hang' order by s.ts",
+         where t.name = 'GPU hangs' and s.category = 'vulkan.hang'
+            and s.name != 'Finished after all' order by s.ts",
         "select name from stats where value > 0 and severity != 'info'",
     ];
     let [hangs, errors] = sql(&lab.path("trace.pftrace"), &queries)
@@ -79,7 +80,8 @@ fn record(extensions: &[Extension], flags: &[&str], workload: &[&str]) -> (Finis
 
 fn warnings(run: &Finished) -> Vec<&str> {
     let messages = run.messages().into_iter();
-    messages.filter(|it| it.contains("submission")).collect()
+    let is_warning = |it: &&str| it.contains("submission") && !it.contains("finished after all");
+    messages.filter(is_warning).collect()
 }
 
 /// There must be exactly one, of which stderr says the same.

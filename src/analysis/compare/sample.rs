@@ -78,10 +78,13 @@ impl Sample {
 /// Returns how much runs are taken to differ, going by one run of so many executions.
 pub fn assumed_noise(executions: u64, spread: f64) -> f64 {
     if executions < ENOUGH_EXECUTIONS {
-        NOISE_OF_RARE_STAGES
-    } else {
-        (RUNS_OVER_SPREAD * spread).min(MOST_ASSUMED_NOISE)
+        return NOISE_OF_RARE_STAGES;
     }
+    // Runs cannot agree better than one of them knows its own figure.
+    let standard_error = spread / (executions.min(BLOCKS as u64) as f64).sqrt();
+    (RUNS_OVER_SPREAD * spread)
+        .min(MOST_ASSUMED_NOISE)
+        .max(standard_error)
 }
 
 /// Keeps a share short in a saved baseline.

@@ -78,7 +78,8 @@ pub fn share(share: f64) -> String {
 
 /// Writes a relative change with its sign, so 0.1 gives `+10.0%`.
 pub fn change(share: f64) -> String {
-    format!("{:+.1}%", share * 100.0)
+    // Adding 0 takes the sign from a tiny fall that was rounded away.
+    format!("{:+.1}%", (share * 1000.0).round() / 10.0 + 0.0)
 }
 
 /// Writes a number of things, such as `1 stage`, `2 stages` or `2 passes`.

@@ -39,7 +39,7 @@ fn a_baseline_is_a_trace_or_a_small_file_and_the_exit_status_tells_the_verdict()
         "rules.toml:7: `regression` needs a baseline",
     );
     check(0, "old", &["--save-baseline", "baseline.json"]);
-    assert!(fs::metadata(lab.path("baseline.json")).unwrap().len() < 500);
+    assert!(fs::metadata(lab.path("baseline.json")).unwrap().len() < 1500);
     for baseline in ["old", "baseline.json"] {
         assert_has(
             &check(0, "old", &["--baseline", baseline]).stdout,
@@ -202,7 +202,7 @@ fn init_writes_rules_that_pass_and_that_catch_a_slowdown() {
     );
     assert_has(
         &stagelight(&lab, 1, &["check", "slower", "--rules", "rules.toml"]).stdout,
-        "p95 is 2.00 ms, above the limit of 1.50 ms",
+        "mean is 2.00 ms, above the limit of 1.50 ms",
     );
     assert_has(
         &stagelight(
@@ -215,8 +215,9 @@ fn init_writes_rules_that_pass_and_that_catch_a_slowdown() {
     );
     let rules = stagelight(&lab, 0, &["check", "run", "--init"]).stdout;
     assert_eq!(rules, fs::read_to_string(lab.path("rules.toml")).unwrap());
-    // Those of the two brief labels.
-    assert_eq!(rules.matches("# p95").count(), 2, "{rules}");
+    // The two labels that ran once have no limit on their time.
+    let lines = ["[[rule]]", "mean = "].map(|line| rules.matches(line).count());
+    assert_eq!(lines, [7, 5], "{rules}");
 }
 
 #[test]

@@ -128,7 +128,7 @@ Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,,49.5
     );
     let frames = report(&mut with_a_gap(), &["--each", "frame", "--from", "79ms"]);
     assert!(
-        frames.ends_with(",0,3,0,,\n") && frames.contains(",0,3,0,32,\n"),
+        frames.ends_with(",0,3,0,,,false\n") && frames.contains(",0,3,0,32,,false\n"),
         "{frames}"
     );
 }
@@ -308,7 +308,7 @@ Counters: 2 higher, 2 within noise, 4 the same.
 ";
     assert!(finished.stdout.ends_with(expected), "{finished}");
     assert_has(
-        &finished.stderr,
+        &finished.stdout,
         "note: old: reading counters around each pass disturbs",
     );
 
@@ -334,13 +334,15 @@ Counters: 2 higher, 2 within noise, 4 the same.
 }
 
 #[test]
-fn init_pins_statistics_and_a_rule_on_time_warns_of_disturbance() {
+fn init_pins_statistics_and_no_time_and_a_rule_on_time_warns_of_disturbance() {
     let runs = [steady(32).trace()];
     let text = Rules::suggest(&runs).unwrap();
     assert_has(
         &text,
         "counters.compute_invocations = { min = 32, max = 32 }\n",
     );
+    assert!(!text.contains("mean"), "{text}");
+    let text = text + "[[rule]]\nstage = 'cull'\nmean = { max = '1s' }";
     let verdict = Rules::parse("r", &text)
         .unwrap()
         .check(&runs, None)

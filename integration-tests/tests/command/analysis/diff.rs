@@ -25,9 +25,15 @@ scene       label  within noise     +0 ns    100  3.00 ms  3.00 ms   +0.0%    [-
     assert_has(&table, expected);
     assert_has(&table, "too few to measure how much runs differ");
 
-    let several = [
-        "diff", "--format", "json", "--old", "new", "new", "new", "--new", "old", "old", "old",
-    ];
+    // Each run begins at its own time, or it would count as a repeat.
+    for (name, shadow) in [("fast", MS), ("slow", 3 * MS / 2)] {
+        for run in 0..3 {
+            let bytes = frames(|_| shadow).label("fog", run, MS).bytes();
+            std::fs::write(lab.path(&format!("{name}{run}")), bytes).unwrap();
+        }
+    }
+    let several = "diff --format json --old slow0 slow1 slow2 --new fast0 fast1 fast2";
+    let several = Vec::from_iter(several.split(' '));
     let json: serde_json::Value =
         serde_json::from_str(&stagelight(&lab, 0, &several).stdout).unwrap();
     assert_eq!(

@@ -217,10 +217,6 @@ fn keys_that_would_be_ignored_are_errors() {
             "frames have no order",
         ),
         (
-            "stage = 'a'; regression = { max = '1%', of = 'p99' }",
-            "`of` is for rules on frames",
-        ),
-        (
             "kind = 'frame'; regression = { max = '1%', of = 'p90' }",
             "unknown variant `p90`",
         ),
@@ -243,12 +239,9 @@ fn keys_that_would_be_ignored_are_errors() {
 }
 
 #[test]
-fn lost_events_fail_a_check_and_a_hang_warns() {
+fn lost_events_fail_a_check() {
     let rules = Rules::parse("r", "[[rule]]\nstutters = { max = 9 }").unwrap();
     let mut script = game();
-    let verdict = rules.check(&[script.hang(&[]).trace()], None).unwrap();
-    assert!(verdict.passed());
-    assert_has(&verdict.to_string(), "warn  game 42 hung the GPU");
     let verdict = rules.check(
         &[script.account(Subject::EventsLost, "gpu.log", 1).trace()],
         None,
@@ -309,7 +302,7 @@ fn a_baseline_of_a_program_without_frames_fails_a_rule_on_frames() {
     let verdict = rules.check(&[game().trace()], Some(&baseline)).unwrap();
     assert_has(
         &verdict.to_string(),
-        r#"FAIL  typical of "Frames 0" is not in the baseline"#,
+        r#"FAIL  mean of "Frames 0" is not in the baseline"#,
     );
 }
 
@@ -334,10 +327,12 @@ fn a_baseline_from_before_frames_and_counters_still_judges() {
     let verdict = Rules::parse("r", rules)
         .unwrap()
         .check(&[game().trace()], Some(&baseline));
+    let verdict = verdict.unwrap().to_string();
     assert_has(
-        &verdict.unwrap().to_string(),
-        r#"FAIL  "blur" went from 4.00 ms to 8.00 ms: +100.0% ["#,
+        &verdict,
+        r#"FAIL  typical of "blur" went from 4.00 ms to 8.00 ms: +100.0% ["#,
     );
+    assert_has(&verdict, "warn  the baseline holds only typical times");
     let compact = |text: &str| text.split_whitespace().collect::<String>();
     assert_eq!(compact(&baseline.to_json()), compact(saved));
 }
@@ -346,7 +341,7 @@ fn a_baseline_from_before_frames_and_counters_still_judges() {
 fn init_adds_rules_on_frames_and_memory_that_pass() {
     let runs = [game().trace()];
     let text = Rules::suggest(&runs).unwrap();
-    assert_has(&text, "kind = \"frame\"\np95 = { max = \"15ms\" }");
+    assert_has(&text, "track = \"Frames 0\"\nmean = { max = \"16ms\" }");
     assert_has(&text, "peak_memory = { max = \"150MiB\" }");
     assert!(
         Rules::parse("r", &text)

@@ -60,7 +60,8 @@ fn json_has_a_versioned_schema() {
         "version": 1,
         "integrity": {
             "lost": {}, "untimed": { "protected memory": 2 }, "packets_lost": false, "cut_off": false,
-            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0,
+            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0, "ended_abruptly": [],
+            "ended_early": null, "unrecorded": [], "exit_status": null, "fatal_signal": null,
         },
         "span_ns": { "start": EPOCH, "end": EPOCH + 50 },
         "queues": [{
@@ -71,7 +72,7 @@ fn json_has_a_versioned_schema() {
                 "p50_ns": 10, "p95_ns": 20, "p99_ns": 20, "max_ns": 20, "share": 1.0,
             }],
         }],
-        "frames": [], "compiles": [], "memory": [], "hangs": [],
+        "frames": [], "compiles": [], "memory": [], "hangs": [], "long_submissions": [],
         "counters": { "collected": [], "boundary": null, "disturbs_timing": false, "left_out": [], "missing": {}, "unplaced": 0 },
     });
     assert_eq!(json(&mut trace, &[]), expected);

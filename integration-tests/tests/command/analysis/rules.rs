@@ -238,7 +238,7 @@ fn mistakes_are_errors_with_file_and_line() {
 }
 
 #[test]
-fn one_noisy_run_a_side_still_catches_a_doubling_and_warns_of_less() {
+fn one_noisy_run_a_side_still_catches_a_doubling_and_leaves_less_undecided() {
     let rules = Rules::parse(
         "",
         "[[rule]]\nstage = 'shadow*'\nregression = { max = '10%' }",
@@ -255,7 +255,7 @@ fn one_noisy_run_a_side_still_catches_a_doubling_and_warns_of_less() {
     };
     assert_eq!(
         [105, 120, 200].map(status),
-        [Status::Passed, Status::Warning, Status::Failed]
+        [Status::Passed, Status::Undecided, Status::Failed]
     );
 }
 
@@ -279,7 +279,7 @@ fn regression_judges_each_stage_and_needs_it_in_the_baseline() {
         "the baseline has nothing for",
     );
 
-    let baseline = Baseline::measure(&rules, &[trace()]);
+    let baseline = Baseline::measure(&rules, &[frames(|_| MS).trace()]);
     let verdict = |mut run: Builder| rules.check(&[run.trace()], Some(&baseline)).unwrap();
     assert!(verdict(frames(|_| 1_090_000)).passed() && verdict(frames(|_| MS / 2)).passed());
     let slower = verdict(frames(|_| 1_200_000));
@@ -288,7 +288,7 @@ fn regression_judges_each_stage_and_needs_it_in_the_baseline() {
         r#"FAIL  "shadow map" went from 1.00 ms to 1.20 ms: +20.0% ["#,
     );
     let mut renamed = frames(|_| MS);
-    renamed.label("shadow atlas", 0, 1);
+    renamed.label("shadow atlas", 1000 * MS, 100 * MS);
     assert_has(
         &verdict(renamed).to_string(),
         r#"FAIL  "shadow atlas" is not in the baseline"#,

@@ -184,7 +184,7 @@ fn eventful() -> Script {
     script.end_frame(50).compile(WORKER, 0..60).usual(12);
     let hang = [
         ("queue", GRAPHICS),
-        ("submission_id", "38"),
+        ("submission_id", "39"),
         ("stage", "blur\x1b"),
         ("labels", "post"),
     ];
@@ -197,14 +197,14 @@ fn eventful() -> Script {
 fn the_table_has_hangs_first_and_frames_compiles_and_memory_last() {
     let table = report(&mut eventful(), &["--slow", "40ms"]);
     let start = r#"warning: 3 events lost: frames, calls, memory or messages are missing
-warning: game 42 hung the GPU on Graphics 0, in submission 38, at "blur\u{1b}" within "post", 438 ms in (ts 5440000000)
+warning: game 42 hung the GPU on Graphics 0, in submission 39, at "blur\u{1b}" within "post", 438 ms in (ts 5440000000)
 warning: game 42 lost its device, at an unknown stage, 438 ms in (ts 5440000000)
 "#;
     let end = r#"
 Card · Frames 0 · game 42
 38 frames, 2 stutters, 1 over 40.0 ms
 mean 11.6 ms, p50 10.0 ms, p95 30.0 ms, p99 50.0 ms, max 50.0 ms
-overall: GPU busy 80.0%, starved by the CPU 19.4%
+overall: GPU busy 73.6%, starved by the CPU 17.3%, held by a compile 9.1%
 
 frame      at     time    usual  verdict
    26  268 ms  50.0 ms  10.0 ms  held by a compile +38.0 ms: vkCreateGraphicsPipelines "water" (cache: miss)
@@ -231,7 +231,7 @@ fn json_has_each_slow_frame_and_the_filters_cut_by_time_and_process() {
     let expected = json!([{
         "name": "Frames 0", "gpu": "Card", "process": "game", "pid": 42, "count": 8, "total_ns": 100 * MS,
         "mean_ns": 12_500_000, "p50_ns": 10 * MS, "p95_ns": 30 * MS, "p99_ns": 30 * MS, "max_ns": 30 * MS,
-        "stutters": 1, "verdict": "gpu", "spent_ns": spent(56, 14),
+        "stutters": 1, "partial": 0, "verdict": "gpu", "spent_ns": spent(84, 16),
         "slow": [{
             "frame": 13, "start_ns": EPOCH + 120 * MS, "duration_ns": 30 * MS, "usual_ns": 10 * MS,
             "stutter": true, "verdict": "gpu", "spent_ns": spent(28, 2), "usual_spent_ns": spent(8, 2),
@@ -296,12 +296,12 @@ fn each_frame_gets_a_row_on_request_and_bad_flags_are_refused() {
         |code, flags: &[&str]| stagelight(&lab, code, &[&["report", "trace"], flags].concat());
     let rows = run(0, &["--each", "frame", "--from", "105ms", "--to", "125ms"]);
     let expected = "\
-gpu,track,process,pid,frame,start_ns,duration_ns,stutter,verdict,gpu_ns,cpu_ns,queue_ns,compile_ns,display_ns,unexplained_ns
-Card,Frames 0,game,42,12,5110000000,10000000,false,,8000000,2000000,0,0,0,0
-Card,Frames 0,game,42,13,5120000000,30000000,true,gpu,28000000,2000000,0,0,0,0
+gpu,track,process,pid,frame,start_ns,duration_ns,stutter,verdict,gpu_ns,cpu_ns,queue_ns,compile_ns,display_ns,unexplained_ns,partial
+Card,Frames 0,game,42,12,5110000000,10000000,false,,8000000,2000000,0,0,0,0,false
+Card,Frames 0,game,42,13,5120000000,30000000,true,gpu,28000000,2000000,0,0,0,0,false
 ";
     assert_eq!(rows.stdout, expected);
-    assert_has(&rows.stderr, "warning: game 42 lost its device");
+    assert_has(&rows.stderr, "warning: trace: game 42 lost its device");
     assert_has(
         &run(0, &["--stutter-factor", "4"]).stdout,
         "38 frames, 1 stutter\n",

@@ -65,7 +65,7 @@ fn diff_and_check_take_the_files_and_check_minds_a_cut() {
         ),
         (
             "rules.toml",
-            "[[rule]]\nstage = \"blur\"\np95 = { max = \"3ms\" }\n",
+            "allow_untimed = true\n[[rule]]\nstage = \"blur\"\np95 = { max = \"3ms\" }\n",
         ),
     ]);
     assert!(

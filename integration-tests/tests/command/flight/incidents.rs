@@ -44,20 +44,23 @@ fn sigusr1_saves_and_goes_on_and_sigterm_saves_and_ends() {
 }
 
 #[test]
-fn a_hang_is_saved_with_the_work_before_it_and_replaces_no_file() {
+fn a_hang_is_saved_with_the_work_before_it_and_is_taken_back_if_it_finishes() {
     let lab = lab();
     fs::write(lab.path("trace.hang-1.pftrace"), "yesterday's").unwrap();
     let flags = "--keep-last 1s --hang-timeout 2s";
     let running = record(&lab, flags, &["work before", "hang", "work after"]);
     await_file(&lab, "trace.hang-2.pftrace");
-    let finished = running.finish_cleanly();
-    finished.assert_says("the GPU hung or was lost: wrote trace.hang-2.pftrace: 3 stages");
-
     let path = lab.path("trace.hang-2.pftrace");
     assert_eq!(dispatches(&path), ["before"]);
     let query = "select name from slice where name in ('Hang', 'stagelight.hang') order by name";
     let marks = ["Hang", "stagelight.hang"].map(|name| json!({"name": name}));
     assert_eq!(sql(&path, &[query]), [marks]);
+
+    let finished = running.finish_cleanly();
+    finished.assert_says("or was lost: wrote trace.hang-2.pftrace: 3 stages");
+    finished.assert_says("that was no hang, so trace.hang-2.pftrace is removed");
+    let long = lab.path("trace.long-submission-1.pftrace");
+    assert!(!path.exists() && dispatches(&long).contains(&"stuck".into()));
     let earlier = fs::read_to_string(lab.path("trace.hang-1.pftrace"));
     assert_eq!(earlier.unwrap(), "yesterday's");
 }

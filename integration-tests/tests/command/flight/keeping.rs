@@ -31,8 +31,9 @@ fn the_end_survives_a_crash_with_its_names_and_memory_totals() {
     let kept = ["early", "late"].map(|name| trace.named(name).len());
     assert_eq!(kept, [0, 2000]);
     assert_eq!(trace.counters["stages written"], 2002);
-    let abrupt = "a process's data ends abruptly; its last moments may be missing";
-    assert_eq!(faults(&trace.path), [abrupt]);
+    let [killed, abrupt] = faults(&trace.path).try_into().unwrap();
+    assert_eq!(killed, "the program was killed by signal 6");
+    assert!(abrupt.starts_with("scripted (pid ") && abrupt.contains(") ended abruptly"));
     let answers = sql(
         &trace.path,
         &[

@@ -29,12 +29,20 @@ fn stagelight(lab: &Lab, code: i32, arguments: &str) -> String {
     Running::start(command).finish_with(code).stdout
 }
 
-/// Asserts that the command prints all that the saved file `expected` holds.
+fn json(path: &str) -> Value {
+    serde_json::from_slice(&fs::read(saved(path)).unwrap()).unwrap()
+}
+
+/// Asserts that the command prints all that the saved file `expected` holds, with its corrections.
 #[track_caller]
 fn assert_gives(lab: &Lab, code: i32, arguments: &str, expected: &str) {
     let printed = stagelight(lab, code, &format!("{arguments} --format json"));
     let now = serde_json::from_str(&printed).unwrap();
-    let then = serde_json::from_slice(&fs::read(saved(expected)).unwrap()).unwrap();
+    let (mut then, corrections) = (json(expected), json("corrections.json"));
+    for (pointer, right) in corrections[expected].as_object().into_iter().flatten() {
+        let wrong = std::mem::replace(then.pointer_mut(pointer).unwrap(), right.clone());
+        assert_ne!(&wrong, right, "{pointer} needs no correction");
+    }
     let changes = changes("", &then, &now);
     assert!(changes.is_empty(), "{arguments}:\n{}", changes.join("\n"));
 }
@@ -117,7 +125,7 @@ fn rules_and_baselines_give_the_same_verdicts() {
 
     let save = "check game-old.pftrace --rules rules.toml --save-baseline again.json";
     stagelight(&lab, 0, save);
-    check("again.json", "expected/check-saved-baseline.json");
+    check("again.json", "expected/check-trace-baseline.json");
 
     let others = "check stutters.pftrace joined.pftrace flight.pftrace device-lost.pftrace \
                   hang.pftrace odd-names.pftrace --rules any-trace.toml";

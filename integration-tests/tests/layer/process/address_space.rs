@@ -21,7 +21,9 @@ fn a_program_that_is_short_of_address_space_runs_on_untraced_and_is_told() {
         let [alone, with_us] = [lab.bare(&program), lab.record(&[], &program)]
             .map(|command| Running::start(without_truth(command)).finish());
         if alone.status.success() {
-            assert!(with_us.status.success(), "{mebibytes} MiB: {with_us}");
+            // A program that had failed would have given `record` its own status.
+            assert_eq!(with_us.status.code(), Some(2), "{mebibytes} MiB: {with_us}");
+            with_us.assert_says("could not be recorded: too little address space");
             with_us.assert_says("nothing will be traced: too little address space");
             untraced += 1;
         }

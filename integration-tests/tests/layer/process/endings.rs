@@ -98,7 +98,7 @@ fn a_killed_program_leaves_what_it_had_finished() {
         Running::start(lab.bare(&["sh", "-c", "kill -KILL $(cat pid)"])).finish_cleanly();
         let run = record.finish_paused();
         assert_eq!(run.status.code(), Some(128 + libc::SIGKILL), "{run}");
-        assert_eq!(run.stderr.contains("ended abruptly"), flags.is_empty());
+        run.assert_says("ended abruptly");
         assert_eq!(lab.trace().outline(), frames(0..10));
     }
 }

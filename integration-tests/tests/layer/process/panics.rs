@@ -90,8 +90,9 @@ fn a_thread_that_the_sdk_cannot_start_stops_only_tracing() {
     // The SDK's thread alone takes its stack's size from this limit, and no stack can be as large.
     let script = r#"ulimit -s 1000000000000; exec "$0" rounds 1 10"#;
     let (lab, program) = (super::simulated(), ["sh", "-c", script, &workload()]);
-    for command in [lab.run(&[], &program), lab.record(&[], &program)] {
-        let run = Running::start(command).finish_cleanly();
+    for (code, command) in [(0, lab.run(&[], &program)), (2, lab.record(&[], &program))] {
+        let run = Running::start(command).finish_with(code);
+        assert!(run.stdout.contains("paused done"), "{run}");
         run.assert_says("nothing will be traced: cannot start a thread: the process is at a limit");
     }
 }

@@ -42,6 +42,7 @@ pub const GIVEN: &[(&str, &str, &[&str])] = &[
     ("examples/rules.toml", "check", &["example.pftrace"]),
     ("check --help", "--init", &["frame.pftrace"]),
     ("check --help", "main/*", BUILDS),
+    ("compare --help", "compare", &["gpu.toml"]),
     ("convert --help", "convert", &["session.atp"]),
     ("diff --help", "diff", &["before.pftrace", "after.pftrace"]),
     ("diff --help", "main/*", BUILDS),
@@ -55,15 +56,16 @@ const BUILDS: &[&str] = &["main/1.pftrace", "branch/1.pftrace", "gpu.toml"];
 const RULES: &str = r#"
 [[rule]]
 stage = "cull"
-counters.compute_invocations = { min = 32, max = 32 }
 regression = { max = "10%" }
 "#;
+const COUNTER_LIMIT: &str = "counters.compute_invocations = { min = 32, max = 32 }";
 
 pub fn make(lab: &Lab, name: &str) {
     static TRACE: LazyLock<Vec<u8>> = LazyLock::new(|| recording(&[&built("game")]));
     let contents = match name.rsplit_once('.').unwrap() {
         ("example", "pftrace") => recording(&[&built("workload"), "example"]),
         (_, "pftrace") => TRACE.clone(),
+        ("work", "toml") => [RULES, COUNTER_LIMIT].concat().into(),
         (_, "toml") => RULES.into(),
         (_, "txt") => "# What to count\nstatistics\nCache cycles\n".into(),
         (_, "atp") => include_bytes!("../../command/atp/files/hsa.atp").into(),

@@ -32,7 +32,8 @@ pub struct Baseline(Profiles);
 #[derive(Clone, Debug, PartialEq)]
 enum Profiles {
     Current(BTreeMap<SelectionKey, Profile>),
-    Version1(version_1::Profiles),
+    /// Only the text that it was read from can be saved again.
+    Version1(version_1::Profiles, String),
 }
 
 impl Default for Baseline {
@@ -89,9 +90,7 @@ impl Baseline {
     pub fn to_json(&self) -> String {
         let profiles = match &self.0 {
             Profiles::Current(profiles) => profiles,
-            Profiles::Version1(profiles) => {
-                return json::own_document(SCHEMA_NAME, version_1::VERSION, &profiles.save());
-            }
+            Profiles::Version1(_, text) => return text.clone(),
         };
         let selections = profiles.iter().map(|(key, profile)| SavedSelection {
             select: key.clone(),
@@ -121,7 +120,7 @@ impl Baseline {
             }
             Some(version_1::VERSION) => {
                 let saved = serde_json::from_str(&text).map_err(malformed)?;
-                version_1::Profiles::restore(saved).map(Profiles::Version1)
+                version_1::Profiles::restore(saved).map(|old| Profiles::Version1(old, text.to_string()))
             }
             Some(version) => Err(format!(
                 "it has version {version}, and this Stagelight reads versions 1 to {VERSION}"
@@ -137,7 +136,7 @@ impl Baseline {
         let key = SelectionKey::of(rule)?;
         match &self.0 {
             Profiles::Current(profiles) => profiles.get(&key),
-            Profiles::Version1(profiles) => profiles.get(&key),
+            Profiles::Version1(profiles, _) => profiles.get(&key),
         }
     }
 }

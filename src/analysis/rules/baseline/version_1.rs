@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::key::SelectionKey;
 use super::saved::SavedProfile;
@@ -14,7 +14,7 @@ use crate::compare::Profile;
 
 pub const VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct Saved {
     selections: BTreeMap<String, SavedProfile>,
 }
@@ -27,14 +27,6 @@ impl Profiles {
         let selections = saved.selections.into_iter();
         let profiles = selections.map(|(description, saved)| Ok((description, saved.restore()?)));
         profiles.collect::<Result<_, _>>().map(Self)
-    }
-
-    pub fn save(&self) -> Saved {
-        let save =
-            |(description, profile): (&String, _)| (description.clone(), SavedProfile::of(profile));
-        Saved {
-            selections: self.0.iter().map(save).collect(),
-        }
     }
 
     pub fn get(&self, key: &SelectionKey) -> Option<&Profile> {

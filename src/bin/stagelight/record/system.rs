@@ -119,19 +119,19 @@ impl SystemSession {
 
     /// Returns `None` while the session runs.
     pub fn end(&self, children: &Children) -> Option<SessionEnd> {
-        Some(
-            if children.exit_code(self.pid)? != 0 || self.was_refused() {
-                SessionEnd::Failure
-            } else if self.time_up.is_some_and(|time| Instant::now() >= time) {
-                SessionEnd::TimeUp
-            } else if !Traced::answers() {
-                SessionEnd::TracedStopped
-            } else if self.has_triggers {
-                SessionEnd::Trigger
-            } else {
-                SessionEnd::Early
-            },
-        )
+        Some(if children.exit_code(self.pid)? != 0 {
+            SessionEnd::Failure
+        } else if self.time_up.is_some_and(|time| Instant::now() >= time) {
+            SessionEnd::TimeUp
+        } else if !Traced::answers() {
+            SessionEnd::TracedStopped
+        } else if self.was_refused() {
+            SessionEnd::Failure
+        } else if self.has_triggers {
+            SessionEnd::Trigger
+        } else {
+            SessionEnd::Early
+        })
     }
 
     pub async fn stop(mut self, children: &mut Children) -> Result<()> {
