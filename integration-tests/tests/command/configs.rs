@@ -156,3 +156,32 @@ fn memory_events_under_another_clock_come_with_a_warning() {
     );
     assert_says(&exits(0, record), "Allocations and Binds at wrong times");
 }
+
+#[test]
+fn fragments_named_buffers_and_file_limits_work_with_either_service() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    let source = r#"data_sources { config { name: "gpu.renderstages" } }"#;
+    for more in [
+        "",
+        r#"buffers { size_kb: 4096 name: "main" }"#,
+        "write_into_file: true flush_period_ms: 1000 max_file_size_bytes: 100000000",
+    ] {
+        for flags in crate::SERVICES {
+            let outline = outline_with(&lab, flags, format!("{source} {more}"));
+            assert_eq!(outline, "work(outer(middle(inner(a b c d e))))");
+        }
+    }
+}
+
+#[test]
+fn a_refusal_by_traced_comes_with_its_reason() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    fs::write(lab.path("config"), config("target_buffer: 7")).unwrap();
+    let record = lab.record(
+        &["--system", "-c", "config"],
+        &[&workload(), "five_dispatches"],
+    );
+    assert_says(&exits(2, record), "out of bounds target_buffer");
+}

@@ -4,9 +4,12 @@
 mod analysis;
 mod atp;
 mod carrying;
+mod casualties;
+mod compare;
 mod configs;
 mod endings;
 mod flight;
+mod namespaces;
 mod output;
 mod processes;
 mod released;
@@ -14,6 +17,7 @@ mod saving;
 mod schema;
 mod selection;
 mod signals;
+mod silence;
 mod verdicts;
 
 use std::process::Command;
@@ -22,6 +26,21 @@ use integration_tests::harness::{Finished, Lab, Running, built};
 
 fn lab() -> Lab {
     Lab::default().with_validation(false)
+}
+
+fn simulated() -> Lab {
+    Lab::simulated([sim_driver::Card::discrete()]).without_truth()
+}
+
+/// These flags of `record` choose its own service, and a running `traced`.
+const SERVICES: [&[&str]; 2] = [&[], &["--system"]];
+
+/// Runs `stagelight` with these arguments, quoted as for a shell. It must exit with `code`.
+#[track_caller]
+fn stagelight(lab: &Lab, code: i32, arguments: &str) -> Finished {
+    let mut command = lab.command(built("stagelight"));
+    command.args(shlex::split(arguments).unwrap());
+    exits(code, command)
 }
 
 fn workload() -> String {

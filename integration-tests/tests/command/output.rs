@@ -1,9 +1,9 @@
 use std::fs;
 
-use integration_tests::harness::{Running, built};
+use integration_tests::harness::{Finished, Lab, Running, built};
 
 use crate::endings::assert_runs_on;
-use crate::{assert_says, exits, lab, traces, workload};
+use crate::{assert_says, exits, lab, stagelight, traces, workload};
 
 #[test]
 fn a_failed_run_neither_destroys_an_earlier_trace_nor_leaves_it_for_the_next_step() {
@@ -90,4 +90,83 @@ fn an_input_is_never_overwritten() {
         assert_says(&exits(2, lab.record(flags, program)), "is an input");
     }
     assert_eq!(fs::read(lab.path(input)).unwrap(), b"precious");
+}
+
+/// A lab with a trace, a copy of it, and rules that it passes.
+fn lab_for_check() -> Lab {
+    let lab = lab();
+    exits(0, lab.record(&[], &[&workload(), "five_dispatches"]));
+    fs::copy(lab.path("trace.pftrace"), lab.path("other.pftrace")).unwrap();
+    stagelight(&lab, 0, "check trace.pftrace --init --rules rules");
+    lab
+}
+
+#[test]
+fn a_flag_whose_value_was_forgotten_destroys_no_trace_rules_or_baseline() {
+    let lab = lab_for_check();
+    let check = "check trace.pftrace --rules rules";
+    for _ in 0..2 {
+        stagelight(&lab, 0, &format!("{check} --save-baseline saved"));
+    }
+    let files = ["trace.pftrace", "other.pftrace", "rules", "saved"];
+    let contents = || files.map(|name| fs::read(lab.path(name)).unwrap());
+    let before = contents();
+    for (flag, files) in [
+        ("--save-baseline", &files[..3]),
+        ("--junit", &files),
+        ("--markdown", &files),
+    ] {
+        for file in files {
+            let refusal = stagelight(&lab, 2, &format!("{check} {flag} {file}"));
+            assert_says(&refusal, "will not be overwritten");
+        }
+    }
+    assert!(contents() == before);
+}
+
+fn shell(lab: &Lab, code: i32, script: &str) -> Finished {
+    exits(code, lab.bare(&["sh", "-c", script, &built("stagelight")]))
+}
+
+#[test]
+fn a_full_disk_leaves_the_earlier_baseline_whole() {
+    let lab = lab_for_check();
+    fs::write(lab.path("saved"), "precious").unwrap();
+    let script = "trap '' XFSZ; ulimit -f 1
+        $0 check trace.pftrace --rules rules --save-baseline saved";
+    assert_says(&shell(&lab, 2, script), "cannot write saved");
+    assert_eq!(fs::read(lab.path("saved")).unwrap(), b"precious");
+    assert_eq!(shell(&lab, 0, "ls saved*").stdout, "saved\n");
+}
+
+#[test]
+fn standard_output_that_goes_to_a_log_is_added_to() {
+    let lab = lab_for_check();
+    fs::write(lab.path("session.atp"), include_bytes!("atp/files/hsa.atp")).unwrap();
+    for command in [
+        "convert session.atp -o /dev/stdout",
+        "check trace.pftrace --rules rules --junit /dev/stdout",
+        "check trace.pftrace --rules rules --save-baseline /dev/stdout",
+        "record -o /dev/stdout -- true",
+    ] {
+        fs::write(lab.path("log"), "precious").unwrap();
+        let status = shell(&lab, 0, &format!("$0 {command} >>log; echo $?")).stdout;
+        let log = fs::read_to_string(lab.path("log")).unwrap();
+        let added = log.strip_prefix("precious").unwrap();
+        assert_eq!(added.is_empty(), status == "2\n", "{command}: {status}");
+    }
+}
+
+#[test]
+fn a_private_file_stays_private() {
+    let lab = lab_for_check();
+    shell(&lab, 0, "touch saved; chmod 600 trace.pftrace saved");
+    exits(0, lab.record(&[], &[&workload(), "five_dispatches"]));
+    stagelight(
+        &lab,
+        0,
+        "check trace.pftrace --rules rules --save-baseline saved",
+    );
+    let modes = shell(&lab, 0, "stat -c %a trace.pftrace saved").stdout;
+    assert_eq!(modes, "600\n600\n");
 }

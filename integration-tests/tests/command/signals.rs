@@ -18,7 +18,13 @@ fn a_program_starts_with_the_dispositions_and_the_mask_that_it_would_have_had() 
             (0, &[&stagelight, "run", "--"]),
             (2, &[&stagelight, "record", "-o", "trace.pftrace", "--"]),
         ]
-        .map(|(code, ours)| exits(code, lab.bare(&[&["env", setting], ours, &program].concat())).stdout);
+        .map(|(code, ours)| {
+            exits(
+                code,
+                lab.bare(&[&["env", setting], ours, &program].concat()),
+            )
+            .stdout
+        });
         assert_eq!([&run, &record], [&alone; 2], "{setting}");
     }
 }

@@ -9,6 +9,10 @@ use super::noise::{Method, Observation, Shift, mean};
 use super::sample::{NOISE_OF_RARE_STAGES, Sample, assumed_noise, rounded};
 use crate::distribution::Distribution;
 
+/// The figure with the loading is a second chance of a false alarm, so it gets only this fraction
+/// of the first one's.
+const SECOND_LOOK_STRICTNESS: usize = 5;
+
 /// Holds what one stage, or the frames of one track, cost in one run. Saved baselines have these
 /// fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -116,7 +120,7 @@ pub struct CostShift {
 /// Each side must have at least one cost.
 pub fn compare(old: &[Cost], new: &[Cost], method: Method) -> CostShift {
     let both = || old.iter().chain(new);
-    let shift = |observe: &dyn Fn(&Cost) -> Observation| {
+    let shift = |method: Method, observe: &dyn Fn(&Cost) -> Observation| {
         let [old, new] = [old, new].map(|side| Vec::from_iter(side.iter().map(observe)));
         method.shift(&old, &new)
     };
@@ -130,15 +134,15 @@ pub fn compare(old: &[Cost], new: &[Cost], method: Method) -> CostShift {
     };
     let has_gap = both().any(|cost| cost.steady_count == 0);
     if has_gap && !per_frame {
-        return plain(shift(&Cost::per_execution));
+        return plain(shift(method, &Cost::per_execution));
     }
 
     let average =
         |figure: &dyn Fn(&Cost) -> f64| mean(Vec::from_iter(both().map(figure)).into_iter());
     let steady_units = average(&|cost| cost.steady_units(per_frame));
     let all_units = steady_units + average(&|cost| cost.loading as f64);
-    let whole = || {
-        shift(&|cost| {
+    let whole = |method| {
+        shift(method, &|cost| {
             let whole = cost.whole(per_frame, all_units - cost.loading as f64);
             Observation {
                 value: whole.value / all_units.max(1.0),
@@ -147,12 +151,16 @@ pub fn compare(old: &[Cost], new: &[Cost], method: Method) -> CostShift {
         })
     };
     if has_gap || !load_alike(old, new) {
-        return plain(whole());
+        return plain(whole(method));
     }
     let has_loading = both().any(|cost| cost.total_ns > cost.steady_ns);
+    let second_look = Method {
+        family: method.family.max(1) * SECOND_LOOK_STRICTNESS,
+        ..method
+    };
     CostShift {
-        with_loading: has_loading.then(whole),
-        ..plain(shift(&|cost| cost.steady(per_frame)))
+        with_loading: has_loading.then(|| whole(second_look)),
+        ..plain(shift(method, &|cost| cost.steady(per_frame)))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::distribution::Distribution;
 /// needs.
 const RUNS_OVER_SPREAD: f64 = 4.0;
 /// If more noise than this were assumed from the spread, a stage could double within noise.
-const MOST_ASSUMED_NOISE: f64 = 0.12;
+pub const MOST_ASSUMED_NOISE: f64 = 0.12;
 /// The executions of a run are split into so many consecutive blocks.
 const BLOCKS: usize = 20;
 /// A stage with fewer executions has no spread to measure, and is taken to be very noisy.

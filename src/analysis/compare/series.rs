@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cost::{self, Cost, CostShift};
 use super::noise::{Change, Method, Observation, Shift, geometric_mean};
-use super::sample::Sample;
+use super::sample::{MOST_ASSUMED_NOISE, Sample};
 
 /// Says which figure of the times of frames, or of a stage's executions, is compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -81,6 +81,12 @@ impl Series {
 
     pub fn has(&self, figure: FrameFigure) -> bool {
         !self.observations(figure).is_empty()
+    }
+
+    /// Tells whether the executions of some run differ as they do on a busy machine.
+    pub fn is_erratic(&self) -> bool {
+        let mut runs = self.costs.iter().map(Cost::per_execution);
+        runs.any(|run| run.assumed_noise >= MOST_ASSUMED_NOISE)
     }
 
     /// Returns the figure of one execution.

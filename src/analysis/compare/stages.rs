@@ -10,6 +10,8 @@ use crate::trace::StageName;
 
 /// A stage is too small to matter if it stays below this share of the time of all that is compared.
 const LEAST_SHARE: f64 = 0.01;
+/// On a busy machine, stalls of about this share of the whole time land on one stage or another.
+const STALLS: f64 = 0.003;
 
 /// Says how one stage changed. Its counts and totals are per run.
 #[derive(Clone, Debug, Serialize)]
@@ -68,18 +70,21 @@ pub struct Stages<'a> {
 }
 
 impl Stages<'_> {
-    fn is_too_small(&self, stage: &StageName) -> bool {
-        let busy = |side: &Profile| PerRun::of(Some(&side.together), side).total_ns;
-        let is_small_in = |side: &Profile| {
+    /// Returns the stage's share of the time of all that is compared, on the side where that is
+    /// larger.
+    fn share_of(&self, stage: &StageName) -> f64 {
+        let share_in = |side: &Profile| {
             // A baseline of the first release has no time for all of its stages together.
-            let busy = busy(if side.together.costs.is_empty() {
-                self.new
-            } else {
-                side
-            });
-            PerRun::of(side.stages.get(stage), side).total_ns < LEAST_SHARE * busy
+            let has_whole = !side.together.costs.is_empty();
+            let whole = if has_whole { side } else { self.new };
+            let busy = PerRun::of(Some(&whole.together), whole).total_ns;
+            PerRun::of(side.stages.get(stage), side).total_ns / busy
         };
-        !self.are_named && is_small_in(self.old) && is_small_in(self.new)
+        share_in(self.old).max(share_in(self.new))
+    }
+
+    fn is_too_small(&self, stage: &StageName) -> bool {
+        !self.are_named && self.share_of(stage) < LEAST_SHARE
     }
 
     pub fn any_is_too_small(&self) -> bool {
@@ -106,10 +111,14 @@ impl Stages<'_> {
         let (old, new) = (self.old.series_of(stage), self.new.series_of(stage));
         let (old, new) = (old.as_deref(), new.as_deref());
         let too_small = self.is_too_small(stage);
-        let method = Method {
+        let mut method = Method {
             plans_ahead: method.plans_ahead && !too_small,
             ..method
         };
+        if old.iter().chain(&new).any(|side| side.is_erratic()) {
+            let share = self.share_of(stage).max(LEAST_SHARE);
+            method.noise = method.noise.max(STALLS / share);
+        }
         let shift = old
             .zip(new)
             .and_then(|(old, new)| old.shift_to(new, self.figure, method));

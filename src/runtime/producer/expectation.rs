@@ -15,10 +15,22 @@ static EXPECTED_UNTIL: AtomicU64 = AtomicU64::new(0);
 /// [`expect_session`].
 static MORE_SOURCES_UNTIL: AtomicU64 = AtomicU64::new(0);
 static EXPECTATION_MET: AtomicBool = AtomicBool::new(false);
+/// `stagelight record` counts on a session that has all of this process's work.
+static IS_PROMISED: AtomicBool = AtomicBool::new(false);
 
 /// Waits while a session is expected, which is only in the moments after the producer has started.
 pub fn wait_for_session() {
     host::wait_until(Duration::MAX, || !is_session_expected());
+    let has_begun =
+        EXPECTATION_MET.load(Ordering::Acquire) || MORE_SOURCES_UNTIL.load(Ordering::Acquire) != 0;
+    if !has_begun && IS_PROMISED.load(Ordering::Acquire) {
+        host::unrecorded::tell_recorder("it had to go on before its session had begun");
+    }
+}
+
+/// Says whether `stagelight record` must be told if the wait is in vain.
+pub fn set_promised(is_promised: bool) {
+    IS_PROMISED.store(is_promised, Ordering::Release);
 }
 
 /// Whether a session is still expected.

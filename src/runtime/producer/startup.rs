@@ -53,6 +53,7 @@ pub fn start(collect: fn()) {
 
     // The program may change its variables at any time, so only its own thread reads them.
     let recorder_socket = std::env::var_os(link::SOCKET_VARIABLE);
+    expectation::set_promised(recorder_socket.is_some());
     let traced_socket = find_traced_socket();
     let run = move || run_writer(recorder_socket, traced_socket, collect);
     if let Err(error) = host::threads::spawn("stagelight-out", run) {
@@ -95,8 +96,8 @@ fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>,
     }
     match (&mut link, embedded_config) {
         (Some(link), Some(config)) => link.start_embedded(&config),
-        // `record --system` has a session of `traced` on its way.
-        (Some(_), None) => {}
+        // `record --system` has a session of `traced` on its way, unless its config says otherwise.
+        (Some(_), None) => expectation::set_promised(false),
         (None, _) if is_traced_likely => expect_session(TRACED_RESPONSE),
         (None, _) => expect_session(Duration::ZERO),
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use stagelight_analysis::Trace;
-use stagelight_format::level::Kind;
+use stagelight_format::level::{Kind, Level};
 use stagelight_format::trace_names;
 use stagelight_protos::facts::account::Subject;
 use stagelight_protos::facts::queue_track::Lane;
@@ -94,11 +94,23 @@ pub struct Builder {
     pub packets: Vec<TracePacket>,
     pub driver: &'static str,
     /// Without this, the trace does not say what was watched, as one of the first release.
-    pub coverage: Option<Coverage>,
+    coverage: Option<Coverage>,
     stages: u64,
 }
 
 impl Builder {
+    /// Begins a trace that says at which level it was recorded, and that compiles were watched.
+    pub fn watching(level: Level) -> Self {
+        let coverage = Coverage {
+            level: level.to_fact().into(),
+            compiles: true,
+        };
+        Self {
+            coverage: Some(coverage),
+            ..Self::default()
+        }
+    }
+
     /// `start` counts from [`EPOCH`].
     pub fn stage(
         &mut self,

@@ -1,10 +1,10 @@
-//! `stagelight diff`, and how often its statistics are wrong.
+//! What `stagelight diff` prints.
 
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
-use stagelight_analysis::{Baseline, Change, Comparison, Filter, Profile, Rules, Trace};
+use stagelight_analysis::Change;
+use stagelight_format::level::Level;
 
 use super::build::{Builder, MS, frames};
+use super::noise::compare;
 use super::{assert_has, lab_with, stagelight};
 
 #[test]
@@ -50,132 +50,146 @@ scene       label  within noise     +0 ns    100  3.00 ms  3.00 ms   +0.0%    [-
     stagelight(&lab, 2, &["diff", "old"]);
 }
 
-/// Runs of a made-up program. Each run is off by 1% as a whole and by 1.5% more for each stage,
-/// each execution by 5% more, and one execution in fifty takes three times as long.
-struct Noise(TestRng);
-
-impl Noise {
-    fn uniform(&mut self) -> f64 {
-        (f64::from(self.0.next_u32()) + 0.5) / 2f64.powi(32)
-    }
-
-    fn factor(&mut self, deviation: f64) -> f64 {
-        let normal =
-            (-2.0 * self.uniform().ln()).sqrt() * (std::f64::consts::TAU * self.uniform()).cos();
-        (deviation * normal).exp()
-    }
-
-    fn run(&mut self, stages: u64, first_stage_slowdown: f64) -> Trace {
-        let (mut builder, whole_run) = (Builder::default(), self.factor(0.01));
-        for stage in 0..stages {
-            let usual = 1e5
-                * whole_run
-                * self.factor(0.015)
-                * if stage == 0 {
-                    first_stage_slowdown
-                } else {
-                    1.0
-                };
-            for frame in 0..40 {
-                let spike = if self.uniform() < 0.02 { 3.0 } else { 1.0 };
-                let duration = usual * self.factor(0.05) * spike;
-                builder.label(
-                    &stage.to_string(),
-                    (frame * stages + stage) * MS,
-                    duration as u64,
-                );
-            }
+#[test]
+fn a_burst_counts_in_full_and_the_total_is_the_true_one() {
+    let burst = frames(|frame| {
+        if (40..70).contains(&frame) {
+            4 * MS
+        } else {
+            MS
         }
-        builder.trace()
-    }
-}
-
-fn compare(old: &[Trace], new: &[Trace]) -> Comparison {
-    let [old, new] = [old, new].map(|runs| {
-        let mut profile = Profile::default();
-        runs.iter()
-            .for_each(|run| profile.add_run(run, &Filter::default()));
-        profile
     });
-    Comparison::new(&old, &new, Comparison::DEFAULT_NOISE)
-}
-
-/// `docs/ci.md` has the figures that this prints.
-#[test]
-fn false_alarms_are_rare_and_a_tenth_slower_is_found_however_many_stages() {
-    let rules = Rules::parse(
-        "rules",
-        "[[rule]]\nstage = '*'\nregression = { max = '5%' }",
-    )
-    .unwrap();
-    for (runs, stages, trials) in [(5, 1, 1000), (5, 10, 400), (8, 50, 100), (1, 10, 400)] {
-        let mut noise = Noise(TestRng::from_seed(
-            RngAlgorithm::XorShift,
-            b"a seed for noise",
-        ));
-        let mut hits = [0; 4];
-        for _ in 0..trials {
-            let [old, same, slower] = [1.0, 1.0, 1.1]
-                .map(|slowdown| Vec::from_iter((0..runs).map(|_| noise.run(stages, slowdown))));
-            let baseline = Baseline::measure(&rules, &old);
-            let fails = |runs| !rules.check(runs, Some(&baseline)).unwrap().passed();
-            let outcomes = [
-                compare(&old, &same)
-                    .stages
-                    .iter()
-                    .any(|it| it.change != Change::WithinNoise),
-                fails(&same),
-                compare(&old, &slower)
-                    .stages
-                    .iter()
-                    .any(|it| it.stage.name == "0" && it.change == Change::Slower),
-                fails(&slower),
-            ];
-            hits.iter_mut()
-                .zip(outcomes)
-                .for_each(|(hits, hit)| *hits += u32::from(hit));
-        }
-        let [diff_alarms, check_alarms, diff_finds, check_finds] =
-            hits.map(|hits| 100.0 * f64::from(hits) / f64::from(trials));
-        println!(
-            "{runs} runs, {stages} stages: false alarms {diff_alarms}% and {check_alarms}%, found {diff_finds}% and {check_finds}%"
-        );
-        assert!(diff_alarms < 5.0 && check_alarms < 5.0);
-        assert!(runs == 1 || (diff_finds > 90.0 && check_finds > 90.0));
+    let [old, new] = [frames(|_| MS), burst].map(|mut run| run.bytes());
+    let lab = lab_with(&[("old", &old), ("new", &new)]);
+    let row = |flags: &[&str]| {
+        let arguments = [&["diff", "old", "new", "--name", "shadow map"], flags].concat();
+        let table = stagelight(&lab, 0, &arguments).stdout;
+        Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace()).join(" ")
+    };
+    assert_has(&row(&[]), "slower +90.0 ms 100 1.00 ms 1.90 ms +90.0%");
+    assert_has(&row(&["--of", "p95"]), "+90.0 ms 100 1.00 ms 4.00 ms");
+    for figure in ["p50", "typical"] {
+        let unmoved = "within noise +90.0 ms 100 1.00 ms 1.00 ms";
+        assert_has(&row(&["--of", figure]), unmoved);
     }
 }
 
-/// The machine is a third slower for spells of about ten runs, as a shared one is.
 #[test]
-fn runs_that_alternate_are_paired_so_that_the_machines_moods_cancel() {
-    let mut noise = Noise(TestRng::from_seed(
-        RngAlgorithm::XorShift,
-        b"a seed for moods",
-    ));
-    let (mut alarms, mut finds, mut slow) = (0, 0, false);
-    for trial in 0..400 {
-        let slowdown = [1.0, 1.1][trial % 2];
-        let mut sides = [Vec::new(), Vec::new()];
-        for run in 0..60 {
-            slow ^= noise.uniform() < 0.1;
-            let usual = 1e5 * noise.factor(0.02) * if slow { 1.33 } else { 1.0 };
-            let duration = usual * [1.0, slowdown][run % 2];
-            sides[run % 2].push(
-                Builder::default()
-                    .label("work", run as u64 * MS, duration as u64)
-                    .trace(),
+fn a_stage_too_small_to_matter_gets_no_verdict() {
+    let run = |tiny| {
+        let mut run = frames(|_| MS);
+        (0..100).for_each(|frame| _ = run.label("tiny", frame * 10 * MS + 7 * MS, tiny));
+        [run.trace()]
+    };
+    let stages = compare(&run(10_000), &run(50_000)).stages;
+    assert_eq!(
+        (
+            &*stages[0].stage.name,
+            stages[0].too_small,
+            stages[0].change
+        ),
+        ("tiny", true, Change::WithinNoise)
+    );
+    let grown = compare(&run(10_000), &run(MS / 2)).stages;
+    assert_eq!(grown[0].change, Change::Slower);
+}
+
+#[test]
+fn stalls_that_land_on_a_small_stage_are_noise_and_on_a_large_one_a_change() {
+    let run = |name, percent: u64| {
+        let mut run = frames(|_| MS);
+        let scale = if name == "small" { 100 } else { 1500 };
+        for frame in 0..100 {
+            let time = scale * percent * (5 + frame / 10);
+            run.label(name, frame * 10 * MS + MS, time);
+        }
+        [run.trace()]
+    };
+    let change = |name| compare(&run(name, 100), &run(name, 190)).stages[0].change;
+    assert_eq!(
+        ["small", "large"].map(change),
+        [Change::WithinNoise, Change::Slower]
+    );
+}
+
+#[test]
+fn a_run_that_is_given_again_counts_once() {
+    let [old, new] = [MS, 103 * MS / 100].map(|shadow| frames(|_| shadow).bytes());
+    let lab = lab_with(&[("old", &old), ("copy", &old), ("new", &new)]);
+    let once = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
+    let thrice = "diff --old old copy old --new new new new";
+    let thrice = stagelight(&lab, 0, &Vec::from_iter(thrice.split(' '))).stdout;
+    let note = "note: 4 traces repeated a run that was given before; each run counts once\n\n";
+    assert_eq!(thrice, note.to_owned() + &once);
+    assert_has(&once, "0 slower");
+}
+
+#[test]
+fn growth_from_nothing_has_no_percentage() {
+    let [old, new] = [0, MS].map(|time| Builder::default().label("shade", 0, time).bytes());
+    let lab = lab_with(&[("old", &old), ("new", &new)]);
+    let table = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
+    assert_has(&table, " 0 ns  1.00 ms\n");
+}
+
+#[test]
+fn other_drivers_and_levels_get_a_warning_and_check_refuses_them() {
+    let run = |driver, level| {
+        let mut run = Builder::watching(level);
+        run.driver = driver;
+        (0..10).for_each(|nth| _ = run.label("shade", nth * 2 * MS, MS));
+        run.bytes()
+    };
+    let lab = lab_with(&[
+        ("old", &run("radv", Level::Pass)),
+        ("driver", &run("amdvlk", Level::Pass)),
+        ("level", &run("radv", Level::Draw)),
+        ("rules", b"[[rule]]\nstage = '*'\nregression.max = '5%'"),
+    ]);
+    let save = [
+        "check",
+        "old",
+        "--rules",
+        "rules",
+        "--save-baseline",
+        "saved",
+    ];
+    stagelight(&lab, 0, &save);
+    for (new, cause) in [("driver", "amdvlk"), ("level", "draw")] {
+        let table = stagelight(&lab, 0, &["diff", "old", new]).stdout;
+        let warning = table.lines().next().unwrap();
+        assert!(
+            warning.starts_with("warning: ") && warning.contains(cause),
+            "{table}"
+        );
+        for baseline in ["old", "saved"] {
+            let check = ["check", new, "--rules", "rules", "--baseline", baseline];
+            assert_has(&stagelight(&lab, 2, &check).stderr, cause);
+            stagelight(
+                &lab,
+                0,
+                &[&check[..], &["--allow-different-setup"]].concat(),
             );
         }
-        let comparison = compare(&sides[0], &sides[1]);
-        assert!(comparison.paired);
-        match (trial % 2, comparison.stages[0].change) {
-            (0, Change::Slower | Change::Faster) => alarms += 1,
-            (1, Change::Slower) => finds += 1,
-            _ => {}
-        }
-        sides[1].reverse();
-        assert!(!compare(&sides[0], &sides[1]).paired);
     }
-    println!("30 alternating runs, of 200 trials: {alarms} false alarms, {finds} found");
-    assert!(alarms < 10 && finds > 180);
+}
+
+#[test]
+fn among_very_many_names_the_totals_stay_true_and_the_table_stays_short() {
+    let run = |grown| {
+        let mut run = Builder::default();
+        for nth in 0..12_000 {
+            let time = if nth == 7 { grown } else { 1000 + nth };
+            run.label(&format!("frame {nth}"), nth * 10 * MS, time);
+        }
+        run.bytes()
+    };
+    let lab = lab_with(&[("old", &run(5)), ("new", &run(9 * MS + 5))]);
+    let table = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
+    let row = table.lines().find(|row| row.starts_with("frame ")).unwrap();
+    let row = Vec::from_iter(row.split_whitespace()).join(" ");
+    assert_has(&row, "frame 7 label slower +9.00 ms 1 5 ns 9.00 ms");
+    let report = |flags: &[&str]| stagelight(&lab, 0, &[&["report", "new"], flags].concat()).stdout;
+    assert!(table.lines().count() < 1100 && report(&[]).lines().count() < 1100);
+    assert_eq!(report(&["--format", "csv"]).lines().count(), 12_001);
 }

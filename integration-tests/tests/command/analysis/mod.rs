@@ -1,5 +1,6 @@
 //! The trace reader, and `report`, `check`, `diff` and `open`.
 
+mod absence;
 mod baselines;
 mod build;
 mod check;
@@ -9,9 +10,11 @@ mod diff;
 mod encodings;
 mod findings;
 mod frame_rules;
+mod noise;
 mod open;
 mod portability;
 mod reader;
+mod regression;
 mod report;
 mod rules;
 mod script;

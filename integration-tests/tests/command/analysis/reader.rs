@@ -10,8 +10,8 @@ use stagelight_protos::perfetto::gpu_render_stage_event::specifications::Descrip
 use stagelight_protos::perfetto::remote_clock_sync::SyncedClocks;
 use stagelight_protos::perfetto::trace_stats::BufferStats;
 use stagelight_protos::perfetto::{
-    EventName, GpuRenderStageEvent, InternedData, RemoteClockSync, TracePacket,
-    TracePacketDefaults, TraceStats,
+    EventName, GpuRenderStageEvent, InternedComputeKernel, InternedData, RemoteClockSync,
+    TracePacket, TracePacketDefaults, TraceStats,
 };
 
 use super::build::*;
@@ -359,14 +359,46 @@ fn a_machine_behind_a_relay_is_moved_to_the_traces_clock() {
         sync,
         interning(3, &["ring", "far"]),
         stage(3, EPOCH + lead + 7 * MS),
+        interning(4, &["other ring", "on its GPU's clock"]),
+        snapshot(4, &[(6, EPOCH + lead + MS), (64, 50 * MS)]),
+        with_event(event(1, 2, 5), Some(64), packet(4, 51 * MS, NEEDS_STATE)),
     ];
     let far = far.map(|packet| TracePacket {
         machine_id: Some(77),
         ..packet
     });
-    let lab = lab_with(&[("trace", &encode(&[near, far].concat()))]);
-    let trace = assert_agrees_with_perfetto(&lab.path("trace"), 2);
-    assert_eq!(totals(&trace)["far"][2], EPOCH + 7 * MS);
+    let lab = lab_with(&[("trace", &encode(&[&near[..], &far].concat()))]);
+    let totals = totals(&assert_agrees_with_perfetto(&lab.path("trace"), 3));
+    assert_eq!(totals["far"][2], EPOCH + 7 * MS);
+    assert_eq!(totals["on its GPU's clock"][2], EPOCH + 2 * MS);
+}
+
+#[test]
+fn another_producers_launches_go_by_their_kernels() {
+    let mut interned = interning(2, &["lane", "Launch"]);
+    let data = interned.interned_data.as_mut().unwrap();
+    for (iid, name) in [(1, "blur"), (2, "sharpen")] {
+        data.compute_kernels.push(InternedComputeKernel {
+            iid: Some(iid),
+            name: Some(name.into()),
+            ..InternedComputeKernel::default()
+        });
+    }
+    let launch = |kernel: u64, duration| {
+        let event = GpuRenderStageEvent {
+            kernel_iid: Some(kernel),
+            ..event(1, 2, duration)
+        };
+        with_event(event, None, packet(2, kernel * MS, NEEDS_STATE))
+    };
+    let bytes = encode(&[interned, launch(1, 100), launch(2, 900)]);
+    let trace = Trace::read(&bytes[..]).unwrap();
+    let stages = trace.queues()[0].stages().map(|stage| {
+        let name = trace.name_of(stage);
+        (name.name.as_str(), name.kind, stage.duration())
+    });
+    let expected = [("blur", "dispatch", 100), ("sharpen", "dispatch", 900)];
+    assert_eq!(Vec::from_iter(stages), expected);
 }
 
 #[test]

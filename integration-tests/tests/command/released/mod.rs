@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use integration_tests::harness::{Lab, Running, built};
+use integration_tests::harness::Lab;
 use serde_json::Value;
 
 fn saved(path: &str) -> PathBuf {
@@ -24,9 +24,7 @@ fn lab() -> Lab {
 /// Runs `stagelight`, which must exit with `code`, and returns what it printed.
 #[track_caller]
 fn stagelight(lab: &Lab, code: i32, arguments: &str) -> String {
-    let mut command = lab.command(built("stagelight"));
-    command.args(shlex::split(arguments).unwrap());
-    Running::start(command).finish_with(code).stdout
+    crate::stagelight(lab, code, arguments).stdout
 }
 
 fn json(path: &str) -> Value {

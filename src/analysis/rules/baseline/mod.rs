@@ -120,7 +120,8 @@ impl Baseline {
             }
             Some(version_1::VERSION) => {
                 let saved = serde_json::from_str(&text).map_err(malformed)?;
-                version_1::Profiles::restore(saved).map(|old| Profiles::Version1(old, text.to_string()))
+                version_1::Profiles::restore(saved)
+                    .map(|old| Profiles::Version1(old, text.to_string()))
             }
             Some(version) => Err(format!(
                 "it has version {version}, and this Stagelight reads versions 1 to {VERSION}"
