@@ -5,7 +5,14 @@ use integration_tests::gpu::Gpu;
 use integration_tests::workload::{argument, boot_time, fact, pause};
 use integration_tests::{vulkan, workloads};
 
-workloads![many_stages, self_timed, heavy_and_light, fenced, endless];
+workloads![
+    many_stages,
+    many_names,
+    self_timed,
+    heavy_and_light,
+    fenced,
+    endless
+];
 
 /// Takes timestamps of its own around dispatches that are long enough to compare.
 fn self_timed() {
@@ -100,6 +107,23 @@ fn many_stages() {
         }
     });
     (0..argument(0).unwrap()).for_each(|_: u32| gpu.run(&[buffer]));
+}
+
+/// Takes a number of submissions. Each has a thousand labels whose names have not been used before.
+fn many_names() {
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("step");
+    let buffer = gpu.record("frame", |_| {});
+    for submission in 0..argument(0).unwrap_or(1) {
+        let (usage, inheritance) = Default::default();
+        gpu.record_into(buffer, usage, &inheritance, |commands| {
+            for nth in 0..1000 {
+                let name = format!("frame {}", 1000 * submission + nth);
+                commands.label(&name, || commands.dispatch(&kernel, 1, 1));
+            }
+        });
+        gpu.run(&[buffer]);
+    }
 }
 
 /// Runs ten submissions, pauses, and then goes on until it is killed.

@@ -122,7 +122,7 @@ fn growth_within_noise_is_undecided_in_every_format_unless_that_is_allowed() {
         &text,
         "about 3 runs of each build would settle it\n1 of 2 checks undecided",
     );
-    assert_has(&in_format("junit"), r#"<failure type="undecided""#);
+    assert_has(&in_format("junit"), r#"type="undecided">"#);
     assert_has(&in_format("markdown"), "- ❓ ");
     let json: serde_json::Value = serde_json::from_str(&in_format("json")).unwrap();
     assert_eq!(
