@@ -74,6 +74,11 @@ impl Loss {
         self.delivered.store(true, Ordering::Release);
     }
 
+    /// Whether the device is lost, or has ended work without its results, as after a reset.
+    pub fn is_possible(&self) -> bool {
+        self.is_known() || self.suspected_since.get().is_some()
+    }
+
     /// Notes a sign of a loss, and returns how long ago the first sign came.
     pub fn suspect(&self) -> Duration {
         self.suspected_since.get_or_init(Instant::now).elapsed()

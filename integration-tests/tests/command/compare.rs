@@ -69,6 +69,14 @@ fn an_exact_counter_is_decided_by_one_run() {
 }
 
 #[test]
+fn statistics_that_vary_within_a_run_need_more_runs_to_be_exact() {
+    let lab = lab("counters.compute_invocations.regression.max = '0%'");
+    let [old, new] = [2, 3].map(|groups| format!("$GAME 'work blur 1' 'work blur {groups}'"));
+    let finished = start(&lab, &old, &new, &["--counters=statistics"]).finish_with(1);
+    assert_says(&finished, "3 runs of each build: every rule is decided");
+}
+
+#[test]
 fn a_spent_budget_leaves_a_rule_undecided() {
     let lab = lab("regression.max = '5%'");
     for budget in ["--max-runs=1", "--max-time=1ms"] {

@@ -9,9 +9,9 @@ use crate::{assert_says, exits, lab, stagelight, traces, workload};
 fn a_failed_run_neither_destroys_an_earlier_trace_nor_leaves_it_for_the_next_step() {
     let lab = lab();
     for (code, program, kept) in [
-        (2, "./absent", "trace.earlier.pftrace"),
-        (1, "false", "trace.earlier-2.pftrace"),
-        (2, "true", "trace.earlier-3.pftrace"),
+        (2, "./absent", "trace.pftrace.earlier"),
+        (1, "false", "trace.pftrace.earlier-2"),
+        (2, "true", "trace.pftrace.earlier-3"),
     ] {
         fs::write(lab.path("trace.pftrace"), program).unwrap();
         assert_says(&exits(code, lab.record(&[], &[program])), kept);
@@ -22,7 +22,7 @@ fn a_failed_run_neither_destroys_an_earlier_trace_nor_leaves_it_for_the_next_ste
     fs::write(lab.path("trace.pftrace"), "precious").unwrap();
     let failing = ["sh", "-c", r#""$0" five_dispatches; exit 3"#, &workload()];
     exits(3, lab.record(&[], &failing));
-    let earlier = fs::read(lab.path("trace.earlier-4.pftrace")).unwrap();
+    let earlier = fs::read(lab.path("trace.earlier.pftrace")).unwrap();
     assert_eq!((traces(&lab).len(), earlier), (5, b"precious".into()));
     assert_eq!(lab.trace().slices.len(), 9);
 }

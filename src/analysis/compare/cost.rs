@@ -106,11 +106,19 @@ impl Cost {
     }
 }
 
+/// Says what a time is the time of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Per {
+    Execution,
+    Frame,
+    Run,
+}
+
 /// Says how a mean has changed.
 #[derive(Clone, Copy, Debug)]
 pub struct CostShift {
     pub shift: Shift,
-    pub per_frame: bool,
+    pub per: Per,
     /// All executions belong to the loading, or lie outside the frames.
     pub is_startup: bool,
     /// This puts the loading back in, if any has been set apart.
@@ -128,10 +136,25 @@ pub fn compare(old: &[Cost], new: &[Cost], method: Method) -> CostShift {
     let per_frame = !is_startup && both().all(|cost| cost.frames > 0);
     let plain = |shift| CostShift {
         shift,
-        per_frame,
+        per: if per_frame {
+            Per::Frame
+        } else {
+            Per::Execution
+        },
         is_startup,
         with_loading: None,
     };
+    // What runs outside the frames does not grow with their number, so all of it counts.
+    if is_startup && both().any(|cost| cost.count != old[0].count) {
+        let total = |cost: &Cost| Observation {
+            value: cost.total_ns as f64,
+            assumed_noise: cost.noise,
+        };
+        return CostShift {
+            per: Per::Run,
+            ..plain(shift(method, &total))
+        };
+    }
     let has_gap = both().any(|cost| cost.steady_count == 0);
     if has_gap && !per_frame {
         return plain(shift(method, &Cost::per_execution));
@@ -170,5 +193,5 @@ fn load_alike(old: &[Cost], new: &[Cost]) -> bool {
     const LEEWAY: f64 = 3.0;
     let [old, new] = [old, new].map(|side| mean(side.iter().map(|cost| cost.loading as f64)));
     let (shorter, longer) = (old.min(new), old.max(new));
-    longer <= 2.0 * shorter + LEEWAY * shorter.min(1.0)
+    longer <= 1.5 * shorter + LEEWAY * shorter.min(1.0)
 }

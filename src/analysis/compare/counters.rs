@@ -67,6 +67,10 @@ pub struct CounterChange {
     /// A comparison that is not exact has this.
     #[serde(skip)]
     pub(crate) shift: Option<Shift>,
+    /// The comparison is exact only if the program does the same work in every run, which one run
+    /// of each side has not shown.
+    #[serde(skip)]
+    pub(crate) needs_a_second_run: bool,
 }
 
 /// A track of frames stands here as a stage of the kind [`Kind::Frame`].
@@ -247,6 +251,7 @@ pub fn compare(old: &CounterSamples, new: &CounterSamples, method: Method) -> Ve
             old_missing: old.missing,
             new_missing: new.missing,
             shift,
+            needs_a_second_run: exact && !old.proves_determinism() && !new.proves_determinism(),
         }
     };
     on_either_side(old, new).map(compare).collect()

@@ -13,8 +13,8 @@ pub enum Start {
     Loading,
     /// The user has chosen this stretch of time.
     Window(Range<u64>),
-    /// The user has had the first executions of each stage skipped.
-    Skipped,
+    /// The user has had so many executions of each stage skipped.
+    Skipped(usize),
 }
 
 /// An execution is a stretch of time on the queue with this index in the trace.
@@ -101,15 +101,16 @@ impl<'a> Meter<'a> {
         Cost::new(&all, &steady, frames, loading)
     }
 
-    /// Where executions were skipped, so were the frames that they ran in.
+    /// Where executions were skipped, so were the frames that they ran in. Those are no more than
+    /// the executions, so a stage that begins late still counts by all frames.
     fn frames_from(&self, track: &SteadyFrames<'a>, first_start: u64) -> &'a [Frame] {
-        if self.start != Start::Skipped {
+        let Start::Skipped(executions) = self.start else {
             return track.frames;
-        }
+        };
         let ended = track
             .frames
             .partition_point(|frame| frame.end() <= first_start);
-        &track.frames[ended.min(track.frames.len() - 1)..]
+        &track.frames[ended.min(executions).min(track.frames.len() - 1)..]
     }
 }
 
@@ -137,6 +138,6 @@ pub fn cost_of_each(durations: &[u64], start: &Start) -> Cost {
 fn length_of_loading(durations: &[u64], start: &Start) -> usize {
     match start {
         Start::Loading => loading_length(durations),
-        Start::Window(_) | Start::Skipped => 0,
+        Start::Window(_) | Start::Skipped(_) => 0,
     }
 }

@@ -15,7 +15,7 @@ mod stages;
 
 use serde::Serialize;
 
-pub(crate) use cost::CostShift;
+pub(crate) use cost::{CostShift, Per};
 pub use counters::{CounterChange, CounterVerdict};
 pub(crate) use counters::{CounterKey, CounterSample};
 pub use frames::FrameChange;

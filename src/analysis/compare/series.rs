@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::cost::{self, Cost, CostShift};
+use super::cost::{self, Cost, CostShift, Per};
 use super::noise::{Change, Method, Observation, Shift, geometric_mean};
 use super::sample::{MOST_ASSUMED_NOISE, Sample};
 
@@ -131,7 +131,7 @@ impl Series {
         }
         Some(CostShift {
             shift: method.shift(&self.observations(figure), &new.observations(figure)),
-            per_frame: false,
+            per: Per::Execution,
             is_startup: false,
             with_loading: None,
         })

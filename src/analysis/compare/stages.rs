@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::cost::CostShift;
+use super::cost::{CostShift, Per};
 use super::noise::{Change, Estimate, Method, on_both_sides, on_either_side};
 use super::profile::Profile;
 use super::series::{FrameFigure, Series};
@@ -34,6 +34,8 @@ pub struct StageChange {
     pub new_ns: u64,
     /// The stage took this long in an old and in a new frame, if that is what was compared.
     pub per_frame_ns: Option<[u64; 2]>,
+    /// The stage took this long in an old and in a new run, if that is what was compared.
+    pub per_run_ns: Option<[u64; 2]>,
     /// The figure changed by this share, where 0.1 is 10% slower. It is `None` unless both sides
     /// have the stage, and for growth from 0.
     pub relative: Option<Estimate>,
@@ -125,10 +127,12 @@ impl Stages<'_> {
         let telling = shift.map(|shift| shift.most_telling());
         let relative = telling.and_then(|shift| shift.relative);
         let compared = telling.map(|shift| [shift.old, shift.new].map(|time| time.round() as u64));
-        let per_frame = shift.is_some_and(|shift| shift.per_frame);
-        let [old_ns, new_ns] = compared.filter(|_| !per_frame).unwrap_or_else(|| {
-            [old, new].map(|side| side.map_or(0, |side| side.time(self.figure)))
-        });
+        let per = shift.map_or(Per::Execution, |shift| shift.per);
+        let [old_ns, new_ns] = compared
+            .filter(|_| per == Per::Execution)
+            .unwrap_or_else(|| {
+                [old, new].map(|side| side.map_or(0, |side| side.time(self.figure)))
+            });
         let change = match telling {
             Some(_) if too_small => Change::WithinNoise,
             Some(shift) => shift.change(),
@@ -151,7 +155,8 @@ impl Stages<'_> {
             new_count: new.count,
             old_ns,
             new_ns,
-            per_frame_ns: compared.filter(|_| per_frame),
+            per_frame_ns: compared.filter(|_| per == Per::Frame),
+            per_run_ns: compared.filter(|_| per == Per::Run),
             relative,
             total_change_ns: new_total.map(|total| (total - old.total_ns).round()),
             shift,

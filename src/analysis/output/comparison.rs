@@ -63,9 +63,11 @@ fn stages_section(comparison: &Comparison) -> String {
     let heading = [
         "stage", "kind", "verdict", "total", "count", "old", "new", "change", "interval", "per",
     ];
-    // The last column is needed only to tell costs per frame from the others.
-    let has_frames = listed.iter().any(|stage| stage.per_frame_ns.is_some());
-    let columns = heading.len() - usize::from(!has_frames);
+    // The last column is needed only to tell the costs of executions from others.
+    let has_units = listed
+        .iter()
+        .any(|stage| stage.per_frame_ns.or(stage.per_run_ns).is_some());
+    let columns = heading.len() - usize::from(!has_units);
     let rows = listed
         .iter()
         .map(|stage| stage_row(stage).into_iter().take(columns));
@@ -115,13 +117,12 @@ fn stage_row(stage: &StageChange) -> [String; 10] {
     } else {
         format!("{old_count} → {new_count}")
     };
-    let [old, new] = stage.per_frame_ns.unwrap_or([stage.old_ns, stage.new_ns]);
-    let [old, new] = time_cells(stage.change, old, new);
-    let unit = if stage.per_frame_ns.is_some() {
-        "frame"
-    } else {
-        "execution"
+    let ([old, new], unit) = match (stage.per_frame_ns, stage.per_run_ns) {
+        (Some(times), _) => (times, "frame"),
+        (_, Some(times)) => (times, "run"),
+        _ => ([stage.old_ns, stage.new_ns], "execution"),
     };
+    let [old, new] = time_cells(stage.change, old, new);
     let [change, interval] = estimate_cells(stage.relative);
     [
         stage.stage.name.clone(),

@@ -108,7 +108,12 @@ impl Integrity {
         let mut losses: Vec<_> = stages.map(|(kind, text)| Fault::new(kind, text)).collect();
         if self.events_lost > 0 {
             // Work that never finishes takes its frames with it.
-            let kind = losses.first().map_or(FaultKind::Loss, |loss| loss.kind);
+            let mut kinds = losses.iter().map(|loss| loss.kind);
+            let never_finished = kinds.find(|kind| {
+                use FaultKind::{DeviceLost, LossThrough, Unfinished};
+                matches!(kind, LossThrough(DeviceLost | Unfinished))
+            });
+            let kind = never_finished.unwrap_or(FaultKind::Loss);
             let events = count(self.events_lost, "event");
             let sentence = format!("{events} lost: frames, calls, memory or messages are missing");
             losses.push(Fault::new(kind, sentence));

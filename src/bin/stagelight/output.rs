@@ -61,18 +61,8 @@ impl Output {
         self.partial.reopen()
     }
 
-    /// Gives a file that is in the way a new name, which is returned: `cube.earlier.pftrace`, then
-    /// `cube.earlier-2.pftrace`, and so on.
-    pub fn set_earlier_aside(&self) -> Result<Option<PathBuf>> {
-        if !self.destination.exists() {
-            return Ok(None);
-        }
-        let earlier = unused_sibling(&self.destination, |nth| match nth {
-            1 => "earlier".to_owned(),
-            _ => format!("earlier-{nth}"),
-        });
-        fs::rename(&self.destination, &earlier).with_context(|| cannot_write(&self.name))?;
-        Ok(Some(earlier))
+    pub fn destination(&self) -> &Path {
+        &self.destination
     }
 
     /// If this fails, the new file stays under its temporary name.

@@ -57,7 +57,8 @@ pub unsafe fn watch(queue: &ReadbackContext, watch: &Mutex<HangWatch>) {
     let now = host::boot_time();
     let watch = &mut *lock(watch);
     if watch.submission.map(|call| call.id) != oldest.map(|call| call.id) {
-        if let Some(call) = watch.submission.filter(|_| watch.reported) {
+        let was_only_long = watch.reported && !queue.loss.is_possible();
+        if let Some(call) = watch.submission.filter(|_| was_only_long) {
             take_back(queue, call);
         }
         *watch = HangWatch {

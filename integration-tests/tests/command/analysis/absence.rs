@@ -24,6 +24,11 @@ fn what_the_trace_could_not_show_fails_a_limit_of_none() {
     for (level, selection, cause) in [
         (Pass, "kind = 'draw'", "record with --level draw"),
         (Pass, "stage = 'DrawIndexed'", "record with --level draw"),
+        (
+            Pass,
+            "stage = 'DrawIndirectCount'",
+            "record with --level draw",
+        ),
         (Submit, "kind = 'dispatch'", "record with --level pass"),
         (Submit, "stage = 'debug*'", "record with --level pass"),
         (

@@ -72,6 +72,42 @@ fn loading_is_set_apart_and_fails_only_when_it_has_clearly_grown() {
 }
 
 #[test]
+fn a_loading_that_lasts_much_longer_is_a_change() {
+    let rule = "stage = 'blur'; regression.max = '10%'";
+    let [old, new] = [10, 22].map(|slow| blurs(&[(30, slow), (8, 100 - slow)]));
+    assert!(!judge(rule, old, new).passed());
+}
+
+#[test]
+fn a_warm_up_does_not_hide_that_a_stage_runs_in_more_frames() {
+    let run = |first_frame| {
+        let mut script = Script::default();
+        for frame in 0..100 {
+            if frame >= first_frame {
+                script.work(GRAPHICS, "label", "fog", 0..2);
+            }
+            script.usual(1);
+        }
+        script.trace()
+    };
+    let rule = "stage = 'fog'; warmup.count = 2; regression.max = '10%'";
+    assert_eq!(judge(rule, run(80), run(0)).failures(), 1);
+}
+
+#[test]
+fn all_of_what_runs_outside_the_frames_counts() {
+    let run = |bakes| {
+        let mut script = Script::default();
+        script.usual(20);
+        (1..=bakes).for_each(|nth| _ = script.work(GRAPHICS, "dispatch", "bake", nth..nth + 1));
+        script.trace()
+    };
+    let verdict = judge("stage = '*'; regression.max = '10%'", run(20), run(100));
+    let growth = r#"FAIL  "bake", outside the steady run, went from 20.0 ms to 100 ms a run"#;
+    assert_has(&verdict.to_string(), growth);
+}
+
+#[test]
 fn a_wide_glob_passes_over_a_small_stage_but_not_over_many_and_a_name_does_not() {
     let run = |stages: u64, time| {
         let mut run = Builder::default();

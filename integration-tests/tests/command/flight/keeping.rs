@@ -114,3 +114,33 @@ fn counter_tracks_keep_their_names_wherever_the_cut_falls() {
     let expected = json!({"tracks": 100, "many": 1});
     assert_eq!(sql(&trace.path, &[query]), [[expected]]);
 }
+
+#[test]
+fn the_frame_that_causes_a_save_is_whole_however_long_it_is() {
+    let lab = lab();
+    let steps = [
+        "work quick 1 1 8",
+        "work slow 2500000",
+        "sleep 1500",
+        "work late",
+    ];
+    let flags = "--keep-last 1s --frame-label frame --slow-frame 1s";
+    record(&lab, flags, &steps).finish_cleanly();
+    let trace = stagelight_analysis::Trace::open(lab.path("trace.slow-frame-1.pftrace")).unwrap();
+    let frames = trace.frame_tracks()[0].frames().iter();
+    let longest = frames.max_by_key(|frame| frame.duration()).unwrap();
+    assert!(longest.duration() >= 2_500_000_000 && !longest.is_partial());
+    assert!(dispatches(&lab.path("trace.slow-frame-1.pftrace")).contains(&"slow".into()));
+}
+
+#[test]
+fn a_save_in_mid_run_names_a_process_that_could_not_be_recorded() {
+    let lab = lab();
+    let script = "(ulimit -v 1500000; $0 'work unseen'); $0 'work slow 5000' 'work late'";
+    let flags = ["--keep-last=1h", "--frame-label=frame", "--slow-frame=2ms"];
+    lab.recorded(&flags, &["sh", "-c", script, &built("scripted")]);
+    for file in ["trace.slow-frame-1.pftrace", "trace.pftrace"] {
+        let [fault] = faults(&lab.path(file)).try_into().unwrap();
+        assert!(fault.contains("could not be recorded") && fault.matches("(pid").count() == 1);
+    }
+}

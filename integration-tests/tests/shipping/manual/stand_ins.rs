@@ -36,7 +36,11 @@ pub const GIVEN: &[(&str, &str, &[&str])] = &[
     ("docs/atp.md", "convert", &["session.atp"]),
     ("docs/ci.md", "work.toml", &["work.toml"]),
     ("docs/comparing.md", "compare", BUILDS),
-    ("docs/comparing.md", "diff", &["before.pftrace", "after.pftrace"]),
+    (
+        "docs/comparing.md",
+        "diff",
+        &["before.pftrace", "after.pftrace"],
+    ),
     ("docs/counters.md", "@nightly", &["nightly.txt"]),
     ("docs/traces.md", "report", &["game.pftrace"]),
     ("examples/rules.toml", "check", &["example.pftrace"]),

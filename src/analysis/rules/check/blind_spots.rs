@@ -11,16 +11,19 @@ use crate::select::{Filter, Pattern, passes};
 use crate::text;
 use crate::trace::Trace;
 
-/// Unnamed draws and barriers go by their commands. These stand for the rest.
-const COMMANDS_AT_LEVEL_DRAW: [&str; 8] = [
-    "Draw",
+/// Unnamed draws and barriers go by their commands, each of which begins with one of these.
+const COMMANDS_AT_LEVEL_DRAW: [&str; 11] = [
+    "DrawCluster",
     "DrawIndexed",
-    "DrawIndirect",
     "DrawIndexedIndirect",
     "DrawIndexedIndirectCount",
-    "DrawMeshTasksEXT",
+    "DrawIndirect",
+    "DrawMeshTasks",
+    "DrawMulti",
     "PipelineBarrier",
-    "PipelineBarrier2",
+    "ResetEvent",
+    "SetEvent",
+    "WaitEvents",
 ];
 
 /// Says why the trace could not have shown a stage of this rule, if that is so.
@@ -41,10 +44,9 @@ pub fn level_too_low(filter: &Filter, trace: &Trace) -> Option<String> {
         ));
     };
     let names_a_command = |pattern: &Pattern| {
+        let is_meant = |name| pattern.matches(name) || pattern.as_str().starts_with(name);
         !pattern.matches("")
-            && COMMANDS_AT_LEVEL_DRAW
-                .iter()
-                .any(|name| pattern.matches(name))
+            && (pattern.matches("Draw") || COMMANDS_AT_LEVEL_DRAW.into_iter().any(is_meant))
     };
     let needed = match kind {
         Some(kind) if filter.within.is_none() => kind.level(),

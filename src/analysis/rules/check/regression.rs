@@ -2,13 +2,16 @@
 
 use super::counters::gap;
 use crate::compare::{
-    Change, Comparison, CostShift, CounterChange, CounterVerdict, Estimate, FrameFigure, Shift,
+    Change, Comparison, CostShift, CounterChange, CounterVerdict, Estimate, FrameFigure, Per, Shift,
 };
 use crate::rules::finding::{Finding, Metric, Status};
 use crate::rules::rule::{Drift, Rule, Rules};
 use crate::rules::values::{Bounds, Share};
 use crate::text;
 use crate::trace::is_same_counter;
+
+/// A doubt about the loading keeps a rule open only if so many runs of each build would settle it.
+const RUNS_FOR_LOADING: usize = 20;
 
 pub fn check(rules: &Rules, rule: &Rule, comparison: &Comparison) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -48,7 +51,11 @@ pub fn check(rules: &Rules, rule: &Rule, comparison: &Comparison) -> Vec<Finding
 fn judge_times(comparison: &Comparison, max: Share, doubt: Status) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut judge = |subject: Option<&str>, label: &str, cost: CostShift, is_startup: bool| {
-        let unit = if cost.per_frame { " a frame" } else { "" };
+        let unit = match cost.per {
+            Per::Execution => "",
+            Per::Frame => " a frame",
+            Per::Run => " a run",
+        };
         let movement = |label: &str, shift: Shift| {
             let [old, new] = [shift.old, shift.new].map(|time| text::time(time.round() as u64));
             Movement {
@@ -63,15 +70,21 @@ fn judge_times(comparison: &Comparison, max: Share, doubt: Status) -> Vec<Findin
                 shift: Some(shift),
             }
         };
-        // Loading is too erratic to wait for, so it counts only where it has clearly grown.
+        // Loading is erratic, so it fails only where it has clearly grown, and is not waited for long.
         let drift = Drift::Regression(max);
         let judge_loading = |label: String, shift| {
             let mut finding = movement(&label, shift).judge(drift, Status::Warning);
-            finding.is_open &= finding.status == Status::Failed;
+            let is_near = finding
+                .runs_needed
+                .is_some_and(|runs| runs <= RUNS_FOR_LOADING);
+            finding.is_open &= finding.status == Status::Failed || is_near;
             finding
         };
         if is_startup {
-            return findings.push(judge_loading(format!("{label}, at start-up,"), cost.shift));
+            return findings.push(judge_loading(
+                format!("{label}, outside the steady run,"),
+                cost.shift,
+            ));
         }
         let steady = movement(label, cost.shift).judge(drift, doubt);
         let whole = cost
@@ -145,7 +158,9 @@ fn judge_counter(change: &CounterChange, drift: Drift, doubt: Status) -> Option<
         ),
         shift: change.shift,
     };
-    Some(movement.judge(drift, doubt))
+    let mut finding = movement.judge(drift, doubt);
+    finding.is_open |= change.needs_a_second_run;
+    Some(finding)
 }
 
 /// Describes how far one figure has moved since the baseline.

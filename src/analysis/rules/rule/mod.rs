@@ -181,7 +181,7 @@ impl Rule {
                 None => Start::Loading,
                 Some(Warmup::Time(time)) => Start::Window(trace.after_start(time)..u64::MAX),
                 Some(Warmup::Count(0)) => Start::Window(0..u64::MAX),
-                Some(Warmup::Count(_)) => Start::Skipped,
+                Some(Warmup::Count(count)) => Start::Skipped(count as usize),
             };
             if let About::Frames(frame_rule) = &self.about {
                 profile.add_frames(trace, &self.frames(frame_rule, trace), &start);

@@ -1,6 +1,6 @@
 //! Our end of the link to each traced process. See [`stagelight_format::link`].
 
-use std::fs::{DirEntry, File};
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use prost::Message;
 use stagelight_format::link;
 use stagelight_protos::facts::Recording;
-use stagelight_protos::facts::recording::Unrecorded;
 use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -17,6 +16,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, watch};
 
 use super::store::Store;
+use super::unrecorded;
 
 /// How long a process may stay silent once it has been told to stop.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -66,7 +66,7 @@ pub struct Gatherer {
 
 impl Gatherer {
     /// `config` is for each process's embedded service, if they are to run one.
-    pub fn listen(store: Store, config: Option<Vec<u8>>) -> Result<Self> {
+    pub fn listen(mut store: Store, config: Option<Vec<u8>>) -> Result<Self> {
         let bind = |parent: PathBuf| {
             let mut builder = tempfile::Builder::new();
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -84,6 +84,7 @@ impl Gatherer {
         let bound = bind("/tmp".into()).or_else(|_| bind(std::env::temp_dir()));
         let (listener, directory) =
             bound.context("cannot create a socket in the temporary directory")?;
+        store.find_unrecorded_in(directory.path());
         let spare = File::open(directory.path()).ok();
         let (reporter, news) = mpsc::channel(8);
         Ok(Self {
@@ -199,7 +200,8 @@ impl Gatherer {
     /// recorded at all.
     pub fn casualties(&mut self) -> Recording {
         self.spare = None;
-        let (pids, unrecorded): (Vec<_>, Vec<_>) = self.unrecorded().into_iter().unzip();
+        let (pids, unrecorded): (Vec<_>, Vec<_>) =
+            unrecorded::read(self.directory.path()).into_iter().unzip();
         // Under traced, a process may outlast the session without being told to stop.
         let was_due = |process: &&Process| self.config.is_some() || !process.connected;
         let is_unrecorded = |process: &Process| {
@@ -215,44 +217,9 @@ impl Gatherer {
         }
     }
 
-    /// Reads what [`link::UNRECORDED_PREFIX`] describes. Each process comes with its id.
-    fn unrecorded(&self) -> Vec<(String, Unrecorded)> {
-        let entries = self
-            .directory
-            .path()
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        let read = |entry: DirEntry| {
-            entry
-                .file_name()
-                .to_str()?
-                .strip_prefix(link::UNRECORDED_PREFIX)?;
-            let text = entry
-                .path()
-                .read_link()
-                .ok()?
-                .to_string_lossy()
-                .into_owned();
-            let (pid, rest) = text.split_once('\n')?;
-            let (name, cause) = rest.split_once('\n')?;
-            let process = format!("{name} (pid {pid})");
-            Some((
-                pid.to_owned(),
-                Unrecorded {
-                    process,
-                    cause: cause.to_owned(),
-                },
-            ))
-        };
-        let mut unrecorded: Vec<_> = entries.filter_map(read).collect();
-        unrecorded.sort_by(|(one, _), (other, _)| one.cmp(other));
-        unrecorded
-    }
-
-    pub fn finish(self) -> (Vec<Process>, Store) {
-        (self.processes, self.store)
+    /// `cause` says why the recording has ended.
+    pub fn finish(self, cause: &str) -> (Vec<Process>, io::Result<()>) {
+        (self.processes, self.store.finish(cause))
     }
 }
 

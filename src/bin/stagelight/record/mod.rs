@@ -4,6 +4,7 @@ mod config;
 mod config_file;
 mod counter_source;
 mod descriptors;
+mod earlier;
 mod flight;
 mod gather;
 mod join;
@@ -16,6 +17,7 @@ mod rerun;
 mod silence;
 mod store;
 mod system;
+mod unrecorded;
 mod wire;
 
 use std::path::PathBuf;
@@ -28,8 +30,8 @@ use crate::layer::Layer;
 use crate::options::LayerOptions;
 use crate::output::{Output, ensure_no_input};
 use crate::program::{Children, CommandLine, decline};
-use crate::say;
 use config::{Config, Service};
+use earlier::EarlierTrace;
 use passes::Passes;
 use recording::{Recording, Run};
 use report::Saved;
@@ -143,8 +145,7 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         )?;
     }
     let mut output = Output::create(&arguments.output)?;
-    // However this run ends, no later step may take an earlier trace for its own.
-    let earlier = EarlierTrace(output.set_earlier_aside()?);
+    let earlier = EarlierTrace::set_aside(output.destination())?;
     let mut run = recording.run(&output, None).await?;
     if let Some(passes) = passes {
         let recording = &mut recording;
@@ -164,24 +165,4 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
     }
     Ok(code)
-}
-
-/// Holds the new name of the file that was at the output's path.
-struct EarlierTrace(Option<PathBuf>);
-
-impl EarlierTrace {
-    fn discard(mut self) {
-        self.0.take_if(|path| std::fs::remove_file(path).is_ok());
-    }
-}
-
-impl Drop for EarlierTrace {
-    fn drop(&mut self) {
-        if let Some(path) = &self.0 {
-            say(format_args!(
-                "the earlier trace is kept as {}",
-                path.display()
-            ));
-        }
-    }
 }

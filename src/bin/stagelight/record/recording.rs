@@ -116,8 +116,7 @@ impl Recording<'_> {
         let casualties = gatherer.casualties();
         (facts.ended_abruptly, facts.unrecorded) =
             (casualties.ended_abruptly, casualties.unrecorded);
-        let (processes, store) = gatherer.finish();
-        let stored = store.finish(&describe(ending, program, children));
+        let (processes, stored) = gatherer.finish(&describe(ending, program, children));
         let written = stopped.and(stored.context("cannot write the trace"));
         if let Err(error) = &written {
             facts.ended_early = Some(first_line(error));

@@ -75,7 +75,7 @@ pub fn save_and_report(
 }
 
 /// If the disk is full, the trace loses its last byte, so that it cannot pass for whole.
-fn append_facts(mut file: File, facts: &facts::Recording) -> io::Result<()> {
+pub fn append_facts(mut file: File, facts: &facts::Recording) -> io::Result<()> {
     if *facts == facts::Recording::default() {
         return Ok(());
     }

@@ -56,7 +56,13 @@ impl Lookout {
         for pid in processes.map(|pid| pid.as_raw_nonzero().get()) {
             let has_room = self.sightings.len() < MOST_PROCESSES;
             let sighting = Sighting::of(pid).filter(Sighting::may_use_a_gpu);
-            if let Some(sighting) = sighting.filter(|_| has_room) {
+            if let Some(mut sighting) = sighting.filter(|_| has_room) {
+                // A program may unload the loader at its end, and keep the driver.
+                let earlier = self.sightings.remove(&pid);
+                let earlier = earlier.filter(|earlier| earlier.name == sighting.name);
+                sighting
+                    .libraries
+                    .extend(earlier.into_iter().flat_map(|earlier| earlier.libraries));
                 self.sightings.insert(pid, sighting);
             }
         }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 
 use stagelight_protos::stagelight::Delivery;
 
@@ -47,6 +48,13 @@ impl Store {
             Err(_) => _ = self.file.set_len(self.length),
         }
         written
+    }
+
+    /// Saves that are made while the recording goes on must name the unrecorded processes too.
+    pub fn find_unrecorded_in(&mut self, link_directory: &Path) {
+        if let Some(flight) = &mut self.flight {
+            flight.link_directory = link_directory.into();
+        }
     }
 
     pub fn note_gone(&mut self, process: u32, name: &str, complete: bool) {

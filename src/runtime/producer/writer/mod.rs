@@ -275,7 +275,9 @@ impl Writer {
     }
 
     fn fire_triggers(&mut self) {
-        self.triggers.dedup();
+        // The flight recorder counts the hangs that are open, so only slow frames are merged.
+        self.triggers
+            .dedup_by(|one, other| one == other && *one == triggers::SLOW_FRAME);
         for name in self.triggers.drain(..) {
             tracing::debug!(name, "firing a trigger");
             sdk::activate_trigger(name);

@@ -8,13 +8,17 @@ mod snapshot;
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use stagelight_analysis::text::{count, time};
+use stagelight_protos::facts::Recording;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
+use super::report::append_facts;
+use super::unrecorded;
 use crate::output::Output;
 use crate::say;
 use ring::{Contents, Ring};
@@ -59,6 +63,8 @@ pub struct FlightRecorder {
     saves: Saves,
     /// Each save gets the owner and permissions of this file.
     model: Option<Metadata>,
+    /// Processes that cannot be recorded leave their marks here.
+    pub link_directory: PathBuf,
     /// Whether a frame that is under way may yet cause a save, and so must not expire.
     keeps_frames: bool,
     /// So many submissions have been taken for hangs, and have not finished.
@@ -82,6 +88,7 @@ impl FlightRecorder {
             mib: arguments.keep_mib,
             saves: Saves::new(output.name.clone(), arguments.max_saves),
             model: output.model.clone(),
+            link_directory: PathBuf::new(),
             keeps_frames,
             open_hangs: 0,
             files_of_real_hangs: 0,
@@ -215,7 +222,13 @@ impl FlightRecorder {
             let output = Output::create_like(&path, self.model.clone())?;
             let trigger = Some((incident.trigger(), pending.time));
             let contents = self.ring.save(output.file()?, pending.start, trigger)?;
-            output.save().map(|_| contents)
+            let marks = unrecorded::read(&self.link_directory).into_iter();
+            let facts = Recording {
+                unrecorded: marks.map(|(_, process)| process).collect(),
+                ..Recording::default()
+            };
+            append_facts(output.file()?, &facts)?;
+            output.save().map(|()| contents)
         };
         let (cause, name) = (&pending.cause, path.display());
         match write() {
