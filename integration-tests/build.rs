@@ -12,11 +12,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         let source = entry?.path();
         let stage = source.extension().and_then(|it| it.to_str());
         let target = match stage {
+            Some("glsl") => continue,
             Some("comp" | "vert" | "frag") => "vulkan1.0",
             _ => "vulkan1.2",
         };
         let binary = Path::new(&out_dir).join(source.file_name().ok_or("no file name")?);
         let output = Command::new("glslangValidator")
+            // One shader has its source's name, as in a build for debugging.
+            .args(source.ends_with("flat.frag").then_some("-g"))
             .args(["--target-env", target, "-o"])
             .args([&binary, &source])
             .output()

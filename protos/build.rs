@@ -13,6 +13,7 @@ use std::{env, fs};
 use generate::{fields, views};
 
 const CONFIG_SCHEMA: &str = "perfetto/config.proto";
+const FACTS_SCHEMA: &str = "stagelight/facts.proto";
 const TRACE_SCHEMA: &str = "perfetto/trace.proto";
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -21,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.open_files([
-        "stagelight/facts.proto",
+        FACTS_SCHEMA,
         "stagelight/link.proto",
         TRACE_SCHEMA,
         CONFIG_SCHEMA,
@@ -37,11 +38,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let trace = schema(TRACE_SCHEMA)?;
 
-    // Besides packets, the encoder writes a part of a data source's descriptor.
+    // Besides packets, the encoder writes a part of a data source's descriptor, and lists of
+    // pipelines.
     let config_messages = schema(CONFIG_SCHEMA)?.message_type.iter();
     let data_source = config_messages.filter(|message| message.name() == "DataSourceDescriptor");
+    let facts = schema(FACTS_SCHEMA)?.message_type.iter();
+    let shaders = facts.filter(|message| message.name() == "Shaders");
     let mut numbers = String::new();
-    fields::write_enums(trace.message_type.iter().chain(data_source), &mut numbers);
+    let written = trace.message_type.iter().chain(data_source).chain(shaders);
+    fields::write_enums(written, &mut numbers);
     fs::write(out_dir.join("fields.rs"), numbers)?;
 
     let views = views::VIEWS.map(|view| view.derive_from(trace));

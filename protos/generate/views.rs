@@ -26,16 +26,18 @@ pub const VIEWS: [View; 6] = [
                 sequence_flags incremental_state_cleared previous_packet_dropped interned_data
                 trace_packet_defaults process_tree clock_snapshot track_event trace_stats
                 compressed_packets gpu_render_stage_event track_descriptor vulkan_api_event
-                service_event remote_clock_sync zstd_compressed_packets stagelight_recording"),
+                service_event remote_clock_sync zstd_compressed_packets stagelight_recording
+                stagelight_shaders"),
             ("InternedData",
                 "event_categories event_names graphics_contexts gpu_specifications compute_kernels"),
             ("InternedComputeKernel", "iid name demangled_name"),
             ("EventCategory", "iid name"),
             ("EventName", "iid name"),
             ("InternedGpuRenderStageSpecification",
-                "iid name description stagelight_track stagelight_kind"),
+                "iid name description stagelight_track stagelight_kind stagelight_pipeline"),
             ("GpuRenderStageEvent", "event_id duration context gpu_id hw_queue_iid stage_iid name
-                name_iid kernel_iid hw_queue_id stage_id specifications"),
+                name_iid kernel_iid hw_queue_id stage_id specifications launch"),
+            ("GpuRenderStageEvent.ComputeKernelLaunch", "grid_size workgroup_size"),
             ("GpuRenderStageEvent.Specifications", "context_spec hw_queue stage"),
             ("GpuRenderStageEvent.Specifications.Description", "name description"),
             ("VulkanApiEvent", "vk_queue_submit"),
@@ -55,7 +57,8 @@ pub const VIEWS: [View; 6] = [
         messages: &[
             ("TracePacket",
                 "track_event gpu_render_stage_event stagelight_hang stagelight_counter_notice"),
-            ("GpuRenderStageEvent", "extra_data submission_id event_wait_ids stagelight_waits_for"),
+            ("GpuRenderStageEvent",
+                "extra_data submission_id event_wait_ids stagelight_waits_for stagelight_pipelines"),
             ("GpuRenderStageEvent.ExtraData", "name value"),
             ("TrackEvent", "debug_annotations name_iid name gpu_correlation"),
             ("DebugAnnotation", "bool_value uint_value string_value name"),

@@ -24,6 +24,7 @@
 //! |---|---|
 //! | look at single stages and frames | [`Trace`] and [`Filter`] |
 //! | see where the time went | [`Report`], and [`csv`] for spreadsheets |
+//! | list pipelines and their statistics | [`ShaderReport`] |
 //! | compare two builds | [`Profile`] and [`Comparison`] |
 //! | check limits | [`Rules`], [`Baseline`] and [`Verdict`] |
 //!
@@ -38,6 +39,7 @@ mod distribution;
 mod groups;
 pub mod json;
 mod loading;
+mod numbered;
 mod stretch;
 mod sweep;
 pub mod text;
@@ -47,8 +49,10 @@ mod trace;
 
 // These work on a trace's parts.
 mod counters;
+mod fold;
 mod frames;
 mod select;
+mod tree;
 
 // These make a trace, and the results of whole traces.
 mod compare;
@@ -63,15 +67,17 @@ mod output;
 
 pub use compare::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure, Profile,
-    StageChange,
+    ShaderChange, StageChange, StatisticChange, TreeChange,
 };
 pub use counters::CounterSummary;
 pub use distribution::Distribution;
-pub use frames::{Pace, SlowFrame, Slowness, StageGrowth};
-pub use output::csv;
+pub use fold::Fold;
+pub use frames::{Iteration, Pace, SlowFrame, Slowness, StageGrowth};
+pub use output::{Layout, csv};
 pub use read::{Packets, ReadError, Summary};
 pub use report::{
-    CompileReport, FrameReport, LazyRows, QueueReport, Report, StageReport, StageRows,
+    CompileReport, FrameReport, LazyRows, PipelineReport, PipelineTime, QueueReport, Report,
+    ShaderReport, StageReport, StageRows, TimedPipeline, TreeRow,
 };
 pub use rules::{
     Baseline, Finding, Measurement, Metric, RuleOutcome, Rules, RulesError, Status, Suggest, Unit,
@@ -80,7 +86,7 @@ pub use rules::{
 pub use select::{Filter, Pattern};
 pub use stagelight_format::level::Kind;
 pub use trace::{
-    Breakdown, Cause, Compile, CounterInfo, CounterNotes, Frame, FrameTrack, Hang, Integrity,
-    KINDS, LongSubmission, Memory, MemoryPeak, Process, Queue, Stage, StageName, Trace, Unrecorded,
-    Values,
+    Breakdown, Cause, Compile, CounterInfo, CounterNotes, Executable, Frame, FrameTrack, Hang,
+    Integrity, KINDS, LongSubmission, Memory, MemoryPeak, Pipeline, Process, Queue, Shader, Stage,
+    StageName, Trace, Unrecorded, Values,
 };

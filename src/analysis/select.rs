@@ -7,7 +7,10 @@ use std::str::FromStr;
 use stagelight_format::glob::Glob;
 use stagelight_format::level::Kind;
 
-use crate::trace::{FrameTrack, KINDS, Process, Queue, Stage, StageName, Trace, Values};
+use crate::trace::{
+    FrameTrack, KINDS, PASS_BY_ATTACHMENTS, Pipeline, Process, Queue, Stage, StageName, Trace,
+    Values,
+};
 
 /// Matches names by a glob with `*`, `?`, `[a-z]` and `{a,b}`. A pattern also matches its own
 /// text, brackets and all.
@@ -30,6 +33,15 @@ impl Pattern {
     /// Tells whether the pattern matches the whole of `name`.
     pub fn matches(&self, name: &str) -> bool {
         self.0.matches(name)
+    }
+
+    pub(crate) fn matches_pipeline(&self, pipeline: &Pipeline) -> bool {
+        pipeline.words().any(|word| self.matches(&word))
+    }
+
+    /// Tells whether the pattern is meant for unnamed passes under the names of their attachments.
+    pub(crate) fn is_for_attachments(&self) -> bool {
+        self.as_str().starts_with(PASS_BY_ATTACHMENTS)
     }
 
     /// Tells whether the pattern may match names that it does not spell out.
@@ -147,7 +159,9 @@ impl Filter {
             trace,
             filter: self,
             roles: trace.names().iter().map(role).collect(),
+            goes_by_identity: self.name.as_ref().is_some_and(Pattern::is_for_attachments),
             window: window.start.max(trace.span().start)..window.end,
+            frame_window: window,
         }
     }
 
@@ -198,7 +212,10 @@ pub(crate) struct Selection<'a, 'f> {
     filter: &'f Filter,
     /// Each of the trace's names has its role at the same index.
     roles: Vec<NameRole>,
+    goes_by_identity: bool,
     pub window: Range<u64>,
+    /// The first frame may begin before the first stage.
+    pub frame_window: Range<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -209,6 +226,10 @@ struct NameRole {
 }
 
 impl<'a> Selection<'a, '_> {
+    pub fn takes_queue(&self, queue: &Queue) -> bool {
+        self.filter.takes_queue(queue)
+    }
+
     pub fn queues(&self) -> impl Iterator<Item = &'a Queue> {
         let queues = self.trace.queues().iter();
         queues.filter(|queue| self.filter.takes_queue(queue))
@@ -228,7 +249,12 @@ impl<'a> Selection<'a, '_> {
     pub fn stage_test(&self) -> impl FnMut(Stage) -> bool {
         let mut enclosed_until = self.filter.within.is_none().then_some(u64::MAX);
         move |stage| {
-            let role = self.roles[stage.name as usize];
+            let named = if self.goes_by_identity {
+                self.trace.identified(stage)
+            } else {
+                stage
+            };
+            let role = self.roles[named.name as usize];
             let passes = role.is_wanted
                 && enclosed_until >= Some(stage.end())
                 && self.window.contains(&stage.start());

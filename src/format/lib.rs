@@ -17,6 +17,7 @@ pub mod link;
 pub mod near;
 pub mod released_names;
 pub mod settings;
+pub mod shaders;
 pub mod text_file;
 pub mod timeline;
 pub mod trace_names;

@@ -18,6 +18,8 @@ pub const FRAMES_AWAITING_DISPLAY: usize = 256;
 pub const TIMELINE_SIGNALS: usize = 1024;
 /// Compiles that wait for their objects to be named, on one device.
 pub const UNNAMED_COMPILES: usize = 256;
+/// A render pass or a compile lists this many pipelines.
+pub const PIPELINES_LISTED: usize = 1024;
 /// Longer messages are cut, and end in `…`.
 pub const LOG_LINE_BYTES: usize = 4096;
 /// This many lines are kept for a session that is about to begin.

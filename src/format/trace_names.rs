@@ -65,6 +65,10 @@ pub fn heap(total: &facts::MemoryTotal) -> Option<String> {
 pub mod extra {
     pub const FRAME: &str = "frame";
     pub const FRAME_ID: &str = "id";
+    pub const ATTACHMENTS: &str = "attachments";
+    pub const RENDER_AREA: &str = "render_area";
+    /// Compiles have this argument too, with the hashes of all that they have built.
+    pub const PIPELINE: &str = "pipeline";
     pub const PARTIAL: &str = "partial";
     pub const QUEUE: &str = "queue";
     pub const UNFINISHED: &str = "unfinished";

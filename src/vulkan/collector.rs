@@ -152,6 +152,7 @@ fn open_labels(queue: &Queue, epoch: Epoch) -> StageBatch {
 /// # Safety
 /// The device is live.
 unsafe fn collect_device(device: &Device) -> bool {
+    device.objects().announce_earlier_pipelines();
     let queues = device.queues();
     // Each queue is read with the loss in mind only if the loss is known beforehand.
     let is_lost = device.loss.is_known();

@@ -298,6 +298,7 @@ extensions! {
     InheritedViewportScissor = ash::nv::inherited_viewport_scissor::NAME,
     FrameBoundary = ext::frame_boundary::NAME,
     PipelineCreationFeedback = ext::pipeline_creation_feedback::NAME,
+    PipelineExecutables = khr::pipeline_executable_properties::NAME,
     PresentId = khr::present_id::NAME,
     PresentId2 = presentation::PRESENT_ID_2,
     PresentTiming = presentation::PRESENT_TIMING,

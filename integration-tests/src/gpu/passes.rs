@@ -149,6 +149,17 @@ impl Gpu {
         dynamic: bool,
         stages: &[(vk::ShaderStageFlags, &[u8])],
     ) -> vk::Pipeline {
+        self.chained_graphics_pipeline(target, dynamic, stages, std::ptr::null())
+    }
+
+    /// `chain` is null, or leads to further structures for the pipeline's info.
+    pub fn chained_graphics_pipeline(
+        &self,
+        target: &Target,
+        dynamic: bool,
+        stages: &[(vk::ShaderStageFlags, &[u8])],
+        chain: *const std::ffi::c_void,
+    ) -> vk::Pipeline {
         let stage = |&(stage, code): &(_, &[u8])| {
             vk::PipelineShaderStageCreateInfo::default()
                 .stage(stage)
@@ -179,7 +190,7 @@ impl Gpu {
         let mut rendering = vk::PipelineRenderingCreateInfo::default()
             .view_mask(target.view_mask)
             .color_attachment_formats(&[Target::FORMAT]);
-        let info = vk::GraphicsPipelineCreateInfo::default()
+        let mut info = vk::GraphicsPipelineCreateInfo::default()
             .stages(&stages)
             .vertex_input_state(&input)
             .input_assembly_state(&assembly)
@@ -188,6 +199,7 @@ impl Gpu {
             .multisample_state(&samples)
             .color_blend_state(&blend)
             .layout(self.pipeline_layout(&Default::default()));
+        info.p_next = chain;
         let info = match dynamic {
             true => info.push_next(&mut rendering),
             false => info.render_pass(target.pass),

@@ -161,6 +161,16 @@ impl Gpu {
 
     /// The caller destroys it.
     pub fn churn_pipeline(&self, layout: vk::PipelineLayout, workgroup: u32) -> vk::Pipeline {
+        self.compute_pipeline(shader!("churn.comp"), layout, workgroup)
+    }
+
+    /// The caller destroys it.
+    pub fn compute_pipeline(
+        &self,
+        code: &[u8],
+        layout: vk::PipelineLayout,
+        workgroup: u32,
+    ) -> vk::Pipeline {
         let (entries, data) = (
             [vk::SpecializationMapEntry::default().size(4)],
             workgroup.to_ne_bytes(),
@@ -170,7 +180,7 @@ impl Gpu {
             .data(&data);
         let stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
-            .module(self.module(shader!("churn.comp")))
+            .module(self.module(code))
             .name(c"main")
             .specialization_info(&constants);
         let info = vk::ComputePipelineCreateInfo::default()

@@ -8,6 +8,7 @@ mod display;
 mod example;
 mod hangs;
 mod kit;
+mod materials;
 mod modern;
 mod process;
 mod random;
@@ -38,7 +39,9 @@ fn main() {
         display::unaware::WORKLOADS,
         example::WORKLOADS,
         hangs::WORKLOADS,
+        materials::WORKLOADS,
         modern::draws::WORKLOADS,
+        modern::libraries::WORKLOADS,
         modern::nested::WORKLOADS,
         modern::rays::WORKLOADS,
         modern::shader_objects::WORKLOADS,

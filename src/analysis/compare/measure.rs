@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cost::Cost;
 use crate::loading::loading_length;
-use crate::trace::{Frame, FrameTrack, Queue, Stage, Trace};
+use crate::trace::{Frame, FrameTrack, Stage, Trace};
 
 /// Says what is set apart at the start of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,17 +55,16 @@ pub struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub fn new(trace: &'a Trace, start: Start) -> Self {
         let tracks = trace.frame_tracks();
-        // A program may have a second window, or a splash screen.
-        let longest_track = |queue: &Queue| {
-            let own = (0..tracks.len()).filter(|&track| tracks[track].has_queue(queue));
-            own.max_by_key(|&track| tracks[track].frames().len())
-        };
         Self {
             tracks: tracks
                 .iter()
                 .map(|track| steady_frames(track, &start))
                 .collect(),
-            track_of_queue: trace.queues().iter().map(longest_track).collect(),
+            track_of_queue: trace
+                .queues()
+                .iter()
+                .map(|queue| trace.main_frame_track(queue))
+                .collect(),
             start,
         }
     }

@@ -11,7 +11,9 @@ mod noise;
 mod profile;
 mod sample;
 mod series;
+mod shaders;
 mod stages;
+mod tree;
 
 use serde::Serialize;
 
@@ -26,9 +28,12 @@ pub use profile::Profile;
 pub(crate) use sample::{ENOUGH_EXECUTIONS, Sample};
 pub use series::FrameFigure;
 pub(crate) use series::Series;
+pub(crate) use shaders::{PipelineSamples, pair as pair_pipelines};
+pub use shaders::{ShaderChange, StatisticChange};
 pub use stages::StageChange;
+pub use tree::TreeChange;
 
-use crate::text;
+use crate::{Fold, Kind, text};
 use noise::{ENOUGH_RUNS, Method, on_both_sides};
 use stages::Stages;
 
@@ -53,6 +58,11 @@ pub struct Comparison {
     pub notes: Vec<String>,
     /// The stages are sorted by how much their total changed, with the largest change first.
     pub stages: Vec<StageChange>,
+    /// The same stages stand here by what encloses them.
+    pub tree: Vec<TreeChange>,
+    /// These pipelines have changed, are new or have vanished. There are none unless both sides
+    /// describe theirs.
+    pub shaders: Vec<ShaderChange>,
     /// The frame times are sorted by track and figure.
     pub frames: Vec<FrameChange>,
     /// The counters are sorted by stage and name.
@@ -85,6 +95,20 @@ impl Comparison {
             is_for_a_rule: false,
         };
         question.answer(question.interval_count(), noise)
+    }
+
+    /// Returns a pattern to fold by, if labels seem to have vanished and come back under other
+    /// numbers. Labels of one name may then be different work.
+    pub fn renumbering(&self) -> Option<Fold> {
+        let labels = |change| {
+            let stages = self
+                .stages
+                .iter()
+                .filter(move |stage| stage.change == change);
+            let labels = stages.filter(|stage| stage.stage.kind() == Kind::Label);
+            labels.map(|label| label.stage.name.as_str())
+        };
+        Fold::for_renumbering(labels(Change::Vanished), labels(Change::New))
     }
 }
 
@@ -145,7 +169,14 @@ impl<'a> Question<'a> {
             old.together
                 .shift_to(&new.together, FrameFigure::Mean, method)
         };
+        let compares_shaders =
+            !self.is_for_a_rule && !old.pipelines.is_empty() && !new.pipelines.is_empty();
+        let pairs = compares_shaders.then(|| shaders::pair(&old.pipelines, &new.pipelines));
         Comparison {
+            shaders: pairs.as_ref().map_or(Vec::new(), |pairs| {
+                shaders::compare(&old.pipelines, &new.pipelines, pairs)
+            }),
+            tree: tree::compare(&self.stages, &pairs.unwrap_or_default(), method),
             old_runs: old.runs,
             new_runs: new.runs,
             assumed_noise: (old.runs.saturating_add(new.runs) < ENOUGH_RUNS).then_some(noise),

@@ -13,12 +13,14 @@ use super::frames::Tracks;
 use super::measure::{Execution, Meter, Start, cost_of_each};
 use super::noise::ENOUGH_PAIRS;
 use super::series::Series;
+use super::shaders::{PipelineSample, PipelineSamples};
+use super::tree::{self, Branches};
 use crate::groups::Groups;
 use crate::select::Filter;
-use crate::trace::{Frame, FrameTrack, Lane, Queue, Setup, Stage, StageName, Trace, Values};
-
-/// A run keeps only so many stages by name, because a program may use a fresh label in every frame.
-const MOST_STAGES: usize = 10_000;
+use crate::trace::{
+    Frame, FrameTrack, Lane, Pipeline, Queue, Setup, Stage, StageName, Trace, Values,
+};
+use crate::tree::MOST_NAMES;
 
 /// Holds a few figures from each run of one build. It is small, so the traces need not be kept.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,10 +32,12 @@ pub struct Profile {
     pub(crate) repeats: usize,
     pub(crate) setups: BTreeSet<Setup>,
     pub(crate) stages: BTreeMap<StageName, Series>,
-    /// Each run that has stages beyond [`MOST_STAGES`] has a list here, sorted by their hashes.
+    /// Each run that has stages beyond [`MOST_NAMES`] has a list here, sorted by their hashes.
     pub(crate) minor_stages: Vec<Vec<MinorStage>>,
     /// These are the times during which any of the stages ran.
     pub(crate) together: Series,
+    pub(crate) tree: Branches,
+    pub(crate) pipelines: PipelineSamples,
     pub(crate) frames: Tracks,
     pub(crate) counters: CounterSamples,
 }
@@ -66,6 +70,13 @@ impl Profile {
         };
         let selection = filter.on(trace);
         self.add_stages(trace, || selection.stages(), &start);
+        tree::add_run(
+            &mut self.tree,
+            trace,
+            &selection,
+            &Meter::new(trace, start.clone()),
+        );
+        self.add_pipelines(trace.pipelines().iter());
         if trace.has_counters() {
             self.add_counters(trace, &filter.stages_with_values(trace));
         }
@@ -142,7 +153,7 @@ impl Profile {
     ) -> Vec<bool> {
         let names = trace.names();
         let mut is_listed = vec![true; names.len()];
-        if names.len() <= MOST_STAGES {
+        if names.len() <= MOST_NAMES {
             return is_listed;
         }
         let unused = |name| MinorStage {
@@ -158,7 +169,7 @@ impl Profile {
         }
         let mut by_size: Vec<u32> = (0..names.len() as u32).collect();
         let size = |&name: &u32| (minor[name as usize].total_ns, minor[name as usize].count);
-        let (smaller, ..) = by_size.select_nth_unstable_by_key(names.len() - MOST_STAGES, size);
+        let (smaller, ..) = by_size.select_nth_unstable_by_key(names.len() - MOST_NAMES, size);
         for &name in &*smaller {
             is_listed[name as usize] = false;
         }
@@ -182,6 +193,21 @@ impl Profile {
             }
         }
         series
+    }
+
+    /// Where runs disagree on a figure, the highest counts.
+    pub(crate) fn add_pipelines<'a>(&mut self, pipelines: impl Iterator<Item = &'a Pipeline>) {
+        for pipeline in pipelines.filter(|pipeline| !pipeline.shaders.is_empty()) {
+            let known = self.pipelines.entry(pipeline.short_hash());
+            let known = known.or_insert_with(|| PipelineSample::of(pipeline));
+            for (part, figures) in pipeline.parts() {
+                let known = known.parts.entry(part).or_default();
+                for (name, value) in figures {
+                    let highest = known.entry(name).or_insert(value);
+                    *highest = value.max(*highest);
+                }
+            }
+        }
     }
 
     pub(crate) fn add_counters(&mut self, trace: &Trace, stages: &[(&Queue, Stage, Values)]) {

@@ -62,6 +62,9 @@ impl PerRun {
     }
 }
 
+/// Holds what the old and the new runs say about a stage, where they have it.
+type Sides<'a> = [Option<&'a Series>; 2];
+
 /// Compares the stages of two profiles.
 pub struct Stages<'a> {
     pub old: &'a Profile,
@@ -74,30 +77,36 @@ pub struct Stages<'a> {
 impl Stages<'_> {
     /// Returns the stage's share of the time of all that is compared, on the side where that is
     /// larger.
-    fn share_of(&self, stage: &StageName) -> f64 {
-        let share_in = |side: &Profile| {
+    fn share_of(&self, [old, new]: Sides) -> f64 {
+        let share_in = |series, side: &Profile| {
             // A baseline of the first release has no time for all of its stages together.
             let has_whole = !side.together.costs.is_empty();
             let whole = if has_whole { side } else { self.new };
             let busy = PerRun::of(Some(&whole.together), whole).total_ns;
-            PerRun::of(side.stages.get(stage), side).total_ns / busy
+            PerRun::of(series, side).total_ns / busy
         };
-        share_in(self.old).max(share_in(self.new))
+        share_in(old, self.old).max(share_in(new, self.new))
     }
 
-    fn is_too_small(&self, stage: &StageName) -> bool {
-        !self.are_named && self.share_of(stage) < LEAST_SHARE
+    pub fn is_too_small(&self, sides: Sides) -> bool {
+        !self.are_named && self.share_of(sides) < LEAST_SHARE
+    }
+
+    fn sides_of(&self, stage: &StageName) -> Sides<'_> {
+        [self.old, self.new].map(|side| side.stages.get(stage))
     }
 
     pub fn any_is_too_small(&self) -> bool {
         let mut stages = self.old.stages.keys().chain(self.new.stages.keys());
-        stages.any(|stage| self.is_too_small(stage))
+        stages.any(|stage| self.is_too_small(self.sides_of(stage)))
     }
 
     /// Returns how many stages get a verdict.
     pub fn count_judged(&self) -> usize {
         let stages = on_both_sides(&self.old.stages, &self.new.stages);
-        stages.filter(|stage| !self.is_too_small(stage)).count()
+        stages
+            .filter(|stage| !self.is_too_small(self.sides_of(stage)))
+            .count()
     }
 
     /// Returns the changes with the largest change of the total first.
@@ -111,14 +120,22 @@ impl Stages<'_> {
 
     fn compare_one(&self, stage: &StageName, method: Method) -> StageChange {
         let (old, new) = (self.old.series_of(stage), self.new.series_of(stage));
-        let (old, new) = (old.as_deref(), new.as_deref());
-        let too_small = self.is_too_small(stage);
+        self.change_of(stage, [old.as_deref(), new.as_deref()], method)
+    }
+
+    pub fn change_of(
+        &self,
+        stage: &StageName,
+        sides @ [old, new]: Sides,
+        method: Method,
+    ) -> StageChange {
+        let too_small = self.is_too_small(sides);
         let mut method = Method {
             plans_ahead: method.plans_ahead && !too_small,
             ..method
         };
         if old.iter().chain(&new).any(|side| side.is_erratic()) {
-            let share = self.share_of(stage).max(LEAST_SHARE);
+            let share = self.share_of(sides).max(LEAST_SHARE);
             method.noise = method.noise.max(STALLS / share);
         }
         let shift = old

@@ -69,6 +69,20 @@ impl Activity {
         self.calls.entry(thread).or_default().push(call);
     }
 
+    /// Returns when the process came back from each of its waits, in order.
+    pub fn ends_of_waits(&self, pid: i32) -> Vec<u64> {
+        let own = self
+            .calls
+            .iter()
+            .filter(|((process, _), _)| *process == pid);
+        let waits = own
+            .flat_map(|(_, calls)| calls)
+            .filter(|call| matches!(call.kind, CallKind::Wait(_)));
+        let mut ends: Vec<_> = waits.map(|call| call.time.end).collect();
+        ends.sort_unstable();
+        ends
+    }
+
     fn sort(&mut self) {
         self.submits.sort_unstable_by_key(Submit::key);
         for calls in self.calls.values_mut() {

@@ -7,6 +7,7 @@
 mod activity;
 mod causes;
 mod growth;
+mod iteration;
 mod pace;
 mod partial;
 mod slow;
@@ -14,6 +15,7 @@ mod stalls;
 
 pub(crate) use activity::{Activity, Call, CallKind, Submit, Thread};
 pub use growth::StageGrowth;
+pub use iteration::Iteration;
 pub(crate) use pace::FEWEST_FRAMES;
 pub use pace::{Pace, Slowness};
 pub(crate) use partial::mark_partial;

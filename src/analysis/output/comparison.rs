@@ -1,9 +1,12 @@
 //! Writes a comparison as tables or as JSON.
 
-use super::{MOST_STAGE_ROWS, rows_left_out};
+use std::collections::BTreeMap;
+
+use super::tree::{self, Line};
+use super::{Layout, rows_left_out};
 use crate::compare::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure,
-    StageChange,
+    ShaderChange, StageChange, TreeChange,
 };
 use crate::json;
 use crate::text::{self, table};
@@ -11,8 +14,18 @@ use crate::text::{self, table};
 impl Comparison {
     /// Returns the tables that `stagelight diff` prints.
     pub fn to_table(&self) -> String {
-        let preface = super::preface(&self.warnings, &self.notes);
-        let mut sections = vec![preface, stages_section(self)];
+        self.to_table_with(Layout::default())
+    }
+
+    /// Returns the tables of [`Self::to_table`] in another layout.
+    pub fn to_table_with(&self, layout: Layout) -> String {
+        let mut sections = vec![super::preface(&self.warnings, &self.notes)];
+        if layout.flat && !self.stages.is_empty() {
+            sections.push(flat_section(self, layout.most_rows()));
+        } else if !self.tree.is_empty() {
+            sections.push(tree_section(self, layout.top.unwrap_or(UNCHANGED_ROWS)));
+        }
+        sections.push(shaders_section(&self.shaders, layout.most_rows()));
         if !self.frames.is_empty() {
             sections.push(frames_section(&self.frames));
         }
@@ -57,24 +70,116 @@ fn verdict_on(stage: &StageChange) -> &'static str {
     }
 }
 
-fn stages_section(comparison: &Comparison) -> String {
+/// Besides the changes, a tree shows so many of the stages whose totals have moved most.
+const UNCHANGED_ROWS: usize = 15;
+
+fn tree_section(comparison: &Comparison, most: usize) -> String {
+    let rows = &comparison.tree;
+    let depths: Vec<_> = rows.iter().map(|row| row.depth).collect();
+    let size = |row: usize| match rows[row].change.change {
+        Change::New | Change::Vanished if rows[row].explained => 0,
+        _ => rows[row].change.total_change_ns.value.abs() as u64 + 1,
+    };
+    let sized = (0..rows.len()).filter(|&row| size(row) > 0).count();
+    let is_shown = tree::choose(&depths, most.min(sized), size, |row| rows[row].is_news());
+    let changes: BTreeMap<_, _> = comparison
+        .shaders
+        .iter()
+        .map(|change| (change.new_hash.as_ref(), change))
+        .collect();
+    let has_units = rows
+        .iter()
+        .any(|row| row.change.per_frame_ns.or(row.change.per_run_ns).is_some());
+    let columns = 2..STAGE_COLUMNS.len() - usize::from(!has_units);
+    let line = |row: &TreeChange| {
+        let mut cells = stage_row(&row.change)[columns.clone()].to_vec();
+        if row.explained {
+            cells[0].clear();
+        }
+        let changed = row
+            .pipelines
+            .iter()
+            .filter(|_| row.is_news())
+            .filter_map(|hash| changes.get(&Some(hash)));
+        let remarks = changed.flat_map(|change| {
+            let owner = match &change.new_hash {
+                Some(hash) if row.pipelines.len() > 1 => format!("{hash}'s"),
+                _ => "its".into(),
+            };
+            change
+                .clauses()
+                .into_iter()
+                .map(move |clause| format!("{owner} {clause}"))
+        });
+        Line {
+            depth: row.depth,
+            cells,
+            name: tree::name_with_hash(&row.change.stage, row.pipeline.as_deref()),
+            remarks: remarks.take(MOST_REMARKS).collect(),
+        }
+    };
+    let shown = rows.iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
+    let lines: Vec<_> = shown.map(|(row, _)| line(row)).collect();
+    let table = tree::lay_out(&STAGE_COLUMNS[columns.clone()], 1, &lines)
+        + &rows_left_out(rows.len() - lines.len());
+    let counted = rows
+        .iter()
+        .filter(|row| !row.explained)
+        .map(|row| &row.change);
+    table + &summary(comparison, counted)
+}
+
+/// A pass may have drawn with many pipelines that have changed, and the list of shaders has them all.
+const MOST_REMARKS: usize = 6;
+
+/// Returns nothing if no pipeline has changed.
+fn shaders_section(changes: &[ShaderChange], most: usize) -> String {
+    let mut changes: Vec<_> = changes.iter().collect();
+    changes.sort_by_key(|change| (change.new_hash.is_none(), change.old_hash.is_none()));
+    let line = |change: &&ShaderChange| {
+        let (hashes, news) = match (&change.old_hash, &change.new_hash) {
+            (Some(old), Some(new)) if old != new => {
+                (format!("{old} → {new}"), change.clauses().join("; "))
+            }
+            (Some(_), Some(hash)) => (hash.clone(), change.clauses().join("; ")),
+            (None, hash) => (hash.clone().unwrap_or_default(), "is new".into()),
+            (Some(hash), None) => (hash.clone(), "has vanished".into()),
+        };
+        let title = Some(&change.title).filter(|title| !title.is_empty());
+        let title = title.map_or(String::new(), |title| format!(" ({title})"));
+        text::printable(&format!("pipeline {hashes}{title}: {news}")) + "\n"
+    };
+    changes.iter().take(most).map(line).collect::<String>()
+        + &rows_left_out(changes.len().saturating_sub(most))
+}
+
+const STAGE_COLUMNS: [&str; 10] = [
+    "stage", "kind", "verdict", "total", "count", "old", "new", "change", "interval", "per",
+];
+
+fn flat_section(comparison: &Comparison, most: usize) -> String {
     let stages = &comparison.stages;
-    let listed = &stages[..stages.len().min(MOST_STAGE_ROWS)];
-    let heading = [
-        "stage", "kind", "verdict", "total", "count", "old", "new", "change", "interval", "per",
-    ];
+    let listed = &stages[..stages.len().min(most)];
     // The last column is needed only to tell the costs of executions from others.
     let has_units = listed
         .iter()
         .any(|stage| stage.per_frame_ns.or(stage.per_run_ns).is_some());
-    let columns = heading.len() - usize::from(!has_units);
+    let columns = STAGE_COLUMNS.len() - usize::from(!has_units);
     let rows = listed
         .iter()
         .map(|stage| stage_row(stage).into_iter().take(columns));
-    let rows = table(&heading[..columns], 3, rows) + &rows_left_out(stages.len() - listed.len());
+    let rows =
+        table(&STAGE_COLUMNS[..columns], 3, rows) + &rows_left_out(stages.len() - listed.len());
+    rows + &summary(comparison, stages.iter())
+}
+
+fn summary<'a>(
+    comparison: &Comparison,
+    stages: impl Iterator<Item = &'a StageChange> + Clone,
+) -> String {
     let tally_of = |words| {
         let stages = stages
-            .iter()
+            .clone()
             .filter(|stage| verdict_on(stage) == words)
             .count();
         (stages > 0 || words != TOO_SMALL).then(|| format!("{stages} {words}"))
@@ -93,7 +198,7 @@ fn stages_section(comparison: &Comparison) -> String {
         ""
     };
     let mut section = format!(
-        "{rows}\n{}, from {old_runs} against {new_runs}{figure}{pairing}.\n",
+        "\n{}, from {old_runs} against {new_runs}{figure}{pairing}.\n",
         tally.join(", ")
     );
     if let Some(noise) = comparison.assumed_noise {

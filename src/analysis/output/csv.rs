@@ -3,16 +3,17 @@
 //! There may be millions of rows, so they are written as they come, through a buffer. An empty cell
 //! means that there is no value, and never means 0.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use stagelight_format::level::Kind;
 
 use crate::frames::{Pace, Slowness};
-use crate::report::{Report, StageRows};
+use crate::report::{Report, ShaderReport, StageRows};
 use crate::select::Filter;
 use crate::text::printable;
-use crate::trace::{Cause, CounterInfo, Queue, Trace, Values};
+use crate::trace::{Cause, CounterInfo, Pipeline, Queue, Trace, Values};
 
 const BUFFER_BYTES: usize = 64 << 10;
 const QUEUE_COLUMNS: [&str; 5] = ["gpu", "gpu_id", "queue", "process", "pid"];
@@ -85,7 +86,8 @@ pub fn write_draws(trace: &Trace, filter: &Filter, output: impl Write) -> io::Re
     let notes = trace.counter_notes();
     let columns = ["frame", "stage", "kind", "start_ns", "duration_ns"];
     let counter_columns = notes.collected.iter().map(counter_column);
-    let mut sheet = Sheet::new(output, &[&QUEUE_COLUMNS, &columns], counter_columns)?;
+    let later_columns = counter_columns.chain(["pipeline".into()]);
+    let mut sheet = Sheet::new(output, &[&QUEUE_COLUMNS, &columns], later_columns)?;
     let counted_kinds = notes.counted_kinds();
     for (queue, stage, values) in filter.stages_with_values(trace) {
         let kind = trace.kind_of(stage);
@@ -98,6 +100,55 @@ pub fn write_draws(trace: &Trace, filter: &Filter, output: impl Write) -> io::Re
                 (inert(&trace.name_of(stage).name), kind.name()),
                 (stage.start(), stage.duration()),
                 counter_cells(trace, values),
+                trace.pipeline_of(stage).map(Pipeline::short_hash),
+            ))?;
+        }
+    }
+    sheet.finish()
+}
+
+/// Writes a row for each shader of each pipeline, and returns the number of rows. The times are
+/// those of the whole pipeline.
+pub fn write_shaders(report: &ShaderReport, output: impl Write) -> io::Result<u64> {
+    let parts: Vec<_> = report
+        .pipelines
+        .iter()
+        .map(|timed| timed.pipeline.parts())
+        .collect();
+    let figures = parts.iter().flat_map(|parts| parts.values());
+    let statistics: BTreeSet<_> = figures.flat_map(|figures| figures.keys()).collect();
+    let columns = [
+        "hash",
+        "name",
+        "description",
+        "count",
+        "gpu_ns",
+        "passes_ns",
+        "compile_ns",
+        "stage",
+    ];
+    let mut sheet = Sheet::new(
+        output,
+        &[&columns],
+        statistics.iter().map(|name| inert(name)),
+    )?;
+    for (timed, parts) in report.pipelines.iter().zip(&parts) {
+        let (pipeline, time) = (timed.pipeline, timed.time);
+        let undescribed = (&String::new(), &Default::default());
+        for (stage, figures) in parts.iter().chain(parts.is_empty().then_some(undescribed)) {
+            sheet.add((
+                pipeline.short_hash(),
+                (
+                    pipeline.name.as_deref().map(inert),
+                    inert(&pipeline.description),
+                ),
+                (time.count, time.gpu, time.passes, pipeline.compile_time),
+                inert(stage),
+                Vec::from_iter(
+                    statistics
+                        .iter()
+                        .map(|&name| number_cell(figures.get(name).copied())),
+                ),
             ))?;
         }
     }

@@ -5,8 +5,31 @@
 mod comparison;
 pub mod csv;
 mod report;
+mod shaders;
+mod tree;
 mod verdict;
 
+/// Says how a table shows stages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Layout {
+    /// If this is true, there is one row for each name, and otherwise a tree.
+    pub flat: bool,
+    /// Only so many of the largest stages get a row. The default is 40 in a tree, and else 1,000.
+    pub top: Option<usize>,
+}
+
+impl Layout {
+    fn most_rows(self) -> usize {
+        self.top.unwrap_or(if self.flat {
+            MOST_STAGE_ROWS
+        } else {
+            MOST_TREE_ROWS
+        })
+    }
+}
+
+const MOST_TREE_ROWS: usize = 40;
 /// A table lists no more stages than this, because a program may use a fresh label in every frame.
 const MOST_STAGE_ROWS: usize = 1000;
 
@@ -14,7 +37,7 @@ const MOST_STAGE_ROWS: usize = 1000;
 fn rows_left_out(rows: usize) -> String {
     match rows {
         0 => String::new(),
-        _ => format!("and {rows} more, which --format json lists\n"),
+        _ => format!("and {rows} more, which --top or --format json lists\n"),
     }
 }
 

@@ -6,19 +6,31 @@ use rustc_hash::FxHashMap;
 use stagelight_format::facts::queue_track::Lane;
 
 use super::catalogue::{Catalogue, TrackKey};
-use super::numbered::Numbered;
 use super::parser::{Parser, Track};
-use crate::{Frame, FrameTrack, Queue, Trace, counters, frames};
+use crate::numbered::Numbered;
+use crate::{Frame, FrameTrack, Iteration, Queue, Trace, counters, frames};
 
-pub fn trace(parser: Parser) -> Trace {
+pub fn trace(parser: Parser, iteration: Option<Iteration>) -> Trace {
     let mut catalogue = parser.catalogue;
     let (names, new_numbers) = catalogue.take_stage_names();
     let queues = queues(parser.tracks, &catalogue, &new_numbers);
     let mut trace = Trace::new(queues, names, parser.integrity);
+    trace.details = parser.details.numbered.into_values();
+    for identity in trace
+        .details
+        .iter_mut()
+        .flat_map(|detail| &mut detail.identity)
+    {
+        *identity = new_numbers[*identity as usize];
+    }
     trace.frame_tracks = frame_tracks(parser.frames, &catalogue, trace.queues());
     frames::mark_partial(&mut trace.frame_tracks, parser.recording.cut_ns);
     trace.was_stopped = parser.recording.was_stopped || parser.recording.cut_ns.is_some();
     let activity = parser.events.finish(&catalogue, &mut trace);
+    parser.pipelines.finish(&mut trace);
+    if let Some(iteration) = iteration {
+        iteration.replace_frames(&mut trace, &activity);
+    }
     frames::explain(&mut trace, activity);
     counters::sum_over_frames(&mut trace);
     counters::count_unplaced(&mut trace);

@@ -6,7 +6,7 @@ use stagelight_format::facts::queue_track::Lane;
 use stagelight_format::{released_names, trace_names};
 use stagelight_protos::outline::{InternedGpuRenderStageSpecification, Specifications};
 
-use super::numbered::{Numbered, Texts};
+use crate::numbered::{Numbered, Texts};
 use crate::trace::Device;
 use crate::{FrameTrack, Kind, Process, Queue, StageName};
 
@@ -23,6 +23,8 @@ pub enum Name {
 pub struct Specification {
     pub name: u32,
     pub kind: Kind,
+    /// A stage runs the pipeline with this hash, or has 0 here.
+    pub pipeline: u64,
     /// A track of Stagelight's has its facts in the catalogue under this number.
     pub track_facts: Option<u32>,
 }
@@ -70,6 +72,7 @@ impl Catalogue {
                 Some(_) => interned.stagelight_kind().into(),
                 None => released_names::stage_kind(interned.description()),
             },
+            pipeline: interned.stagelight_pipeline(),
             track_facts: facts.map(|facts| self.track_facts.number(facts)),
         }
     }

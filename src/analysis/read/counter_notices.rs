@@ -4,7 +4,7 @@ use stagelight_format::facts::CounterNotice;
 use stagelight_format::level::Boundary;
 use stagelight_format::released_names::ShownNotice;
 
-use super::numbered::Numbered;
+use crate::numbered::Numbered;
 use crate::trace::Counters;
 
 /// Each notice is kept once, although the layer repeats it often.

@@ -3,6 +3,7 @@
 use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stagelight_format::released_names::{self, ShownNotice};
+use stagelight_format::trace_names::extra::PIPELINE;
 use stagelight_format::{facts, trace_names};
 use stagelight_protos::details;
 use stagelight_protos::outline::{TracePacket, TrackDescriptor};
@@ -161,6 +162,9 @@ impl Events {
                     tid,
                     command: command.to_owned(),
                     name: argument(&call.details, "name"),
+                    pipelines: argument(&call.details, PIPELINE)
+                        .map(|list| list.split(", ").map(String::from).collect())
+                        .unwrap_or_default(),
                     cache: argument(&call.details, "cache"),
                     start: time.start,
                     duration: time.end - time.start,

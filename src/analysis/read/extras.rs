@@ -39,6 +39,12 @@ impl Extras {
         self.get(FRAME).and_then(parse).unwrap_or(0)
     }
 
+    /// Returns the hashes of the pipelines that a render pass has drawn with, in order of size.
+    pub fn into_pipelines(mut self) -> Vec<u64> {
+        self.0.stagelight_pipelines.sort_unstable();
+        self.0.stagelight_pipelines
+    }
+
     /// Tells a frame from a stage where the event's kind is not in the file.
     pub fn describe_a_frame(&self) -> bool {
         self.get(FRAME).is_some() && self.get(QUEUE).is_some()

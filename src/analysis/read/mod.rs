@@ -6,12 +6,13 @@ mod calls;
 mod catalogue;
 mod clocks;
 mod counter_notices;
+mod details;
 mod events;
 mod extras;
 mod input;
-mod numbered;
 mod packets;
 mod parser;
+mod pipelines;
 mod sequence;
 
 use std::fs::File;
@@ -23,7 +24,7 @@ use stagelight_protos::outline::TracePacket;
 
 pub use packets::Packets;
 
-use super::{Integrity, Trace};
+use super::{Integrity, Iteration, Trace};
 use input::Allowance;
 use parser::Parser;
 
@@ -80,7 +81,15 @@ impl Trace {
 
     /// Reads a trace from a stream, which needs no buffering.
     pub fn read(mut input: impl Read) -> Result<Self, ReadError> {
-        parse(&mut input, true, &mut |_| {}).map(assemble::trace)
+        parse(&mut input, true, &mut |_| {}).map(|parser| assemble::trace(parser, None))
+    }
+
+    /// Reads a trace as [`Self::read`] does, and takes its iterations in place of any frames.
+    pub fn read_by_iteration(
+        mut input: impl Read,
+        iteration: Iteration,
+    ) -> Result<Self, ReadError> {
+        parse(&mut input, true, &mut |_| {}).map(|parser| assemble::trace(parser, Some(iteration)))
     }
 }
 

@@ -13,9 +13,11 @@ use stagelight_protos::sequence_flags::NEEDS_STATE;
 use super::accounts::Accounts;
 use super::catalogue::{Catalogue, TrackKey};
 use super::clocks::{ClockId, Clocks, Reading};
+use super::details::Details;
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
-use super::sequence::{Sequence, Slice};
+use super::pipelines::Pipelines;
+use super::sequence::{Sequence, Slice, Work};
 use crate::trace::{Buffer, Counted, Extent, Frame};
 use crate::{Integrity, Kind, Stage};
 
@@ -41,6 +43,8 @@ pub struct Parser {
     pub frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
     pub frame_count: u64,
     pub events: Events,
+    pub details: Details,
+    pub pipelines: Pipelines,
     pub integrity: Integrity,
     pub recording: Recording,
     sequences: FxHashMap<u32, Sequence>,
@@ -107,8 +111,8 @@ impl Parser {
         }
         if event.event_id.is_some() {
             match sequence.identify(event, packet.machine_id(), &mut self.catalogue) {
-                Some((track, Slice::Stage { name, kind })) => {
-                    self.add_stage(track, name, kind, time, event, bytes);
+                Some((track, Slice::Stage(work))) => {
+                    self.add_stage(track, work, time, event, bytes)
                 }
                 Some((track, Slice::Frame)) => self.add_frame(track, time, event.duration(), bytes),
                 None => self.count_unreadable(stage, bytes),
@@ -154,8 +158,11 @@ impl Parser {
     fn add_stage(
         &mut self,
         key: TrackKey,
-        name: u32,
-        kind: Kind,
+        Work {
+            name,
+            kind,
+            pipeline,
+        }: Work,
         time: Result<u64, Reading>,
         event: &GpuRenderStageEvent,
         bytes: &[u8],
@@ -168,10 +175,16 @@ impl Parser {
             });
         }
         let duration = event.duration();
+        let detail = match kind {
+            _ if !self.keeps_stages => 0,
+            Kind::RenderPass => self.details.of_pass(name, bytes, &mut self.catalogue),
+            _ => self.details.of_work(pipeline, event),
+        };
         let stage = Stage {
             start: 0,
             duration,
             name,
+            detail,
         };
         let track = &mut self.tracks[index];
         match (track.lane, time) {
@@ -240,6 +253,13 @@ impl Parser {
         }
         if let Some(recording) = &packet.stagelight_recording {
             _ = self.recording.merge(&recording.encode_to_vec()[..]);
+        }
+        if let Some(shaders) = packet
+            .stagelight_shaders
+            .as_ref()
+            .filter(|_| self.keeps_stages)
+        {
+            self.pipelines.add(shaders);
         }
         if let Some(stats) = &packet.trace_stats {
             self.note_statistics(stats);

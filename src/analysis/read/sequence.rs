@@ -34,12 +34,16 @@ pub struct Sequence {
 
 /// Says what a render stage event stands for.
 pub enum Slice {
-    /// `name` is a number among the catalogue's stages.
-    Stage {
-        name: u32,
-        kind: Kind,
-    },
+    Stage(Work),
     Frame,
+}
+
+#[derive(Clone, Copy)]
+pub struct Work {
+    /// This is a number among the catalogue's stages.
+    pub name: u32,
+    pub kind: Kind,
+    pub pipeline: u64,
 }
 
 impl Sequence {
@@ -169,6 +173,14 @@ impl Sequence {
             kind => kind,
         };
         let name = catalogue.stages.number((name, kind));
-        Some((track, Slice::Stage { name, kind }))
+        let pipeline = stage.map_or(0, |stage| stage.pipeline);
+        Some((
+            track,
+            Slice::Stage(Work {
+                name,
+                kind,
+                pipeline,
+            }),
+        ))
     }
 }

@@ -3,6 +3,8 @@
 mod compiles;
 mod frames;
 mod queues;
+mod shaders;
+mod tree;
 
 use std::ops::Range;
 
@@ -11,6 +13,8 @@ use serde::Serialize;
 pub use compiles::CompileReport;
 pub use frames::FrameReport;
 pub use queues::{LazyRows, QueueReport, StageReport, StageRows};
+pub use shaders::{PipelineReport, PipelineTime, ShaderReport, TimedPipeline};
+pub use tree::TreeRow;
 
 use crate::frames::Slowness;
 use crate::select::Filter;
@@ -29,6 +33,8 @@ pub struct Report<R = Vec<StageReport>> {
     pub span: Range<u64>,
     /// A queue is listed if one of its stages passes the filter.
     pub queues: Vec<QueueReport<R>>,
+    /// Each pipeline that a selected stage has used has an entry, with the longest time first.
+    pub pipelines: Vec<PipelineReport>,
     /// Each track of frames has an entry.
     pub frames: Vec<FrameReport>,
     /// Each process that created pipelines or shaders has an entry.
@@ -96,6 +102,7 @@ impl<R> Report<R> {
             long_submissions: long_submissions.cloned().collect(),
             integrity: trace.integrity().clone(),
             queues: queues.collect(),
+            pipelines: shaders::rows(trace, &selection),
             frames: frames.collect(),
             compiles: CompileReport::of_each_process(trace, filter),
             memory: memory.collect(),

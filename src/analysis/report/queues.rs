@@ -8,6 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
+use super::tree::{self, TreeRow};
 use crate::counters::{self, CounterSummary};
 use crate::distribution::Distribution;
 use crate::groups::Groups;
@@ -39,6 +40,8 @@ pub struct QueueReport<R = Vec<StageReport>> {
     pub idle: u64,
     /// The stages are sorted by their total time, with the largest first.
     pub stages: R,
+    /// The same stages stand here by what encloses them.
+    pub tree: Vec<TreeRow>,
 }
 
 /// Summarises all executions of one stage on one queue.
@@ -138,6 +141,7 @@ impl<R> QueueReport<R> {
         if times.rows.is_empty() {
             return None;
         }
+        let tree = tree::rows(trace, selection, queue, times.busy);
         let durations = Groups::new(times.rows.len(), || {
             let mut passes = selection.stage_test();
             let stages = queue.stages().filter(move |&stage| passes(stage));
@@ -166,6 +170,7 @@ impl<R> QueueReport<R> {
             busy: times.busy,
             idle: length(span) - times.busy,
             stages: rows.into(),
+            tree,
         })
     }
 }

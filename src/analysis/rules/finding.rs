@@ -139,6 +139,8 @@ pub enum Metric {
     CompileStalls,
     /// The value is the most device memory that a process held.
     PeakMemory,
+    /// The value is a statistic of one shader.
+    Statistic,
 }
 
 /// Says in what a value and its limits are measured.
@@ -180,7 +182,7 @@ impl Unit {
 pub struct Measurement {
     /// This figure was measured.
     pub metric: Metric,
-    /// The figure is of the counter with this name, and not of times.
+    /// The figure is of the counter or the shaders' statistic with this name, and not of times.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counter: Option<String>,
     /// The figure is of the stage, track, queue or process with this name. It is `None` if the

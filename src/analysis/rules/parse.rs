@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use stagelight_format::level::Kind;
 use stagelight_format::text_file::{self, line_at};
+use toml::de::{DeTable, DeValue};
 use toml::{Spanned, Value};
 
 use super::error::RulesError;
@@ -15,11 +16,12 @@ use super::finding::Metric;
 use super::layout;
 use super::rule::{
     About, CompileStalls, CounterLimits, FrameRule, Overlap, PeakMemory, ProcessRule, Regression,
-    Rule, Rules, Statistic, Stutters,
+    Rule, Rules, ShaderRule, Statistic, StatisticLimits, Stutters,
 };
 use super::values::{Bounds, Share, Time, Warmup};
 use crate::compare::{Comparison, FrameFigure};
 use crate::distribution::Distribution;
+use crate::fold::Fold;
 use crate::select::{Filter, Pattern, parse_kind};
 
 const MOST_RULES: usize = 10_000;
@@ -59,7 +61,7 @@ impl Rules {
 fn parse(file: &str, text: &str) -> Result<Rules, RulesError> {
     let error_at =
         |offset, message: &str| RulesError::new(file, Some(line_at(text, offset)), message);
-    let written: WrittenFile = toml::from_str(text).map_err(|error| {
+    let written: WrittenFile = read_document(text).map_err(|error| {
         // Serde speaks of fields, and people who write TOML speak of keys.
         let message = error.message().replace("unknown field", "unknown key");
         error_at(
@@ -91,6 +93,11 @@ fn parse(file: &str, text: &str) -> Result<Rules, RulesError> {
             .noise
             .map_or(Comparison::DEFAULT_NOISE, |Share(noise)| noise),
         warning: None,
+        folds: written
+            .fold
+            .into_iter()
+            .map(|WrittenFold(fold)| fold)
+            .collect(),
         allow_loss: written.allow_loss,
         allow_cut_off: written.allow_cut_off,
         allow_exit_status: written.allow_exit_status,
@@ -103,9 +110,34 @@ fn parse(file: &str, text: &str) -> Result<Rules, RulesError> {
     })
 }
 
+/// Drivers name their statistics, so in a rule on shaders any key may be one. Those keys are moved
+/// into a table of their own, and every other rule still refuses a key that it does not know.
+fn read_document(text: &str) -> Result<WrittenFile, toml::de::Error> {
+    let mut document = DeTable::parse(text)?;
+    let rules = document.get_mut().get_mut("rule").map(Spanned::get_mut);
+    if let Some(DeValue::Array(rules)) = rules {
+        for rule in rules.iter_mut() {
+            let span = rule.span();
+            if let DeValue::Table(keys) = rule.get_mut()
+                && keys.contains_key("shader")
+            {
+                let selects = |key: &str| matches!(key, "title" | "shader" | "shader_stage");
+                let (selecting, statistics) = std::mem::take(keys)
+                    .into_iter()
+                    .partition(|(key, _)| selects(key.get_ref()));
+                *keys = selecting;
+                let key = Spanned::new(span.clone(), "statistics".into());
+                keys.insert(key, Spanned::new(span, DeValue::Table(statistics)));
+            }
+        }
+    }
+    WrittenFile::deserialize(toml::Deserializer::from(document))
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct WrittenFile {
+    fold: Vec<WrittenFold>,
     rule: Vec<Spanned<WrittenRule>>,
     warmup: Option<Warmup>,
     noise: Option<Share>,
@@ -150,6 +182,9 @@ struct WrittenRule {
     stutters: Option<Stutters>,
     compile_stalls: Option<CompileStalls>,
     peak_memory: Option<PeakMemory>,
+    shader: Option<WrittenPattern>,
+    shader_stage: Option<WrittenPattern>,
+    statistics: Option<BTreeMap<String, StatisticLimits>>,
 }
 
 impl WrittenRule {
@@ -171,6 +206,7 @@ impl WrittenRule {
         };
         let filter = match about {
             About::Stages => selector.into_filter()?,
+            About::Shaders(_) => Filter::default(),
             About::Frames(_) => selector.into_process_filter().ok_or(FRAME_KEYS)?,
             About::Processes(_) => selector.into_process_filter().ok_or(PROCESS_KEYS)?,
         };
@@ -219,8 +255,21 @@ impl WrittenRule {
         limits.into_iter().flatten().collect()
     }
 
-    /// Takes out the keys that make this a rule on frames or on processes.
+    /// Takes out the keys that make this a rule on frames, processes or shaders.
     fn take_about(&mut self) -> Result<About, &'static str> {
+        if let Some(pipeline) = self.shader.take() {
+            let limits = self.statistics.take().filter(|limits| !limits.is_empty());
+            return Ok(About::Shaders(ShaderRule {
+                pipeline: pipeline.into(),
+                stage: self.shader_stage.take().map(Pattern::from),
+                limits: limits.ok_or(
+                    "this rule checks nothing: add a limit such as `spills = { max = 0 }`",
+                )?,
+            }));
+        }
+        if self.shader_stage.is_some() || self.statistics.is_some() {
+            return Err("a rule on shaders needs `shader`, such as shader = \"*\"");
+        }
         let has_frame_kind = self
             .kind
             .take_if(|kind| *kind == WrittenKind(Kind::Frame))
@@ -368,6 +417,18 @@ impl TryFrom<String> for WrittenPattern {
 impl From<WrittenPattern> for Pattern {
     fn from(WrittenPattern(pattern): WrittenPattern) -> Self {
         pattern
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct WrittenFold(Fold);
+
+impl TryFrom<String> for WrittenFold {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map(Self)
     }
 }
 

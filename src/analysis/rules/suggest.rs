@@ -9,6 +9,7 @@ use super::check::may_hide;
 use super::rule::Rules;
 use crate::compare::ENOUGH_EXECUTIONS;
 use crate::distribution::Distribution;
+use crate::fold::{Fold, folded};
 use crate::groups::Groups;
 use crate::loading::loading_length;
 use crate::report::Report;
@@ -51,11 +52,12 @@ impl Rules {
     /// Returns the text of a rules file to start from, which these runs pass. It returns `None` if
     /// no stage is in every run.
     pub fn suggest(runs: &[Trace]) -> Option<String> {
-        Self::suggest_with(runs, Suggest::Everything)
+        Self::suggest_with(runs, Suggest::Everything, &[])
     }
 
-    /// Does what [`Self::suggest`] does, with a choice of limits.
-    pub fn suggest_with(runs: &[Trace], what: Suggest) -> Option<String> {
+    /// Does what [`Self::suggest`] does, with a choice of limits, and with patterns to fold by.
+    pub fn suggest_with(runs: &[Trace], what: Suggest, folds: &[Fold]) -> Option<String> {
+        let runs = &*folded(runs, folds);
         let mut fingerprints: Vec<_> = runs.iter().map(Trace::fingerprint).collect();
         fingerprints.sort_unstable();
         fingerprints.dedup();
@@ -79,8 +81,14 @@ impl Rules {
         let waiver = if has_untimed { ALLOW_UNTIMED } else { "" };
         let frame_rule = writer.frame_rule().unwrap_or_default();
         let memory_rule = memory_rule(runs).unwrap_or_default();
+        let patterns = Vec::from_iter(folds.iter().map(|fold| quote(fold.as_str()))).join(", ");
+        let fold = if folds.is_empty() {
+            patterns
+        } else {
+            format!("\nfold = [{patterns}]\n")
+        };
         Some(format!(
-            "{PREAMBLE}{waiver}{stage_rules}{frame_rule}{memory_rule}"
+            "{PREAMBLE}{fold}{waiver}{stage_rules}{frame_rule}{memory_rule}"
         ))
     }
 }

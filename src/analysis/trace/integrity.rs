@@ -54,6 +54,8 @@ pub(crate) enum FaultKind {
     Loss,
     /// These stages or events were lost through a fault of another kind.
     LossThrough(&'static FaultKind),
+    /// The driver has given no times.
+    NoTimes,
     EarlyEnd,
     ExitStatus,
     Killed,
@@ -207,6 +209,7 @@ fn kind_of_loss(cause: &str) -> FaultKind {
     let consequences = [
         (MissingCause::DeviceLost, &FaultKind::DeviceLost),
         (MissingCause::Unfinished, &FaultKind::Unfinished),
+        (MissingCause::BadTimestamp, &FaultKind::NoTimes),
         (MissingCause::Forked, &FaultKind::Unrecorded),
     ];
     let found = consequences

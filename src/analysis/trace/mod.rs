@@ -4,13 +4,16 @@
 
 mod cause;
 mod counters;
+mod detail;
 mod frame;
 mod integrity;
+mod pipeline;
 mod process;
 mod queue;
 mod setup;
 mod stage;
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
@@ -20,19 +23,23 @@ use stagelight_format::level::Kind;
 pub use cause::{Breakdown, Cause};
 pub use counters::{CounterInfo, CounterNotes, Values};
 pub(crate) use counters::{Counters, is_same_counter};
+pub(crate) use detail::{Detail, PASS_BY_ATTACHMENTS, Size, pass_identity};
 pub(crate) use frame::Extent;
 pub use frame::{Frame, FrameTrack};
 pub(crate) use integrity::{Fault, FaultKind};
 pub use integrity::{Integrity, Unrecorded};
+pub use pipeline::{Executable, Pipeline, Shader};
+pub(crate) use pipeline::{Figures, SPIRV_BYTES, SPIRV_INSTRUCTIONS};
 pub use process::{Compile, Hang, LongSubmission, Memory, MemoryPeak, Process};
 pub use queue::Queue;
 pub(crate) use queue::{Buffer, Counted, FrameMark, Lane};
 pub(crate) use setup::{Device, Setup, Watched};
 pub use stage::{KINDS, Stage, StageName};
 
+use crate::numbered::Numbered;
 use crate::text;
 
-/// Holds the GPU work in a Perfetto trace. It takes 20 bytes of memory for each stage.
+/// Holds the GPU work in a Perfetto trace. It takes 24 bytes of memory for each stage.
 #[derive(Clone, Debug)]
 pub struct Trace {
     pub(crate) queues: Vec<Queue>,
@@ -46,6 +53,10 @@ pub struct Trace {
     pub(crate) was_stopped: bool,
     pub(crate) memory: Vec<Memory>,
     pub(crate) counters: Counters,
+    pub(crate) pipelines: Vec<Pipeline>,
+    /// The compilers of these devices have given the pipelines' statistics.
+    pub(crate) compilers: BTreeSet<Device>,
+    pub(crate) details: Vec<Detail>,
     names: Vec<StageName>,
     /// Each name's kind is at the same index.
     kinds: Vec<Kind>,
@@ -73,6 +84,9 @@ impl Trace {
             was_stopped: false,
             memory: Vec::new(),
             counters: Counters::default(),
+            pipelines: Vec::new(),
+            compilers: BTreeSet::new(),
+            details: Vec::new(),
             kinds: names.iter().map(StageName::kind).collect(),
             names,
             integrity,
@@ -94,6 +108,23 @@ impl Trace {
     /// Returns each call that created pipelines or shaders, in order of their start.
     pub fn compiles(&self) -> &[Compile] {
         &self.compiles
+    }
+
+    /// Returns the pipelines that the program has created or used, sorted by their hashes.
+    pub fn pipelines(&self) -> &[Pipeline] {
+        &self.pipelines
+    }
+
+    /// Returns the pipeline that a draw, a dispatch or a tracing of rays has run.
+    pub fn pipeline_of(&self, stage: Stage) -> Option<&Pipeline> {
+        self.pipeline(self.detail_of(stage).pipeline)
+    }
+
+    pub(crate) fn pipeline(&self, hash: u64) -> Option<&Pipeline> {
+        let index = self
+            .pipelines
+            .binary_search_by_key(&hash, |pipeline| pipeline.hash);
+        Some(&self.pipelines[index.ok()?])
     }
 
     /// Returns the submissions that never finished and the lost devices, in order of time.
@@ -140,6 +171,10 @@ impl Trace {
         }
         for frame in self.frame_tracks.iter().flat_map(FrameTrack::frames) {
             frame.time.hash(&mut hasher);
+        }
+        // A driver that times no stage leaves only these.
+        for pipeline in &self.pipelines {
+            (pipeline.hash, pipeline.compile_time).hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -199,6 +234,60 @@ impl Trace {
 
     pub(crate) fn names(&self) -> &[StageName] {
         &self.names
+    }
+
+    #[inline]
+    pub(crate) fn detail_of(&self, stage: Stage) -> &Detail {
+        &self.details[stage.detail as usize]
+    }
+
+    /// Returns the stage under the name that tells its work from other work. An unnamed pass then
+    /// goes by its attachments, and not by its size.
+    #[inline]
+    pub(crate) fn identified(&self, stage: Stage) -> Stage {
+        let name = self.detail_of(stage).identity.unwrap_or(stage.name);
+        Stage { name, ..stage }
+    }
+
+    /// Changes names, and makes one stage of those that become equal.
+    pub(crate) fn rename(&mut self, mut change: impl FnMut(&mut StageName)) {
+        let mut distinct = Numbered::default();
+        let renumber = |mut name| {
+            change(&mut name);
+            distinct.number(name)
+        };
+        let numbers: Vec<_> = std::mem::take(&mut self.names)
+            .into_iter()
+            .map(renumber)
+            .collect();
+        self.names = distinct.into_values();
+        self.kinds = self.names.iter().map(StageName::kind).collect();
+        for queue in &mut self.queues {
+            let counted = queue.counted.iter_mut().map(|counted| &mut counted.stage);
+            for stage in queue
+                .work
+                .iter_mut()
+                .chain(&mut queue.labels)
+                .chain(counted)
+            {
+                stage.name = numbers[stage.name as usize];
+            }
+        }
+        for identity in self
+            .details
+            .iter_mut()
+            .flat_map(|detail| &mut detail.identity)
+        {
+            *identity = numbers[*identity as usize];
+        }
+    }
+
+    /// Returns the track whose frames the queue's work is counted by. A program may have a second
+    /// window, or a splash screen.
+    pub(crate) fn main_frame_track(&self, queue: &Queue) -> Option<usize> {
+        let tracks = &self.frame_tracks;
+        let own = (0..tracks.len()).filter(|&track| tracks[track].has_queue(queue));
+        own.max_by_key(|&track| tracks[track].frames().len())
     }
 
     /// Returns the time on the trace's clock that lies `offset` after the first stage's start.

@@ -38,6 +38,9 @@ pub struct Compile {
     pub command: String,
     /// The pipeline or shader that was created has this name.
     pub name: Option<String>,
+    /// The call built the pipelines with these hashes, as slices show them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pipelines: Vec<String>,
     /// The pipeline cache had a `hit` or a `miss`, if the driver tells.
     pub cache: Option<String>,
     /// The call began at this time on the trace's clock.

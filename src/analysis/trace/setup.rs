@@ -77,9 +77,9 @@ impl Trace {
     }
 
     pub(crate) fn setup(&self) -> Setup {
-        let queues = self.queues.iter();
+        let devices = self.queues.iter().filter_map(|queue| queue.device.as_ref());
         Setup {
-            devices: queues.filter_map(|queue| queue.device.clone()).collect(),
+            devices: devices.chain(&self.compilers).cloned().collect(),
             level: self.level().map(|level| level.name().to_owned()),
         }
     }

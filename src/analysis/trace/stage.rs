@@ -40,6 +40,16 @@ impl StageName {
         Kind::named(self.kind).unwrap_or(Kind::Other)
     }
 
+    /// Returns the name without the hash that the layer has put at its end, if it has.
+    pub(crate) fn stem(&self) -> &str {
+        let is_hash =
+            |word: &str| word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match self.name.rsplit_once(' ') {
+            Some((stem, hash)) if self.kind() == Kind::Dispatch && is_hash(hash) => stem,
+            _ => &self.name,
+        }
+    }
+
     /// Tells whether the name has the form that the layer gives to work which the program has not
     /// named, such as `Dispatch 1a2b3c4d` or `RenderPass 800x600`.
     // A trace does not say who chose a name. These forms are as fixed as a field would be, because
@@ -63,6 +73,8 @@ pub struct Stage {
     pub(crate) duration: u64,
     /// This is an index into the trace's names.
     pub(crate) name: u32,
+    /// This is an index into the trace's details.
+    pub(crate) detail: u32,
 }
 
 impl Stage {

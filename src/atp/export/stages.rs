@@ -227,6 +227,7 @@ fn launch(global: &[u64], local: &[u64]) -> Option<Detail> {
         workgroup[axis] = size.try_into().ok()?;
     }
     (!global.is_empty() && global.len() == local.len()).then_some(Detail::Launch {
+        registers: None,
         groups: Some(groups),
         workgroup: Some(workgroup),
     })

@@ -10,6 +10,7 @@ use stagelight_format::text_file;
 
 use crate::gate::{self, Contents, Formats, Waivers};
 use crate::output::{write_new_text, write_text};
+use crate::reading::Reading;
 use crate::{say, stdout, traces};
 
 /// Check rules on a trace: exit 0 if all hold, 1 if one fails, and 3 if one needs more runs
@@ -41,25 +42,31 @@ pub struct Arguments {
     formats: Formats,
     #[command(flatten)]
     waivers: Waivers,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 pub fn check(arguments: Arguments) -> Result<u8> {
+    let reading = &arguments.reading;
     let rules = match &arguments.rules {
-        Some(path) if !arguments.init => gate::open_rules(path, &arguments.waivers)?,
+        Some(path) if !arguments.init => gate::open_rules(path, &arguments.waivers, reading)?,
         _ => return init(&arguments).map(|()| 0),
     };
     let traces = arguments.runs.iter().chain(&arguments.baseline);
     let inputs: Vec<_> = traces.chain(&arguments.rules).collect();
     if let Some(path) = &arguments.save_baseline {
         gate::ensure_replaceable(path, &inputs, Contents::Baseline)?;
-        write_text(path, &measure_baseline(&rules, &arguments.runs)?.to_json())?;
+        write_text(
+            path,
+            &measure_baseline(&rules, &arguments.runs, reading)?.to_json(),
+        )?;
         say(format_args!("wrote {}", path.display()));
         return Ok(0);
     }
     arguments.formats.ensure_harmless(&inputs)?;
 
-    let baseline = load_baseline(&rules, &arguments.baseline)?;
-    let verdict = rules.check(&read_all(&arguments.runs)?, baseline.as_ref())?;
+    let baseline = load_baseline(&rules, &arguments.baseline, reading)?;
+    let verdict = rules.check(&read_all(&arguments.runs, reading)?, baseline.as_ref())?;
     tracing::debug!(
         rules = verdict.file,
         outcomes = verdict.outcomes.len(),
@@ -70,12 +77,15 @@ pub fn check(arguments: Arguments) -> Result<u8> {
     arguments.formats.give(&verdict)
 }
 
-fn read_all(paths: &[PathBuf]) -> Result<Vec<Trace>> {
-    paths.iter().map(|path| traces::read(path)).collect()
+fn read_all(paths: &[PathBuf], reading: &Reading) -> Result<Vec<Trace>> {
+    paths
+        .iter()
+        .map(|path| reading.read_unfolded(path))
+        .collect()
 }
 
 fn init(arguments: &Arguments) -> Result<()> {
-    let runs = read_all(&arguments.runs)?;
+    let runs = read_all(&arguments.runs, &arguments.reading)?;
     for (path, trace) in arguments.runs.iter().zip(&runs) {
         traces::warn_of_faults(path, trace);
     }
@@ -84,7 +94,7 @@ fn init(arguments: &Arguments) -> Result<()> {
     } else {
         Suggest::Everything
     };
-    let text = Rules::suggest_with(&runs, limits)
+    let text = Rules::suggest_with(&runs, limits, &arguments.reading.folds)
         .context("no GPU stage is in every trace, so there is nothing to write rules for")?;
     let Some(output) = &arguments.rules else {
         return stdout::print(&text);
@@ -94,7 +104,7 @@ fn init(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn load_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Option<Baseline>> {
+fn load_baseline(rules: &Rules, paths: &[PathBuf], reading: &Reading) -> Result<Option<Baseline>> {
     match paths {
         [] => Ok(None),
         [path] if path.is_file() && is_json(path) => {
@@ -104,7 +114,7 @@ fn load_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Option<Baseline>> {
             crate::text::warn_of_doubt(path, text_file::decode(&bytes).doubt);
             Ok(Some(baseline))
         }
-        _ => measure_baseline(rules, paths).map(Some),
+        _ => measure_baseline(rules, paths, reading).map(Some),
     }
 }
 
@@ -117,8 +127,8 @@ fn is_json(path: &Path) -> bool {
 }
 
 /// A baseline has to be as whole as what is checked against it.
-fn measure_baseline(rules: &Rules, paths: &[PathBuf]) -> Result<Baseline> {
-    let runs = read_all(paths)?;
+fn measure_baseline(rules: &Rules, paths: &[PathBuf], reading: &Reading) -> Result<Baseline> {
+    let runs = read_all(paths, reading)?;
     for (path, trace) in paths.iter().zip(&runs) {
         if let Some(fault) = rules.objection_to(trace) {
             bail!("{} cannot be a baseline: {fault}", path.display());

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::{Comparison, Filter, FrameFigure, Profile, text};
+use stagelight_analysis::{Comparison, Filter, Fold, FrameFigure, Profile, text};
 
 use crate::filters::Filters;
-use crate::{say, stdout, traces};
+use crate::reading::{Reading, Table};
+use crate::{say, stdout};
 
 /// Show what changed between two builds, and whether it is more than noise
 #[derive(clap::Args)]
@@ -32,6 +33,13 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
     #[command(flatten)]
+    table: Table,
+    /// Fold no names, even where labels seem to have been renumbered
+    #[arg(long, conflicts_with = "folds")]
+    no_fold: bool,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
     filters: Filters,
 }
 
@@ -49,14 +57,21 @@ pub fn diff(arguments: Arguments) -> Result<u8> {
         arguments.pair.split_at(1)
     };
     let noise = arguments.noise.unwrap_or(Comparison::DEFAULT_NOISE);
-    let mut remarks = Remarks::default();
-    let old = profile(old, &filter, &mut remarks)?;
-    let new = profile(new, &filter, &mut remarks)?;
-    let mut comparison = Comparison::of_figure(&old, &new, noise, arguments.of);
-    comparison.warnings.splice(..0, remarks.warnings);
-    comparison.notes.splice(..0, remarks.notes);
+    let compare = |more_folds: &[Fold]| {
+        let mut remarks = Remarks::default();
+        let mut profile =
+            |paths| profile(paths, &arguments.reading, more_folds, &filter, &mut remarks);
+        let (old, new) = (profile(old)?, profile(new)?);
+        let mut comparison = Comparison::of_figure(&old, &new, noise, arguments.of);
+        comparison.warnings.splice(..0, remarks.warnings);
+        comparison.notes.splice(..0, remarks.notes);
+        Ok(comparison)
+    };
+    // A pipe cannot be read a second time.
+    let may_fold = !arguments.no_fold && old.iter().chain(new).all(|path| path.is_file());
+    let comparison = fold_if_renumbered(may_fold, compare)?;
     match arguments.format {
-        Format::Table => stdout::print(&comparison.to_table())?,
+        Format::Table => stdout::print(&comparison.to_table_with(arguments.table.layout()))?,
         Format::Json => {
             // The table begins with these itself.
             for (word, sentences) in [
@@ -73,6 +88,30 @@ pub fn diff(arguments: Arguments) -> Result<u8> {
     Ok(0)
 }
 
+/// Once labels are renumbered, equal names are different work. So `compare` is then called again,
+/// with a pattern to fold by.
+pub fn fold_if_renumbered(
+    may_fold: bool,
+    compare: impl Fn(&[Fold]) -> Result<Comparison>,
+) -> Result<Comparison> {
+    let mut comparison = compare(&[])?;
+    let Some(fold) = comparison.renumbering() else {
+        return Ok(comparison);
+    };
+    if !may_fold {
+        let warning = format!(
+            "labels seem renumbered, so equal names may be different work: try --fold '{fold}'"
+        );
+        comparison.warnings.push(warning);
+        return Ok(comparison);
+    }
+    drop(comparison);
+    let mut comparison = compare(std::slice::from_ref(&fold))?;
+    let note = format!("labels were renumbered, so their names are folded by \"{fold}\"");
+    comparison.notes.push(note);
+    Ok(comparison)
+}
+
 /// Collects what the traces say of themselves.
 #[derive(Default)]
 struct Remarks {
@@ -81,13 +120,20 @@ struct Remarks {
 }
 
 /// Reads one trace at a time, so that many long runs take no more memory than one.
-fn profile(paths: &[PathBuf], filter: &Filter, remarks: &mut Remarks) -> Result<Profile> {
+fn profile(
+    paths: &[PathBuf],
+    reading: &Reading,
+    more_folds: &[Fold],
+    filter: &Filter,
+    remarks: &mut Remarks,
+) -> Result<Profile> {
     let mut profile = Profile::default();
     for path in paths {
-        let trace = traces::read(path)?;
+        let mut trace = reading.read(path)?;
+        trace.fold(more_folds);
         let about_file = |sentence: String| format!("{}: {sentence}", path.display());
         ensure!(
-            !trace.queues().is_empty(),
+            !trace.queues().is_empty() || !trace.pipelines().is_empty(),
             about_file("it holds no GPU render stages".into())
         );
         remarks

@@ -9,6 +9,7 @@ use stagelight_analysis::{Rules, Verdict};
 use stagelight_format::text_file;
 
 use crate::output::{ensure_no_input, replaced_by, write_text};
+use crate::reading::Reading;
 use crate::{say, stdout};
 
 const FAILED: u8 = 1;
@@ -46,8 +47,9 @@ pub struct Waivers {
     allow_different_setup: bool,
 }
 
-pub fn open_rules(path: &Path, waivers: &Waivers) -> Result<Rules> {
+pub fn open_rules(path: &Path, waivers: &Waivers, reading: &Reading) -> Result<Rules> {
     let mut rules = Rules::open(path)?;
+    rules.folds.extend_from_slice(&reading.folds);
     if let Some(warning) = rules.warning() {
         say(format_args!("warning: {warning}"));
     }

@@ -18,9 +18,11 @@ mod open;
 mod options;
 mod output;
 mod program;
+mod reading;
 mod record;
 mod report;
 mod run;
+mod shaders;
 mod signals;
 mod stdout;
 mod text;
@@ -50,6 +52,7 @@ enum Command {
     Record(record::Arguments),
     Run(run::Arguments),
     Report(report::Arguments),
+    Shaders(shaders::Arguments),
     Diff(diff::Arguments),
     Check(check::Arguments),
     Compare(compare::Arguments),
@@ -85,6 +88,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Record(arguments) => block_on(record::record(arguments)),
         Command::Run(arguments) => block_on(run::run(arguments)),
         Command::Report(arguments) => report::report(arguments),
+        Command::Shaders(arguments) => shaders::shaders(arguments),
         Command::Diff(arguments) => diff::diff(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Compare(arguments) => block_on(compare::compare(arguments)),

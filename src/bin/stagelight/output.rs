@@ -150,6 +150,14 @@ pub fn write_text(name: &Path, text: &str) -> Result<()> {
     output.save()
 }
 
+/// Replaces one of many files, wholly or not at all, without waiting for the disk.
+pub fn write_bytes(name: &Path, bytes: &[u8]) -> Result<()> {
+    let output = Output::create(name)?;
+    let written = output.partial.as_file().write_all(bytes);
+    written.with_context(|| cannot_write(name))?;
+    output.save()
+}
+
 /// Our own streams are not opened anew, because their other writers would not see our position.
 fn append_to_stream(name: &Path, text: &str) -> Result<()> {
     if same_file(name, Path::new("/dev/stdout")) {

@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::{Filter, Kind, Report, Slowness, StageRows, Trace, csv, text};
+use stagelight_analysis::{
+    Filter, Fold, Kind, Layout, Report, Slowness, StageRows, Trace, csv, text,
+};
 
 use crate::filters::Filters;
+use crate::reading::{Reading, Table};
 use crate::{say, stdout, traces};
 
 /// Show where the GPU time went, and why frames were slow
@@ -29,6 +32,10 @@ pub struct Arguments {
     /// A stutter takes more than this many times the median of its neighbours
     #[arg(long, value_name = "NUMBER", value_parser = parse_factor, default_value_t = Slowness::default().factor)]
     stutter_factor: f64,
+    #[command(flatten)]
+    table: Table,
+    #[command(flatten)]
+    reading: Reading,
     #[command(flatten)]
     filters: Filters,
 }
@@ -72,14 +79,14 @@ pub fn report(arguments: Arguments) -> Result<u8> {
     slowness.factor = arguments.stutter_factor;
     slowness.threshold = arguments.slow;
 
-    let trace = traces::read(&arguments.file)?;
+    let trace = arguments.reading.read(&arguments.file)?;
     // The table begins with these warnings itself.
     if format != Format::Table {
         warn_on_stderr(&arguments.file, &trace);
     }
     match arguments.each {
         Some(each) => print_each(each, &trace, &filter, slowness)?,
-        None => print_report(format, &trace, &filter, slowness)?,
+        None => print_report(format, arguments.table.layout(), &trace, &filter, slowness)?,
     }
     Ok(0)
 }
@@ -108,10 +115,16 @@ fn print_each(each: Each, trace: &Trace, filter: &Filter, slowness: Slowness) ->
     Ok(())
 }
 
-fn print_report(format: Format, trace: &Trace, filter: &Filter, slowness: Slowness) -> Result<()> {
+fn print_report(
+    format: Format,
+    layout: Layout,
+    trace: &Trace,
+    filter: &Filter,
+    slowness: Slowness,
+) -> Result<()> {
     let report = Report::lazy(trace, filter, slowness);
     match format {
-        Format::Table => stdout::print(&report.to_table(trace))?,
+        Format::Table => stdout::print(&report.to_table_with(trace, layout))?,
         Format::Json => _ = stdout::stream(|output| report.write_json(output))?,
         Format::Csv => _ = stdout::stream(|output| csv::write_stages(&report, output))?,
     }
@@ -125,8 +138,18 @@ fn print_report(format: Format, trace: &Trace, filter: &Filter, slowness: Slowne
              object names",
         );
     }
+    if let Some(fold) = (format == Format::Table)
+        .then(|| Fold::suggest(trace))
+        .flatten()
+    {
+        say(format_args!(
+            "some labels differ only in a number that varies; --fold '{fold}' takes them as one"
+        ));
+    }
     if slowness.threshold.is_some() && trace.frame_tracks().is_empty() {
-        say("the trace holds no frames; a program that presents nothing needs --frame-label");
+        say(
+            "the trace holds no frames; a program that presents nothing needs --frame-label or --iteration",
+        );
     }
     Ok(())
 }

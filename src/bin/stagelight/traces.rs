@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
-use stagelight_analysis::{Trace, text};
+use stagelight_analysis::{Iteration, Trace, text};
 use stagelight_atp as atp;
 use stagelight_atp::{Loaded, Session};
 
@@ -70,14 +70,18 @@ fn progress_bar(bytes: u64) -> Result<ProgressBar> {
         .with_finish(ProgressFinish::AndClear))
 }
 
-pub fn read(path: &Path) -> Result<Trace> {
-    let input = Input::open(path)?;
+pub fn read(path: &Path, iteration: Option<Iteration>) -> Result<Trace> {
+    let read = |input: &mut dyn Read| match iteration {
+        Some(iteration) => Trace::read_by_iteration(input, iteration),
+        None => Trace::read(input),
+    };
+    let mut input = Input::open(path)?;
     let trace = if input.is_atp() {
         let mut converted = Vec::new();
         input.convert(path, &mut converted)?;
-        Trace::read(&converted[..])
+        read(&mut &converted[..])
     } else {
-        Trace::read(input)
+        read(&mut input)
     };
     let trace = trace.with_context(|| path.display().to_string())?;
     log_contents(path, &trace);

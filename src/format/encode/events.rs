@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stagelight_protos::facts::account::Subject;
-use stagelight_protos::fields::{GpuLog, TracePacket, TrackDescriptor, VulkanMemoryEvent};
+use stagelight_protos::fields::{GpuLog, Shaders, TracePacket, TrackDescriptor, VulkanMemoryEvent};
 use stagelight_protos::perfetto::counter_descriptor::Unit;
 use stagelight_protos::perfetto::gpu_log;
 use stagelight_protos::perfetto::vulkan_memory_event::{Operation, Source};
@@ -31,6 +31,11 @@ impl<S: PacketSink> TrackPackets<'_, S> {
                 self.memory_change(change);
                 self.memory_totals(&change.totals, change.time);
             }
+            Event::Pipeline(time, pipeline) => self.group.write(*time, |packet, _| {
+                packet.message(TracePacket::StagelightShaders, |shaders| {
+                    shaders.whole_message(Shaders::Pipelines, &**pipeline);
+                });
+            }),
         }
     }
 

@@ -4,9 +4,9 @@ use std::fmt;
 
 use stagelight_protos::facts::{QueueTrack, WaitsFor, queue_track};
 use stagelight_protos::fields::{
-    ComputeKernelLaunch, Dim3, ExtraData, GpuRenderStageEvent as Event, InternedComputeKernel,
-    InternedData, InternedGpuRenderStageSpecification as Specification, InternedGraphicsContext,
-    TracePacket, VkQueueSubmit, VulkanApiEvent,
+    ComputeKernelLaunch, Dim3, ExtraComputeArg, ExtraData, GpuRenderStageEvent as Event,
+    InternedComputeKernel, InternedData, InternedGpuRenderStageSpecification as Specification,
+    InternedGraphicsContext, TracePacket, VkQueueSubmit, VulkanApiEvent,
 };
 use stagelight_protos::perfetto::interned_gpu_render_stage_specification::RenderStageCategory;
 use stagelight_protos::perfetto::interned_graphics_context::Api as ContextApi;
@@ -17,11 +17,15 @@ use super::sequence::Interned;
 use super::wire::Encoder;
 use crate::counters::readings::Readings;
 use crate::settings::Settings;
+use crate::shaders::ShortHash;
 use crate::timeline::{
     Api, Detail, Kind, Lane, Level, Note, QueueInfo, Stage, StageBatch, SubmitCall,
 };
 use crate::trace_names;
-use crate::trace_names::extra::{COUNTER, FRAME, FRAME_ID, PARTIAL, QUEUE, UNFINISHED, WAITS_FOR};
+use crate::trace_names::extra::{
+    ATTACHMENTS, COUNTER, FRAME, FRAME_ID, PARTIAL, PIPELINE, QUEUE, RENDER_AREA, UNFINISHED,
+    WAITS_FOR,
+};
 
 /// So many handles are enough to tell a submit call by. Every buffer has a slice of its own.
 const MOST_BUFFERS_LISTED: usize = 64;
@@ -73,7 +77,7 @@ impl BatchPackets<'_> {
 
         // Tracks take the odd ids.
         let unused_id = (interned.stages.len() as u64 + 1) * 2;
-        let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64);
+        let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64 ^ stage.pipeline);
         let stage_id = *interned.stages.entry(key).or_insert(unused_id);
         let is_new_stage = stage_id == unused_id;
 
@@ -83,7 +87,7 @@ impl BatchPackets<'_> {
                     self.intern_track(data, track_id, stage.lane);
                 }
                 if is_new_stage {
-                    intern_stage(data, stage_id, stage.kind, name);
+                    intern_stage(data, stage_id, stage, name);
                 }
             });
         }
@@ -106,6 +110,9 @@ impl BatchPackets<'_> {
                 event.uint(Event::KernelIid, stage_id);
             }
             self.detail(event, stage.detail);
+            if self.settings.details {
+                self.pipelines(event, stage);
+            }
             more(event);
             if matches!(stage.kind, Kind::CommandBuffer | Kind::Frame) {
                 self.notes(event, stage.id);
@@ -116,6 +123,17 @@ impl BatchPackets<'_> {
                 }
             }
         });
+    }
+
+    fn pipelines(&self, event: &mut Encoder, stage: &Stage) {
+        if stage.pipeline != 0 {
+            hashes(event, PIPELINE, [stage.pipeline].into_iter());
+        } else if stage.kind == Kind::RenderPass && self.batch.pipelines_of(stage.id).len() > 0 {
+            hashes(event, "pipelines", self.batch.pipelines_of(stage.id));
+            for hash in self.batch.pipelines_of(stage.id) {
+                event.fixed(Event::StagelightPipelines, hash);
+            }
+        }
     }
 
     fn notes(&self, event: &mut Encoder, stage: u64) {
@@ -189,13 +207,17 @@ impl BatchPackets<'_> {
             } => {
                 extra(
                     event,
-                    "render_area",
+                    RENDER_AREA,
                     format_args!("{width}x{height} at {x},{y}"),
                 );
-                extra(event, "attachments", self.batch.text.get(attachments));
+                extra(event, ATTACHMENTS, self.batch.text.get(attachments));
                 numbers(event, "draws", [draws]);
             }
-            Detail::Launch { groups, workgroup } => launch(event, groups, workgroup),
+            Detail::Launch {
+                groups,
+                workgroup,
+                registers,
+            } => launch(event, groups, workgroup, registers),
             Detail::Draw {
                 vertices,
                 instances,
@@ -232,7 +254,8 @@ fn track_facts(queue: &QueueInfo, lane: Lane, process: &Identity) -> QueueTrack 
 }
 
 /// Older readers name a slice after its interned stage, so each name is a stage of its own.
-fn intern_stage(data: &mut Encoder, id: u64, kind: Kind, name: &str) {
+fn intern_stage(data: &mut Encoder, id: u64, stage: &Stage, name: &str) {
+    let Stage { kind, pipeline, .. } = *stage;
     let category = match kind {
         Kind::RenderPass | Kind::Draw => RenderStageCategory::Graphics,
         Kind::Dispatch => RenderStageCategory::Compute,
@@ -244,6 +267,9 @@ fn intern_stage(data: &mut Encoder, id: u64, kind: Kind, name: &str) {
         stage.text(Specification::Description, kind.name());
         stage.uint(Specification::Category, category as u32);
         stage.uint(Specification::StagelightKind, kind.to_fact() as u32);
+        if pipeline != 0 {
+            stage.fixed(Specification::StagelightPipeline, pipeline);
+        }
     });
     if kind == Kind::Dispatch {
         data.message(InternedData::ComputeKernels, |kernel| {
@@ -254,7 +280,12 @@ fn intern_stage(data: &mut Encoder, id: u64, kind: Kind, name: &str) {
 }
 
 /// Writes the sizes of a dispatch as extra data too, because older readers skip the `launch` field.
-fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32; 3]>) {
+fn launch(
+    event: &mut Encoder,
+    groups: Option<[u32; 3]>,
+    workgroup: Option<[u32; 3]>,
+    registers: Option<u16>,
+) {
     event.message(Event::Launch, |launch| {
         for (field, size) in [
             (ComputeKernelLaunch::GridSize, groups),
@@ -268,7 +299,16 @@ fn launch(event: &mut Encoder, groups: Option<[u32; 3]>, workgroup: Option<[u32;
                 });
             }
         }
+        if let Some(registers) = registers {
+            launch.message(ComputeKernelLaunch::Args, |argument| {
+                argument.text(ExtraComputeArg::Name, "registers_per_thread");
+                argument.uint(ExtraComputeArg::UintValue, registers);
+            });
+        }
     });
+    if let Some(registers) = registers {
+        numbers(event, "registers", [registers]);
+    }
     match groups {
         Some(groups) => numbers(event, "groups", groups),
         None => extra(event, "groups", "indirect"),
@@ -297,6 +337,21 @@ fn numbers<const N: usize>(event: &mut Encoder, name: &str, values: [impl itoa::
                     text.append(b"x");
                 }
                 text.decimal(value);
+            }
+        });
+    });
+}
+
+/// Adds extra data such as `3fa2c1d0, 91b07e44`.
+fn hashes(event: &mut Encoder, name: &str, hashes: impl Iterator<Item = u64>) {
+    event.message(Event::ExtraData, |extra| {
+        extra.text(ExtraData::Name, name);
+        extra.message(ExtraData::Value, |text| {
+            for (index, hash) in hashes.enumerate() {
+                if index > 0 {
+                    text.append(b", ");
+                }
+                text.append(&ShortHash(hash).digits());
             }
         });
     });

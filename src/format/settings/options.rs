@@ -223,6 +223,14 @@ pub const OPTIONS: &[Definition] = &[
         store: |settings, text| switch(text).map(|value| settings.counter_features = value),
     },
     Definition {
+        key: "shader_stats",
+        values: Values::Switch,
+        help: "Ask the driver for the registers, spills and instructions of each pipeline. That \
+               may bypass its caches, and so slow down loading",
+        default: "false",
+        store: |settings, text| switch(text).map(|value| settings.shader_stats = value),
+    },
+    Definition {
         key: "always_instrument",
         values: Values::Switch,
         help: "Put timestamps into command buffers even while no session runs, for programs that \

@@ -35,6 +35,7 @@ pub struct Settings {
     /// Counter passes are counted from 1.
     pub counter_pass: u32,
     pub counter_features: bool,
+    pub shader_stats: bool,
 }
 
 impl Default for Settings {
@@ -61,6 +62,7 @@ impl Default for Settings {
             counter_boundary: Boundary::Pass,
             counter_pass: 1,
             counter_features: true,
+            shader_stats: false,
         }
     }
 }

@@ -84,6 +84,9 @@ pub struct StageBatch {
     pub stages: Vec<Stage>,
     /// The notes are sorted by the id of their stage, which comes first in each pair.
     pub notes: Vec<(u64, Note)>,
+    /// Each pair is the id of a render pass and the hash of a pipeline that it has drawn with. They
+    /// are sorted by the id.
+    pub pipelines: Vec<(u64, u64)>,
     /// Each inserted label comes with the time at which the GPU passed it.
     pub inserted: Vec<(u64, Text)>,
     /// There are readings if a session wanted counters when the work was submitted.
@@ -105,6 +108,7 @@ impl StageBatch {
             command_buffers: Vec::new(),
             stages: Vec::new(),
             notes: Vec::new(),
+            pipelines: Vec::new(),
             inserted: Vec::new(),
             readings: None,
             text: TextStore::default(),
@@ -121,12 +125,19 @@ impl StageBatch {
             .map_while(move |(id, note)| (*id == stage).then_some(note))
     }
 
+    pub fn pipelines_of(&self, pass: u64) -> impl ExactSizeIterator<Item = u64> {
+        let first_from = |wanted| self.pipelines.partition_point(|&(id, _)| id < wanted);
+        let own = &self.pipelines[first_from(pass)..first_from(pass + 1)];
+        own.iter().map(|&(_, hash)| hash)
+    }
+
     /// Returns roughly how much memory the batch holds.
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + self.stages.capacity() * size_of::<Stage>()
             + self.command_buffers.capacity() * size_of::<u64>()
             + size_of_val(&self.notes[..])
+            + size_of_val(&self.pipelines[..])
             + size_of_val(&self.inserted[..])
             + self
                 .readings

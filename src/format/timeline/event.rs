@@ -18,6 +18,7 @@ pub enum Topic {
     /// This covers submits, presents and waits, and the arrows between them and stages.
     Calls,
     Compiles,
+    Pipelines,
     Hangs,
     DeviceLoss,
     Memory,
@@ -207,6 +208,8 @@ pub enum Event {
     Instant(InstantEvent),
     Log(LogLine),
     Memory(MemoryChange),
+    /// The pipeline existed at this time.
+    Pipeline(u64, Box<facts::Pipeline>),
 }
 
 impl Event {
@@ -220,6 +223,8 @@ impl Event {
             Self::Instant(instant) => bytes_of(&instant.arguments),
             Self::Log(line) => line.text.capacity(),
             Self::Memory(change) => size_of_val(&change.totals[..]),
+            // A statistic takes about three times as much memory as it does in a packet.
+            Self::Pipeline(_, pipeline) => 3 * prost::Message::encoded_len(&**pipeline),
         };
         2 * size_of::<Self>() + on_heap
     }

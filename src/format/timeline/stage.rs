@@ -24,6 +24,8 @@ pub enum Detail {
         /// The groups are unknown when the GPU reads the counts from memory.
         groups: Option<[u32; 3]>,
         workgroup: Option<[u32; 3]>,
+        /// Each invocation has so many registers, if the driver has told.
+        registers: Option<u16>,
     },
     Draw {
         vertices: u32,
@@ -63,6 +65,8 @@ pub struct Stage {
     pub lane: Lane,
     pub name: Text,
     pub detail: Detail,
+    /// The stage runs the pipeline with this hash, or has 0 here.
+    pub pipeline: u64,
     /// Each of the two handles is 0 if the stage has none.
     pub command_buffer: u64,
     pub render_pass: u64,
@@ -82,6 +86,7 @@ impl Stage {
             lane: Lane::Work,
             name: Text::Fixed(""),
             detail: Detail::None,
+            pipeline: 0,
             command_buffer: 0,
             render_pass: 0,
             submission: 0,

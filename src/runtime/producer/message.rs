@@ -26,6 +26,8 @@ pub enum Message {
     /// We will never learn when this many frames were shown.
     UnknownVsyncs(Epoch, u64),
     Statement(Instance, Statement),
+    /// This is for `stagelight record` alone.
+    Code(Box<stagelight_protos::stagelight::Delivery>),
     Trigger(&'static str),
     Start(Box<SessionStart>),
     /// This is what the instance's session asks of counters.

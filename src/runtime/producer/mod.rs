@@ -16,6 +16,7 @@ mod registry;
 #[allow(unsafe_code, reason = "it is the boundary to the SDK")]
 mod sdk;
 mod session;
+pub mod shader_code;
 mod startup;
 mod writer;
 

@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use prost::Message as _;
 use stagelight_format::counters::Counter;
 use stagelight_format::limits;
 use stagelight_format::timeline::{
     Epoch, Event, Kind, MissingCause, StageBatch, StageCounts, Tally, Topic,
 };
+use stagelight_protos::stagelight::Delivery;
 
 use super::message::Message;
 use crate::host::{halt, lock};
@@ -107,6 +109,13 @@ pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
         mail.messages.push(Message::Event(epoch, topic, event));
     } else {
         mail.lose_events(epoch, topic, 1);
+    }
+}
+
+/// Hands code to `stagelight record`. Past the limit it is dropped, which that notices.
+pub fn publish_code(code: Delivery) {
+    if take_room(code.encoded_len()) {
+        send(Message::Code(code.into()));
     }
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use prost::Message;
+use stagelight_format::facts::Pipeline;
 use stagelight_format::{limits, link};
 use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 
@@ -60,6 +61,14 @@ impl RecorderLink {
         }
     }
 
+    /// `record` names files after pipelines, and keeps them for a trace that has lost its start.
+    pub fn send_pipeline(&mut self, pipeline: Pipeline) {
+        self.send(&Delivery {
+            pipeline: Some(pipeline),
+            ..Delivery::default()
+        });
+    }
+
     pub fn add_trigger(&mut self, name: &str) {
         self.triggers.push(name.into());
     }
@@ -94,7 +103,12 @@ impl RecorderLink {
             delivery.packets = session.read();
         }
         delivery.triggers = std::mem::take(&mut self.triggers);
-        let sent = self.socket.send(&link::frame(&delivery));
+        self.send(&delivery)
+    }
+
+    /// Returns whether it was sent.
+    pub fn send(&mut self, delivery: &Delivery) -> bool {
+        let sent = self.socket.send(&link::frame(delivery));
         sent.inspect_err(|error| tracing::debug!(%error, "cannot deliver to `stagelight record`"))
             .is_ok()
     }

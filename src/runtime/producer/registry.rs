@@ -211,6 +211,7 @@ fn topics_of(source: Source, settings: &Settings) -> Topics {
             (Topic::Compiles, settings.compiles),
             (Topic::Hangs, !settings.hang_timeout.is_zero()),
             (Topic::DeviceLoss, true),
+            (Topic::Pipelines, true),
         ],
         // Totals are right only if the process has kept them from its start.
         Source::Memory => &[(

@@ -17,7 +17,7 @@ use super::recorder_link::{Greeting, RecorderLink};
 use super::registry::{self, Listener};
 use super::sdk::{self, Backend};
 use super::writer::Writer;
-use super::{delivery, log};
+use super::{delivery, log, shader_code};
 use crate::host::halt::{self, Halt};
 use crate::sys::socket::Socket;
 use crate::{host, sys};
@@ -76,6 +76,9 @@ fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>,
         return give_up("cannot open a descriptor", &error);
     }
     let (welcome, mut link) = greet_recorder(recorder_socket).unzip();
+    if let Some(welcome) = &welcome {
+        shader_code::start(welcome.dumps_shaders);
+    }
     let index = welcome.as_ref().map(|welcome| welcome.index);
     let process = identify(welcome.as_ref(), traced_socket.as_deref());
     let process = Identity::assume(process, index);

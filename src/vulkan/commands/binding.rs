@@ -7,7 +7,7 @@ use stagelight_format::timeline::{Detail, Kind};
 use super::instrumented;
 use crate::device;
 use crate::objects::key;
-use crate::record::{BindPoint, Bound, CommandBufferState};
+use crate::record::{CommandBufferState, Graphics, NAMING_STAGES};
 use crate::replay::Subject;
 
 pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
@@ -18,18 +18,14 @@ pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
     // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
     // command's index.
     let (state, next) = unsafe { device::hooked_buffer::<vk::PFN_vkCmdBindPipeline>(buffer, NEXT) };
-    instrumented(state, |state| {
-        let point = match point {
-            PipelineBindPoint::GRAPHICS => {
-                state.bound[BindPoint::Vertex as usize] = Bound::Nothing;
-                state.bound[BindPoint::Mesh as usize] = Bound::Nothing;
-                BindPoint::Graphics
-            }
-            PipelineBindPoint::COMPUTE => BindPoint::Compute,
-            PipelineBindPoint::RAY_TRACING_KHR => BindPoint::RayTracing,
-            _ => return,
-        };
-        state.bound[point as usize] = Bound::Pipeline(pipeline);
+    instrumented(state, |state| match point {
+        PipelineBindPoint::GRAPHICS => {
+            state.list_pipeline_of_draws();
+            state.bound.graphics = Graphics::Pipeline(pipeline);
+        }
+        PipelineBindPoint::COMPUTE => state.bound.compute = Some(key(pipeline)),
+        PipelineBindPoint::RAY_TRACING_KHR => state.bound.ray_tracing = Some(key(pipeline)),
+        _ => {}
     });
     // SAFETY: the program's own call.
     unsafe { next(buffer, point, pipeline) };
@@ -48,46 +44,57 @@ pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(
     // SAFETY: both arrays hold `count` items, though `shaders` may be null to unbind them all.
     let (all_stages, all_shaders) = unsafe { (array(stages, count), array(shaders, count)) };
     instrumented(state, |state| {
+        state.list_pipeline_of_draws();
         for (index, &stage) in all_stages.iter().enumerate() {
-            let shader = all_shaders
-                .get(index)
-                .copied()
-                .filter(|shader| !shader.is_null());
-            let point = match stage {
-                ShaderStageFlags::FRAGMENT => BindPoint::Graphics,
-                ShaderStageFlags::COMPUTE => BindPoint::Compute,
-                ShaderStageFlags::VERTEX => BindPoint::Vertex,
-                ShaderStageFlags::MESH_EXT => BindPoint::Mesh,
-                _ => continue,
-            };
-            state.bound[point as usize] = shader.map_or(Bound::Nothing, Bound::Shader);
+            let shader = all_shaders.get(index).copied().unwrap_or_default();
+            if stage == ShaderStageFlags::COMPUTE {
+                state.bound.compute = (!shader.is_null()).then(|| key(shader));
+            } else {
+                state.bound.graphics.bind_shader(stage, shader);
+            }
         }
     });
     // SAFETY: the program's own call.
     unsafe { next(buffer, count, stages, shaders) };
 }
 
-/// Renames work after the pipeline or shader that it runs, if that has a name.
+/// Gives work the hash of the pipeline or shaders that it runs, and their name if they have one.
 #[inline(always)]
 pub fn name_after_program(state: &mut CommandBufferState, command: &str, subject: &mut Subject) {
-    let points: &[BindPoint] = match subject.kind {
-        Kind::Draw => &[BindPoint::Graphics, BindPoint::Vertex, BindPoint::Mesh],
-        Kind::Dispatch if command.starts_with("Dispatch") => &[BindPoint::Compute],
-        Kind::RayTracing if command.starts_with("TraceRays") => &[BindPoint::RayTracing],
-        _ => &[],
+    let bound = match subject.kind {
+        Kind::Draw => match state.bound.graphics {
+            Graphics::Pipeline(pipeline) => Some(key(pipeline)),
+            Graphics::Shaders(shaders) => return name_after_shaders(state, &shaders, subject),
+        },
+        Kind::Dispatch if command.starts_with("Dispatch") => state.bound.compute,
+        Kind::RayTracing if command.starts_with("TraceRays") => state.bound.ray_tracing,
+        _ => None,
     };
-    for &point in points {
-        let program = state.program(match state.bound[point as usize] {
-            Bound::Nothing => continue,
-            Bound::Pipeline(pipeline) => key(pipeline),
-            Bound::Shader(shader) => key(shader),
-        });
-        if let Detail::Launch { workgroup, .. } = &mut subject.detail {
-            *workgroup = program.workgroup;
-        }
-        if let Some(name) = program.name {
-            subject.name = name;
-            return;
-        }
+    let Some(program) = bound.map(|key| state.program(key)) else {
+        return;
+    };
+    if let Detail::Launch {
+        workgroup,
+        registers,
+        ..
+    } = &mut subject.detail
+    {
+        (*workgroup, *registers) = (program.workgroup, program.registers);
     }
+    subject.pipeline = program.hash;
+    subject.name = program.name.unwrap_or(subject.name);
+}
+
+#[inline(never)]
+fn name_after_shaders(
+    state: &mut CommandBufferState,
+    shaders: &[vk::ShaderEXT],
+    subject: &mut Subject,
+) {
+    let mut naming = shaders[..NAMING_STAGES]
+        .iter()
+        .filter(|shader| !shader.is_null());
+    let name = naming.find_map(|&shader| state.program(key(shader)).name);
+    subject.name = name.unwrap_or(subject.name);
+    subject.pipeline = state.graphics_hash();
 }

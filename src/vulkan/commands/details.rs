@@ -21,6 +21,7 @@ pub fn launch(_: &mut CommandBufferState, x: u32, y: u32, z: u32) -> Detail {
     Detail::Launch {
         groups: Some([x, y, z]),
         workgroup: None,
+        registers: None,
     }
 }
 
@@ -28,6 +29,7 @@ pub fn indirect_launch(_: &mut CommandBufferState) -> Detail {
     Detail::Launch {
         groups: None,
         workgroup: None,
+        registers: None,
     }
 }
 

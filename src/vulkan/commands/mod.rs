@@ -173,6 +173,7 @@ fn finish_work(
         kind,
         name: Text::Fixed(command),
         detail,
+        pipeline: 0,
     };
     binding::name_after_program(state, command, &mut subject);
     state.script().work(subject, [start, end]);

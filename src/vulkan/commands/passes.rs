@@ -93,6 +93,7 @@ fn open(
                 .add_formatted(format_args!("RenderPass {width}x{height}"))
         }),
         detail: if details { detail } else { Detail::None },
+        pipeline: 0,
     };
     script.open_pass(subject, pass.as_raw(), start);
 }
@@ -263,6 +264,7 @@ fn close(mut state: Option<&mut CommandBufferState>, forward: impl FnOnce()) {
         state.summary.suspends
     });
     instrumented(state.as_deref_mut(), |state| {
+        state.list_pipeline_of_draws();
         state.with_counters(CounterQueries::before_subpass_ends)
     });
     instrumented(state.as_deref_mut(), |state| {

@@ -5,6 +5,7 @@
 //! device is left untraced.
 
 mod coherent_memory;
+mod executable_info;
 mod host_reset;
 mod plan;
 

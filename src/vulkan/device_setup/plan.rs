@@ -18,6 +18,7 @@ use stagelight_runtime::host::{self, lock_unless_forked};
 use stagelight_runtime::producer;
 
 use super::coherent_memory::CoherentMemory;
+use super::executable_info::ExecutableInfo;
 use super::host_reset::HostReset;
 use crate::clock::{Calibrator, DeviceClock};
 use crate::counters::CounterFeatures;
@@ -25,6 +26,7 @@ use crate::device::Device;
 use crate::device_info::{Additions, DeviceInfo};
 use crate::dispatch::{Dispatch, DispatchInfo};
 use crate::display::Display;
+use crate::events::Executables;
 use crate::hooks;
 use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
@@ -47,6 +49,8 @@ pub struct Plan<'a> {
     breadcrumb_command: Option<&'static CStr>,
     has_breadcrumbs: bool,
     coherent_memory: Option<CoherentMemory>,
+    /// This is set if shader statistics are wanted, and says why there are none if so.
+    executable_info: Option<Result<ExecutableInfo, &'static str>>,
     features: ProgramFeatures,
     gives_compile_feedback: bool,
     counters: CounterFeatures,
@@ -97,6 +101,10 @@ impl<'a> Plan<'a> {
                     unsafe { CoherentMemory::enable(&physical, &mut info.p_next, &mut extensions) };
             }
         }
+        let executable_info = settings.shader_stats.then(|| {
+            // SAFETY: a valid info has a valid chain.
+            unsafe { ExecutableInfo::enable(&physical, &mut info.p_next, &mut extensions) }
+        });
         let gives_compile_feedback = settings.compiles && plan_feedback(&physical, &mut extensions);
         let mut display = DisplaySources::default();
         if instance.watches_surfaces {
@@ -140,6 +148,7 @@ impl<'a> Plan<'a> {
             breadcrumb_command,
             has_breadcrumbs,
             coherent_memory,
+            executable_info,
             features,
             gives_compile_feedback,
             counters,
@@ -263,7 +272,19 @@ impl<'a> Plan<'a> {
             gives_compile_feedback: self.gives_compile_feedback,
             tracks_memory: producer::settings().memory,
         };
-        Device::new(info, recording, clock, Display::new(display))
+        let mut device = Device::new(info, recording, clock, Display::new(display));
+        match self.executable_info {
+            Some(Ok(_)) => {
+                // SAFETY: the device has the extension and its feature.
+                device.events.executables = Some(unsafe { Executables::new(handle, function) })
+            }
+            Some(Err(cause)) => host::warn(format_args!(
+                "{} gives no shader statistics: {cause}",
+                device.info.name
+            )),
+            None => {}
+        }
+        device
     }
 
     /// Logs what a report from unfamiliar hardware needs: the driver, and what we enabled on it.

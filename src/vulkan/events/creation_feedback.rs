@@ -1,76 +1,12 @@
 //! Asks the driver whether its cache had the pipelines that the program creates.
 
-use std::ffi::c_void;
-
 use ash::vk::{self, Handle, PipelineCreationFeedbackFlags as Feedback};
 use stagelight_driver::chain;
 
+use super::pipeline_info::PipelineInfo;
+
 /// No real pipeline has more, so a higher count is one that drivers are to ignore.
 const MOST_STAGES: u32 = 1 << 16;
-
-/// What the creation infos of all kinds of pipeline have in common.
-pub trait PipelineInfo: Copy {
-    fn chain(&mut self) -> &mut *const c_void;
-    /// They may be ignored, and then dangle.
-    fn stages(&self) -> (*const vk::PipelineShaderStageCreateInfo<'_>, u32);
-
-    /// # Safety
-    /// The info is valid.
-    unsafe fn has_shaders(&self) -> bool {
-        true
-    }
-}
-
-macro_rules! pipeline_infos {
-    ($($Info:ident($info:ident) => $stages:expr, { $($more:tt)* })*) => {$(
-        impl PipelineInfo for vk::$Info<'_> {
-            fn chain(&mut self) -> &mut *const c_void {
-                &mut self.p_next
-            }
-
-            fn stages(&self) -> (*const vk::PipelineShaderStageCreateInfo<'_>, u32) {
-                let $info = self;
-                $stages
-            }
-
-            $($more)*
-        }
-    )*};
-}
-
-pipeline_infos! {
-    ComputePipelineCreateInfo(info) => (&info.stage, 1), {}
-    RayTracingPipelineCreateInfoKHR(info) => (info.p_stages, info.stage_count), {}
-    RayTracingPipelineCreateInfoNV(info) => (info.p_stages, info.stage_count), {}
-    GraphicsPipelineCreateInfo(info) => (info.p_stages, info.stage_count), {
-        unsafe fn has_shaders(&self) -> bool {
-            // SAFETY: the caller's promise.
-            unsafe { graphics_has_shaders(self) }
-        }
-    }
-}
-
-/// # Safety
-/// `info` is valid.
-unsafe fn graphics_has_shaders(info: &vk::GraphicsPipelineCreateInfo) -> bool {
-    use vk::GraphicsPipelineLibraryFlagsEXT as Parts;
-    // SAFETY: the caller's promise.
-    let (parts, linked, flags) = unsafe {
-        (
-            chain::find::<vk::GraphicsPipelineLibraryCreateInfoEXT>(info.p_next),
-            chain::find::<vk::PipelineLibraryCreateInfoKHR>(info.p_next),
-            chain::find::<vk::PipelineCreateFlags2CreateInfoKHR>(info.p_next),
-        )
-    };
-    let flags = flags.map_or(info.flags.as_raw().into(), |chained| chained.flags.as_raw());
-    let is_library = flags & vk::PipelineCreateFlags2KHR::LIBRARY.as_raw() != 0;
-    match parts {
-        Some(library) => library
-            .flags
-            .intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER),
-        None => !is_library && linked.is_none_or(|linked| linked.library_count == 0),
-    }
-}
 
 /// A copy of the program's infos that asks the driver whether its cache had each pipeline.
 pub struct FeedbackRequest<I> {

@@ -2,13 +2,19 @@
 
 mod compiles;
 mod creation_feedback;
+mod deferred;
+mod executables;
 mod frames;
+mod pipeline_info;
 mod signals;
 mod swapchains;
 
 pub use compiles::{Compiles, MOST_NAMES};
-pub use creation_feedback::{FeedbackRequest, PipelineInfo};
+pub use creation_feedback::FeedbackRequest;
+pub use deferred::DeferredPipelines;
+pub use executables::{CaptureRequest, Executables};
 pub use frames::{Ending, Frames};
+pub use pipeline_info::PipelineInfo;
 pub use signals::DeviceSignals;
 pub use swapchains::Swapchains;
 
@@ -18,5 +24,7 @@ pub struct Events {
     pub frames: Frames,
     pub signals: DeviceSignals,
     pub compiles: Compiles,
+    pub deferred_pipelines: DeferredPipelines,
+    pub executables: Option<Executables>,
     pub swapchains: Swapchains,
 }

@@ -4,6 +4,8 @@
 //! aliases, and still forwards to the very name that the program called.
 
 mod command_buffers;
+mod compile;
+mod deferred;
 mod devices;
 pub mod listeners;
 mod memory;
@@ -133,6 +135,10 @@ hooks! {
     vkDestroyPipeline => objects::destroy_pipeline,
     vkCreateShadersEXT => pipelines::create_shaders,
     vkDestroyShaderEXT => objects::destroy_shader,
+    vkDeferredOperationJoinKHR => deferred::join,
+    vkGetDeferredOperationResultKHR => deferred::get_result,
+    vkGetDeferredOperationMaxConcurrencyKHR => deferred::get_concurrency,
+    vkDestroyDeferredOperationKHR => deferred::destroy,
 }
 
 const _: () = assert!(commands::HOOKS.len() + HOOKS.len() <= MOST_HOOKS);

@@ -6,10 +6,10 @@ use stagelight_format::timeline::Topic;
 use stagelight_format::trace_names::category::COMPILE;
 use stagelight_runtime::host::panic::contain;
 
+use super::compile::{Creation, list_hashes};
 use super::stopwatch::Stopwatch;
 use crate::device::Device;
-use crate::events::{FeedbackRequest, MOST_NAMES, PipelineInfo};
-use crate::objects::{Objects, module_properties, pipeline_properties, shader_properties};
+use crate::objects::{Pipeline, Properties, Shader, read_module};
 
 pub unsafe extern "system" fn create_module<const NEXT: usize>(
     handle: vk::Device,
@@ -27,9 +27,10 @@ pub unsafe extern "system" fn create_module<const NEXT: usize>(
     let created = unsafe { array(created, (result == vk::Result::SUCCESS).into()) };
     for &module in created {
         // SAFETY: Vulkan requires a valid info.
+        let read = || unsafe { read_module(&*info) };
         device
             .objects()
-            .add(module, || unsafe { module_properties(&*info) });
+            .add(module, || Properties::Module(read().into()));
     }
     if let Some(call) = call {
         contain(|| device.events.compiles.hold(call, created, |_| None));
@@ -53,100 +54,27 @@ pub unsafe extern "system" fn create_shaders<const NEXT: usize>(
     // SAFETY: both arrays hold `count` items. A shader that could not be created is null.
     let (infos, created) = unsafe { (array(infos, count), array(created, count)) };
     for (info, &shader) in infos.iter().zip(created) {
-        if !shader.is_null() && info.stage == vk::ShaderStageFlags::COMPUTE {
-            // SAFETY: Vulkan requires a valid info.
-            device
-                .objects()
-                .add(shader, || unsafe { shader_properties(info) });
+        if !shader.is_null() {
+            device.objects().add(shader, || {
+                let mut pipeline = Pipeline::default();
+                // SAFETY: Vulkan requires a valid info.
+                pipeline.add_shader(unsafe { Shader::of_object(info) });
+                pipeline.facts.is_part = pipeline.kernel.is_none();
+                Properties::Pipeline(pipeline.into())
+            });
         }
     }
-    if let Some(call) = call {
+    if let Some((epoch, mut call)) = call {
         let name = |index| device.objects().name_of(created[index]);
-        contain(|| device.events.compiles.hold(call, created, name));
-    }
-    result
-}
-
-/// The arguments that all commands which create pipelines have.
-struct Creation<'a, I> {
-    device: &'a Device,
-    hook: usize,
-    /// Unless this is null, the driver may go on using the arguments after the call.
-    deferred_operation: vk::DeferredOperationKHR,
-    count: u32,
-    infos: *const I,
-    created: *mut vk::Pipeline,
-}
-
-impl<I: PipelineInfo> Creation<'_, I> {
-    /// Forwards the call, and lets `learn` look at the pipelines before the compile is named.
-    ///
-    /// # Safety
-    /// The hook has been called with these arguments.
-    unsafe fn compile(
-        &self,
-        forward: impl FnOnce(*const I) -> vk::Result,
-        learn: impl FnOnce(),
-    ) -> vk::Result {
-        let device = self.device;
-        let stopwatch = Stopwatch::start(Topic::Compiles);
-        let is_deferred = !self.deferred_operation.is_null();
-        // SAFETY: Vulkan requires `count` valid infos.
-        let infos = unsafe { array(self.infos, self.count) };
-        let mut feedback = None;
-        if stopwatch.is_running()
-            && device.info.gives_compile_feedback
-            && !is_deferred
-            && !infos.is_empty()
-        {
-            // SAFETY: the infos are valid, and the device gives feedback.
-            feedback = contain(|| unsafe { FeedbackRequest::new(infos) });
-        }
-        let result = forward(
-            feedback
-                .as_ref()
-                .map_or(self.infos, |feedback| feedback.infos.as_ptr()),
-        );
-        let call = contain(|| stopwatch.stop(device, self.hook, COMPILE, result)).flatten();
-        learn();
-        let Some((epoch, mut call)) = call else {
-            return result;
-        };
         contain(|| {
-            let created = if is_deferred {
-                &vec![vk::Pipeline::null(); infos.len()]
-            } else {
-                // SAFETY: a call that is not deferred has written `count` handles, null where it
-                // failed.
-                unsafe { array(self.created, self.count) }
-            };
-            // SAFETY: the driver has answered for each pipeline that is not null.
-            let verdict = feedback.and_then(|feedback| unsafe { feedback.cache_verdict(created) });
-            if let Some(verdict) = verdict {
-                call.arguments.push(("cache", verdict.into()));
-            }
-            let name = |index: usize| {
-                let own_name = device.objects().name_of(created[index]);
-                // SAFETY: the program's infos stay valid until its call returns.
-                own_name.or_else(|| unsafe { shader_names(device.objects(), &infos[index]) })
-            };
+            let hashes = created
+                .iter()
+                .filter_map(|&shader| device.objects().hash_of(shader));
+            list_hashes(&mut call, hashes);
             device.events.compiles.hold((epoch, call), created, name);
         });
-        result
     }
-}
-
-/// # Safety
-/// `info` is valid.
-unsafe fn shader_names(objects: &Objects, info: &impl PipelineInfo) -> Option<String> {
-    let (stages, count) = info.stages();
-    // SAFETY: the stages of a valid info can be read if it has shaders. Otherwise they may dangle.
-    let stages = unsafe { info.has_shaders().then(|| array(stages, count)) }?;
-    let names = stages
-        .iter()
-        .filter_map(|stage| objects.name_of(stage.module));
-    let names: Vec<_> = names.take(MOST_NAMES).collect();
-    (!names.is_empty()).then(|| names.join(" + "))
+    result
 }
 
 pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
@@ -160,21 +88,8 @@ pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
     // SAFETY: Vulkan requires a live device, and `NEXT` is this command's index.
     let (device, next) =
         unsafe { Device::hooked::<vk::PFN_vkCreateComputePipelines>(handle, NEXT) };
-    // SAFETY: the infos are the program's, or a copy that also asks for feedback.
+    // SAFETY: the infos are the program's, or a copy that also asks for feedback and statistics.
     let forward = |infos| unsafe { next(handle, cache, count, infos, allocator, created) };
-    let learn = || {
-        let objects = device.objects();
-        // SAFETY: both arrays hold `count` items. A pipeline that could not be created is null.
-        let (infos, created) = unsafe { (array(infos, count), array(created, count)) };
-        for (info, &pipeline) in infos.iter().zip(created) {
-            if !pipeline.is_null() {
-                // SAFETY: a valid info has a valid stage.
-                objects.add(pipeline, || unsafe {
-                    pipeline_properties(objects, &info.stage)
-                });
-            }
-        }
-    };
     let creation = Creation {
         device,
         hook: NEXT,
@@ -184,7 +99,7 @@ pub unsafe extern "system" fn create_compute_pipelines<const NEXT: usize>(
         created,
     };
     // SAFETY: these are the arguments of the call that is under way.
-    unsafe { creation.compile(forward, learn) }
+    unsafe { creation.compile(forward) }
 }
 
 pub unsafe extern "system" fn graphics<const NEXT: usize>(
@@ -198,7 +113,7 @@ pub unsafe extern "system" fn graphics<const NEXT: usize>(
     // SAFETY: Vulkan requires a live device, and `NEXT` is this command's index.
     let (device, next) =
         unsafe { Device::hooked::<vk::PFN_vkCreateGraphicsPipelines>(handle, NEXT) };
-    // SAFETY: the infos are the program's, or a copy that also asks for feedback.
+    // SAFETY: the infos are the program's, or a copy that also asks for feedback and statistics.
     let forward = |infos| unsafe { next(handle, cache, count, infos, allocator, created) };
     let creation = Creation {
         device,
@@ -209,7 +124,7 @@ pub unsafe extern "system" fn graphics<const NEXT: usize>(
         created,
     };
     // SAFETY: these are the arguments of the call that is under way.
-    unsafe { creation.compile(forward, || ()) }
+    unsafe { creation.compile(forward) }
 }
 
 pub unsafe extern "system" fn ray_tracing<const NEXT: usize>(
@@ -224,7 +139,7 @@ pub unsafe extern "system" fn ray_tracing<const NEXT: usize>(
     // SAFETY: Vulkan requires a live device, and `NEXT` is this command's index.
     let (device, next) =
         unsafe { Device::hooked::<vk::PFN_vkCreateRayTracingPipelinesKHR>(handle, NEXT) };
-    // SAFETY: the infos are the program's, or, unless deferred, a copy that also asks for feedback.
+    // SAFETY: the infos are the program's, or, unless deferred, a copy that also asks for more.
     let forward = |infos| unsafe {
         next(
             handle,
@@ -245,7 +160,7 @@ pub unsafe extern "system" fn ray_tracing<const NEXT: usize>(
         created,
     };
     // SAFETY: these are the arguments of the call that is under way.
-    unsafe { creation.compile(forward, || ()) }
+    unsafe { creation.compile(forward) }
 }
 
 pub unsafe extern "system" fn ray_tracing_nv<const NEXT: usize>(
@@ -259,7 +174,7 @@ pub unsafe extern "system" fn ray_tracing_nv<const NEXT: usize>(
     // SAFETY: Vulkan requires a live device, and `NEXT` is this command's index.
     let (device, next) =
         unsafe { Device::hooked::<vk::PFN_vkCreateRayTracingPipelinesNV>(handle, NEXT) };
-    // SAFETY: the infos are the program's, or a copy that also asks for feedback.
+    // SAFETY: the infos are the program's, or a copy that also asks for feedback and statistics.
     let forward = |infos| unsafe { next(handle, cache, count, infos, allocator, created) };
     let creation = Creation {
         device,
@@ -270,5 +185,5 @@ pub unsafe extern "system" fn ray_tracing_nv<const NEXT: usize>(
         created,
     };
     // SAFETY: these are the arguments of the call that is under way.
-    unsafe { creation.compile(forward, || ()) }
+    unsafe { creation.compile(forward) }
 }

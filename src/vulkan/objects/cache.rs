@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ash::vk::Handle;
-use rustc_hash::FxHashMap;
-use stagelight_format::timeline::{Text, TextStore};
+use ash::vk::{self, Handle};
+use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_format::timeline::{Epoch, Text, TextStore};
+use stagelight_runtime::producer;
 
-use super::{Key, Object, Objects, Properties, key};
+use super::{Key, Object, Objects, Pipeline, key};
 
 const CAPACITY: usize = 8192;
 
@@ -15,7 +16,10 @@ const CAPACITY: usize = 8192;
 #[derive(Clone, Copy, Default)]
 pub struct Program {
     pub name: Option<Text>,
+    /// This is 0 if the shaders are unknown.
+    pub hash: u64,
     pub workgroup: Option<[u32; 3]>,
+    pub registers: Option<u16>,
 }
 
 struct Cached {
@@ -29,6 +33,8 @@ struct Cached {
 pub struct ObjectCache {
     cached: FxHashMap<Key, Cached>,
     recordings: u64,
+    /// The sessions of each epoch have been told of the shader objects with this hash together.
+    combinations: FxHashSet<(u64, Epoch)>,
 }
 
 impl ObjectCache {
@@ -65,17 +71,41 @@ impl ObjectCache {
         (recording, text): (u64, &mut TextStore),
     ) -> Program {
         let cached = self.entry(objects, key);
-        let (derived_name, workgroup) = match &cached.object.properties {
-            Properties::Kernel {
-                derived_name,
-                workgroup,
-            } => (Some(&**derived_name), *workgroup),
-            _ => (None, None),
+        let pipeline = cached.object.pipeline();
+        cached.recording = recording;
+        cached.program = Program {
+            name: cached.object.name_or_derived().map(|name| text.add(name)),
+            hash: pipeline.map_or(0, |pipeline| pipeline.facts.hash),
+            workgroup: pipeline.and_then(|pipeline| pipeline.kernel.as_ref()?.workgroup),
+            registers: pipeline.and_then(Pipeline::registers),
         };
-        let name = cached.object.name.as_deref().or(derived_name);
-        let name = name.map(|name| text.add(name));
-        (cached.recording, cached.program) = (recording, Program { name, workgroup });
         cached.program
+    }
+
+    /// Returns the hash of these shader objects together, or 0 if one is unknown. Null ones are left
+    /// out, and the first that has a name gives it to all.
+    #[inline(never)]
+    pub fn combine(&mut self, objects: &Objects, shaders: &[vk::ShaderEXT]) -> u64 {
+        let shaders = || shaders.iter().copied().filter(|shader| !shader.is_null());
+        let sum = shaders().try_fold(0u64, |sum, shader| {
+            Some(sum.wrapping_add(self.get(objects, shader).pipeline()?.facts.hash))
+        });
+        let Some(hash @ 1..) = sum else {
+            return 0;
+        };
+        if self.combinations.len() >= CAPACITY {
+            self.combinations.clear();
+        }
+        if self.combinations.insert((hash, producer::demand().epoch)) {
+            let (mut whole, mut name) = (Pipeline::default(), None);
+            for shader in shaders() {
+                let object = self.get(objects, shader);
+                object.pipeline().inspect(|part| whole.add_part(part));
+                name = name.or_else(|| object.name.clone());
+            }
+            whole.announce(name.as_deref());
+        }
+        hash
     }
 
     fn entry(&mut self, objects: &Objects, key: Key) -> &mut Cached {

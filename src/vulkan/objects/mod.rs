@@ -1,22 +1,24 @@
 //! What we keep of the program's objects, because it cannot be asked for later.
 
 mod cache;
-mod kernel;
+mod pipeline;
 mod render_pass;
-
+mod shader;
 mod spirv;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use ash::vk::{self, Handle, ObjectType};
 use rustc_hash::FxHashMap;
-use stagelight_runtime::host;
+use stagelight_format::timeline::{Epoch, Topic};
 use stagelight_runtime::host::panic::contain;
+use stagelight_runtime::{host, producer};
 
 pub use cache::{ObjectCache, Program};
-pub use kernel::{module_properties, pipeline_properties, shader_properties};
+pub use pipeline::Pipeline;
 pub use render_pass::{Attachment, RenderPass};
+pub use shader::{Shader, read_module, stage_names};
 
 pub type Key = (ObjectType, u64);
 
@@ -30,6 +32,23 @@ pub struct Object {
     pub name: Option<Box<str>>,
     pub properties: Properties,
     stale: AtomicBool,
+    /// The sessions of this epoch were told of the pipeline when it was created or named.
+    announced_in: Option<Epoch>,
+}
+
+impl Object {
+    pub fn pipeline(&self) -> Option<&Pipeline> {
+        match &self.properties {
+            Properties::Pipeline(pipeline) => Some(pipeline),
+            _ => None,
+        }
+    }
+
+    /// Returns what the program has called the object, or else what we have.
+    fn name_or_derived(&self) -> Option<&str> {
+        let derived = || Some(&*self.pipeline()?.kernel.as_ref()?.derived_name);
+        self.name.as_deref().or_else(derived)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,37 +60,86 @@ pub enum Properties {
     RenderPass(Arc<RenderPass>),
     Module(Arc<spirv::Module>),
     StatisticsPool,
-    /// This describes a compute pipeline or shader.
-    Kernel {
-        derived_name: Arc<str>,
-        workgroup: Option<[u32; 3]>,
-    },
+    /// This describes a pipeline or a shader object.
+    Pipeline(Arc<Pipeline>),
 }
 
 /// One device's objects.
 #[derive(Default)]
-pub struct Objects(RwLock<FxHashMap<Key, Arc<Object>>>);
+pub struct Objects {
+    table: RwLock<FxHashMap<Key, Arc<Object>>>,
+    /// The sessions of this epoch have been told of all pipelines.
+    announced_in: AtomicU32,
+}
 
 impl Objects {
     fn find(&self, key: Key) -> Option<Arc<Object>> {
-        let table = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
         table.get(&key).cloned()
     }
 
     /// What the program has called the object, or else what we have.
     pub fn name_of(&self, handle: impl Handle) -> Option<String> {
-        let object = self.find(key(handle))?;
-        match (&object.name, &object.properties) {
-            (Some(name), _) => Some(name.to_string()),
-            (None, Properties::Kernel { derived_name, .. }) => Some(derived_name.to_string()),
-            (None, _) => None,
+        Some(self.find(key(handle))?.name_or_derived()?.into())
+    }
+
+    pub fn hash_of(&self, handle: impl Handle) -> Option<u64> {
+        Some(self.find(key(handle))?.pipeline()?.facts.hash)
+    }
+
+    /// Returns `None` if the code of a stage is unknown, or if there is no shader at all.
+    ///
+    /// # Safety
+    /// The stages are valid.
+    pub unsafe fn describe_pipeline(
+        &self,
+        stages: &[vk::PipelineShaderStageCreateInfo],
+        libraries: &[vk::Pipeline],
+    ) -> Option<Pipeline> {
+        let mut pipeline = Pipeline::default();
+        for library in libraries
+            .iter()
+            .filter_map(|&library| self.find(key(library)))
+        {
+            library.pipeline().inspect(|part| pipeline.add_part(part));
+        }
+        for stage in stages {
+            let object = self.find(key(stage.module));
+            let module = object.as_ref().and_then(|object| match &object.properties {
+                Properties::Module(module) => Some((&**module, object.name.as_deref())),
+                _ => None,
+            });
+            // SAFETY: the caller's promise.
+            pipeline.add_shader(unsafe { Shader::of_stage(stage, module) }?);
+        }
+        (!pipeline.facts.shaders.is_empty()).then_some(pipeline)
+    }
+
+    /// Tells a session that has just begun of the pipelines that were there before it.
+    pub fn announce_earlier_pipelines(&self) {
+        let demand = producer::demand();
+        if !demand.topics.has(Topic::Pipelines)
+            || self.announced_in.swap(demand.epoch, Ordering::Relaxed) == demand.epoch
+        {
+            return;
+        }
+        let is_due = |object: &&Arc<Object>| {
+            object.pipeline().is_some() && object.announced_in != Some(demand.epoch)
+        };
+        let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
+        let due: Vec<_> = table.values().filter(is_due).cloned().collect();
+        drop(table);
+        for object in due {
+            object
+                .pipeline()
+                .and_then(|pipeline| pipeline.announce(object.name.as_deref()));
         }
     }
 
     /// An object of which nothing is known gets a blank entry, for a later name to make stale.
     fn get(&self, key: Key) -> Arc<Object> {
         self.find(key).unwrap_or_else(|| {
-            let mut table = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
             table.entry(key).or_default().clone()
         })
     }
@@ -86,12 +154,16 @@ impl Objects {
             return;
         }
         let object = name_and_facts.map(|(name, properties)| Object {
+            announced_in: match &properties {
+                Properties::Pipeline(pipeline) => pipeline.announce(name.as_deref()),
+                _ => None,
+            },
             name,
             properties,
             stale: AtomicBool::new(false),
         });
         let object = object.map(Arc::new);
-        let mut table = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
         let old = match object {
             Some(object) => table.insert(key, object),
             None => table.remove(&key),
@@ -103,11 +175,18 @@ impl Objects {
 
     pub fn add(&self, handle: impl Handle, properties: impl FnOnce() -> Properties) {
         let key = key(handle);
-        contain(|| self.set(key, Some((None, properties()))));
+        // Describing a pipeline looks up its modules, under a lock that a fork may find held.
+        if !host::exit::is_forked() {
+            contain(|| self.set(key, Some((None, properties()))));
+        }
     }
 
     pub fn rename(&self, key: Key, name: Option<&str>) {
-        let properties = self.find(key).map(|old| old.properties.clone());
+        let old = self.find(key);
+        if old.as_ref().is_some_and(|old| old.name.as_deref() == name) {
+            return;
+        }
+        let properties = old.map(|old| old.properties.clone());
         self.set(
             key,
             Some((name.map(Box::from), properties.unwrap_or_default())),

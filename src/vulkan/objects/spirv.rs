@@ -1,4 +1,4 @@
-//! Finds the workgroup size of a compute shader in its SPIR-V. Any input is safe.
+//! Finds a module's size, and the workgroup size of a compute shader, in SPIR-V. Any input is safe.
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
 
+const OP_LINE: u32 = 8;
 const OP_ENTRY_POINT: u32 = 15;
 const OP_EXECUTION_MODE: u32 = 16;
 const OP_CONSTANT: u32 = 43;
@@ -14,6 +15,7 @@ const OP_SPEC_CONSTANT: u32 = 50;
 const OP_SPEC_CONSTANT_COMPOSITE: u32 = 51;
 const OP_FUNCTION: u32 = 54;
 const OP_DECORATE: u32 = 71;
+const OP_NO_LINE: u32 = 317;
 const OP_EXECUTION_MODE_ID: u32 = 331;
 
 const MODEL_COMPUTE: u32 = 5;
@@ -30,11 +32,32 @@ struct Dimension {
     constant: Option<u32>,
 }
 
-/// A module with at least one compute entry point.
 #[derive(Debug)]
 pub struct Module {
     pub hash: u64,
-    entry_points: Vec<(Vec<u8>, Option<[Dimension; 3]>)>,
+    pub bytes: u64,
+    /// This is known if a session was running when the module was created.
+    pub instructions: Option<u64>,
+    kernels: Vec<Kernel>,
+}
+
+/// A compute entry point has a name, and may have a known workgroup size.
+type Kernel = (Vec<u8>, Option<[Dimension; 3]>);
+
+/// Returns how many bytes come before the first function, and how many instructions the functions
+/// have, without those that only give a line of the source.
+pub fn measure(code: &[u8]) -> (usize, u64) {
+    let words = code.as_chunks::<4>().0;
+    let (mut at, mut first_function, mut instructions) = (HEADER_WORDS, None, 0);
+    while let Some(&word) = words.get(at) {
+        let word = u32::from_ne_bytes(word);
+        let opcode = word & 0xffff;
+        first_function = first_function.or((opcode == OP_FUNCTION).then_some(4 * at));
+        instructions +=
+            u64::from(first_function.is_some() && !matches!(opcode, OP_LINE | OP_NO_LINE));
+        at += (word as usize >> 16).max(1);
+    }
+    (first_function.unwrap_or(code.len()), instructions)
 }
 
 enum Size {
@@ -43,7 +66,16 @@ enum Size {
 }
 
 impl Module {
-    pub fn parse(code: &[u8]) -> Option<Self> {
+    pub fn parse(code: &[u8]) -> Self {
+        Self {
+            hash: xxh3_64(code),
+            bytes: code.len() as u64,
+            instructions: None,
+            kernels: Self::find_kernels(code).unwrap_or_default(),
+        }
+    }
+
+    fn find_kernels(code: &[u8]) -> Option<Vec<Kernel>> {
         let words = code.as_chunks::<4>().0;
         if u32::from_ne_bytes(*words.first()?) != MAGIC {
             return None;
@@ -117,11 +149,7 @@ impl Module {
                 .map(|(_, size)| size);
             (name, built_in_size.as_ref().or(declared).and_then(resolve))
         });
-        let entry_points: Vec<_> = entry_points.collect();
-        (!entry_points.is_empty()).then(|| Self {
-            hash: xxh3_64(code),
-            entry_points,
-        })
+        Some(entry_points.collect())
     }
 
     /// `specialised` gives the value of a specialisation constant, if it has been set.
@@ -130,10 +158,7 @@ impl Module {
         entry_point: &[u8],
         specialised: impl Fn(u32) -> Option<u32>,
     ) -> Option<[u32; 3]> {
-        let (_, size) = self
-            .entry_points
-            .iter()
-            .find(|(name, _)| name == entry_point)?;
+        let (_, size) = self.kernels.iter().find(|(name, _)| name == entry_point)?;
         Some((*size)?.map(|side| side.constant.and_then(&specialised).unwrap_or(side.default)))
     }
 }
@@ -168,7 +193,7 @@ mod tests {
 
     #[test]
     fn a_size_given_by_id_follows_specialisation() {
-        let module = Module::parse(&specialisable()).unwrap();
+        let module = Module::parse(&specialisable());
         assert_eq!(module.workgroup(b"go", |_| None), Some([64, 2, 2]));
         assert_eq!(module.workgroup(b"go", |id| Some(id + 1)), Some([8, 2, 2]));
         assert_eq!(module.workgroup(b"main", |_| None), None);
@@ -179,10 +204,18 @@ mod tests {
         let code = specialisable();
         for length in 0..code.len() {
             let module = Module::parse(&code[..length]);
-            assert_eq!(
-                module.and_then(|module| module.workgroup(b"go", |_| None)),
-                None
-            );
+            assert_eq!(module.workgroup(b"go", |_| None), None);
         }
+    }
+
+    #[test]
+    fn only_the_work_of_functions_counts_as_instructions() {
+        let function: [&[u32]; 4] = [
+            &[OP_CONSTANT, 2, 11, 2],
+            &[OP_FUNCTION, 1],
+            &[OP_LINE, 1, 2, 3],
+            &[0],
+        ];
+        assert_eq!(measure(&assemble(&function)), (36, 2));
     }
 }

@@ -39,6 +39,7 @@ pub unsafe fn execute_secondaries(
         }
     };
     contain(|| {
+        state.list_pipeline_of_draws();
         state.with_counters(CounterQueries::before_secondaries);
         let scope = state.scope;
         let must_stay_whole =

@@ -8,6 +8,7 @@ use stagelight_format::timeline::{Kind, Level, MissingCause};
 use stagelight_runtime::host::panic::test_site;
 use stagelight_runtime::producer::Demand;
 
+use super::bindings::{Bindings, Graphics};
 use super::context::RecordingContext;
 use super::pool::Pool;
 use super::recording::{BufferSummary, Recording};
@@ -16,28 +17,9 @@ use super::scope::Scope;
 use super::timestamp_writer::TimestampWriter;
 use crate::counters::{CounterQueries, QuerySite};
 use crate::dispatch::Dispatch;
-use crate::objects::{Key, Object, Program, Properties, RenderPass};
+use crate::objects::{Key, Object, Program, Properties, RenderPass, key};
 use crate::replay::{Mark, Script};
 use crate::storage::{Queries, Slots};
-
-#[derive(Clone, Copy, Debug)]
-pub enum BindPoint {
-    /// A graphics pipeline, or a fragment shader.
-    Graphics,
-    /// Shaders whose name serves if the fragment shader has none. A draw has one of the two.
-    Vertex,
-    Mesh,
-    Compute,
-    RayTracing,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Bound {
-    #[default]
-    Nothing,
-    Pipeline(vk::Pipeline),
-    Shader(vk::ShaderEXT),
-}
 
 pub struct CommandBufferState {
     /// `None` while the buffer is not instrumented.
@@ -52,7 +34,7 @@ pub struct CommandBufferState {
     pub subpass: Option<(Arc<RenderPass>, u32)>,
     /// Whether the open dynamic pass is to be suspended.
     pub will_suspend: bool,
-    pub bound: [Bound; 5],
+    pub bound: Bindings,
     pub(super) handle: vk::CommandBuffer,
     pub(super) pool: Arc<Pool>,
     pub(super) buffer_level: vk::CommandBufferLevel,
@@ -270,6 +252,7 @@ impl CommandBufferState {
     pub fn end(&mut self) {
         if self.level.is_some() {
             test_site("record");
+            self.list_pipeline_of_draws();
             self.timed(|script, writer| script.finish(|| writer.write()));
         }
     }
@@ -427,6 +410,29 @@ impl CommandBufferState {
         let cache = &mut unsafe { self.pool.state() }.objects;
         let text = (self.serial, &mut self.draft.script.text);
         cache.program(&self.context.objects, key, text)
+    }
+
+    /// Returns the hash of what a draw would run now, or 0 if that is unknown.
+    #[inline]
+    pub fn graphics_hash(&mut self) -> u64 {
+        match &self.bound.graphics {
+            &Graphics::Pipeline(pipeline) => self.program(key(pipeline)).hash,
+            Graphics::Shaders(shaders) => {
+                // SAFETY: recording gives this thread the pool.
+                let cache = &mut unsafe { self.pool.state() }.objects;
+                cache.combine(&self.context.objects, shaders)
+            }
+        }
+    }
+
+    /// Lists what is bound for the open pass, if a draw has used it. Call this before the binding
+    /// changes, and before the pass or the buffer ends. A draw then needs to do nothing for it.
+    #[inline]
+    pub fn list_pipeline_of_draws(&mut self) {
+        if self.details && self.level >= Some(Level::Pass) && self.script().take_has_drawn() {
+            let hash = self.graphics_hash();
+            self.script().list_pipeline(hash);
+        }
     }
 
     pub fn render_pass(&mut self, handle: vk::RenderPass) -> Option<Arc<RenderPass>> {

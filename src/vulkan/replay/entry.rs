@@ -25,6 +25,8 @@ pub struct Subject {
     pub kind: Kind,
     pub name: Text,
     pub detail: Detail,
+    /// The stage runs the pipeline with this hash, or has 0 here.
+    pub pipeline: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +43,8 @@ pub(super) enum Entry {
     ClosePass(Mark),
     /// Draws since the last such entry, for the pass that is open when the buffer runs.
     Draws(u32),
+    /// That pass has drawn with the pipeline that has this hash.
+    DrewWith(u64),
     Secondary(Secondary),
     Uninstrumented(Uninstrumented),
     Counter(CounterEntry),

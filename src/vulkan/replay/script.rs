@@ -34,6 +34,10 @@ pub struct Script {
     draws: u32,
     /// Draws that are yet to be added to `draws` and `omitted`.
     hidden_draws: u64,
+    /// The two counts of draws added up to this when their pipeline was last listed.
+    listed_draws: u64,
+    /// The open pass has listed these pipelines lately. Each has its place by its hash.
+    listed: [u64; 16],
     /// This covers the commands since the last entry.
     unseen: Uninstrumented,
     /// This covers the whole buffer, for when its entries are lost.
@@ -143,6 +147,22 @@ impl Script {
     #[inline]
     pub fn count_draws(&mut self, draws: u32) {
         self.draws = self.draws.saturating_add(draws);
+    }
+
+    /// Tells whether there has been a draw since the last call.
+    #[inline]
+    pub fn take_has_drawn(&mut self) -> bool {
+        let draws = u64::from(self.draws) + self.hidden_draws;
+        std::mem::replace(&mut self.listed_draws, draws) != draws
+    }
+
+    /// Notes that the open pass has drawn with a pipeline. Playback removes the repeats that remain.
+    #[inline]
+    pub fn list_pipeline(&mut self, hash: u64) {
+        let slot = &mut self.listed[hash as usize % self.listed.len()];
+        if hash != 0 && std::mem::replace(slot, hash) != hash {
+            self.push(Entry::DrewWith(hash));
+        }
     }
 
     #[inline]
@@ -263,6 +283,7 @@ impl Script {
     }
 
     fn flush_draws(&mut self) {
+        (self.listed_draws, self.listed) = Default::default();
         let hidden = std::mem::take(&mut self.hidden_draws);
         self.omitted.count_many(Level::Draw, hidden);
         self.count_draws(hidden.try_into().unwrap_or(u32::MAX));

@@ -24,6 +24,7 @@ pub enum Feature {
     OcclusionQueryPrecise,
     PerformanceCounterMultipleQueryPools,
     PerformanceCounterQueryPools,
+    PipelineExecutableInfo,
     PipelineStatisticsQuery,
     PresentId,
     PresentId2,
@@ -58,6 +59,7 @@ impl Feature {
                 (Extension::PerformanceQuery, NEVER)
             }
             Self::FrameBoundary => (Extension::FrameBoundary, NEVER),
+            Self::PipelineExecutableInfo => (Extension::PipelineExecutables, NEVER),
             Self::PresentId => (Extension::PresentId, NEVER),
             Self::PresentId2 => (Extension::PresentId2, NEVER),
             Self::PresentTiming => (Extension::PresentTiming, NEVER),
@@ -156,6 +158,9 @@ const LAYOUTS: &[Layout] = layouts! {
         performance_counter_multiple_query_pools => PerformanceCounterMultipleQueryPools,
     }
     PhysicalDeviceFrameBoundaryFeaturesEXT to frame_boundary { frame_boundary => FrameBoundary }
+    PhysicalDevicePipelineExecutablePropertiesFeaturesKHR to pipeline_executable_info {
+        pipeline_executable_info => PipelineExecutableInfo,
+    }
     PhysicalDevicePresentIdFeaturesKHR to present_id { present_id => PresentId }
     PhysicalDevicePresentId2Features to present_id2 { present_id2 => PresentId2 }
     PhysicalDevicePresentWaitFeaturesKHR to present_wait { present_wait => PresentWait }

@@ -17,6 +17,7 @@ mod command;
 mod device;
 mod display;
 mod entry;
+mod executables;
 mod execute;
 mod features;
 mod ffi;

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use ash::vk::{self, Handle, PipelineCreationFeedbackFlags as Flags};
 
 use super::device::Device;
+use super::executables::Pipeline;
 use super::ffi::{self, Chain, Out, Unused};
 use super::objects::{self, Objects};
 use crate::Extension;
 
 const CALL: &str = "vkCreate*Pipelines";
 
-/// The hash of its code.
-struct ShaderModule(u64);
+/// The hash of its code, and its bytes.
+struct ShaderModule(u64, usize);
 
 /// The hashes of the pipelines that were made with it.
 #[derive(Default)]
@@ -42,7 +43,11 @@ pub unsafe extern "system" fn create_module(
 ) -> vk::Result {
     compile(device);
     // SAFETY: Vulkan's contract.
-    objects::create_with(device, ShaderModule(unsafe { hash_code(info) }), out)
+    objects::create_with(
+        device,
+        ShaderModule(unsafe { hash_code(info) }, info.code_size),
+        out,
+    )
 }
 
 pub extern "system" fn create_cache(
@@ -80,6 +85,7 @@ unsafe fn identity(stages: &[vk::PipelineShaderStageCreateInfo], objects: &Objec
 unsafe fn create_one(
     device: &Device,
     cache: vk::PipelineCache,
+    flags: vk::PipelineCreateFlags,
     chain: Chain,
     stages: &[vk::PipelineShaderStageCreateInfo],
 ) -> vk::Pipeline {
@@ -89,7 +95,15 @@ unsafe fn create_one(
     let identity = unsafe { identity(stages, &state.objects) };
     let cache = state.objects.find::<PipelineCache>(cache);
     let hit = cache.is_some_and(|cache| !cache.0.insert(identity));
-    let pipeline = state.objects.insert(());
+    let size = |stage: &vk::PipelineShaderStageCreateInfo| {
+        let module = state.objects.peek::<ShaderModule>(stage.module.as_raw());
+        (stage.stage, module.map_or(0, |it| it.1))
+    };
+    let sizes = stages.iter().map(size).collect();
+    let pipeline = state.objects.insert(Pipeline {
+        flags,
+        stages: sizes,
+    });
     drop(state);
     if !hit {
         compile(device);
@@ -137,7 +151,13 @@ pub unsafe extern "system" fn create_compute(
     // SAFETY: Vulkan's contract, which also gives room for `count` handles.
     unsafe {
         for (index, info) in ffi::slice(infos, count).iter().enumerate() {
-            let pipeline = create_one(device, cache, Chain::new(info.p_next), &[info.stage]);
+            let pipeline = create_one(
+                device,
+                cache,
+                info.flags,
+                Chain::new(info.p_next),
+                &[info.stage],
+            );
             out.add(index).write(pipeline);
         }
     }
@@ -156,7 +176,7 @@ pub unsafe extern "system" fn create_graphics(
     unsafe {
         for (index, info) in ffi::slice(infos, count).iter().enumerate() {
             let stages = ffi::slice(info.p_stages, info.stage_count);
-            let pipeline = create_one(device, cache, Chain::new(info.p_next), stages);
+            let pipeline = create_one(device, cache, info.flags, Chain::new(info.p_next), stages);
             out.add(index).write(pipeline);
         }
     }

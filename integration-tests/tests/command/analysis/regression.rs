@@ -213,7 +213,7 @@ fn init_limits_no_time_of_the_start_and_several_runs_give_it_their_spread() {
     assert!(passes(&of_three, loading_game(500, 100, 30)), "{of_three}");
     assert!(!passes(&of_three, loading_game(500, 100, 45)));
 
-    let timeless = Rules::suggest_with(&runs, Suggest::NoTimes).unwrap();
+    let timeless = Rules::suggest_with(&runs, Suggest::NoTimes, &[]).unwrap();
     assert!(
         passes(&timeless, loading_game(500, 9000, 900)),
         "{timeless}"

@@ -21,6 +21,8 @@ pub fn modern_gpu() -> Gpu {
     let mut inline_modules =
         vk::PhysicalDeviceMaintenance5FeaturesKHR::default().maintenance5(true);
     let mut mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT::default().mesh_shader(true);
+    let mut libraries = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default()
+        .graphics_pipeline_library(true);
     let mut multi_draw = vk::PhysicalDeviceMultiDrawFeaturesEXT::default().multi_draw(true);
     let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default().shader_object(true);
     let mut nested = vk::PhysicalDeviceNestedCommandBufferFeaturesEXT::default()
@@ -35,12 +37,14 @@ pub fn modern_gpu() -> Gpu {
         .push_next(&mut rays)
         .push_next(&mut more_rays)
         .push_next(&mut inline_modules)
+        .push_next(&mut libraries)
         .push_next(&mut mesh)
         .push_next(&mut multi_draw)
         .push_next(&mut objects)
         .push_next(&mut nested);
     Gpu::new(Setup {
         extensions: &[
+            ext::graphics_pipeline_library::NAME,
             ext::mesh_shader::NAME,
             ext::multi_draw::NAME,
             ext::nested_command_buffer::NAME,
@@ -48,6 +52,7 @@ pub fn modern_gpu() -> Gpu {
             khr::acceleration_structure::NAME,
             khr::deferred_host_operations::NAME,
             khr::maintenance5::NAME,
+            khr::pipeline_library::NAME,
             khr::ray_tracing_maintenance1::NAME,
             khr::ray_tracing_pipeline::NAME,
         ],

@@ -3,6 +3,7 @@
 mod arena;
 mod device;
 pub mod draws;
+pub mod libraries;
 pub mod nested;
 pub mod rays;
 pub mod shader_objects;

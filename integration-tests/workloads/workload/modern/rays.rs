@@ -1,6 +1,9 @@
 //! Acceleration structures, and rays through them.
 
-use ash::khr::{acceleration_structure, ray_tracing_maintenance1, ray_tracing_pipeline};
+use ash::khr::{
+    acceleration_structure, deferred_host_operations, ray_tracing_maintenance1,
+    ray_tracing_pipeline,
+};
 use ash::vk::{self, AccelerationStructureTypeKHR as Level, ShaderStageFlags as Stage};
 use integration_tests::gpu::{Commands, Gpu};
 use integration_tests::workload::fact;
@@ -9,7 +12,7 @@ use integration_tests::{shader, vulkan, workloads};
 use super::arena::Arena;
 use super::device::modern_gpu;
 
-workloads![ray_tracing];
+workloads![ray_tracing, deferred_pipeline];
 
 /// Lavapipe's size and alignment of a shader group's handle.
 const HANDLE: u64 = 32;
@@ -75,6 +78,78 @@ fn ray_tracing() {
     let words = arena.at(results, u64::from(4 * SIDE * SIDE)).as_chunks().0;
     let words: Vec<_> = words.iter().map(|&it| u32::from_ne_bytes(it)).collect();
     fact("output", words);
+}
+
+/// Creates the pipeline by a deferred operation, and then names it.
+fn deferred_pipeline() {
+    let gpu = modern_gpu();
+    let rays = ray_tracing_pipeline::Device::new(&gpu.instance, &gpu.device);
+    let operations = deferred_host_operations::Device::new(&gpu.instance, &gpu.device);
+    let push = [vk::PushConstantRange::default()
+        .stage_flags(Stage::RAYGEN_KHR)
+        .size(16)];
+    let layout =
+        gpu.pipeline_layout(&vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&push));
+    let operation = vulkan!(operations.create_deferred_operation(None)).unwrap();
+    let pipeline = with_info(&gpu, layout, |info| {
+        let (create, mut pipeline) = (
+            rays.fp().create_ray_tracing_pipelines_khr,
+            vk::Pipeline::null(),
+        );
+        let (device, no_cache) = (gpu.device.handle(), vk::PipelineCache::null());
+        let result = vulkan!(create(
+            device,
+            operation,
+            no_cache,
+            1,
+            info,
+            std::ptr::null(),
+            &mut pipeline
+        ));
+        fact("was_deferred", result == vk::Result::OPERATION_DEFERRED_KHR);
+        if result == vk::Result::OPERATION_DEFERRED_KHR {
+            while vulkan!(operations.deferred_operation_join(operation)).is_err() {}
+        }
+        pipeline
+    });
+    vulkan!(operations.destroy_deferred_operation(operation, None));
+    gpu.name(pipeline, "reflections");
+}
+
+/// Has `create` make a pipeline from its info.
+fn with_info(
+    gpu: &Gpu,
+    layout: vk::PipelineLayout,
+    create: impl FnOnce(&vk::RayTracingPipelineCreateInfoKHR) -> vk::Pipeline,
+) -> vk::Pipeline {
+    let stage = |stage, code| {
+        let module = gpu.module(code);
+        let info = vk::PipelineShaderStageCreateInfo::default().name(c"main");
+        info.stage(stage).module(module)
+    };
+    let stages = [
+        stage(Stage::RAYGEN_KHR, shader!("probe.rgen")),
+        stage(Stage::MISS_KHR, shader!("probe.rmiss")),
+        stage(Stage::CLOSEST_HIT_KHR, shader!("probe.rchit")),
+    ];
+    let empty = vk::RayTracingShaderGroupCreateInfoKHR::default()
+        .general_shader(vk::SHADER_UNUSED_KHR)
+        .closest_hit_shader(vk::SHADER_UNUSED_KHR)
+        .any_hit_shader(vk::SHADER_UNUSED_KHR)
+        .intersection_shader(vk::SHADER_UNUSED_KHR);
+    let groups = [
+        empty.general_shader(0),
+        empty.general_shader(1),
+        empty
+            .ty(vk::RayTracingShaderGroupTypeKHR::TRIANGLES_HIT_GROUP)
+            .closest_hit_shader(2),
+    ];
+    let info = vk::RayTracingPipelineCreateInfoKHR::default()
+        .stages(&stages)
+        .groups(&groups)
+        .max_pipeline_ray_recursion_depth(1)
+        .layout(layout);
+    gpu.own(Ok(create(&info)), ash::Device::destroy_pipeline)
 }
 
 type Geometry = vk::AccelerationStructureGeometryKHR<'static>;
@@ -197,36 +272,11 @@ impl Tracer {
         arena: &mut Arena,
         layout: vk::PipelineLayout,
     ) -> Self {
-        let stage = |stage, code| {
-            let module = gpu.module(code);
-            let info = vk::PipelineShaderStageCreateInfo::default().name(c"main");
-            info.stage(stage).module(module)
-        };
-        let stages = [
-            stage(Stage::RAYGEN_KHR, shader!("probe.rgen")),
-            stage(Stage::MISS_KHR, shader!("probe.rmiss")),
-            stage(Stage::CLOSEST_HIT_KHR, shader!("probe.rchit")),
-        ];
-        let empty = vk::RayTracingShaderGroupCreateInfoKHR::default()
-            .general_shader(vk::SHADER_UNUSED_KHR)
-            .closest_hit_shader(vk::SHADER_UNUSED_KHR)
-            .any_hit_shader(vk::SHADER_UNUSED_KHR)
-            .intersection_shader(vk::SHADER_UNUSED_KHR);
-        let groups = [
-            empty.general_shader(0),
-            empty.general_shader(1),
-            empty
-                .ty(vk::RayTracingShaderGroupTypeKHR::TRIANGLES_HIT_GROUP)
-                .closest_hit_shader(2),
-        ];
-        let info = vk::RayTracingPipelineCreateInfoKHR::default()
-            .stages(&stages)
-            .groups(&groups)
-            .max_pipeline_ray_recursion_depth(1)
-            .layout(layout);
-        let (at_once, no_cache) = Default::default();
-        let created = vulkan!(rays.create_ray_tracing_pipelines(at_once, no_cache, &[info], None));
-        let pipeline = gpu.own(Ok(created.unwrap()[0]), ash::Device::destroy_pipeline);
+        let pipeline = with_info(gpu, layout, |info| {
+            let (at_once, no_cache) = Default::default();
+            vulkan!(rays.create_ray_tracing_pipelines(at_once, no_cache, &[*info], None)).unwrap()
+                [0]
+        });
         let tables = [0, 1, 2].map(|group| {
             let handle =
                 vulkan!(rays.get_ray_tracing_shader_group_handles(pipeline, group, 1, HANDLE as _));

@@ -7,9 +7,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::MOST_STAGE_ROWS;
+use super::tree::{self, Line};
+use super::{Layout, MOST_STAGE_ROWS, shaders};
 use crate::json;
-use crate::report::{QueueReport, Report, StageReport, StageRows};
+use crate::report::{QueueReport, Report, StageReport, StageRows, TreeRow};
 use crate::text::{self, printable, table};
 use crate::trace::Trace;
 
@@ -20,12 +21,27 @@ impl<R: StageRows + Serialize> Report<R> {
     /// Returns the tables that `stagelight report` prints. `trace` must be the trace that the
     /// report was made from, because times are shown from its start.
     pub fn to_table(&self, trace: &Trace) -> String {
+        self.to_table_with(trace, Layout::default())
+    }
+
+    /// Returns the tables of [`Self::to_table`] in another layout.
+    pub fn to_table_with(&self, trace: &Trace, layout: Layout) -> String {
         let mut sections = vec![preface(self, trace)];
         for queue in &self.queues {
-            let rows: Vec<_> = queue.stages.rows().take(MOST_STAGE_ROWS).collect();
-            let rows: Vec<&StageReport> = rows.iter().map(AsRef::as_ref).collect();
-            sections.push(queue_section(queue, &rows));
-            sections.push(counters::of_stages(&rows, &self.counters));
+            let stages = if layout.flat {
+                flat_table(queue, layout.most_rows())
+            } else {
+                tree_table(&queue.tree, layout.most_rows())
+            };
+            sections.push(queue_heading(queue) + &stages);
+            if !self.counters.collected.is_empty() {
+                let rows: Vec<_> = queue.stages.rows().take(MOST_STAGE_ROWS).collect();
+                let rows: Vec<&StageReport> = rows.iter().map(AsRef::as_ref).collect();
+                sections.push(counters::of_stages(&rows, &self.counters));
+            }
+        }
+        if !layout.flat {
+            sections.push(shaders::hottest(&self.pipelines));
         }
         for track in &self.frames {
             sections.push(frames::track_section(track, trace, self.slowness));
@@ -60,24 +76,55 @@ fn preface<R>(report: &Report<R>, trace: &Trace) -> String {
     super::preface(&warnings, &notes)
 }
 
-fn queue_section(queue: &QueueReport<impl StageRows>, rows: &[&StageReport]) -> String {
+fn queue_heading<R>(queue: &QueueReport<R>) -> String {
     let pid = queue.pid.map(|pid| pid.to_string());
     let process: Vec<_> = queue.process.iter().cloned().chain(pid).collect();
     let mut title = vec![queue.gpu.clone(), queue.name.clone(), process.join(" ")];
     title.retain(|part| !part.is_empty());
     let utilisation = queue.busy as f64 / queue.busy.saturating_add(queue.idle).max(1) as f64;
-    let heading = [
-        "stage", "kind", "count", "total", "self", "mean", "p50", "p95", "p99", "max", "share",
-    ];
     format!(
-        "{}\nbusy {} ({}), idle {}\n\n{}{}",
+        "{}\nbusy {} ({}), idle {}\n\n",
         printable(&title.join(" · ")),
         text::time(queue.busy),
         text::share(utilisation),
         text::time(queue.idle),
-        table(heading, 2, rows.iter().copied().map(stage_row)),
-        super::rows_left_out(queue.stages.rows().len() - rows.len()),
     )
+}
+
+fn tree_table(rows: &[TreeRow], most: usize) -> String {
+    let depths: Vec<_> = rows.iter().map(|row| row.depth).collect();
+    let is_shown = tree::choose(&depths, most, |row| rows[row].total, |_| false);
+    let line = |row: &TreeRow| {
+        let mut cells = Vec::from_iter(row.per_frame.map(text::time));
+        cells.extend([
+            text::share(row.share_of_parent),
+            text::time(row.total),
+            row.count.to_string(),
+        ]);
+        let name = tree::name_with_hash(&row.stage, row.pipeline.as_deref());
+        let words = [Some(name), row.size.clone(), row.description.clone()];
+        Line {
+            depth: row.depth,
+            cells,
+            name: Vec::from_iter(words.into_iter().flatten()).join(" · "),
+            remarks: Vec::new(),
+        }
+    };
+    let shown = rows.iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
+    let lines: Vec<_> = shown.map(|(row, _)| line(row)).collect();
+    let heading = ["per frame", "share", "total", "count"];
+    let has_frames = rows.iter().any(|row| row.per_frame.is_some());
+    tree::lay_out(&heading[usize::from(!has_frames)..], 0, &lines)
+        + &super::rows_left_out(rows.len() - lines.len())
+}
+
+fn flat_table(queue: &QueueReport<impl StageRows>, most: usize) -> String {
+    let heading = [
+        "stage", "kind", "count", "total", "self", "mean", "p50", "p95", "p99", "max", "share",
+    ];
+    let rows = queue.stages.rows();
+    let left_out = super::rows_left_out(rows.len().saturating_sub(most));
+    table(heading, 2, rows.take(most).map(|row| stage_row(&row))) + &left_out
 }
 
 fn stage_row(row: &StageReport) -> Vec<String> {

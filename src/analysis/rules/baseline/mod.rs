@@ -16,6 +16,7 @@ use stagelight_format::text_file;
 use super::error::RulesError;
 use super::rule::{Rule, Rules};
 use crate::compare::Profile;
+use crate::fold::folded;
 use crate::json;
 use crate::trace::Trace;
 use key::SelectionKey;
@@ -64,16 +65,17 @@ struct SavedSelection {
 impl Baseline {
     /// Measures what each rule selects, whether or not the rule has `regression` yet.
     pub fn measure(rules: &Rules, runs: &[Trace]) -> Self {
+        let runs = &folded(runs, &rules.folds);
         let mut rules_by_key = BTreeMap::<_, Vec<&Rule>>::new();
         for rule in &rules.rules {
-            if let Some(key) = SelectionKey::of(rule) {
+            if let Some(key) = SelectionKey::of(rules, rule) {
                 rules_by_key.entry(key).or_default().push(rule);
             }
         }
         let measure = |(key, rules): (SelectionKey, Vec<&Rule>)| {
             // Every figure of every stage would make the file several times as large.
             let regressions = || rules.iter().filter_map(|rule| rule.regression);
-            let mut profile = rules[0].profile(runs);
+            let mut profile = rules[0].profile(runs, false);
             for series in profile.stages.values_mut() {
                 series
                     .figures
@@ -133,8 +135,13 @@ impl Baseline {
             .map_err(|message| RulesError::new(file, None, message))
     }
 
-    pub(super) fn profile_for(&self, rule: &Rule) -> Option<&Profile> {
-        let key = SelectionKey::of(rule)?;
+    /// Version 1 knows an unnamed pass by its size alone.
+    pub(super) fn knows_passes_by_size(&self) -> bool {
+        matches!(self.0, Profiles::Version1(..))
+    }
+
+    pub(super) fn profile_for(&self, rules: &Rules, rule: &Rule) -> Option<&Profile> {
+        let key = SelectionKey::of(rules, rule)?;
         match &self.0 {
             Profiles::Current(profiles) => profiles.get(&key),
             Profiles::Version1(profiles, _) => profiles.get(&key),

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use stagelight_format::level::Kind;
 
-use crate::compare::{CounterKey, CounterSample, FrameFigure, Profile, Sample, Series};
+use crate::compare::{
+    CounterKey, CounterSample, FrameFigure, PipelineSamples, Profile, Sample, Series,
+};
 use crate::select::parse_kind;
 use crate::trace::{Setup, StageName};
 
@@ -21,6 +23,8 @@ pub struct SavedProfile {
     frames: Vec<SavedFrames>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     counters: Vec<SavedCounter>,
+    #[serde(default, skip_serializing_if = "PipelineSamples::is_empty")]
+    pipelines: PipelineSamples,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +85,7 @@ impl SavedProfile {
             together: Some(profile.together.clone()).filter(|all| !all.costs.is_empty()),
             frames: frames.collect(),
             counters: counters.collect(),
+            pipelines: profile.pipelines.clone(),
         }
     }
 
@@ -106,6 +111,7 @@ impl SavedProfile {
         let mut profile = Profile {
             runs,
             setups: self.setups,
+            pipelines: self.pipelines,
             together: self.together.unwrap_or_default(),
             ..Profile::default()
         };

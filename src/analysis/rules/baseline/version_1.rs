@@ -30,7 +30,8 @@ impl Profiles {
     }
 
     pub fn get(&self, key: &SelectionKey) -> Option<&Profile> {
-        self.0.get(&description(key))
+        let could_be_saved = key.shader.is_none() && key.fold.is_empty();
+        self.0.get(&description(key)).filter(|_| could_be_saved)
     }
 }
 

@@ -27,6 +27,7 @@ impl Rules {
     fn waiver(&self, kind: FaultKind) -> (&'static str, bool) {
         match kind {
             FaultKind::Loss => ("allow_loss", self.allow_loss),
+            FaultKind::NoTimes => ("allow_loss", self.are_on_shaders_alone()),
             FaultKind::LossThrough(&cause) => {
                 let (key, is_waived) = self.waiver(cause);
                 (key, is_waived || self.allow_loss)
@@ -45,7 +46,7 @@ pub fn check(rules: &Rules, trace: &Trace) -> Vec<Finding> {
     faults.extend(still_running(trace));
     let judge = |fault: Fault| Finding::waivable(rules.waiver(fault.kind), fault.sentence);
     let mut findings: Vec<_> = faults.into_iter().map(judge).collect();
-    if trace.queues().is_empty() {
+    if trace.queues().is_empty() && !rules.are_on_shaders_alone() {
         findings.push(Finding::failure(NO_STAGE));
     }
 

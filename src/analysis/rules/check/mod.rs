@@ -8,6 +8,7 @@ mod integrity;
 mod processes;
 mod regression;
 mod relations;
+mod shaders;
 mod sides;
 mod times;
 
@@ -17,6 +18,7 @@ use super::finding::{Finding, Metric, Status};
 use super::rule::{About, Rule, Rules};
 use super::verdict::{RuleOutcome, Verdict};
 use crate::compare::Question;
+use crate::fold::folded;
 use crate::text;
 use crate::trace::Trace;
 pub(super) use blind_spots::may_hide;
@@ -47,6 +49,7 @@ impl Rules {
         runs: &[Trace],
         baseline: Option<&Baseline>,
     ) -> Result<Verdict, RulesError> {
+        let runs = &*folded(runs, &self.folds);
         let sides_of_rules = self
             .rules
             .iter()
@@ -65,7 +68,12 @@ impl Rules {
             let mut findings = check_each_run(runs, |trace| check_run(self, rule, trace));
             if let Some(sides) = sides {
                 let comparison = sides.question().answer(family, self.noise);
-                findings.extend(regression::check(self, rule, &comparison));
+                findings.extend(match &rule.about {
+                    About::Shaders(limits) => {
+                        shaders::regression(limits, &sides.old.pipelines, &sides.new.pipelines)
+                    }
+                    _ => regression::check(self, rule, &comparison),
+                });
                 let notes = comparison
                     .warnings
                     .into_iter()
@@ -126,6 +134,7 @@ fn check_run(rules: &Rules, rule: &Rule, trace: &Trace) -> Vec<Finding> {
         }
         About::Frames(frame_rule) => frames::check(rules, rule, frame_rule, trace),
         About::Processes(limits) => processes::check(rule, limits, trace),
+        About::Shaders(limits) => shaders::check(limits, trace),
     }
 }
 

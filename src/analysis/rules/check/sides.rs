@@ -3,7 +3,7 @@
 use crate::compare::{FrameFigure, Profile, Question, Series};
 use crate::rules::baseline::Baseline;
 use crate::rules::error::RulesError;
-use crate::rules::rule::{Rule, Rules};
+use crate::rules::rule::{About, Rule, Rules};
 use crate::select::Pattern;
 use crate::trace::{Trace, is_same_counter};
 
@@ -12,8 +12,8 @@ const TYPICAL_INSTEAD: &str = "the baseline holds only typical times, which miss
 
 /// Holds the baseline's profile and that of the runs, each with only what one rule compares.
 pub struct Sides {
-    old: Profile,
-    new: Profile,
+    pub old: Profile,
+    pub new: Profile,
     figure: FrameFigure,
     names_its_stages: bool,
     /// This says so if the baseline lacks the rule's figure, and another stands in.
@@ -29,9 +29,12 @@ impl Sides {
         baseline: Option<&Baseline>,
     ) -> Result<Option<Self>, RulesError> {
         let counter_drift = rule.counters.values().find_map(|limits| limits.drift);
+        let compares_shaders = matches!(&rule.about, About::Shaders(shaders)
+            if shaders.limits.values().any(|limits| limits.regression.is_some()));
         let (key, line) = match (rule.regression, counter_drift) {
             (Some(regression), _) => ("regression", regression.line),
             (None, Some(drift)) => (drift.key(), rule.line),
+            (None, None) if compares_shaders => ("regression", rule.line),
             (None, None) => return Ok(None),
         };
         let error = |message| RulesError::new(&rules.file, Some(line), message);
@@ -43,9 +46,11 @@ impl Sides {
         };
         let baseline =
             baseline.ok_or_else(|| error(format!("`{key}` needs a baseline: pass --baseline")))?;
-        let old = baseline.profile_for(rule).ok_or_else(|| lacks("nothing"))?;
+        let old = baseline
+            .profile_for(rules, rule)
+            .ok_or_else(|| lacks("nothing"))?;
         let old = keep_compared(old.clone(), rule);
-        let new = keep_compared(rule.profile(runs), rule);
+        let new = keep_compared(rule.profile(runs, baseline.knows_passes_by_size()), rule);
         if let Some(difference) = old
             .difference_in_setup(&new)
             .filter(|_| !rules.allow_different_setup)

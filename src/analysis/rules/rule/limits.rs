@@ -62,6 +62,53 @@ pub struct PeakMemory {
     pub heap: Option<u32>,
 }
 
+/// Holds the limits on one statistic of shaders. There is at least one.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "WrittenStatisticLimits")]
+pub struct StatisticLimits {
+    pub bounds: Option<Bounds<CounterValue>>,
+    pub regression: Option<Share>,
+    pub allow_gaps: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a limit on a statistic, such as { max = 0 }; a rule on shaders selects with \
+                 `shader` and `shader_stage` alone"
+)]
+struct WrittenStatisticLimits {
+    min: Option<CounterValue>,
+    max: Option<CounterValue>,
+    regression: Option<Growth>,
+    #[serde(default)]
+    allow_gaps: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a limit such as { max = \"5%\" }")]
+struct Growth {
+    max: Share,
+}
+
+impl TryFrom<WrittenStatisticLimits> for StatisticLimits {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenStatisticLimits) -> Result<Self, Self::Error> {
+        let has_bounds = written.min.or(written.max).is_some();
+        if !has_bounds && written.regression.is_none() {
+            return Err("a statistic needs `min`, `max` or `regression`");
+        }
+        Ok(Self {
+            bounds: has_bounds
+                .then(|| Bounds::new(written.min, written.max))
+                .transpose()?,
+            regression: written.regression.map(|growth| growth.max),
+            allow_gaps: written.allow_gaps,
+        })
+    }
+}
+
 /// Holds the limits on one counter. There is at least one.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "WrittenCounterLimits")]

@@ -8,15 +8,18 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-pub use limits::{CompileStalls, CountOrShare, CounterLimits, Drift, PeakMemory, Stutters};
+pub use limits::{
+    CompileStalls, CountOrShare, CounterLimits, Drift, PeakMemory, StatisticLimits, Stutters,
+};
 
 use super::finding::Metric;
 use super::values::{Bounds, Share, Time, Warmup};
 use crate::compare::{FrameFigure, Profile, Start};
 use crate::distribution::Distribution;
+use crate::fold::Fold;
 use crate::select::{Filter, Pattern, passes};
 use crate::text;
-use crate::trace::{FrameTrack, Queue, Stage, Trace, Values};
+use crate::trace::{FrameTrack, Pipeline, Queue, Stage, Trace, Values};
 
 /// Holds a set of rules, which is never empty.
 #[derive(Debug)]
@@ -25,6 +28,8 @@ pub struct Rules {
     pub(super) rules: Vec<Rule>,
     pub(super) noise: f64,
     pub(super) warning: Option<String>,
+    /// Names are folded by these patterns before any rule looks at them.
+    pub folds: Vec<Fold>,
     /// If this is true, a trace may lack stages that were dropped.
     pub allow_loss: bool,
     /// If this is true, a trace may end early.
@@ -43,6 +48,15 @@ pub struct Rules {
     pub allow_undecided: bool,
     /// If this is true, runs of different devices, drivers or levels may be compared.
     pub allow_different_setup: bool,
+}
+
+impl Rules {
+    /// Tells whether no rule needs a stage.
+    pub(super) fn are_on_shaders_alone(&self) -> bool {
+        self.rules
+            .iter()
+            .all(|rule| matches!(rule.about, About::Shaders(_)))
+    }
 }
 
 #[derive(Debug)]
@@ -68,6 +82,40 @@ pub enum About {
     Stages,
     Frames(FrameRule),
     Processes(ProcessRule),
+    Shaders(ShaderRule),
+}
+
+#[derive(Debug)]
+pub struct ShaderRule {
+    pub pipeline: Pattern,
+    pub stage: Option<Pattern>,
+    /// There is at least one limit, and each stands under the name of its statistic.
+    pub limits: BTreeMap<String, StatisticLimits>,
+}
+
+impl ShaderRule {
+    pub fn pipelines<'a>(&self, trace: &'a Trace) -> impl Iterator<Item = &'a Pipeline> {
+        trace
+            .pipelines()
+            .iter()
+            .filter(|pipeline| self.pipeline.matches_pipeline(pipeline))
+    }
+
+    /// A driver may compile several stages to one part, such as `vertex+geometry`, or one to several.
+    pub fn takes_part(&self, part: &str) -> bool {
+        let stages = part
+            .trim_end_matches(|character: char| character.is_ascii_digit())
+            .trim_end();
+        stages.split('+').any(|stage| passes(&self.stage, stage))
+    }
+
+    fn description(&self) -> String {
+        let stage = self
+            .stage
+            .as_ref()
+            .map_or(String::new(), |stage| format!("{} ", stage.as_str()));
+        format!("{stage}shader \"{}\"", self.pipeline.as_str())
+    }
 }
 
 #[derive(Debug)]
@@ -170,8 +218,12 @@ impl Rule {
             .collect()
     }
 
-    /// Measures what the rule selects in each run.
-    pub fn profile(&self, runs: &[Trace]) -> Profile {
+    /// Measures what the rule selects in each run. Unless the rule names its passes, or they must go
+    /// `by_size`, unnamed ones go by their attachments.
+    pub fn profile(&self, runs: &[Trace], by_size: bool) -> Profile {
+        let name = self.filter.name.as_ref();
+        let identifies =
+            !by_size && name.is_none_or(|name| name.is_wide() || name.is_for_attachments());
         let mut profile = Profile::default();
         for trace in runs {
             if !profile.begin_run(trace) {
@@ -183,11 +235,20 @@ impl Rule {
                 Some(Warmup::Count(0)) => Start::Window(0..u64::MAX),
                 Some(Warmup::Count(count)) => Start::Skipped(count as usize),
             };
+            if let About::Shaders(shaders) = &self.about {
+                profile.add_pipelines(shaders.pipelines(trace));
+                continue;
+            }
             if let About::Frames(frame_rule) = &self.about {
                 profile.add_frames(trace, &self.frames(frame_rule, trace), &start);
                 continue;
             }
-            let stages = self.stages(trace);
+            let mut stages = self.stages(trace);
+            if identifies {
+                stages
+                    .iter_mut()
+                    .for_each(|(_, stage)| *stage = trace.identified(*stage));
+            }
             profile.add_stages(trace, || stages.iter().copied(), &start);
             if trace.has_counters() {
                 profile.add_counters(trace, &self.stages_with_values(trace));
@@ -220,6 +281,7 @@ impl Rule {
             None => String::new(),
         };
         let (selection, counted_thing) = match &self.about {
+            About::Shaders(shaders) => return shaders.description(),
             About::Stages => (self.filter.to_string(), "execution"),
             About::Frames(frames) => (frames.description() + &in_process, "frame"),
             About::Processes(limits) => (limits.description().to_owned() + &in_process, "frame"),

@@ -11,9 +11,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use stagelight_analysis::{Baseline, Comparison, Rules, Verdict, text};
 
+use crate::diff::fold_if_renumbered;
 use crate::gate::{self, Format, Formats, Waivers};
 use crate::options::LayerOptions;
 use crate::program::Children;
+use crate::reading::Reading;
 use crate::record::parse_duration;
 use crate::{say, stdout};
 use schedule::Schedule;
@@ -53,11 +55,13 @@ pub struct Arguments {
     #[command(flatten)]
     waivers: Waivers,
     #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
     options: LayerOptions,
 }
 
 pub async fn compare(arguments: Arguments) -> Result<u8> {
-    let rules = gate::open_rules(&arguments.rules, &arguments.waivers)?;
+    let rules = gate::open_rules(&arguments.rules, &arguments.waivers, &arguments.reading)?;
     arguments.formats.ensure_harmless(&[&arguments.rules])?;
     arguments.options.settings()?;
     let scratch = tempfile::tempdir().context("cannot create a temporary directory")?;
@@ -80,8 +84,11 @@ pub async fn compare(arguments: Arguments) -> Result<u8> {
         Break(code) => return Ok(code),
     };
     if arguments.formats.format == Format::Text {
-        let [old, new] = [&trial.old, &trial.new].map(Side::profile);
-        let comparison = Comparison::new(&old, &new, rules.noise());
+        let comparison = fold_if_renumbered(true, |more_folds| {
+            let folds = [&rules.folds, more_folds].concat();
+            let [old, new] = [&trial.old, &trial.new].map(|side| side.profile(&folds));
+            Ok(Comparison::new(&old, &new, rules.noise()))
+        })?;
         stdout::print(&(comparison.to_table() + "\n"))?;
     }
     arguments.formats.give(&verdict)

@@ -8,11 +8,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
-use stagelight_analysis::{Filter, Profile, Rules, Trace};
+use stagelight_analysis::{Filter, Fold, Profile, Rules, Trace};
 
 use super::Arguments;
 use crate::program::{Children, Event, killed_by};
-use crate::{say, signals, traces};
+use crate::{say, signals};
 
 /// So much of the end of a run's output is shown when the run goes wrong.
 const OUTPUT_SHOWN_BYTES: u64 = 4096;
@@ -48,10 +48,12 @@ impl<'a> Side<'a> {
         ));
     }
 
-    pub fn profile(&self) -> Profile {
+    pub fn profile(&self, folds: &[Fold]) -> Profile {
         let mut profile = Profile::default();
         for run in &self.runs {
-            profile.add_run(run, &Filter::default());
+            let mut run = run.clone();
+            run.fold(folds);
+            profile.add_run(&run, &Filter::default());
         }
         profile
     }
@@ -96,7 +98,7 @@ impl Recorder<'_> {
             side.show_output();
             bail!("run {number} of the {} build left no trace", side.name);
         }
-        side.runs.push(traces::read(&path)?);
+        side.runs.push(self.arguments.reading.read_unfolded(&path)?);
         if self.arguments.output.is_none() {
             std::fs::remove_file(&path)?;
         }

@@ -45,11 +45,11 @@ impl Process {
 
 enum News {
     Hello(Hello),
-    Delivery(Delivery),
+    Delivery(Box<Delivery>),
     Gone,
 }
 
-pub struct Gatherer {
+pub struct Gatherer<'a> {
     directory: TempDir,
     /// This descriptor is given up to read the directory, in case the processes have all others.
     spare: Option<File>,
@@ -60,13 +60,13 @@ pub struct Gatherer {
     news: mpsc::Receiver<(usize, News)>,
     reporter: mpsc::Sender<(usize, News)>,
     stop: watch::Sender<bool>,
-    store: Store,
+    store: Store<'a>,
     failure: Option<io::Error>,
 }
 
-impl Gatherer {
+impl<'a> Gatherer<'a> {
     /// `config` is for each process's embedded service, if they are to run one.
-    pub fn listen(mut store: Store, config: Option<Vec<u8>>) -> Result<Self> {
+    pub fn listen(mut store: Store<'a>, config: Option<Vec<u8>>) -> Result<Self> {
         let bind = |parent: PathBuf| {
             let mut builder = tempfile::Builder::new();
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -149,7 +149,7 @@ impl Gatherer {
             }
             News::Delivery(delivery) if self.failure.is_none() => {
                 process.complete = delivery.complete;
-                self.failure = self.store.add(index as u32, &delivery).err();
+                self.failure = self.store.add(index as u32, *delivery).err();
             }
             News::Delivery(_) => {}
         }
@@ -170,6 +170,7 @@ impl Gatherer {
             index: index as u32,
             config: self.config.clone(),
             pid,
+            dumps_shaders: self.store.dumps_shaders(),
         };
         let (news, stop) = (self.reporter.clone(), self.stop.subscribe());
         tokio::spawn(async move {
@@ -241,7 +242,7 @@ async fn converse(
     };
     let listen = async {
         loop {
-            news.send((index, News::Delivery(receive(&mut reader).await?)))
+            news.send((index, News::Delivery(Box::new(receive(&mut reader).await?))))
                 .await?;
         }
     };

@@ -14,6 +14,7 @@ mod passes;
 mod recording;
 mod report;
 mod rerun;
+mod shaders;
 mod silence;
 mod store;
 mod system;
@@ -36,6 +37,7 @@ use passes::Passes;
 use recording::{Recording, Run};
 use report::Saved;
 use rerun::Reruns;
+use shaders::Shaders;
 
 /// `record` exits with this if it has no trace to show for a program that succeeded.
 const NO_TRACE: u8 = 2;
@@ -56,6 +58,9 @@ pub struct Arguments {
     /// A Perfetto config, as text or binary
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Write each pipeline's SPIR-V to this directory, and with --shader-stats the driver's assembly
+    #[arg(long, value_name = "DIR")]
+    dump_shaders: Option<PathBuf>,
     /// Show the trace in the Perfetto UI afterwards
     #[arg(long)]
     open: bool,
@@ -131,6 +136,7 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         arguments: &arguments,
         config,
         layer: Layer::unpack()?,
+        shaders: Shaders::new(arguments.dump_shaders.as_deref())?,
         // From here on, a signal no longer ends us with a file left behind.
         children: Children::new()?,
     };
@@ -158,9 +164,11 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         earlier.discard();
     }
     let Run { written, code, .. } = run;
+    let dumped = recording.shaders.finish();
     if written.and(saved)? == Saved::Nothing {
         return Ok(if code == 0 { NO_TRACE } else { code });
     }
+    dumped?;
     if arguments.open {
         crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
     }

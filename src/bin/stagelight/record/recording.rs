@@ -12,6 +12,7 @@ use super::config::Config;
 use super::flight::FlightRecorder;
 use super::gather::{Gatherer, Process};
 use super::orphans::Orphans;
+use super::shaders::Shaders;
 use super::silence::Lookout;
 use super::store::Store;
 use super::system::{SessionEnd, SystemSession};
@@ -41,6 +42,7 @@ pub struct Recording<'a> {
     pub arguments: &'a Arguments,
     pub config: Config,
     pub layer: Layer,
+    pub shaders: Shaders,
     pub children: Children,
 }
 
@@ -69,7 +71,12 @@ impl Recording<'_> {
         let (arguments, children) = (self.arguments, &mut self.children);
         let has_slow_frames = self.config.has_slow_frames(&arguments.options)?;
         let flight = FlightRecorder::new(&arguments.flight, output, has_slow_frames)?;
-        let store = Store::new(output.file()?, self.config.max_file_size(), flight);
+        let store = Store::new(
+            output.file()?,
+            self.config.max_file_size(),
+            flight,
+            &mut self.shaders,
+        );
         let mut gatherer = Gatherer::listen(store, self.config.embedded())?;
         let system = match &self.config {
             Config::System(config) => Some(SystemSession::start(config, output, children)?),
@@ -208,7 +215,7 @@ impl Follower<'_> {
         &mut self,
         system: Option<&SystemSession>,
         children: &mut Children,
-        gatherer: &mut Gatherer,
+        gatherer: &mut Gatherer<'_>,
     ) -> Ending {
         let never = never();
         let (mut give_up_at, mut announced) = (never, false);

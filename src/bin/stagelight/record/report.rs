@@ -9,6 +9,7 @@ use stagelight_analysis::Summary;
 use stagelight_analysis::text::count;
 use stagelight_format::link::{self, Source};
 use stagelight_protos::facts;
+use stagelight_protos::perfetto::TracePacket;
 
 use super::gather::Process;
 use super::recording::{Ending, Recording, Run};
@@ -41,7 +42,13 @@ pub fn save_and_report(
         return Ok(Saved::Nothing);
     }
 
-    let told = append_facts(output.file()?, &run.facts);
+    let arguments = recording.arguments;
+    let may_be_a_ring = arguments.system || arguments.flight.keep_last.is_some();
+    let told = append_facts(
+        output.file()?,
+        &run.facts,
+        recording.shaders.facts(may_be_a_ring),
+    );
     let file = output.file()?;
     let bytes = file.metadata()?.len();
     let summary = Summary::read(file);
@@ -75,13 +82,21 @@ pub fn save_and_report(
 }
 
 /// If the disk is full, the trace loses its last byte, so that it cannot pass for whole.
-pub fn append_facts(mut file: File, facts: &facts::Recording) -> io::Result<()> {
-    if *facts == facts::Recording::default() {
-        return Ok(());
-    }
+pub fn append_facts(
+    mut file: File,
+    recording: &facts::Recording,
+    shaders: Vec<facts::Shaders>,
+) -> io::Result<()> {
+    let has_news = *recording != facts::Recording::default();
+    let of_recording = has_news.then(|| wire::recording_packet(recording.clone()));
+    let of_shaders = shaders.into_iter().map(|shaders| TracePacket {
+        stagelight_shaders: Some(shaders),
+        ..TracePacket::default()
+    });
     let mut framed = Vec::new();
-    let packet = wire::recording_packet(facts.clone());
-    wire::append_packet(&[&packet.encode_to_vec()], &mut framed);
+    for packet in of_recording.into_iter().chain(of_shaders) {
+        wire::append_packet(&[&packet.encode_to_vec()], &mut framed);
+    }
     let length = file.seek(SeekFrom::End(0))?;
     file.write_all(&framed)
         .inspect_err(|_| _ = file.set_len(length - 1))

@@ -8,8 +8,9 @@ use stagelight_protos::stagelight::Delivery;
 
 use super::flight::FlightRecorder;
 use super::merge::Merger;
+use super::shaders::Shaders;
 
-pub struct Store {
+pub struct Store<'a> {
     merger: Merger,
     file: File,
     length: u64,
@@ -17,21 +18,35 @@ pub struct Store {
     limit: Option<u64>,
     /// With a flight recorder, the file stays empty until the end.
     flight: Option<FlightRecorder>,
+    shaders: &'a mut Shaders,
 }
 
-impl Store {
-    pub fn new(file: File, limit: Option<u64>, flight: Option<FlightRecorder>) -> Self {
+impl<'a> Store<'a> {
+    pub fn new(
+        file: File,
+        limit: Option<u64>,
+        flight: Option<FlightRecorder>,
+        shaders: &'a mut Shaders,
+    ) -> Self {
         Self {
             merger: Merger::default(),
             file,
             length: 0,
             limit,
             flight,
+            shaders,
         }
     }
 
+    pub fn dumps_shaders(&self) -> bool {
+        self.shaders.is_dumped()
+    }
+
     /// If it fails, the file still ends with a whole packet.
-    pub fn add(&mut self, process: u32, delivery: &Delivery) -> io::Result<()> {
+    pub fn add(&mut self, process: u32, mut delivery: Delivery) -> io::Result<()> {
+        if self.shaders.take_from(&mut delivery) {
+            return Ok(());
+        }
         let merged = self.merger.merge(process, &delivery.packets)?;
         if let Some(flight) = &mut self.flight {
             return flight.add(process, &merged, &delivery.triggers);
@@ -66,14 +81,15 @@ impl Store {
     /// Waits for the flight recorder's next save, and makes it. It may be cancelled.
     pub async fn save_when_due(&mut self) {
         match &mut self.flight {
-            Some(flight) => flight.save_when_due().await,
+            Some(flight) => flight.save_when_due(self.shaders).await,
             None => std::future::pending().await,
         }
     }
 
     /// `cause` says why the recording has ended.
     pub fn finish(self, cause: &str) -> io::Result<()> {
-        self.flight
-            .map_or(Ok(()), |flight| flight.finish(self.file, cause))
+        self.flight.map_or(Ok(()), |flight| {
+            flight.finish(self.file, cause, self.shaders)
+        })
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use stagelight_format::encode::counter_descriptor::Advertisement;
 use stagelight_format::encode::identity::Identity;
 use stagelight_format::link::{Source, triggers};
-use stagelight_format::timeline::{Epoch, MissingCause, StageBatch, Topic};
+use stagelight_format::timeline::{Epoch, Event, MissingCause, StageBatch, Topic};
 
 use super::message::{Message, SessionStart};
 use super::recorder_link::RecorderLink;
@@ -105,6 +105,15 @@ impl Writer {
                 outbox::release(event.bytes());
                 for session in wanting(&mut self.sessions, epoch, topic) {
                     session.write_event(&self.process, &event);
+                }
+                if let (Event::Pipeline(_, pipeline), Some(link)) = (event, &mut self.link) {
+                    link.send_pipeline(*pipeline);
+                }
+            }
+            Message::Code(code) => {
+                outbox::release(prost::Message::encoded_len(&*code));
+                if let Some(link) = &mut self.link {
+                    link.send(&code);
                 }
             }
             Message::LostEvents(epoch, topic, count) => {

@@ -1,5 +1,6 @@
 //! Plays one submission's scripts against its timestamps.
 
+use stagelight_format::limits;
 use stagelight_format::timeline::{
     Detail, Kind, Lane, Level, MissingCause, Stage, StageBatch, SubmitCall, Text,
 };
@@ -102,6 +103,7 @@ impl<'a> Playback<'a> {
             } else {
                 Detail::NotInstrumented
             },
+            pipeline: 0,
         };
         let recording = execution.recording.as_ref();
         let recording = recording.map(|(recording, first)| (&**recording, *first));
@@ -225,6 +227,7 @@ impl<'a> Playback<'a> {
                     self.count(|sums, place| sums.end_pass(place, index));
                 }
                 Entry::Draws(count) => self.add_draws(count),
+                Entry::DrewWith(hash) => self.add_pipeline(hash),
                 Entry::Counter(CounterEntry::Split(at)) => {
                     let time = self.time(invocation, at);
                     self.count(|sums, _| sums.split(time));
@@ -249,6 +252,7 @@ impl<'a> Playback<'a> {
                 Some(_) => Detail::None,
                 None => Detail::NotInstrumented,
             },
+            pipeline: 0,
         };
         let child = secondary.child;
         let child = child.map(|(index, first)| (recording.child(index), first));
@@ -299,6 +303,7 @@ impl<'a> Playback<'a> {
             lane: Lane::Work,
             name: subject.name.moved_by(invocation.text_offset),
             detail,
+            pipeline: subject.pipeline,
             command_buffer: invocation.buffer,
             render_pass: self.pass.map_or(0, |(_, handle)| handle),
             submission: self.call.id,
@@ -332,11 +337,23 @@ impl<'a> Playback<'a> {
         }
     }
 
+    fn add_pipeline(&mut self, hash: u64) {
+        let Some((Ok(index), _)) = self.pass else {
+            return;
+        };
+        let pass = self.batch.stages[index].id;
+        let has_room = self.batch.pipelines_of(pass).len() < limits::PIPELINES_LISTED;
+        if has_room && !self.batch.pipelines_of(pass).any(|known| known == hash) {
+            self.batch.pipelines.push((pass, hash));
+        }
+    }
+
     fn open_label(&mut self, invocation: Invocation, name: Text, at: Mark) {
         let subject = Subject {
             kind: Kind::Label,
             name,
             detail: Detail::None,
+            pipeline: 0,
         };
         let index = self.open(invocation, subject, self.time(invocation, at));
         let label = index.map_or_else(OpenLabel::Untimed, OpenLabel::InBatch);

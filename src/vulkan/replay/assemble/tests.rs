@@ -34,6 +34,7 @@ fn record(commands: &str) -> Buffer {
             '#' => {
                 script.advance(&mut write);
                 let subject = Subject {
+                    pipeline: 0,
                     kind: Kind::Dispatch,
                     name: Text::Fixed("#"),
                     detail: Detail::None,

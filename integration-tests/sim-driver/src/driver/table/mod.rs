@@ -7,7 +7,7 @@ use super::display::{present, surface, swapchain, timing};
 use super::objects::{create, destroy};
 use super::resources::{self, get_zero, ignore, unsupported};
 use super::{calibration, device, entry, features, instance, memory, performance, physical};
-use super::{checkpoints, pipelines, query, submit, sync};
+use super::{checkpoints, executables, pipelines, query, submit, sync};
 use crate::Extension;
 
 pub type Address = *const ();
@@ -298,8 +298,17 @@ fn extension_command(name: &str) -> Option<(Needs, Address)> {
         GetQueueCheckpointData2NV => checkpoints::get2,
         GetQueueCheckpointDataNV => checkpoints::get,
     };
+    let executables = lookup! { name;
+        GetPipelineExecutableInternalRepresentationsKHR => executables::get_representations,
+        GetPipelineExecutablePropertiesKHR => executables::get_properties,
+        GetPipelineExecutableStatisticsKHR => executables::get_statistics,
+    };
     first_of([
         (Needs::Extension(Extension::Checkpoints), checkpoints),
+        (
+            Needs::Extension(Extension::PipelineExecutables),
+            executables,
+        ),
         (Needs::Extension(Extension::CalibratedTimestampsExt), ext),
         (Needs::Extension(Extension::CalibratedTimestampsKhr), khr),
         (Needs::Extension(Extension::DebugMarker), marker),

@@ -18,6 +18,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use super::report::append_facts;
+use super::shaders::Shaders;
 use super::unrecorded;
 use crate::output::Output;
 use crate::say;
@@ -175,7 +176,7 @@ impl FlightRecorder {
         pending.start = pending.start.min(start);
     }
 
-    pub async fn save_when_due(&mut self) {
+    pub async fn save_when_due(&mut self, shaders: &Shaders) {
         let next = self
             .pending
             .iter()
@@ -187,13 +188,13 @@ impl FlightRecorder {
             Some(incident)
         };
         tokio::select! {
-            Some(incident) = due => self.save(incident),
+            Some(incident) = due => self.save(incident, shaders),
             _ = self.requests.recv() => self.note(Incident::Signal, "record got SIGUSR1".into()),
         }
     }
 
     /// A failure is no reason to end the recording.
-    fn save(&mut self, incident: Incident) {
+    fn save(&mut self, incident: Incident, shaders: &Shaders) {
         let Some(mut pending) = self.pending.remove(&incident) else {
             return;
         };
@@ -227,7 +228,7 @@ impl FlightRecorder {
                 unrecorded: marks.map(|(_, process)| process).collect(),
                 ..Recording::default()
             };
-            append_facts(output.file()?, &facts)?;
+            append_facts(output.file()?, &facts, shaders.facts(true))?;
             output.save().map(|()| contents)
         };
         let (cause, name) = (&pending.cause, path.display());
@@ -255,11 +256,11 @@ impl FlightRecorder {
         }
     }
 
-    pub fn finish(mut self, file: File, cause: &str) -> io::Result<()> {
+    pub fn finish(mut self, file: File, cause: &str, shaders: &Shaders) -> io::Result<()> {
         // A crash that has ended the recording is what the last file shows.
         self.pending.remove(&Incident::Crash);
         for incident in Vec::from_iter(self.pending.keys().copied()) {
-            self.save(incident);
+            self.save(incident, shaders);
         }
         for (incident, &times) in &self.unsaved {
             let saves = count(times, &format!("{} save", incident.tag()));
