@@ -24,37 +24,40 @@ impl fmt::Display for ShortHash {
 /// A figure that several compilers give, each under a name of its own.
 pub struct CommonStatistic {
     pub name: &'static str,
-    /// The figure is the sum of those of these statistics that a compiler gives.
-    parts: &'static [&'static str],
+    /// The figure is the sum of those of these statistics that a compiler gives, each times its
+    /// factor.
+    parts: &'static [(&'static str, f64)],
 }
 
-/// These are the registers of one invocation. AMD's scalar ones belong to the whole wave.
+/// These are the 32-bit registers of one invocation. AMD's scalar ones belong to the whole wave.
 pub const REGISTERS: CommonStatistic = CommonStatistic {
     name: "registers",
     parts: &[
-        "VGPRs",
-        "Number of GPRs",
-        "Registers used",
-        "GPRs",
-        "Register Count",
+        ("VGPRs", 1.0),
+        ("Number of GPRs", 1.0),
+        ("Register Count", 1.0),
+        // Turnip counts vectors of four.
+        ("Registers used", 4.0),
+        // Honeykrisp counts halves.
+        ("GPRs", 0.5),
     ],
 };
 
 pub const SPILLS: CommonStatistic = CommonStatistic {
     name: "spills",
     parts: &[
-        "Spilled VGPRs",
-        "Spilled SGPRs",
-        "Spills to memory",
-        "STP Count",
-        "Spills",
-        "Spill Count",
+        ("Spilled VGPRs", 1.0),
+        ("Spilled SGPRs", 1.0),
+        ("Spills to memory", 1.0),
+        ("STP Count", 1.0),
+        ("Spills", 1.0),
+        ("Spill Count", 1.0),
     ],
 };
 
 pub const INSTRUCTIONS: CommonStatistic = CommonStatistic {
     name: "instructions",
-    parts: &["Instructions", "Instruction count"],
+    parts: &[("Instructions", 1.0), ("Instruction count", 1.0)],
 };
 
 pub const COMMON_STATISTICS: [CommonStatistic; 3] = [REGISTERS, SPILLS, INSTRUCTIONS];
@@ -62,18 +65,12 @@ pub const COMMON_STATISTICS: [CommonStatistic; 3] = [REGISTERS, SPILLS, INSTRUCT
 impl CommonStatistic {
     /// Returns `None` if the compiler gives no such figure.
     pub fn of(&self, executable: &Executable) -> Option<f64> {
-        let is_part = |name: &str| {
-            self.parts
-                .iter()
-                .any(|part| part.eq_ignore_ascii_case(name))
-        };
-        let parts = executable
-            .statistics
-            .iter()
-            .filter(|statistic| is_part(&statistic.name));
-        parts
-            .map(|statistic| statistic.value)
-            .reduce(|sum, value| sum + value)
+        let parts = executable.statistics.iter().filter_map(|statistic| {
+            let mut parts = self.parts.iter();
+            let (_, factor) = parts.find(|(name, _)| name.eq_ignore_ascii_case(&statistic.name))?;
+            Some((statistic.value * factor).ceil())
+        });
+        parts.reduce(|sum, value| sum + value)
     }
 }
 

@@ -16,6 +16,7 @@ mod released;
 mod saving;
 mod schema;
 mod selection;
+mod shaders;
 mod signals;
 mod silence;
 mod verdicts;

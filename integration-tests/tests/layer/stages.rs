@@ -11,10 +11,12 @@ fn record(level: &str, name: &str) -> Trace {
     trace
 }
 
+/// Hashes follow the compiler of the shaders, so `pipelines.rs` compares them with each other.
 fn details(slice: &Slice) -> String {
     let pairs = slice
         .details
         .iter()
+        .filter(|(key, _)| !key.starts_with("pipeline"))
         .map(|(key, value)| format!("{key}={value}"));
     pairs.collect::<Vec<_>>().join(" ")
 }

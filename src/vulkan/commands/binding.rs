@@ -18,17 +18,38 @@ pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
     // SAFETY: Vulkan requires a command buffer that this thread has to itself, and `NEXT` is this
     // command's index.
     let (state, next) = unsafe { device::hooked_buffer::<vk::PFN_vkCmdBindPipeline>(buffer, NEXT) };
-    instrumented(state, |state| match point {
-        PipelineBindPoint::GRAPHICS => {
-            state.list_pipeline_of_draws();
-            state.bound.graphics = Graphics::Pipeline(pipeline);
-        }
+    let Some(state) = state.filter(|state| state.level.is_some()) else {
+        // SAFETY: the program's own call.
+        return unsafe { next(buffer, point, pipeline) };
+    };
+    match point {
+        // SAFETY: as above.
+        PipelineBindPoint::GRAPHICS => return unsafe { bind_graphics(buffer, state, pipeline, next) },
         PipelineBindPoint::COMPUTE => state.bound.compute = Some(key(pipeline)),
         PipelineBindPoint::RAY_TRACING_KHR => state.bound.ray_tracing = Some(key(pipeline)),
         _ => {}
-    });
+    }
     // SAFETY: the program's own call.
     unsafe { next(buffer, point, pipeline) };
+}
+
+/// This is a function of its own, so that the hook saves no register and ends in a jump.
+///
+/// # Safety
+/// The program is binding this graphics pipeline, and `next` is the next layer's command.
+#[inline(never)]
+unsafe extern "system" fn bind_graphics(
+    buffer: vk::CommandBuffer,
+    state: &mut CommandBufferState,
+    pipeline: vk::Pipeline,
+    next: vk::PFN_vkCmdBindPipeline,
+) {
+    instrumented(Some(state), |state| {
+        state.list_pipeline_of_draws();
+        state.bound.graphics = Graphics::Pipeline(pipeline);
+    });
+    // SAFETY: the caller's promise.
+    unsafe { next(buffer, PipelineBindPoint::GRAPHICS, pipeline) };
 }
 
 pub unsafe extern "system" fn bind_shaders<const NEXT: usize>(

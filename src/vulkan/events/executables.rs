@@ -177,7 +177,9 @@ fn statistic(given: &vk::PipelineExecutableStatisticKHR) -> Option<Statistic> {
         }
     };
     let name = text(&given.name);
-    value.is_finite().then_some(Statistic { name, value })
+    // RADV lists hashes too, which measure nothing and do not fit into a float.
+    let is_figure = value.is_finite() && !name.to_ascii_lowercase().ends_with("hash");
+    is_figure.then_some(Statistic { name, value })
 }
 
 fn text(characters: &[c_char]) -> String {

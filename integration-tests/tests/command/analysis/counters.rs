@@ -116,11 +116,11 @@ fn json_and_csv_add_up_only_what_sums() {
     assert_has(&csv, &format!(",1.000000{}\n", ",".repeat(20)));
 
     let expected = "\
-gpu,gpu_id,queue,process,pid,frame,stage,kind,start_ns,duration_ns,counter.input_vertices,counter.geometry_invocations,counter.compute_invocations,counter.Shader busy
-Card,0,Graphics 0,game,42,9,cull,dispatch,5081000000,2000000,,,32,48.5
-Card,0,Graphics 0,game,42,9,forward,render_pass,5084000000,6000000,3,0,,48.5
-Card,0,Graphics 0,game,42,10,cull,dispatch,5091000000,2000000,,,,
-Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,,49.5
+gpu,gpu_id,queue,process,pid,frame,stage,kind,start_ns,duration_ns,counter.input_vertices,counter.geometry_invocations,counter.compute_invocations,counter.Shader busy,pipeline
+Card,0,Graphics 0,game,42,9,cull,dispatch,5081000000,2000000,,,32,48.5,
+Card,0,Graphics 0,game,42,9,forward,render_pass,5084000000,6000000,3,0,,48.5,
+Card,0,Graphics 0,game,42,10,cull,dispatch,5091000000,2000000,,,,,
+Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,,49.5,
 ";
     assert_eq!(
         report(&mut with_a_gap(), &["--each", "draw", "--from", "80ms"]),
@@ -187,9 +187,9 @@ fn draws_with_the_same_times_keep_their_own_values() {
     assert_eq!(
         rows,
         [
-            "a,draw,5000000000,0,3",
-            "b,draw,5000000000,0,6",
-            "a,draw,5000000000,0,9"
+            "a,draw,5000000000,0,3,",
+            "b,draw,5000000000,0,6,",
+            "a,draw,5000000000,0,9,"
         ]
     );
 }

@@ -12,7 +12,7 @@ fn stages_are_ranked_by_their_effect_on_the_total() {
     let old = frames(|_| MS).label("fog", 0, MS).bytes();
     let new = frames(|_| 3 * MS / 2).label("bloom", 0, 2 * MS).bytes();
     let lab = lab_with(&[("old", &old), ("new", &new)]);
-    let table = stagelight(&lab, 0, &["diff", "old", "new", "--kind", "label"]).stdout;
+    let table = stagelight(&lab, 0, &["diff", "old", "new", "--kind=label", "--flat"]).stdout;
     let expected = "\
 stage       kind   verdict          total  count      old      new  change          interval
 shadow map  label  slower        +50.0 ms    100  1.00 ms  1.50 ms  +50.0%  [+40.0%, +60.7%]
@@ -128,7 +128,7 @@ fn a_run_that_is_given_again_counts_once() {
 fn growth_from_nothing_has_no_percentage() {
     let [old, new] = [0, MS].map(|time| Builder::default().label("shade", 0, time).bytes());
     let lab = lab_with(&[("old", &old), ("new", &new)]);
-    let table = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
+    let table = stagelight(&lab, 0, &["diff", "old", "new", "--flat"]).stdout;
     assert_has(&table, " 0 ns  1.00 ms\n");
 }
 
@@ -185,11 +185,15 @@ fn among_very_many_names_the_totals_stay_true_and_the_table_stays_short() {
         run.bytes()
     };
     let lab = lab_with(&[("old", &run(5)), ("new", &run(9 * MS + 5))]);
-    let table = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
+    let table = stagelight(&lab, 0, &["diff", "old", "new", "--flat"]).stdout;
     let row = table.lines().find(|row| row.starts_with("frame ")).unwrap();
     let row = Vec::from_iter(row.split_whitespace()).join(" ");
     assert_has(&row, "frame 7 label slower +9.00 ms 1 5 ns 9.00 ms");
     let report = |flags: &[&str]| stagelight(&lab, 0, &[&["report", "new"], flags].concat()).stdout;
-    assert!(table.lines().count() < 1100 && report(&[]).lines().count() < 1100);
+    assert!(table.lines().count() < 1100 && report(&["--flat"]).lines().count() < 1100);
+    assert!(report(&[]).lines().count() < 60);
+    let tree = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
+    let row = tree.lines().find(|row| row.ends_with(" frame 7")).unwrap();
+    assert!(row.starts_with("slower") && row.contains("+9.00 ms"), "{tree}");
     assert_eq!(report(&["--format", "csv"]).lines().count(), 12_001);
 }

@@ -9,6 +9,7 @@ mod damage;
 mod diff;
 mod encodings;
 mod findings;
+mod folds;
 mod frame_rules;
 mod noise;
 mod open;

@@ -23,7 +23,7 @@ pub fn json(trace: &mut Builder, flags: &[&str]) -> Value {
 fn the_table_starts_with_loss_and_has_each_queue_and_stage() {
     let table = report(
         frames(|frame| MS + frame * 10_000).account(Subject::StagesLost, "out of memory", 3),
-        &[],
+        &["--flat"],
     );
     let expected = "\
 warning: 3 stages lost: out of memory
@@ -71,7 +71,12 @@ fn json_has_a_versioned_schema() {
                 "name": "a", "kind": "label", "count": 2, "total_ns": 30, "self_ns": 30, "mean_ns": 15,
                 "p50_ns": 10, "p95_ns": 20, "p99_ns": 20, "max_ns": 20, "share": 1.0,
             }],
+            "tree": [{
+                "name": "a", "kind": "label", "depth": 0, "count": 2, "total_ns": 30, "per_frame_ns": null,
+                "share_of_parent": 1.0, "pipeline": null, "description": null, "size": null,
+            }],
         }],
+        "pipelines": [],
         "frames": [], "compiles": [], "memory": [], "hangs": [], "long_submissions": [],
         "counters": { "collected": [], "boundary": null, "disturbs_timing": false, "left_out": [], "missing": {}, "unplaced": 0 },
     });

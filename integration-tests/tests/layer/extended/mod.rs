@@ -6,6 +6,7 @@ mod extensions;
 mod llama_times;
 mod mesa;
 mod programs;
+mod shaders;
 
 use integration_tests::harness::{Finished, Trace};
 

@@ -52,6 +52,7 @@ pub const GIVEN: &[(&str, &str, &[&str])] = &[
     ("diff --help", "main/*", BUILDS),
     ("open --help", "open", &["cube.pftrace"]),
     ("report --help", "report", &["cube.pftrace", "game.pftrace"]),
+    ("shaders --help", "shaders", &["game.pftrace"]),
 ];
 
 const BUILDS: &[&str] = &["main/1.pftrace", "branch/1.pftrace", "gpu.toml"];
