@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::facts::pipeline::Executable;
 
+/// This hash stands for any pipelines whose shaders are unknown, or that a list has no room for.
+pub const UNKNOWN_PIPELINE: u64 = u64::MAX;
+
 /// Shows the hash of a pipeline or shader as people see it, such as `3fa2c1d0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShortHash(pub u64);

@@ -58,7 +58,7 @@ pub struct Comparison {
     pub notes: Vec<String>,
     /// The stages are sorted by how much their total changed, with the largest change first.
     pub stages: Vec<StageChange>,
-    /// The same stages stand here by what encloses them.
+    /// The same stages stand here by what encloses them. It is empty if a run has too many names.
     pub tree: Vec<TreeChange>,
     /// These pipelines have changed, are new or have vanished. There are none unless both sides
     /// describe theirs.

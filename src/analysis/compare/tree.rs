@@ -12,7 +12,7 @@ use super::stages::{StageChange, Stages};
 use crate::groups::Groups;
 use crate::select::Selection;
 use crate::trace::{StageName, Trace};
-use crate::tree::{Tree, depth_first};
+use crate::tree::{OTHERS, Tree, depth_first};
 
 /// Descendants explain a change if theirs add up to this share of it.
 const EXPLAINING_SHARE: f64 = 2.0 / 3.0;
@@ -199,6 +199,14 @@ fn match_branches<'a>(
 
 /// Returns the rows so that children follow their parent, with the largest change first.
 pub fn compare(stages: &Stages, pairs: &BTreeMap<&str, &str>, method: Method) -> Vec<TreeChange> {
+    // Each run takes other names together, and those would seem to be new or to have vanished.
+    let paths = stages.old.tree.keys().chain(stages.new.tree.keys());
+    if paths
+        .filter_map(|path| path.last())
+        .any(|step| step.stage.name == OTHERS)
+    {
+        return Vec::new();
+    }
     let matched = match_branches(&stages.old.tree, &stages.new.tree, pairs);
     let is_judged =
         |pair: &&Pair| sides(pair).iter().all(Option::is_some) && !stages.is_too_small(sides(pair));

@@ -20,7 +20,7 @@ impl Comparison {
     /// Returns the tables of [`Self::to_table`] in another layout.
     pub fn to_table_with(&self, layout: Layout) -> String {
         let mut sections = vec![super::preface(&self.warnings, &self.notes)];
-        if layout.flat && !self.stages.is_empty() {
+        if (layout.flat || self.tree.is_empty()) && !self.stages.is_empty() {
             sections.push(flat_section(self, layout.most_rows()));
         } else if !self.tree.is_empty() {
             sections.push(tree_section(self, layout.top.unwrap_or(UNCHANGED_ROWS)));

@@ -221,9 +221,12 @@ fn describe(pipelines: &mut [Pipeline]) {
         }
     }
     for pipeline in pipelines {
+        if pipeline.shaders.is_empty() {
+            pipeline.description = "unknown shaders".into();
+            continue;
+        }
         let shaders = || pipeline.shaders.iter();
-        let files =
-            shaders().filter_map(|shader| shader.file.as_deref()?.rsplit(['/', '\\']).next());
+        let files = shaders().filter_map(|shader| shader.file_name());
         let entry_points = shaders().map(|shader| &*shader.entry_point);
         let origin =
             distinct(files.chain(entry_points.filter(|name| !matches!(*name, "main" | ""))));

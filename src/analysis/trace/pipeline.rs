@@ -74,6 +74,13 @@ pub(crate) type Figures = BTreeMap<String, f64>;
 pub(crate) const SPIRV_BYTES: &str = "spirv_bytes";
 pub(crate) const SPIRV_INSTRUCTIONS: &str = "spirv_instructions";
 
+impl Shader {
+    /// Returns the source file without its directory, which may be one of Windows.
+    pub(crate) fn file_name(&self) -> Option<&str> {
+        self.file.as_deref()?.rsplit(['/', '\\']).next()
+    }
+}
+
 impl Pipeline {
     pub(crate) fn undescribed(hash: u64) -> Self {
         Self {
@@ -99,13 +106,22 @@ impl Pipeline {
     /// Returns all that is known to describe it: hash, name, source files, entry points and resources.
     pub(crate) fn words(&self) -> impl Iterator<Item = String> {
         let of_shaders = self.shaders.iter().flat_map(|shader| {
-            shader
-                .file
-                .iter()
-                .chain([&shader.entry_point])
-                .chain(&shader.resources)
+            let origin = [
+                shader.file.as_deref(),
+                shader.file_name(),
+                Some(&shader.entry_point),
+            ];
+            origin
+                .into_iter()
+                .flatten()
+                .chain(shader.resources.iter().map(String::as_str))
         });
-        let words = self.name.iter().chain(of_shaders).cloned();
+        let words = self
+            .name
+            .as_deref()
+            .into_iter()
+            .chain(of_shaders)
+            .map(String::from);
         words.chain([self.short_hash()])
     }
 

@@ -112,11 +112,13 @@ pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
     }
 }
 
-/// Hands code to `stagelight record`. Past the limit it is dropped, which that notices.
-pub fn publish_code(code: Delivery) {
-    if take_room(code.encoded_len()) {
+/// Hands code to `stagelight record`, and returns whether there was room for it.
+pub fn publish_code(code: Delivery) -> bool {
+    let has_room = take_room(code.encoded_len());
+    if has_room {
         send(Message::Code(code.into()));
     }
+    has_room
 }
 
 pub fn count_lost_events(epoch: Epoch, topic: Topic, count: u64) {

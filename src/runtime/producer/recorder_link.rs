@@ -9,6 +9,7 @@ use stagelight_format::{limits, link};
 use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 
 use super::sdk::EmbeddedSession;
+use super::shader_code;
 use crate::sys::socket::Socket;
 use crate::{host, sys};
 
@@ -63,10 +64,15 @@ impl RecorderLink {
 
     /// `record` names files after pipelines, and keeps them for a trace that has lost its start.
     pub fn send_pipeline(&mut self, pipeline: Pipeline) {
-        self.send(&Delivery {
+        let delivery = Delivery {
             pipeline: Some(pipeline),
             ..Delivery::default()
-        });
+        };
+        if shader_code::fits(&delivery) {
+            self.send(&delivery);
+        } else {
+            shader_code::count_loss();
+        }
     }
 
     pub fn add_trigger(&mut self, name: &str) {

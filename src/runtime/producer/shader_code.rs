@@ -2,18 +2,17 @@
 
 use std::sync::OnceLock;
 
+use prost::Message;
 use stagelight_format::link;
+use stagelight_format::timeline::Topic;
 pub use stagelight_protos::stagelight::Assembly;
 use stagelight_protos::stagelight::{Delivery, Module};
 
-use super::outbox::publish_code;
+use super::outbox::{count_lost_events, publish_code};
 use crate::host::halt;
 
 /// This is set once `record` has answered.
 static DUMPS_SHADERS: OnceLock<bool> = OnceLock::new();
-
-/// A message has this much room besides the code.
-const MESSAGE_OVERHEAD: usize = 1024;
 
 pub(super) fn start(dumps_shaders: bool) {
     _ = DUMPS_SHADERS.set(dumps_shaders);
@@ -27,9 +26,9 @@ pub fn is_dumped() -> bool {
 /// The module's declarations are the first `declared` bytes of its code.
 pub fn publish_module(hash: u64, code: &[u8], declared: usize) {
     let code = if is_dumped() { code } else { &code[..declared] };
-    if can_send(code) {
+    if is_heard() {
         let code = code.into();
-        publish_code(Delivery {
+        publish(Delivery {
             module: Some(Module { hash, code }),
             ..Delivery::default()
         });
@@ -37,16 +36,29 @@ pub fn publish_module(hash: u64, code: &[u8], declared: usize) {
 }
 
 pub fn publish_assembly(assembly: Assembly) {
-    if can_send(&assembly.data) {
-        publish_code(Delivery {
+    if is_heard() {
+        publish(Delivery {
             assembly: Some(assembly),
             ..Delivery::default()
         });
     }
 }
 
-fn can_send(code: &[u8]) -> bool {
-    DUMPS_SHADERS.get().is_some()
-        && !halt::any()
-        && code.len() < link::LONGEST_MESSAGE - MESSAGE_OVERHEAD
+/// Counts code or a description that `record` will not get.
+pub fn count_loss() {
+    count_lost_events(super::demand().epoch, Topic::Pipelines, 1);
+}
+
+pub(super) fn fits(delivery: &Delivery) -> bool {
+    delivery.encoded_len() <= link::LONGEST_MESSAGE
+}
+
+fn publish(delivery: Delivery) {
+    if !(fits(&delivery) && publish_code(delivery)) {
+        count_loss();
+    }
+}
+
+fn is_heard() -> bool {
+    DUMPS_SHADERS.get().is_some() && !halt::any()
 }

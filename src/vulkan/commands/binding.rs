@@ -24,7 +24,9 @@ pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
     };
     match point {
         // SAFETY: as above.
-        PipelineBindPoint::GRAPHICS => return unsafe { bind_graphics(buffer, state, pipeline, next) },
+        PipelineBindPoint::GRAPHICS => {
+            return unsafe { bind_graphics(buffer, state, pipeline, next) };
+        }
         PipelineBindPoint::COMPUTE => state.bound.compute = Some(key(pipeline)),
         PipelineBindPoint::RAY_TRACING_KHR => state.bound.ray_tracing = Some(key(pipeline)),
         _ => {}

@@ -30,6 +30,11 @@ impl ExecutableInfo {
         if !physical.supports(extension) || physical.api_version < vk::API_VERSION_1_1 {
             return Err("the driver lacks VK_KHR_pipeline_executable_properties");
         }
+        if extensions.contains(c"VK_KHR_pipeline_binary") {
+            return Err(
+                "the program uses VK_KHR_pipeline_binary, and asking would change its binaries",
+            );
+        }
         // SAFETY: the caller guarantees a valid chain.
         let enabled = match unsafe { chain::find::<Features>(*head) } {
             Some(programs) if programs.pipeline_executable_info == vk::TRUE => Self::Programs,

@@ -11,7 +11,7 @@ use crate::objects::{Objects, Pipeline, Properties};
 struct Creation {
     /// The driver writes one handle for each description to this address of the program's.
     created: usize,
-    pipelines: Vec<Option<Pipeline>>,
+    pipelines: Vec<Pipeline>,
 }
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl DeferredPipelines {
         &self,
         operation: vk::DeferredOperationKHR,
         created: *mut vk::Pipeline,
-        pipelines: Vec<Option<Pipeline>>,
+        pipelines: Vec<Pipeline>,
     ) {
         if let Some(mut held) = lock_unless_forked(&self.0) {
             let created = created.expose_provenance();
@@ -46,7 +46,7 @@ impl DeferredPipelines {
         for (index, pipeline) in pipelines.into_iter().enumerate() {
             // SAFETY: the program keeps the array until it knows that the operation has completed.
             let handle = unsafe { created.add(index).read() };
-            if let Some(pipeline) = pipeline.filter(|_| !handle.is_null()) {
+            if !handle.is_null() {
                 objects.add(handle, || Properties::Pipeline(pipeline.into()));
             }
         }

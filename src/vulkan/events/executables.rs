@@ -12,9 +12,6 @@ use stagelight_runtime::producer::shader_code::{self, Assembly};
 use super::pipeline_info::PipelineInfo;
 use crate::objects::stage_names;
 
-/// This is the tag of `VkPipelineBinaryInfoKHR`, which is newer than `ash`.
-const PIPELINE_BINARY_INFO: vk::StructureType = vk::StructureType::from_raw(1_000_483_002);
-
 /// A device has this if its pipelines' statistics are wanted, and it has the extension.
 pub struct Executables {
     device: vk::Device,
@@ -45,12 +42,8 @@ impl<I: PipelineInfo> CaptureRequest<I> {
         let (mut infos, mut chains) = (infos.to_vec(), Vec::new());
         let ask = |info: &mut I| {
             let head = *info.chain();
-            // SAFETY: a valid info has a valid chain, each of whose structures begins with its tag.
+            // SAFETY: a valid info has a valid chain.
             unsafe {
-                // A binary must be loaded with the flags that it was made with.
-                if chain::links(head).any(|link| (*link).s_type == PIPELINE_BINARY_INFO) {
-                    return false;
-                }
                 if chain::find::<Flags2>(head).is_none() {
                     *info.flags() |= flags;
                     return true;
@@ -101,6 +94,14 @@ impl Executables {
                 .executable_index(index);
             let name = text(&properties.name);
             if shader_code::is_dumped() {
+                // The hit shaders of a ray tracing pipeline may share a name.
+                let namesakes = all[..index as usize]
+                    .iter()
+                    .filter(|earlier| earlier.name == properties.name);
+                let name = match namesakes.count() {
+                    0 => name.clone(),
+                    earlier => format!("{name} {}", earlier + 1),
+                };
                 // SAFETY: the request has asked for these too, and the index is the driver's.
                 unsafe { self.publish_assembly(&info, hash, &name) };
             }
@@ -137,7 +138,7 @@ impl Executables {
         // SAFETY: the caller's promise, and each item now has the room that it says.
         if unsafe { get(self.device, info, &mut count, forms.as_mut_ptr()) } != vk::Result::SUCCESS
         {
-            return;
+            return shader_code::count_loss();
         }
         for (form, data) in forms.iter().zip(buffers) {
             shader_code::publish_assembly(Assembly {

@@ -6,6 +6,16 @@ use ash::vk;
 use stagelight_driver::chain;
 use stagelight_driver::ffi::array;
 
+/// This is `VkPipelineBinaryInfoKHR`, which is newer than `ash`, as far as we read it.
+#[repr(C)]
+struct BinaryInfo {
+    s_type: vk::StructureType,
+    p_next: *const c_void,
+    binary_count: u32,
+}
+
+const PIPELINE_BINARY_INFO: vk::StructureType = vk::StructureType::from_raw(1_000_483_002);
+
 pub trait PipelineInfo: Copy {
     fn chain(&mut self) -> &mut *const c_void;
     /// A `VkPipelineCreateFlags2CreateInfo` in the chain overrides these.
@@ -25,12 +35,27 @@ pub trait PipelineInfo: Copy {
         None
     }
 
+    /// The code of such a pipeline's stages is ignored, and may dangle.
+    ///
+    /// # Safety
+    /// The info is valid.
+    unsafe fn is_from_binaries(mut self) -> bool {
+        // SAFETY: a valid info has a valid chain, whose structures are what their tags say.
+        unsafe {
+            chain::links(*self.chain()).any(|link| {
+                (*link).s_type == PIPELINE_BINARY_INFO
+                    && (*link.cast::<BinaryInfo>()).binary_count > 0
+            })
+        }
+    }
+
     /// # Safety
     /// The info is valid.
     unsafe fn own_stages(&self) -> &[vk::PipelineShaderStageCreateInfo<'_>] {
         let (stages, count) = self.stages();
-        // SAFETY: the stages of a valid info can be read if it has shaders.
-        unsafe { self.has_shaders().then(|| array(stages, count)) }.unwrap_or_default()
+        // SAFETY: the stages of a valid info can be read if it has shaders, and no binaries.
+        unsafe { (self.has_shaders() && !self.is_from_binaries()).then(|| array(stages, count)) }
+            .unwrap_or_default()
     }
 
     /// # Safety

@@ -4,7 +4,7 @@
 use ash::vk::{self, Handle};
 use stagelight_driver::ffi::array;
 use stagelight_format::limits;
-use stagelight_format::shaders::ShortHash;
+use stagelight_format::shaders::{ShortHash, UNKNOWN_PIPELINE};
 use stagelight_format::timeline::{Call, Topic};
 use stagelight_format::trace_names::category::COMPILE;
 use stagelight_format::trace_names::extra::PIPELINE;
@@ -43,7 +43,7 @@ impl<I: PipelineInfo> Creation<'_, I> {
             contain(|| unsafe { describe(device.objects(), infos) }).unwrap_or_default();
         let hashes: Vec<_> = pipelines
             .iter()
-            .map(|pipeline| Some(pipeline.as_ref()?.facts.hash))
+            .map(|pipeline| pipeline.facts.hash)
             .collect();
 
         let may_copy = self.deferred_operation.is_null() && !infos.is_empty();
@@ -87,7 +87,7 @@ impl<I: PipelineInfo> Creation<'_, I> {
                 .iter()
                 .zip(created)
                 .filter(|(_, handle)| is_pending || !handle.is_null());
-            list_hashes(&mut call, built.filter_map(|(&hash, _)| hash));
+            list_hashes(&mut call, built.map(|(&hash, _)| hash));
             let name = |index: usize| {
                 let own_name = device.objects().name_of(created[index]);
                 // SAFETY: the program's infos stay valid until its call returns.
@@ -102,35 +102,34 @@ impl<I: PipelineInfo> Creation<'_, I> {
 
 /// # Safety
 /// The infos are valid.
-unsafe fn describe(objects: &Objects, infos: &[impl PipelineInfo]) -> Vec<Option<Pipeline>> {
+unsafe fn describe(objects: &Objects, infos: &[impl PipelineInfo]) -> Vec<Pipeline> {
     // SAFETY: the caller's promise.
     let describe = |info: &_| unsafe {
         let (stages, libraries) = (
             PipelineInfo::own_stages(info),
             PipelineInfo::libraries(info),
         );
-        let mut pipeline = objects.describe_pipeline(stages, libraries)?;
+        let known = objects.describe_pipeline(stages, libraries);
+        let known = known.filter(|_| !PipelineInfo::is_from_binaries(*info));
+        let mut pipeline = known.unwrap_or_else(Pipeline::unknown);
         pipeline.facts.is_part = PipelineInfo::is_library(*info);
-        Some(pipeline)
+        pipeline
     };
     infos.iter().map(describe).collect()
 }
 
 /// # Safety
 /// The handles that are not null are live, and have captured their statistics where `asks` says so.
-unsafe fn keep(
-    device: &Device,
-    created: &[vk::Pipeline],
-    pipelines: Vec<Option<Pipeline>>,
-    asks: &[bool],
-) {
-    for (index, (&handle, pipeline)) in created.iter().zip(pipelines).enumerate() {
-        let Some(mut pipeline) = pipeline.filter(|_| !handle.is_null()) else {
+unsafe fn keep(device: &Device, created: &[vk::Pipeline], pipelines: Vec<Pipeline>, asks: &[bool]) {
+    for (index, (&handle, mut pipeline)) in created.iter().zip(pipelines).enumerate() {
+        if handle.is_null() {
             continue;
-        };
+        }
+        let is_known = pipeline.is_known();
         let facts = &mut pipeline.facts;
         if let Some(executables) = &device.events.executables
             && asks.get(index) == Some(&true)
+            && is_known
             && !facts.is_part
         {
             // SAFETY: the caller's promise.
@@ -145,8 +144,12 @@ unsafe fn keep(
 
 /// Says on the slice of a compile which pipelines it has built.
 pub fn list_hashes(call: &mut Call, hashes: impl Iterator<Item = u64>) {
-    let hashes = hashes.take(limits::PIPELINES_LISTED);
-    let hashes: Vec<_> = hashes.map(|hash| ShortHash(hash).to_string()).collect();
+    let mut hashes: Vec<_> = hashes.filter(|&hash| hash != 0).collect();
+    if hashes.len() > limits::PIPELINES_LISTED {
+        hashes.truncate(limits::PIPELINES_LISTED);
+        hashes.push(UNKNOWN_PIPELINE);
+    }
+    let hashes = Vec::from_iter(hashes.into_iter().map(|hash| ShortHash(hash).to_string()));
     if !hashes.is_empty() {
         call.arguments.push((PIPELINE, hashes.join(", ").into()));
     }

@@ -44,6 +44,12 @@ impl Object {
         }
     }
 
+    fn announce(&self) {
+        if let Some(pipeline) = self.pipeline() {
+            pipeline.announce(self.name.as_deref());
+        }
+    }
+
     /// Returns what the program has called the object, or else what we have.
     fn name_or_derived(&self) -> Option<&str> {
         let derived = || Some(&*self.pipeline()?.kernel.as_ref()?.derived_name);
@@ -87,7 +93,7 @@ impl Objects {
         Some(self.find(key(handle))?.pipeline()?.facts.hash)
     }
 
-    /// Returns `None` if the code of a stage is unknown, or if there is no shader at all.
+    /// Returns `None` if the code of a stage or of a library is unknown.
     ///
     /// # Safety
     /// The stages are valid.
@@ -97,11 +103,9 @@ impl Objects {
         libraries: &[vk::Pipeline],
     ) -> Option<Pipeline> {
         let mut pipeline = Pipeline::default();
-        for library in libraries
-            .iter()
-            .filter_map(|&library| self.find(key(library)))
-        {
-            library.pipeline().inspect(|part| pipeline.add_part(part));
+        for &library in libraries {
+            let library = self.find(key(library))?;
+            pipeline.add_part(library.pipeline().filter(|part| part.is_known())?);
         }
         for stage in stages {
             let object = self.find(key(stage.module));
@@ -112,7 +116,7 @@ impl Objects {
             // SAFETY: the caller's promise.
             pipeline.add_shader(unsafe { Shader::of_stage(stage, module) }?);
         }
-        (!pipeline.facts.shaders.is_empty()).then_some(pipeline)
+        Some(pipeline)
     }
 
     /// Tells a session that has just begun of the pipelines that were there before it.
@@ -129,11 +133,7 @@ impl Objects {
         let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
         let due: Vec<_> = table.values().filter(is_due).cloned().collect();
         drop(table);
-        for object in due {
-            object
-                .pipeline()
-                .and_then(|pipeline| pipeline.announce(object.name.as_deref()));
-        }
+        due.iter().for_each(|object| object.announce());
     }
 
     /// An object of which nothing is known gets a blank entry, for a later name to make stale.
@@ -164,12 +164,23 @@ impl Objects {
         });
         let object = object.map(Arc::new);
         let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
+        let pipeline = object
+            .as_ref()
+            .filter(|object| object.pipeline().is_some())
+            .cloned();
         let old = match object {
             Some(object) => table.insert(key, object),
             None => table.remove(&key),
         };
         if let Some(old) = old {
             old.stale.store(true, Ordering::Relaxed);
+        }
+        drop(table);
+        // A session may have begun, and looked through the table, since the announcement.
+        if let Some(object) = pipeline
+            && object.announced_in != Some(producer::demand().epoch)
+        {
+            object.announce();
         }
     }
 

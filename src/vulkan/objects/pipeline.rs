@@ -4,7 +4,7 @@
 //! whether they were built in one piece, linked from libraries, or bound as shader objects.
 
 use stagelight_format::facts;
-use stagelight_format::shaders::REGISTERS;
+use stagelight_format::shaders::{REGISTERS, UNKNOWN_PIPELINE};
 use stagelight_format::timeline::{Epoch, Event, Topic};
 use stagelight_runtime::{host, producer};
 
@@ -18,6 +18,16 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
+    pub fn unknown() -> Self {
+        let mut pipeline = Self::default();
+        pipeline.facts.hash = UNKNOWN_PIPELINE;
+        pipeline
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.facts.hash != UNKNOWN_PIPELINE
+    }
+
     pub fn add_shader(&mut self, shader: Shader) {
         self.kernel = shader.kernel;
         self.add_facts(shader.facts);
@@ -45,6 +55,11 @@ impl Pipeline {
     pub fn announce(&self, name: Option<&str>) -> Option<Epoch> {
         let demand = producer::demand();
         demand.topics.has(Topic::Pipelines).then(|| {
+            // A library may have no shader, and the unknown pipelines have no name in common.
+            if self.facts.hash == 0 {
+                return demand.epoch;
+            }
+            let name = name.filter(|_| self.is_known());
             let facts = facts::Pipeline {
                 name: name.unwrap_or_default().into(),
                 ..self.facts.clone()

@@ -88,7 +88,12 @@ impl Shader {
             let identifier = chain::find::<Identifier>(info.p_next)?;
             let bytes = array(identifier.p_identifier, identifier.identifier_size);
             let constants = hash_constants(0, &values_of(constants)).to_le_bytes();
-            Some(Self::opaque(info.stage, &[bytes, &constants].concat()))
+            let entry_point = CStr::from_ptr(info.p_name).to_bytes();
+            let entry_point = entry_point.strip_prefix(b"main").unwrap_or(entry_point);
+            Some(Self::opaque(
+                info.stage,
+                &[bytes, &constants, entry_point].concat(),
+            ))
         }
     }
 
@@ -104,7 +109,8 @@ impl Shader {
         // SAFETY: the caller's promise.
         let (entry_point, constants) =
             unsafe { (CStr::from_ptr(entry_point).to_bytes(), values_of(constants)) };
-        let hash = hash_constants(xxh3_64_with_seed(entry_point, module.hash), &constants);
+        let seed = xxh3_64_with_seed(entry_point, module.hash ^ seed_of(stage));
+        let hash = hash_constants(seed, &constants);
         let kernel = (stage == Stages::COMPUTE).then(|| {
             let stem = match (module_name, entry_point) {
                 (Some(name), b"main") => name.into(),
@@ -131,7 +137,7 @@ impl Shader {
     }
 
     fn opaque(stage: Stages, code: &[u8]) -> Self {
-        let hash = xxh3_64_with_seed(code, 0);
+        let hash = xxh3_64_with_seed(code, seed_of(stage));
         Self {
             facts: pipeline::Shader {
                 hash,
@@ -174,6 +180,12 @@ pub fn stage_names(stages: Stages) -> impl Iterator<Item = &'static str> {
         .iter()
         .filter(move |(stage, _)| stages.contains(*stage));
     present.map(|&(_, name)| name)
+}
+
+/// A module may have one name for the entry points of several stages. A compute shader's seed is 0,
+/// because rules match the hash in its name.
+fn seed_of(stage: Stages) -> u64 {
+    (stage & !Stages::COMPUTE).as_raw().into()
 }
 
 /// Hashes the values alone, because the bytes between them may differ from run to run.

@@ -185,15 +185,12 @@ fn among_very_many_names_the_totals_stay_true_and_the_table_stays_short() {
         run.bytes()
     };
     let lab = lab_with(&[("old", &run(5)), ("new", &run(9 * MS + 5))]);
-    let table = stagelight(&lab, 0, &["diff", "old", "new", "--flat"]).stdout;
+    let table = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
     let row = table.lines().find(|row| row.starts_with("frame ")).unwrap();
     let row = Vec::from_iter(row.split_whitespace()).join(" ");
     assert_has(&row, "frame 7 label slower +9.00 ms 1 5 ns 9.00 ms");
     let report = |flags: &[&str]| stagelight(&lab, 0, &[&["report", "new"], flags].concat()).stdout;
     assert!(table.lines().count() < 1100 && report(&["--flat"]).lines().count() < 1100);
     assert!(report(&[]).lines().count() < 60);
-    let tree = stagelight(&lab, 0, &["diff", "old", "new"]).stdout;
-    let row = tree.lines().find(|row| row.ends_with(" frame 7")).unwrap();
-    assert!(row.starts_with("slower") && row.contains("+9.00 ms"), "{tree}");
     assert_eq!(report(&["--format", "csv"]).lines().count(), 12_001);
 }

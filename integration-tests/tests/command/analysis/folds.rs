@@ -38,13 +38,24 @@ fn renumbered_labels_are_compared_with_themselves() {
     let lab = lab_with(&[("old", &old), ("new", &new), ("rules", rules)]);
     for flags in [&[][..], &["--fold", "(L#)"]] {
         let diff = stagelight(&lab, 0, &[&["diff", "old", "new"], flags].concat());
-        assert_has(&diff.stdout, "0 slower, 0 faster, 0 new, 1 vanished, 1 within noise");
+        assert_has(
+            &diff.stdout,
+            "0 slower, 0 faster, 0 new, 1 vanished, 1 within noise",
+        );
     }
     let unfolded = stagelight(&lab, 0, &["diff", "old", "new", "--no-fold"]);
     assert_has(&unfolded.stdout, "1 faster");
 
-    stagelight(&lab, 0, &["check", "old", "--rules=rules", "--save-baseline=saved"]);
+    stagelight(
+        &lab,
+        0,
+        &["check", "old", "--rules=rules", "--save-baseline=saved"],
+    );
     for baseline in ["old", "saved"] {
-        stagelight(&lab, 0, &["check", "new", "--rules=rules", "--baseline", baseline]);
+        stagelight(
+            &lab,
+            0,
+            &["check", "new", "--rules=rules", "--baseline", baseline],
+        );
     }
 }

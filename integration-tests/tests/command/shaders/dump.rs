@@ -17,13 +17,16 @@ fn each_shader_is_written_unchanged_under_the_hash_of_its_slices() {
     let read = |name: String| fs::read(lab.path("code").join(name)).unwrap();
     assert_eq!(read(format!("{ground}.fragment.spv")), shader!("flat.frag"));
     assert_eq!(read(format!("{water}.fragment.spv")), shader!("spill.frag"));
-    assert_eq!(read(format!("{water}.vertex.spv")), shader!("triangle.vert"));
+    assert_eq!(
+        read(format!("{water}.vertex.spv")),
+        shader!("triangle.vert")
+    );
     assert_eq!(read(format!("{blur}.compute.spv")), shader!("spill.comp"));
 
     let beside: Value = serde_json::from_slice(&read(format!("{blur}.json"))).unwrap();
     let shader = &beside["shaders"][0];
     assert_eq!(shader["entry_point"], "main");
-    assert_eq!(shader["constants"][0]["value"], 16, "{beside}");
+    assert_eq!(shader["constants"][0]["bits"], "0x00000010", "{beside}");
     // Four pipelines have six shaders.
     assert_eq!(fs::read_dir(lab.path("code")).unwrap().count(), 10);
 }

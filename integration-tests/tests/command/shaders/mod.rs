@@ -37,5 +37,9 @@ fn hashes(trace: &Trace) -> [String; 3] {
         let mut slices = trace.slices.iter().filter(|slice| slice.kind == kind);
         slices.nth(nth).unwrap().details["pipeline"].clone()
     };
-    [of_kind("draw", 0), of_kind("draw", 1), of_kind("dispatch", 1)]
+    [
+        of_kind("draw", 0),
+        of_kind("draw", 1),
+        of_kind("dispatch", 1),
+    ]
 }

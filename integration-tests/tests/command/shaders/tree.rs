@@ -34,11 +34,19 @@ fn the_tree_goes_from_labels_through_passes_to_pipelines() {
     let share = pass["total_ns"].as_f64().unwrap() / total as f64;
     assert!((pass["share_of_parent"].as_f64().unwrap() - share).abs() < 1e-9);
     let roots = tree.iter().filter(|row| row["depth"] == 0);
-    let shares: f64 = roots.map(|row| row["share_of_parent"].as_f64().unwrap()).sum();
+    let shares: f64 = roots
+        .map(|row| row["share_of_parent"].as_f64().unwrap())
+        .sum();
     assert!((0.9..1.000_001).contains(&shares), "{shares}");
 
     let table = stagelight(&lab, 0, "report run");
-    assert!(table.stdout.contains("  cull · 4 groups of 8\n"), "{table}");
+    let cull = &trace.named("cull")[0].details["pipeline"];
+    assert!(
+        table
+            .stdout
+            .contains(&format!("  cull {cull} · 4 groups of 8\n")),
+        "{table}"
+    );
     let top = stagelight(&lab, 0, "report run --top 1");
     assert!(top.stdout.contains(" more, which --top"), "{top}");
 }
@@ -84,7 +92,11 @@ fn a_change_of_resolution_is_the_same_pass_taking_longer() {
     record(&lab, "new", "", "lean 256");
     let diff = stagelight(&lab, 0, "diff old new");
     let is_slower = |row: &str| row.starts_with("slower") && row.contains(PASS);
-    assert_eq!(diff.stdout.lines().filter(|row| is_slower(row)).count(), 1, "{diff}");
+    assert_eq!(
+        diff.stdout.lines().filter(|row| is_slower(row)).count(),
+        1,
+        "{diff}"
+    );
     assert!(diff.stdout.contains("0 new, 0 vanished"), "{diff}");
 
     let rules = "[[rule]]\nstage = 'RenderPass 32x32'\ncount = { min = 20, max = 20 }
@@ -92,5 +104,9 @@ fn a_change_of_resolution_is_the_same_pass_taking_longer() {
     std::fs::write(lab.path("rules"), rules).unwrap();
     stagelight(&lab, 0, "check old --rules rules");
     let failed = stagelight(&lab, 1, "check new --rules rules");
-    assert_eq!(failed.stdout.matches("\nFAIL").count() + usize::from(failed.stdout.starts_with("FAIL")), 1, "{failed}");
+    assert_eq!(
+        failed.stdout.matches("\nFAIL").count() + usize::from(failed.stdout.starts_with("FAIL")),
+        1,
+        "{failed}"
+    );
 }

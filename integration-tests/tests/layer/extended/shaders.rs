@@ -46,7 +46,9 @@ fn each_compiler_fails_a_shader_that_spills_though_nothing_is_timed() {
             MesaDriver::Honeykrisp => 128,
         };
         let all = pipelines(&lab);
-        let executables = all.iter().flat_map(|it| it["executables"].as_array().unwrap());
+        let executables = all
+            .iter()
+            .flat_map(|it| it["executables"].as_array().unwrap());
         let registers = executables.map(|it| it["statistics"]["registers"].as_u64());
         assert_eq!(registers.max(), Some(Some(most)), "{driver:?}");
 
@@ -63,9 +65,15 @@ fn the_same_shaders_have_one_hash_however_they_are_put_together() {
     let hash = |arguments: &[&str]| {
         let (_, trace) = lab.recorded(&["--level=draw"], &[&[&*workload()], arguments].concat());
         let mut work = trace.slices.iter();
-        let work = work.find(|slice| ["draw", "ray_tracing"].contains(&&*slice.kind) && slice.details.contains_key("pipeline"));
+        let work = work.find(|slice| {
+            ["draw", "ray_tracing"].contains(&&*slice.kind)
+                && slice.details.contains_key("pipeline")
+        });
         let hash = work.unwrap_or_else(|| panic!("{arguments:?}")).details["pipeline"].clone();
-        assert!(pipelines(&lab).iter().any(|it| it["hash"] == hash), "{arguments:?}");
+        assert!(
+            pipelines(&lab).iter().any(|it| it["hash"] == hash),
+            "{arguments:?}"
+        );
         hash
     };
     let whole = hash(&["linked_pipeline", "whole"]);
@@ -88,5 +96,5 @@ fn a_linked_pipeline_has_statistics_and_a_deferred_one_its_hash() {
     lab.recorded(&["--shader-stats"], &[&workload(), "deferred_pipeline"]);
     let deferred = pipelines(&lab);
     assert_eq!(deferred[0]["name"], "reflections");
-    assert_eq!(deferred[0]["shaders"][0]["stage"], "raygen");
+    assert_eq!(deferred[0]["shaders"][0]["stage"], "ray generation");
 }

@@ -76,8 +76,7 @@ pub fn check(rule: &ShaderRule, trace: &Trace) -> Vec<Finding> {
         .count();
     if unseen > 0 {
         let pipelines = text::count(unseen as u64, "pipeline");
-        let message =
-            format!("the trace has lost the description of {pipelines}, which may be meant");
+        let message = format!("the trace lacks the description of {pipelines}, which may be meant");
         let allows_gaps = rule.limits.values().all(|limits| limits.allow_gaps);
         findings.push(Finding::waivable(("allow_gaps", allows_gaps), message));
     }

@@ -1,6 +1,7 @@
 //! Plays one submission's scripts against its timestamps.
 
 use stagelight_format::limits;
+use stagelight_format::shaders::UNKNOWN_PIPELINE;
 use stagelight_format::timeline::{
     Detail, Kind, Lane, Level, MissingCause, Stage, StageBatch, SubmitCall, Text,
 };
@@ -343,7 +344,13 @@ impl<'a> Playback<'a> {
         };
         let pass = self.batch.stages[index].id;
         let has_room = self.batch.pipelines_of(pass).len() < limits::PIPELINES_LISTED;
-        if has_room && !self.batch.pipelines_of(pass).any(|known| known == hash) {
+        let is_listed = |hash| self.batch.pipelines_of(pass).any(|known| known == hash);
+        let hash = if has_room || is_listed(hash) {
+            hash
+        } else {
+            UNKNOWN_PIPELINE
+        };
+        if !is_listed(hash) {
             self.batch.pipelines.push((pass, hash));
         }
     }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use stagelight_analysis::text::count;
-use stagelight_format::shaders::ShortHash;
+use stagelight_format::shaders::{ShortHash, UNKNOWN_PIPELINE};
 use stagelight_protos::facts::Pipeline;
 use stagelight_protos::facts::pipeline::{Constant, Shader};
 use stagelight_protos::stagelight::{Assembly, Module};
@@ -92,6 +92,12 @@ impl Dump {
         }
         let (mut stems, mut missing) = (FxHashSet::default(), 0);
         for pipeline in pipelines {
+            if pipeline.hash == UNKNOWN_PIPELINE {
+                say(format_args!(
+                    "pipelines that were loaded from binaries have no SPIR-V to write"
+                ));
+                continue;
+            }
             // Two hashes may end in the same digits.
             let mut stem = ShortHash(pipeline.hash).to_string();
             if stems.contains(&stem) {
@@ -108,7 +114,7 @@ impl Dump {
         if missing > 0 {
             say(format_args!(
                 "{} had no SPIR-V to write: the program gave a binary or an identifier, or the \
-                 code was too large",
+                 code was lost or older than the session",
                 count(missing, "shader")
             ));
         }
