@@ -23,8 +23,8 @@ pub unsafe extern "system" fn bind_pipeline<const NEXT: usize>(
         return unsafe { next(buffer, point, pipeline) };
     };
     match point {
-        // SAFETY: as above.
         PipelineBindPoint::GRAPHICS => {
+            // SAFETY: as above.
             return unsafe { bind_graphics(buffer, state, pipeline, next) };
         }
         PipelineBindPoint::COMPUTE => state.bound.compute = Some(key(pipeline)),

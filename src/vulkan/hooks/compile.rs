@@ -5,7 +5,7 @@ use ash::vk::{self, Handle};
 use stagelight_driver::ffi::array;
 use stagelight_format::limits;
 use stagelight_format::shaders::{ShortHash, UNKNOWN_PIPELINE};
-use stagelight_format::timeline::{Call, Topic};
+use stagelight_format::timeline::{Call, Epoch, Topic};
 use stagelight_format::trace_names::category::COMPILE;
 use stagelight_format::trace_names::extra::PIPELINE;
 use stagelight_runtime::host;
@@ -83,18 +83,15 @@ impl<I: PipelineInfo> Creation<'_, I> {
             let verdict = feedback.and_then(|feedback| unsafe { feedback.cache_verdict(created) });
             call.arguments
                 .extend(verdict.map(|verdict| ("cache", verdict.into())));
-            let built = hashes
-                .iter()
-                .zip(created)
-                .filter(|(_, handle)| is_pending || !handle.is_null());
-            list_hashes(&mut call, built.map(|(&hash, _)| hash));
-            let name = |index: usize| {
-                let own_name = device.objects().name_of(created[index]);
-                // SAFETY: the program's infos stay valid until its call returns.
-                let stages = unsafe { infos[index].own_stages() };
-                own_name.or_else(|| shader_names(device.objects(), stages))
-            };
-            device.events.compiles.hold((epoch, call), created, name);
+            // SAFETY: the program's infos stay valid until its call returns.
+            let stages = |index: usize| unsafe { infos[index].own_stages() };
+            name_compile(
+                device,
+                (epoch, call),
+                (created, is_pending),
+                hashes,
+                &stages,
+            );
         });
         result
     }
@@ -142,9 +139,27 @@ unsafe fn keep(device: &Device, created: &[vk::Pipeline], pipelines: Vec<Pipelin
     }
 }
 
+/// This is not generic, so that the library has one copy of it for all kinds of pipeline.
+fn name_compile<'a>(
+    device: &Device,
+    (epoch, mut call): (Epoch, Call),
+    (created, is_pending): (&[vk::Pipeline], bool),
+    mut hashes: Vec<u64>,
+    stages: &dyn Fn(usize) -> &'a [vk::PipelineShaderStageCreateInfo<'a>],
+) {
+    let mut handles = created.iter();
+    hashes.retain(|_| is_pending || handles.next().is_some_and(|handle| !handle.is_null()));
+    list_hashes(&mut call, hashes);
+    let name = |index: usize| {
+        let own_name = device.objects().name_of(created[index]);
+        own_name.or_else(|| shader_names(device.objects(), stages(index)))
+    };
+    device.events.compiles.hold((epoch, call), created, name);
+}
+
 /// Says on the slice of a compile which pipelines it has built.
-pub fn list_hashes(call: &mut Call, hashes: impl Iterator<Item = u64>) {
-    let mut hashes: Vec<_> = hashes.filter(|&hash| hash != 0).collect();
+pub fn list_hashes(call: &mut Call, mut hashes: Vec<u64>) {
+    hashes.retain(|&hash| hash != 0);
     if hashes.len() > limits::PIPELINES_LISTED {
         hashes.truncate(limits::PIPELINES_LISTED);
         hashes.push(UNKNOWN_PIPELINE);

@@ -70,7 +70,7 @@ pub unsafe extern "system" fn create_shaders<const NEXT: usize>(
             let hashes = created
                 .iter()
                 .filter_map(|&shader| device.objects().hash_of(shader));
-            list_hashes(&mut call, hashes);
+            list_hashes(&mut call, hashes.collect());
             device.events.compiles.hold((epoch, call), created, name);
         });
     }
