@@ -1,11 +1,13 @@
 //! A scene whose shaders can be changed, for the tests of pipelines.
 
-use ash::vk::{ShaderStageFlags as Stage, SubpassContents};
+use std::ffi::c_void;
+
+use ash::vk::{self, ShaderStageFlags as Stage, SubpassContents};
 use integration_tests::gpu::{Gpu, Kernel};
 use integration_tests::workload::{argument, pause};
-use integration_tests::{shader, workloads};
+use integration_tests::{shader, vulkan, workloads};
 
-workloads![materials];
+workloads![materials, pipeline_from_binary];
 
 /// Takes `lean` or `spilling`, and the size of the target. The spilling shaders also get three times
 /// the work, because the simulated driver's times do not follow the code.
@@ -59,4 +61,34 @@ fn materials() {
             commands.barrier();
         })]);
     }
+}
+
+/// Vulkan ignores the code of such a pipeline, so here it dangles. Only the simulated driver takes it.
+fn pipeline_from_binary() {
+    /// This is `VkPipelineBinaryInfoKHR`.
+    #[repr(C)]
+    struct BinaryInfo(i32, *const c_void, u32, *const u64);
+
+    let gpu = Gpu::default();
+    let known = gpu.kernel("known");
+    let mut code = vk::ShaderModuleCreateInfo {
+        code_size: 4096,
+        p_code: std::ptr::dangling(),
+        ..Default::default()
+    };
+    let stage = vk::PipelineShaderStageCreateInfo::default().name(c"main");
+    let mut info = vk::ComputePipelineCreateInfo::default()
+        .stage(stage.stage(Stage::COMPUTE).push_next(&mut code))
+        .layout(known.layout);
+    let binaries = BinaryInfo(1_000_483_002, std::ptr::null(), 1, &1);
+    info.p_next = (&raw const binaries).cast();
+    let created = vulkan!(
+        gpu.device
+            .create_compute_pipelines(Default::default(), &[info], None)
+    );
+    let loaded = Kernel {
+        pipeline: gpu.own(Ok(created.unwrap()[0]), ash::Device::destroy_pipeline),
+        ..known
+    };
+    gpu.run(&[gpu.record("frame", |commands| commands.dispatch(&loaded, 1, 1))]);
 }

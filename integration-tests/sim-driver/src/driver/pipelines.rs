@@ -13,6 +13,8 @@ use super::objects::{self, Objects};
 use crate::Extension;
 
 const CALL: &str = "vkCreate*Pipelines";
+/// This is the tag of `VkPipelineBinaryInfoKHR`, with which the code of the stages is ignored.
+const PIPELINE_BINARY_INFO: i32 = 1_000_483_002;
 
 /// The hash of its code, and its bytes.
 struct ShaderModule(u64, usize);
@@ -90,6 +92,8 @@ unsafe fn create_one(
     stages: &[vk::PipelineShaderStageCreateInfo],
 ) -> vk::Pipeline {
     let began = Instant::now();
+    let is_from_binaries = chain.raw_types().contains(&PIPELINE_BINARY_INFO);
+    let stages = if is_from_binaries { &[] } else { stages };
     let mut state = device.lock(CALL);
     // SAFETY: the caller's promise.
     let identity = unsafe { identity(stages, &state.objects) };

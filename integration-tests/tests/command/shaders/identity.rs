@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use integration_tests::harness::{Running, Traced, config};
+use integration_tests::harness::{Running, Traced, config, packets};
 
 use super::{hashes, json, lab, record};
 use crate::{stagelight, workload};
@@ -92,4 +92,31 @@ fn the_flight_recorder_keeps_the_pipelines() {
     let [ground, ..] = hashes(&trace);
     let found = json(&lab, "shaders run flat.frag");
     assert_eq!(found["pipelines"][0]["hash"], ground);
+}
+
+#[test]
+fn a_launch_has_its_registers() {
+    let lab = lab();
+    let trace = record(&lab, "run", "--shader-stats", "spilling");
+    let packets = packets(&trace.path);
+    let launches = packets
+        .iter()
+        .filter_map(|packet| packet.message("gpu_render_stage_event")?.message("launch"));
+    let registers = launches.map(|launch| {
+        let argument = launch.list("args").remove(0);
+        assert_eq!(argument.text("name").unwrap(), "registers_per_thread");
+        argument.number("uint_value").unwrap()
+    });
+    assert_eq!(BTreeSet::from_iter(registers), BTreeSet::from([48, 96]));
+}
+
+#[test]
+fn the_code_of_a_pipeline_from_binaries_is_not_read_and_no_limit_holds_for_it() {
+    let lab = lab();
+    let (_, trace) = lab.recorded(&[], &[&workload(), "pipeline_from_binary"]);
+    assert_eq!(trace.only("Dispatch").details["pipeline"], "ffffffff");
+    let rules = "[[rule]]\nshader = '*'\nspirv_bytes.max = 100000";
+    std::fs::write(lab.path("rules"), rules).unwrap();
+    let failed = stagelight(&lab, 1, "check trace.pftrace --rules rules");
+    assert!(failed.stdout.contains("unknown for 1 pipeline"), "{failed}");
 }
