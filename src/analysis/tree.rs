@@ -15,7 +15,6 @@ use crate::trace::{Lane, Queue, Stage, StageName, Trace};
 
 /// A program may use a fresh label in every frame, so the names beyond this many are taken together.
 pub const MOST_NAMES: usize = 10_000;
-pub const OTHERS: &str = "(others)";
 /// What lies deeper counts towards its ancestor.
 const DEEPEST: usize = 32;
 
@@ -34,7 +33,7 @@ impl Node {
     pub fn name(&self, trace: &Trace) -> StageName {
         match self.name {
             Some(name) => trace.names()[name as usize].clone(),
-            None => StageName::new(OTHERS, self.kind),
+            None => StageName::new("(others)", self.kind),
         }
     }
 }

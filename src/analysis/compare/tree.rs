@@ -12,13 +12,18 @@ use super::stages::{StageChange, Stages};
 use crate::groups::Groups;
 use crate::select::Selection;
 use crate::trace::{StageName, Trace};
-use crate::tree::{OTHERS, Tree, depth_first};
+use crate::tree::{MOST_NAMES, Tree, depth_first};
 
 /// Descendants explain a change if theirs add up to this share of it.
 const EXPLAINING_SHARE: f64 = 2.0 / 3.0;
 
-/// A stage is known by the steps that lead to it from the top.
-pub type Branches = BTreeMap<Vec<Step>, Branch>;
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Branches {
+    /// A stage is known by the steps that lead to it from the top.
+    by_path: BTreeMap<Vec<Step>, Branch>,
+    /// Each run would take other names together, which would then seem new or vanished.
+    has_too_many_names: bool,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Step {
@@ -60,6 +65,10 @@ impl TreeChange {
 
 /// Adds one run. The queues are taken together, as they are for stages of one name.
 pub fn add_run(branches: &mut Branches, trace: &Trace, selection: &Selection, meter: &Meter) {
+    if trace.names().len() > MOST_NAMES {
+        branches.has_too_many_names = true;
+        return;
+    }
     let mut tree = Tree::new(trace);
     let mut details = BTreeSet::new();
     let mut last_detail = Vec::new();
@@ -111,7 +120,7 @@ pub fn add_run(branches: &mut Branches, trace: &Trace, selection: &Selection, me
             .iter()
             .map(|execution| execution.duration)
             .collect();
-        let branch = branches.entry(path).or_default();
+        let branch = branches.by_path.entry(path).or_default();
         branch.series.add_run(meter.cost(&executions), &durations);
         for &(_, detail) in nodes
             .iter()
@@ -151,9 +160,9 @@ fn match_branches<'a>(
             },
         )
     };
-    let mut matched: BTreeMap<_, _> = old.iter().map(of_old).collect();
+    let mut matched: BTreeMap<_, _> = old.by_path.iter().map(of_old).collect();
     let mut unmatched = Vec::new();
-    for (path, branch) in new {
+    for (path, branch) in &new.by_path {
         match matched.get_mut(path) {
             Some(pair) => pair.new = Some(branch),
             None => unmatched.push((path, branch)),
@@ -199,15 +208,11 @@ fn match_branches<'a>(
 
 /// Returns the rows so that children follow their parent, with the largest change first.
 pub fn compare(stages: &Stages, pairs: &BTreeMap<&str, &str>, method: Method) -> Vec<TreeChange> {
-    // Each run takes other names together, and those would seem to be new or to have vanished.
-    let paths = stages.old.tree.keys().chain(stages.new.tree.keys());
-    if paths
-        .filter_map(|path| path.last())
-        .any(|step| step.stage.name == OTHERS)
-    {
+    let (old, new) = (&stages.old.tree, &stages.new.tree);
+    if old.has_too_many_names || new.has_too_many_names {
         return Vec::new();
     }
-    let matched = match_branches(&stages.old.tree, &stages.new.tree, pairs);
+    let matched = match_branches(old, new, pairs);
     let is_judged =
         |pair: &&Pair| sides(pair).iter().all(Option::is_some) && !stages.is_too_small(sides(pair));
     let method = Method {

@@ -93,10 +93,10 @@ unsafe fn create_one(
 ) -> vk::Pipeline {
     let began = Instant::now();
     let is_from_binaries = chain.raw_types().contains(&PIPELINE_BINARY_INFO);
-    let stages = if is_from_binaries { &[] } else { stages };
+    let readable = if is_from_binaries { &[] } else { stages };
     let mut state = device.lock(CALL);
     // SAFETY: the caller's promise.
-    let identity = unsafe { identity(stages, &state.objects) };
+    let identity = unsafe { identity(readable, &state.objects) };
     let cache = state.objects.find::<PipelineCache>(cache);
     let hit = cache.is_some_and(|cache| !cache.0.insert(identity));
     let size = |stage: &vk::PipelineShaderStageCreateInfo| {
