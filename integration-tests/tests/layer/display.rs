@@ -168,6 +168,19 @@ fn under_gamescope_only_display_timing_is_added_and_read_with_exact_counts() {
 }
 
 #[test]
+fn mesa_gets_no_timing_while_it_presents_in_software() {
+    let lab = Lab::simulated([card(&ALL).driven_by(DriverId::MESA_RADV, 26 << 22)]);
+    let mut command = lab.record(&[], &[&built("workload"), "frames", "4", FIFO]);
+    command.env("MESA_VK_WSI_DEBUG", "noshm,sw");
+    let run = Running::start(command).finish_cleanly();
+    let sources = Outcome::read(run, &lab.path("trace.pftrace"), lab.truth()).sources();
+    assert!(sources.contains(&Extension::PresentWait), "{sources:?}");
+    for timing in [Extension::PresentTiming, Extension::DisplayTiming] {
+        assert!(!sources.contains(&timing), "{sources:?}");
+    }
+}
+
+#[test]
 fn a_driver_gets_only_the_sources_that_are_known_to_be_safe_on_it() {
     use Extension::{PresentId, PresentId2, PresentTiming, PresentWait};
     let modern = [PresentId, PresentId2, PresentTiming, PresentWait];

@@ -2,7 +2,7 @@
 //!
 //! A fault in presentation freezes or crashes a game, so a driver gets only what is known to work.
 
-use ash::vk::DriverId;
+use ash::vk::{DriverId, PhysicalDeviceType};
 
 use crate::physical_device::PhysicalDevice;
 
@@ -48,7 +48,16 @@ impl SafeSources {
             };
         }
         match physical.driver_id {
-            Some(driver) if MESA_DRIVERS.contains(&driver) => Self::ALL,
+            Some(driver) if MESA_DRIVERS.contains(&driver) => {
+                // Once either kind of timing is on, Mesa 26.2 divides by the pixel clock of the
+                // screen's mode. That is 0 on Xvfb, which can only be presented to in software.
+                let has_real_screen = !presents_in_software(physical);
+                Self {
+                    present_timing: has_real_screen,
+                    display_timing: has_real_screen,
+                    ..Self::ALL
+                }
+            }
             Some(DriverId::NVIDIA_PROPRIETARY) => {
                 let release = physical.properties.driver_version >> 22;
                 Self {
@@ -61,4 +70,12 @@ impl SafeSources {
             _ => Self::default(),
         }
     }
+}
+
+fn presents_in_software(physical: &PhysicalDevice) -> bool {
+    let options = std::env::var("MESA_VK_WSI_DEBUG").unwrap_or_default();
+    physical.properties.device_type == PhysicalDeviceType::CPU
+        || options
+            .split([',', ' '])
+            .any(|option| matches!(option, "sw" | "all"))
 }

@@ -23,7 +23,14 @@ fn of_kind<'a>(trace: &'a Trace, kind: &'a str) -> impl Iterator<Item = &'a Slic
 /// Each slice of one kind, as its name and details.
 fn described(trace: &Trace, kind: &str) -> Vec<String> {
     let describe = |slice: &Slice| {
-        let details = slice.details.iter();
+        // Hashes follow the compiler of the shaders, so `shaders.rs` compares them with each other.
+        let runs_shaders = !slice.name.contains("AccelerationStructure");
+        assert_eq!(
+            slice.details.contains_key("pipeline"),
+            runs_shaders,
+            "{slice:?}"
+        );
+        let details = slice.details.iter().filter(|(key, _)| *key != "pipeline");
         details.fold(slice.name.clone(), |text, (key, value)| {
             format!("{text} {key}={value}")
         })
