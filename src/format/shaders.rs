@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::facts::pipeline::Executable;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::facts::pipeline::{Constant, Executable};
 
 /// This hash stands for any pipelines whose shaders are unknown, or that a list has no room for.
 pub const UNKNOWN_PIPELINE: u64 = u64::MAX;
@@ -22,6 +24,13 @@ impl fmt::Display for ShortHash {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:08x}", self.0 as u32)
     }
+}
+
+/// Hashes the values alone, because the bytes between them may differ from run to run.
+pub fn hash_constants(seed: u64, constants: &[Constant]) -> u64 {
+    constants.iter().fold(seed, |hash, constant| {
+        xxh3_64_with_seed(&constant.value, hash ^ u64::from(constant.id))
+    })
 }
 
 /// A figure that several compilers give, each under a name of its own.

@@ -228,8 +228,8 @@ pub fn compare(old: &CounterSamples, new: &CounterSamples, method: Method) -> Ve
     let compare = |key: &CounterKey| {
         let old = Side::of(key, old);
         let new = Side::of(key, new);
-        let exact = old.mean().and(new.mean()).is_some() && is_exact(&key.counter, &old, &new);
         let has_both = old.mean().and(new.mean()).is_some();
+        let exact = has_both && is_exact(&key.counter, &old, &new);
         let shift = (has_both && !exact).then(|| noisy_shift(&old, &new, method));
         let (change, relative) = match (old.mean(), new.mean()) {
             (Some(old_mean), Some(new_mean)) => match shift {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::cost::Cost;
+use super::series::Series;
 use crate::loading::loading_length;
 use crate::trace::{Frame, FrameTrack, Stage, Trace};
 
@@ -69,12 +70,15 @@ impl<'a> Meter<'a> {
         }
     }
 
+    /// Adds one run of a stage to its series. There must be at least one execution.
+    pub fn add_run(&self, series: &mut Series, mut executions: Vec<Execution>) {
+        executions.sort_by_key(|execution| execution.start);
+        series.add_run(self.cost(&executions), &durations_of(&executions));
+    }
+
     /// The executions must be in order of their start, and there must be at least one.
     pub fn cost(&self, executions: &[Execution]) -> Cost {
-        let all: Vec<_> = executions
-            .iter()
-            .map(|execution| execution.duration)
-            .collect();
+        let all = durations_of(executions);
         let mut steady = Vec::new();
         let mut frames_by_track = Vec::<(usize, &[Frame])>::new();
         let mut loading = 0;
@@ -111,6 +115,10 @@ impl<'a> Meter<'a> {
             .partition_point(|frame| frame.end() <= first_start);
         &track.frames[ended.min(executions).min(track.frames.len() - 1)..]
     }
+}
+
+fn durations_of(executions: &[Execution]) -> Vec<u64> {
+    Vec::from_iter(executions.iter().map(|execution| execution.duration))
 }
 
 fn steady_frames<'a>(track: &'a FrameTrack, start: &Start) -> Option<SteadyFrames<'a>> {

@@ -58,7 +58,8 @@ pub struct Comparison {
     pub notes: Vec<String>,
     /// The stages are sorted by how much their total changed, with the largest change first.
     pub stages: Vec<StageChange>,
-    /// The same stages stand here by what encloses them. It is empty if a run has too many names.
+    /// The tree has the same stages, each after the label or pass that encloses it. It is empty if a
+    /// run has more than 10,000 names.
     pub tree: Vec<TreeChange>,
     /// These pipelines have changed, are new or have vanished. There are none unless both sides
     /// describe theirs.

@@ -132,16 +132,8 @@ impl Profile {
             listed.map(|(queue, stage)| (stage.name, execution(queue, stage)))
         });
         for name in groups.occupied() {
-            let mut executions = groups.get(name).to_vec();
-            executions.sort_by_key(|execution| execution.start);
-            let durations: Vec<_> = executions
-                .iter()
-                .map(|execution| execution.duration)
-                .collect();
             let series = self.stages.entry(trace.names()[name as usize].clone());
-            series
-                .or_default()
-                .add_run(meter.cost(&executions), &durations);
+            meter.add_run(series.or_default(), groups.get(name).to_vec());
         }
     }
 

@@ -110,18 +110,9 @@ pub fn add_run(branches: &mut Branches, trace: &Trace, selection: &Selection, me
         paths.push(path);
     }
     for (path, nodes) in of_this_run {
-        let mut executions: Vec<_> = nodes
-            .iter()
-            .flat_map(|&node| groups.get(node))
-            .copied()
-            .collect();
-        executions.sort_by_key(|execution| execution.start);
-        let durations: Vec<_> = executions
-            .iter()
-            .map(|execution| execution.duration)
-            .collect();
+        let executions = nodes.iter().flat_map(|&node| groups.get(node));
         let branch = branches.by_path.entry(path).or_default();
-        branch.series.add_run(meter.cost(&executions), &durations);
+        meter.add_run(&mut branch.series, executions.copied().collect());
         for &(_, detail) in nodes
             .iter()
             .flat_map(|&node| details.range((node, 0)..=(node, u32::MAX)))

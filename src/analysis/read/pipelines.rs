@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use stagelight_format::facts::{self, ModuleSource};
-use stagelight_format::shaders::{COMMON_STATISTICS, ShortHash};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use stagelight_format::shaders::{COMMON_STATISTICS, ShortHash, hash_constants};
 
 use crate::trace::{Device, Executable, Pipeline, Shader, Trace};
 
@@ -131,9 +130,6 @@ impl Pipelines {
             .collect();
         let shader = |shader: &facts::pipeline::Shader| {
             let source = self.sources.get(&shader.module);
-            let constants = shader.constants.iter().fold(0, |hash, constant| {
-                xxh3_64_with_seed(&constant.value, hash ^ u64::from(constant.id))
-            });
             Shader {
                 stage: shader.stage.clone(),
                 hash: shader.hash,
@@ -145,7 +141,7 @@ impl Pipelines {
                 resources: source
                     .map(|source| source.resources.clone())
                     .unwrap_or_default(),
-                constants,
+                constants: hash_constants(0, &shader.constants),
             }
         };
         Pipeline {

@@ -40,7 +40,7 @@ pub struct QueueReport<R = Vec<StageReport>> {
     pub idle: u64,
     /// The stages are sorted by their total time, with the largest first.
     pub stages: R,
-    /// The same stages stand here by what encloses them.
+    /// The tree has the same stages, each after the label or pass that encloses it.
     pub tree: Vec<TreeRow>,
 }
 

@@ -6,7 +6,7 @@ use ash::vk::{self, ShaderStageFlags as Stages};
 use stagelight_driver::chain;
 use stagelight_driver::ffi::array;
 use stagelight_format::facts::pipeline::{self, Constant};
-use stagelight_format::shaders::ShortHash;
+use stagelight_format::shaders::{ShortHash, hash_constants};
 use stagelight_format::timeline::{Topic, clean_name};
 use stagelight_runtime::producer::{self, shader_code};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -186,13 +186,6 @@ pub fn stage_names(stages: Stages) -> impl Iterator<Item = &'static str> {
 /// because rules match the hash in its name.
 fn seed_of(stage: Stages) -> u64 {
     (stage & !Stages::COMPUTE).as_raw().into()
-}
-
-/// Hashes the values alone, because the bytes between them may differ from run to run.
-fn hash_constants(seed: u64, constants: &[Constant]) -> u64 {
-    constants.iter().fold(seed, |hash, constant| {
-        xxh3_64_with_seed(&constant.value, hash ^ u64::from(constant.id))
-    })
 }
 
 /// Returns the specialisation constants, by id.
