@@ -77,3 +77,20 @@ pub(crate) fn pass_identity(attachments: &str) -> StageName {
     };
     StageName::new(PASS_BY_ATTACHMENTS.to_owned() + &list, Kind::RenderPass)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_is_known_by_its_formats_and_operations_and_not_by_its_views() {
+        let name = |attachments| pass_identity(attachments).name;
+        assert_eq!(
+            name("swapchain 2 R8_UNORM (clear, store); D16_UNORM (load, store)"),
+            "RenderPass to R8_UNORM (clear, store); D16_UNORM (load, store)"
+        );
+        for other in ["R8_UNORM (load, store)", "R16_UNORM (clear, store)"] {
+            assert_ne!(name("R8_UNORM (clear, store)"), name(other));
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{hashes, json, lab, record};
-use crate::stagelight;
+use crate::{stagelight, workload};
 
 const PASS: &str = "RenderPass to R8G8B8A8_UNORM (clear, store)";
 
@@ -109,4 +109,28 @@ fn a_change_of_resolution_is_the_same_pass_taking_longer() {
         1,
         "{failed}"
     );
+}
+
+#[test]
+fn submits_that_share_a_wait_are_one_iteration() {
+    let lab = lab();
+    lab.recorded(&[], &[&workload(), "back_to_back", "5"]);
+    for (iteration, count) in [("submit", 5), ("wait", 1)] {
+        let report = json(
+            &lab,
+            &format!("report trace.pftrace --iteration {iteration}"),
+        );
+        assert_eq!(report["frames"][0]["count"], count, "{iteration}");
+    }
+}
+
+#[test]
+fn report_adds_up_a_pipeline_over_all_passes() {
+    let lab = lab();
+    let [_, water, _] = hashes(&record(&lab, "run", "--level draw", "lean"));
+    let report = json(&lab, "report run");
+    let mut pipelines = rows(&report["pipelines"]).iter();
+    let row = pipelines.find(|row| row["hash"] == water).unwrap();
+    // It draws once in each of the two passes of ten frames.
+    assert_eq!(row["count"], 20);
 }
