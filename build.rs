@@ -21,7 +21,7 @@ const WORKSPACE_VARIABLE: &str = "STAGELIGHT_WORKSPACE";
 const LAYER_PACKAGE: &str = "stagelight-layer";
 const LAYER_MANIFEST: &str = "src/layer/Cargo.toml";
 /// The layer is built again when one of these changes, and not for the command or the analysis.
-const LAYER_INPUTS: [&str; 8] = [
+const LAYER_INPUTS: [&str; 9] = [
     "Cargo.lock",
     "Cargo.toml",
     "protos",
@@ -29,6 +29,7 @@ const LAYER_INPUTS: [&str; 8] = [
     "src/format",
     "src/layer",
     "src/runtime",
+    "src/sampler",
     "src/vulkan",
 ];
 

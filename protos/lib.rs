@@ -26,6 +26,8 @@ generated! {
     outline,
     /// The view that the trace reader takes of the few packets whose arguments matter.
     details,
+    /// The view that the trace reader takes of the packets that hold stacks, sensors and the like.
+    sampled,
     /// The view in which `record` renumbers the sequences of several processes.
     envelope,
     /// The view in which the flight recorder finds the packets that it must cut at or repeat.

@@ -17,7 +17,7 @@ pub struct View {
 }
 
 #[rustfmt::skip]
-pub const VIEWS: [View; 6] = [
+pub const VIEWS: [View; 7] = [
     View {
         module: "outline",
         text_as: Type::Bytes,
@@ -30,6 +30,7 @@ pub const VIEWS: [View; 6] = [
                 stagelight_shaders"),
             ("InternedData",
                 "event_categories event_names graphics_contexts gpu_specifications compute_kernels"),
+            ("TracePacketDefaults", "timestamp_clock_id"),
             ("InternedComputeKernel", "iid name demangled_name"),
             ("EventCategory", "iid name"),
             ("EventName", "iid name"),
@@ -56,13 +57,26 @@ pub const VIEWS: [View; 6] = [
         text_as: Type::Bytes,
         messages: &[
             ("TracePacket",
-                "track_event gpu_render_stage_event stagelight_hang stagelight_counter_notice"),
+                "track_event gpu_render_stage_event stagelight_hang stagelight_counter_notice
+                stagelight_thread_times"),
             ("GpuRenderStageEvent",
                 "extra_data submission_id event_wait_ids stagelight_waits_for stagelight_pipelines"),
             ("GpuRenderStageEvent.ExtraData", "name value"),
             ("TrackEvent", "debug_annotations name_iid name gpu_correlation"),
             ("DebugAnnotation", "bool_value uint_value string_value name"),
             ("GpuCorrelation", "render_stage_wait_event_ids"),
+        ],
+    },
+    View {
+        module: "sampled",
+        text_as: Type::Bytes,
+        messages: &[
+            ("TracePacket", "interned_data trace_packet_defaults perf_sample track_descriptor
+                stagelight_process_time stagelight_off_cpu stagelight_telemetry
+                stagelight_memory_census"),
+            ("InternedData", "function_names frames callstacks mapping_paths mappings"),
+            ("TrackDescriptor", "thread"),
+            ("ThreadDescriptor", "pid tid thread_name"),
         ],
     },
     View {

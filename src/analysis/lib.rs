@@ -66,18 +66,20 @@ mod rules;
 mod output;
 
 pub use compare::{
-    Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure, Profile,
-    ShaderChange, StageChange, StatisticChange, TreeChange,
+    Change, Comparison, CounterChange, CounterVerdict, EnergyChange, Estimate, FrameChange,
+    FrameFigure, MemoryChange, Profile, ShaderChange, StageChange, StatisticChange, TreeChange,
 };
 pub use counters::CounterSummary;
 pub use distribution::Distribution;
 pub use fold::Fold;
-pub use frames::{Iteration, Pace, SlowFrame, Slowness, StageGrowth};
+pub use frames::{
+    Coincidence, FunctionTime, Iteration, Pace, SlowFrame, Slowness, StageGrowth, ThreadState,
+};
 pub use output::{Layout, csv};
 pub use read::{Packets, ReadError, Summary};
 pub use report::{
-    CompileReport, FrameReport, LazyRows, PipelineReport, PipelineTime, QueueReport, Report,
-    ShaderReport, StageReport, StageRows, TimedPipeline, TreeRow,
+    CompileReport, FrameReport, IdleGap, LazyRows, PipelineReport, PipelineTime, QueueReport,
+    Report, SensorReport, ShaderReport, StageReport, StageRows, TimedPipeline, TreeRow,
 };
 pub use rules::{
     Baseline, Finding, Measurement, Metric, RuleOutcome, Rules, RulesError, Status, Suggest, Unit,
@@ -86,7 +88,7 @@ pub use rules::{
 pub use select::{Filter, Pattern};
 pub use stagelight_format::level::Kind;
 pub use trace::{
-    Breakdown, Cause, Compile, CounterInfo, CounterNotes, Executable, Frame, FrameTrack, Hang,
-    Integrity, KINDS, LongSubmission, Memory, MemoryPeak, Pipeline, Process, Queue, Shader, Stage,
-    StageName, Trace, Unrecorded, Values,
+    Breakdown, BudgetPeak, Cause, Census, Compile, CounterInfo, CounterNotes, CpuParts, Executable,
+    Frame, FrameTrack, Hang, Integrity, KINDS, LongSubmission, Memory, MemoryPeak, Pipeline,
+    Process, Queue, Resources, Shader, Stage, StageName, Trace, Unrecorded, Values,
 };

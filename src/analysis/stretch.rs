@@ -13,6 +13,16 @@ pub fn shared(a: &Range<u64>, b: &Range<u64>) -> u64 {
     a.end.min(b.end).saturating_sub(a.start.max(b.start))
 }
 
+/// Returns the items that reach into `time`. Both their starts and their ends must be in order.
+pub fn overlapping<'a, T>(
+    items: &'a [T],
+    time_of: fn(&T) -> &Range<u64>,
+    time: &Range<u64>,
+) -> &'a [T] {
+    let items = &items[items.partition_point(|item| time_of(item).end <= time.start)..];
+    &items[..items.partition_point(|item| time_of(item).start < time.end)]
+}
+
 /// Collects the parts of some time that lie inside given stretches, and those that lie outside.
 #[derive(Default)]
 pub struct Split {

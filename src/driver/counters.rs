@@ -56,6 +56,7 @@ impl CounterProbe {
                 gpu_id: physical.identity.gpu_id(),
                 counters,
                 no_hardware_counters: None,
+                missing_sensors: Vec::new(),
             },
             physical: physical.handle,
             count_passes: None,

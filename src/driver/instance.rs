@@ -13,6 +13,8 @@ pub(crate) const ENUMERATE_COUNTERS: &CStr =
 pub(crate) const COUNTER_PASSES: &CStr = c"vkGetPhysicalDeviceQueueFamilyPerformanceQueryPassesKHR";
 pub(crate) const SURFACE_CAPABILITIES: &CStr = c"vkGetPhysicalDeviceSurfaceCapabilities2KHR";
 
+pub(crate) const MEMORY_PROPERTIES: &CStr = c"vkGetPhysicalDeviceMemoryProperties2";
+
 const PROPERTIES: &CStr = c"vkGetPhysicalDeviceProperties2";
 const FEATURES: &CStr = c"vkGetPhysicalDeviceFeatures2";
 const PROPERTIES_KHR: &CStr = c"vkGetPhysicalDeviceProperties2KHR";
@@ -46,6 +48,7 @@ impl InstanceFunctions {
             ENUMERATE_COUNTERS,
             COUNTER_PASSES,
             SURFACE_CAPABILITIES,
+            MEMORY_PROPERTIES,
             PROPERTIES,
             FEATURES,
         ];

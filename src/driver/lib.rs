@@ -4,6 +4,7 @@
 //! and `counters`. Both use this code, so they cannot disagree. The crate keeps no global state,
 //! reads no setting and starts no thread, so the command does not link the runtime.
 
+pub mod budget;
 pub mod calibration;
 pub mod chain;
 pub mod counters;

@@ -20,6 +20,8 @@ pub const TIMELINE_SIGNALS: usize = 1024;
 pub const UNNAMED_COMPILES: usize = 256;
 /// A render pass or a compile lists this many pipelines.
 pub const PIPELINES_LISTED: usize = 1024;
+/// A census of memory lists this many names of buffers and images.
+pub const RESOURCE_GROUPS_LISTED: usize = 64;
 /// Longer messages are cut, and end in `…`.
 pub const LOG_LINE_BYTES: usize = 4096;
 /// This many lines are kept for a session that is about to begin.

@@ -35,6 +35,7 @@ pub mod triggers {
 pub enum Source {
     Log,
     Memory,
+    Telemetry,
     Counters,
     #[default]
     Stages,
@@ -43,7 +44,13 @@ pub enum Source {
 impl Source {
     /// The sources stand in the order of registration, which is the order in which a running
     /// `traced` starts them. The program is held back until the last has started.
-    pub const ALL: [Self; 4] = [Self::Log, Self::Memory, Self::Counters, Self::Stages];
+    pub const ALL: [Self; 5] = [
+        Self::Log,
+        Self::Memory,
+        Self::Telemetry,
+        Self::Counters,
+        Self::Stages,
+    ];
 
     /// Returns the name that Perfetto gives this kind of source, which makes a stock config work.
     pub const fn stock_name(self) -> &'static str {
@@ -60,6 +67,7 @@ impl Source {
         match self {
             Self::Log => ["gpu.log", "gpu.log.stagelight"],
             Self::Memory => ["vulkan.memory_tracker", "vulkan.memory_tracker.stagelight"],
+            Self::Telemetry => ["gpu.telemetry", "gpu.telemetry.stagelight"],
             Self::Counters => ["gpu.counters", "gpu.counters.stagelight"],
             Self::Stages => ["gpu.renderstages", "gpu.renderstages.stagelight"],
         }

@@ -89,6 +89,7 @@ pub fn memory_total(name: &str) -> Option<facts::MemoryTotal> {
     Some(facts::MemoryTotal {
         heap: Some(heap.parse().ok()?),
         device: device.into(),
+        ..facts::MemoryTotal::default()
     })
 }
 

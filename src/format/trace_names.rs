@@ -4,6 +4,7 @@
 //! and the facts are written beside them, so our own readers never take a name apart.
 
 use stagelight_protos::facts::account::Subject;
+use stagelight_protos::facts::memory_total::Figure;
 use stagelight_protos::facts::queue_track::Lane;
 
 use crate::facts;
@@ -50,9 +51,14 @@ pub fn account(account: &facts::Account) -> String {
 }
 
 pub fn memory_track(total: &facts::MemoryTotal) -> String {
+    let figure = match total.figure() {
+        Figure::Allocated => "vulkan memory",
+        Figure::Usage => "vulkan heap usage",
+        Figure::Budget => "vulkan heap budget",
+    };
     match heap(total) {
-        Some(heap) => format!("vulkan memory: {heap}"),
-        None => "vulkan memory".into(),
+        Some(heap) => format!("{figure}: {heap}"),
+        None => figure.into(),
     }
 }
 
@@ -91,6 +97,8 @@ pub mod category {
     pub const COMPILE: &str = "vulkan.compile";
     pub const HANG: &str = "vulkan.hang";
     pub const COUNTERS: &str = "vulkan.counters";
+    pub const BLOCKED: &str = "cpu.blocked";
+    pub const PREEMPTED: &str = "cpu.preempted";
 
     /// A process's last accounts have this. Without it, the process was killed or the trace is cut.
     pub const FINAL: &str = "final";

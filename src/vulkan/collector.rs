@@ -97,6 +97,8 @@ impl Collector {
         for device in devices.iter() {
             // SAFETY: a device stays live while it is on the list, whose lock we hold.
             is_idle &= unsafe { collect_device(device) & device.display.poll() };
+            // SAFETY: a device stays live while it is on the list, whose lock we hold.
+            unsafe { device.events.budgets.poll() };
         }
         is_idle
     }

@@ -5,13 +5,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use stagelight_driver::{Family, Quirks};
-use stagelight_format::timeline::QueueInfo;
+use stagelight_format::timeline::{GpuIdentity, QueueInfo};
 
 /// What is known of a device from its creation. None of it changes.
 pub struct DeviceInfo {
     /// No other device in the process has this number.
     pub number: u64,
     pub gpu_id: i32,
+    pub identity: GpuIdentity,
     pub gpu_name: String,
     pub name: String,
     pub model: String,

@@ -49,6 +49,8 @@ pub struct Card {
     pub fails_with_counters: bool,
     /// A device with any of these extensions cannot be created, although the card offers them.
     pub broken_extensions: Vec<Extension>,
+    /// [`Extension::MemoryBudget`] gives each heap this budget.
+    pub heap_budget: u64,
 }
 
 impl Card {
@@ -91,6 +93,7 @@ impl Card {
             profiling_lock_is_taken: false,
             fails_with_counters: false,
             broken_extensions: Vec::new(),
+            heap_budget: 1 << 32,
         }
     }
 
@@ -297,6 +300,7 @@ extensions! {
     FutureExecution = crate::future_work::EXECUTION_NAME,
     InheritedViewportScissor = ash::nv::inherited_viewport_scissor::NAME,
     FrameBoundary = ext::frame_boundary::NAME,
+    MemoryBudget = ext::memory_budget::NAME,
     PipelineCreationFeedback = ext::pipeline_creation_feedback::NAME,
     PipelineExecutables = khr::pipeline_executable_properties::NAME,
     PresentId = khr::present_id::NAME,

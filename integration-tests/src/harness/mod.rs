@@ -9,6 +9,7 @@ mod mesa;
 mod packets;
 mod process;
 mod processor;
+mod sysfs;
 mod trace;
 mod traced;
 
@@ -26,7 +27,8 @@ pub use driver::Driver;
 pub use mesa::{CommandStream, MesaDriver, PacketCounts, foreign_launcher};
 pub use packets::{Message, packets};
 pub use process::{Finished, Running, eventually};
-pub use processor::{arrows, sql};
+pub use processor::{arrows, sql, sql_v55};
+pub use sysfs::CardFiles;
 pub use trace::{Slice, Submit, Trace};
 pub use traced::{Session, Traced, config};
 
@@ -116,6 +118,7 @@ impl Lab {
             .env("XDG_CONFIG_HOME", self.path("config"))
             .env("XDG_DATA_HOME", self.path("data"))
             .env("XDG_RUNTIME_DIR", self.directory.path())
+            .env("STAGELIGHT_SYSFS", self.path("sys"))
             .env("MESA_SHADER_CACHE_DIR", tool("").join("shader-cache"))
             .env("PERFETTO_PRODUCER_SOCK_NAME", self.path("producer"))
             .env("PERFETTO_CONSUMER_SOCK_NAME", self.path("consumer"));

@@ -57,6 +57,12 @@ pub fn sql(trace: &Path, queries: &[&str]) -> Vec<Vec<Value>> {
     }
 }
 
+/// Asks v55, for what v52 does not keep, such as the GPU of a counter.
+#[track_caller]
+pub fn sql_v55(trace: &Path, query: &str) -> Vec<Value> {
+    V55.query(trace, &[query]).remove(0)
+}
+
 /// Returns the names of the slices at the tail and the head of each arrow, ordered by their times.
 /// It asks v55, because v52 draws no arrows, and that must find no error in the trace.
 #[track_caller]

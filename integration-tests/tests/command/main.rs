@@ -13,6 +13,7 @@ mod namespaces;
 mod output;
 mod processes;
 mod released;
+mod sampling;
 mod saving;
 mod schema;
 mod selection;

@@ -103,7 +103,12 @@ fn each_card_is_described_and_recorded() {
         assert_finds(&diagnosis, "ok", &[fine]);
     }
     assert_finds(&diagnosis, "note", &["VK_KHR_calibrated_timestamps"]);
-    assert_eq!(findings(&diagnosis, "note").len(), 1);
+    assert_finds(
+        &diagnosis,
+        "note",
+        &["has no sensors: ", "has no card at 0000:03:00.0"],
+    );
+    assert_eq!(findings(&diagnosis, "note").len(), 2);
 }
 
 #[test]

@@ -60,5 +60,6 @@ fn main() {
         timing::WORKLOADS,
         verdicts::labelled::WORKLOADS,
         verdicts::presented::WORKLOADS,
+        verdicts::sampled::WORKLOADS,
     ]);
 }

@@ -7,7 +7,9 @@ mod cost;
 mod counters;
 mod frames;
 mod measure;
+mod memory;
 mod noise;
+mod power;
 mod profile;
 mod sample;
 mod series;
@@ -22,8 +24,10 @@ pub use counters::{CounterChange, CounterVerdict};
 pub(crate) use counters::{CounterKey, CounterSample};
 pub use frames::FrameChange;
 pub(crate) use measure::Start;
+pub use memory::MemoryChange;
 pub(crate) use noise::Shift;
 pub use noise::{Change, Estimate};
+pub use power::EnergyChange;
 pub use profile::Profile;
 pub(crate) use sample::{ENOUGH_EXECUTIONS, Sample};
 pub use series::FrameFigure;
@@ -68,6 +72,11 @@ pub struct Comparison {
     pub frames: Vec<FrameChange>,
     /// The counters are sorted by stage and name.
     pub counters: Vec<CounterChange>,
+    /// Each track of frames has an entry if both sides have readings of the card's power.
+    pub energy: Vec<EnergyChange>,
+    /// These parts of the memory at the peak have changed. The totals come first, and then the largest
+    /// growth.
+    pub memory: Vec<MemoryChange>,
     /// If some stages are too small for a verdict, this is the shift of all stages together.
     #[serde(skip)]
     pub(crate) together: Option<CostShift>,
@@ -183,7 +192,13 @@ impl<'a> Question<'a> {
             assumed_noise: (old.runs.saturating_add(new.runs) < ENOUGH_RUNS).then_some(noise),
             paired,
             of: figure,
-            warnings: old.difference_in_setup(new).into_iter().collect(),
+            warnings: old
+                .difference_in_setup(new)
+                .into_iter()
+                .chain(power::difference_in_clocks(&old.clocks, &new.clocks))
+                .collect(),
+            energy: power::compare_energy(&old.energies, &new.energies),
+            memory: memory::compare(&old.memory, &new.memory),
             notes: notes(old, new),
             stages: self.stages.compare(method),
             frames: frames::compare(&old.frames, &new.frames, &self.frame_figures, method),

@@ -11,7 +11,9 @@ use super::cost::Cost;
 use super::counters::{self, CounterSamples};
 use super::frames::Tracks;
 use super::measure::{Execution, Meter, Start, cost_of_each};
+use super::memory::MemorySample;
 use super::noise::ENOUGH_PAIRS;
+use super::power::{self, Energies};
 use super::series::Series;
 use super::shaders::{PipelineSample, PipelineSamples};
 use super::tree::{self, Branches};
@@ -40,6 +42,10 @@ pub struct Profile {
     pub(crate) pipelines: PipelineSamples,
     pub(crate) frames: Tracks,
     pub(crate) counters: CounterSamples,
+    /// Each run whose card has a sensor for it has the clock of its work here, in MHz.
+    pub(crate) clocks: Vec<u64>,
+    pub(crate) energies: Energies,
+    pub(crate) memory: Vec<MemorySample>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +87,10 @@ impl Profile {
             self.add_counters(trace, &filter.stages_with_values(trace));
         }
         self.add_frames(trace, &filter.frames(trace), &start);
+        for (track, indices) in filter.frames(trace) {
+            power::add_energy(&mut self.energies, trace, track, indices);
+        }
+        self.memory.extend(MemorySample::of(trace, filter));
     }
 
     /// Returns false if the profile has this run already.
@@ -96,6 +106,7 @@ impl Profile {
         self.runs += 1;
         self.identities.push(identity);
         self.setups.insert(trace.setup());
+        self.clocks.extend(power::working_clock(trace));
         true
     }
 

@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::trace::{Buffer, Cause, Queue};
-
-/// A thread is known by its process's id and its own.
-pub type Thread = (i32, u32);
+use super::running::{Ran, ThreadClock};
+use crate::stretch::{Split, overlapping};
+use crate::trace::{Buffer, Cause, OffCpu, Queue, Stacks, Thread};
 
 /// Describes the call that made a submission.
 #[derive(Clone, Copy)]
@@ -61,6 +60,8 @@ pub struct Activity {
     pub submits: Vec<Submit>,
     /// Calls and buffers waited for the buffers with these event ids.
     pub awaited: Vec<u64>,
+    /// Each thread had run for so long in all at each time.
+    pub thread_times: FxHashMap<Thread, Vec<(u64, u64)>>,
     calls: FxHashMap<Thread, Vec<Call>>,
 }
 
@@ -90,6 +91,58 @@ impl Activity {
             // One thread's calls overlap only in a damaged trace.
             calls.dedup_by(|later, earlier| later.time.start < earlier.time.end);
         }
+    }
+
+    /// Returns the thread's calls that wait for the GPU or for the display.
+    fn waits(&self, thread: Thread) -> impl Iterator<Item = Range<u64>> {
+        let calls = self.calls.get(&thread).into_iter().flatten();
+        let waits =
+            calls.filter(|call| !matches!(call.kind, CallKind::Submit | CallKind::Compile(_)));
+        waits.map(|call| call.time.clone())
+    }
+
+    fn take_clocks(&mut self, stacks: &Stacks) -> FxHashMap<Thread, ThreadClock> {
+        let readings = std::mem::take(&mut self.thread_times).into_iter();
+        let clock = |(thread, readings)| {
+            // Context switches tell for certain when a thread did not run.
+            let clock = match stacks.threads.get(&thread) {
+                Some(sampled) => ThreadClock::new(
+                    readings,
+                    sampled.off_cpu.iter().map(|stretch| stretch.time.clone()),
+                ),
+                None => ThreadClock::new(readings, self.waits(thread)),
+            };
+            (thread, clock)
+        };
+        readings.map(clock).collect()
+    }
+
+    /// Takes out of the stacks the time that has a cause of its own, and adds when each thread
+    /// submitted.
+    fn trim(&self, stacks: &mut Stacks) {
+        for (&id, thread) in &mut stacks.threads {
+            let waits = Vec::from_iter(self.waits(id));
+            thread.samples.retain(|&(time, _)| {
+                overlapping(&waits, |wait| wait, &(time..time + 1)).is_empty()
+            });
+            for stretch in std::mem::take(&mut thread.off_cpu) {
+                let mut split = Split::default();
+                split.add(stretch.time.clone(), &waits);
+                let parts = split.outside.into_iter().filter(|time| !time.is_empty());
+                thread
+                    .off_cpu
+                    .extend(parts.map(|time| OffCpu { time, ..stretch }));
+            }
+        }
+        for submit in &self.submits {
+            if let Some(thread) = stacks.threads.get_mut(&submit.thread) {
+                thread.submits.push(submit.time);
+            }
+        }
+        stacks
+            .threads
+            .values_mut()
+            .for_each(|thread| thread.submits.sort_unstable());
     }
 
     /// Returns the moments that `pick` finds among the calls of all threads.
@@ -197,11 +250,12 @@ pub struct Evidence {
     returns: Moments,
     presents: Moments,
     submits: Moments,
+    clocks: FxHashMap<Thread, ThreadClock>,
 }
 
 impl Evidence {
-    /// Takes the buffers out of the queues.
-    pub fn gather(queues: &mut [Queue], mut activity: Activity) -> Self {
+    /// Takes the buffers out of the queues, and the waits for Vulkan out of the stacks.
+    pub fn gather(queues: &mut [Queue], stacks: &mut Stacks, mut activity: Activity) -> Self {
         let mut signals: FxHashMap<_, _> = activity.awaited.iter().map(|&id| (id, None)).collect();
         for (index, queue) in queues.iter().enumerate() {
             for buffer in &queue.buffers {
@@ -215,10 +269,13 @@ impl Evidence {
             }
         }
         activity.sort();
+        let clocks = activity.take_clocks(stacks);
+        activity.trim(stacks);
         let submits = activity.submits.iter();
         Self {
             queues: queues.iter_mut().map(QueueWork::take_from).collect(),
             signals,
+            clocks,
             returns: activity.moments(|call| call.kind.cause().map(|_| call.time.end)),
             presents: activity
                 .moments(|call| (call.kind == CallKind::Present).then_some(call.time.start)),
@@ -238,6 +295,11 @@ impl Evidence {
     pub fn signals(&self, awaited: &Range<u32>) -> impl Iterator<Item = Signal> {
         let ids = &self.activity.awaited[awaited.start as usize..awaited.end as usize];
         ids.iter().filter_map(|id| *self.signals.get(id)?)
+    }
+
+    /// Returns `None` if the thread's running time was never read.
+    pub fn ran_in(&self, thread: Thread, time: &Range<u64>) -> Option<Ran> {
+        Some(self.clocks.get(&thread)?.ran_in(time))
     }
 
     fn calls(&self, thread: Thread) -> &[Call] {
@@ -285,14 +347,4 @@ impl Evidence {
         }
         feeders
     }
-}
-
-/// Returns the items that reach into `time`. Both their starts and their ends must be in order.
-fn overlapping<'a, T>(
-    items: &'a [T],
-    time_of: fn(&T) -> &Range<u64>,
-    time: &Range<u64>,
-) -> &'a [T] {
-    let items = &items[items.partition_point(|item| time_of(item).end <= time.start)..];
-    &items[..items.partition_point(|item| time_of(item).start < time.end)]
 }

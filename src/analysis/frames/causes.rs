@@ -6,12 +6,16 @@
 
 use std::ops::Range;
 
-use super::activity::{Call, CallKind, Evidence, Signal, Thread};
+use super::activity::{Call, CallKind, Evidence, Signal};
+use super::running::Ran;
 use crate::stretch::{length, shared};
-use crate::trace::{Breakdown, Buffer, Cause, Frame};
+use crate::trace::{Breakdown, Buffer, Cause, Frame, Thread};
 
 /// A submission takes up to this long to start on an idle GPU, whatever other queues do.
 const LAUNCH_LATENCY: u64 = 1_000_000;
+
+/// The running time is read at most once a millisecond, so this much may lie outside its readings.
+const UNREAD_TIME: u64 = 2_000_000;
 
 /// Notes that a thread waited for a compile on another thread.
 pub struct AwaitedCompile {
@@ -34,6 +38,8 @@ pub fn account_for(
         spent: Breakdown::default(),
         longest_queue_wait: None,
         longest_compile_wait: None,
+        longest_thread_wait: None,
+        ran: None,
     };
     let work = &evidence.queues[queue];
     let mut now = frame.start();
@@ -46,14 +52,23 @@ pub fn account_for(
     }
     if let Some(thread) = evidence.presenter(work.pid, frame.end()) {
         account.time_before_call(thread, now..frame.end());
+        // Even a frame without a gap has its parts, if the trace has any.
+        account.wait_for_thread(thread, &(now..now));
     }
     account.spent[Cause::Cpu] = frame.duration() - account.spent.total();
     frame.spent = account.spent;
+    let cpu = frame.spent[Cause::Cpu];
+    let ran = account
+        .ran
+        .filter(|ran| ran.covered.saturating_add(UNREAD_TIME) >= cpu);
+    frame.running = ran.map(|ran| ran.running.min(cpu));
+    frame.awaited_thread = account.longest_thread_wait.map(|wait| wait.awaited);
     frame.awaited_queue = account.longest_queue_wait.map(|wait| wait.awaited);
     frame.awaited_compile = account.longest_compile_wait.map(|wait| wait.awaited);
 }
 
-/// Describes a single wait for a queue or a compile, which is known by its index in the trace.
+/// Describes a single wait for a queue or a compile, which is known by its index in the trace, or
+/// for the thread with this id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Wait {
     time: u64,
@@ -68,6 +83,9 @@ struct Account<'a> {
     spent: Breakdown,
     longest_queue_wait: Option<Wait>,
     longest_compile_wait: Option<Wait>,
+    longest_thread_wait: Option<Wait>,
+    /// This sums up the stretches that went to the CPU.
+    ran: Option<Ran>,
 }
 
 impl Account<'_> {
@@ -88,15 +106,22 @@ impl Account<'_> {
             self.wait_for_queue(signal.queue, length(&take_until(&mut gap, signal.end)));
         }
         match buffer.waits_for {
-            Some(Cause::Cpu) => {}
+            Some(Cause::Cpu) => {
+                if let Some(submit) = own_submit {
+                    self.wait_for_thread(submit.thread, &gap);
+                }
+            }
             Some(cause) => self.spent[cause] += length(&gap),
             None => {
                 // Until the submit returns, the driver may still be at work on the CPU.
                 let call = own_submit.and_then(|submit| {
                     evidence.call_before(submit.thread, submit.time.saturating_add(1))
                 });
-                if let Some(call) = call.filter(|call| call.kind == CallKind::Submit) {
-                    take_until(&mut gap, call.time.end);
+                if let Some((call, submit)) = call
+                    .filter(|call| call.kind == CallKind::Submit)
+                    .zip(own_submit)
+                {
+                    self.wait_for_thread(submit.thread, &take_until(&mut gap, call.time.end));
                 }
                 self.ready_but_not_started(gap);
             }
@@ -152,10 +177,14 @@ impl Account<'_> {
             now = part.end;
             match &call.kind {
                 CallKind::Wait(awaited) => self.time_in_wait(thread, call, awaited, part),
+                CallKind::Submit => self.wait_for_thread(thread, &part),
                 _ => self.time_in_call(call, length(&part)),
             }
         }
         between_calls.push(now..time.end);
+        for stretch in &between_calls {
+            self.wait_for_thread(thread, stretch);
+        }
         self.wait_for_another_thread(thread, &time, &between_calls);
     }
 
@@ -164,16 +193,18 @@ impl Account<'_> {
         thread: Thread,
         call: &Call,
         awaited: &Range<u32>,
-        part: Range<u64>,
+        mut part: Range<u64>,
     ) {
         if let Some(signal) = self.last_signal_of_other_queues(awaited) {
-            self.wait_for_queue(signal.queue, shared(&part, &(0..signal.end)));
-            return;
+            self.wait_for_queue(signal.queue, length(&take_until(&mut part, signal.end)));
+            return self.wait_for_thread(thread, &part);
         }
         // A wait for no GPU work, right after an acquire, is a wait for that acquire's fence.
         let previous = self.evidence.call_before(thread, call.time.start);
         if awaited.is_empty() && previous.is_some_and(|call| call.kind == CallKind::Acquire) {
             self.spent[Cause::Display] += length(&part);
+        } else {
+            self.wait_for_thread(thread, &part);
         }
     }
 
@@ -229,6 +260,20 @@ impl Account<'_> {
         }
         if let CallKind::Compile(awaited) = call.kind {
             self.longest_compile_wait = self.longest_compile_wait.max(Some(Wait { time, awaited }));
+        }
+    }
+
+    /// Notes how much the thread ran in a stretch that no other cause has claimed so far.
+    fn wait_for_thread(&mut self, thread: Thread, time: &Range<u64>) {
+        let (_, awaited) = thread;
+        self.longest_thread_wait = self.longest_thread_wait.max(Some(Wait {
+            time: length(time),
+            awaited,
+        }));
+        if let Some(more) = self.evidence.ran_in(thread, time) {
+            let ran = self.ran.get_or_insert_default();
+            ran.running += more.running;
+            ran.covered += more.covered;
         }
     }
 

@@ -6,19 +6,29 @@
 
 mod activity;
 mod causes;
+mod conditions;
+mod functions;
 mod growth;
 mod iteration;
 mod pace;
+mod pacing;
 mod partial;
+mod running;
 mod slow;
 mod stalls;
 
-pub(crate) use activity::{Activity, Call, CallKind, Submit, Thread};
+pub(crate) use activity::{Activity, Call, CallKind, Submit};
+pub use conditions::Coincidence;
+pub(crate) use conditions::throttling;
+pub(crate) use functions::Inquiry;
+pub use functions::{FunctionTime, ThreadState};
 pub use growth::StageGrowth;
 pub use iteration::Iteration;
 pub(crate) use pace::FEWEST_FRAMES;
 pub use pace::{Pace, Slowness};
+pub(crate) use pacing::beat;
 pub(crate) use partial::mark_partial;
+pub(crate) use slow::PACED;
 pub use slow::SlowFrame;
 
 use crate::trace::{Cause, FrameMark, Trace};
@@ -26,7 +36,7 @@ use activity::Evidence;
 
 /// Works out what each frame's time went to, and which compiles were in the way.
 pub(crate) fn explain(trace: &mut Trace, activity: Activity) {
-    let evidence = Evidence::gather(&mut trace.queues, activity);
+    let evidence = Evidence::gather(&mut trace.queues, &mut trace.stacks, activity);
     mark_frames(trace, &evidence);
     let mut awaited_compiles = Vec::new();
     for frame in trace

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tree::{self, Line};
-use super::{Layout, rows_left_out};
+use super::{Layout, resources, rows_left_out};
 use crate::compare::{
     Change, Comparison, CounterChange, CounterVerdict, Estimate, FrameChange, FrameFigure,
     ShaderChange, StageChange, TreeChange,
@@ -29,6 +29,8 @@ impl Comparison {
         if !self.frames.is_empty() {
             sections.push(frames_section(&self.frames));
         }
+        sections.push(resources::energy_section(&self.energy));
+        sections.push(resources::memory_section(&self.memory, layout.top));
         if !self.counters.is_empty() {
             sections.push(counters_section(&self.counters));
         }

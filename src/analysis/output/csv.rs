@@ -172,7 +172,7 @@ pub fn write_frames(
         &[&track_columns, &columns],
         cause_columns
             .chain(counter_columns)
-            .chain(["partial".into()]),
+            .chain(["partial", "cpu_running_ns", "cpu_not_running_ns"].map(String::from)),
     )?;
     for (track, indices) in filter.frames(trace) {
         let pace = Pace::new(track, slowness);
@@ -194,6 +194,10 @@ pub fn write_frames(
                 spent.collect::<Vec<_>>(),
                 counter_cells(trace, trace.values_of_frame(frame)),
                 frame.is_partial(),
+                frame
+                    .cpu_parts()
+                    .map(|parts| (parts.running, parts.not_running))
+                    .unzip(),
             ))?;
         }
     }

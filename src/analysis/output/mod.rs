@@ -5,6 +5,7 @@
 mod comparison;
 pub mod csv;
 mod report;
+mod resources;
 mod shaders;
 mod tree;
 mod verdict;

@@ -28,6 +28,7 @@ pub fn trace(parser: Parser, iteration: Option<Iteration>) -> Trace {
     trace.was_stopped = parser.recording.was_stopped || parser.recording.cut_ns.is_some();
     let activity = parser.events.finish(&catalogue, &mut trace);
     parser.pipelines.finish(&mut trace);
+    parser.sampled.finish(&catalogue, &mut trace);
     if let Some(iteration) = iteration {
         iteration.replace_frames(&mut trace, &activity);
     }

@@ -1,5 +1,6 @@
 //! The layer's slices on CPU threads, and the arguments of its slices and instants.
 
+use stagelight_format::facts::ThreadTimes;
 use stagelight_format::trace_names::category;
 use stagelight_protos::details::TrackEvent;
 
@@ -35,6 +36,7 @@ pub struct OpenCall {
     /// The catalogue has the name of the Vulkan command under this number.
     pub command: u32,
     pub details: TrackEvent,
+    pub thread_times: ThreadTimes,
 }
 
 /// Returns an argument of the event as text, whatever its type. An empty text counts as none.

@@ -2,9 +2,9 @@
 
 use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
+use stagelight_format::facts;
 use stagelight_format::released_names::{self, ShownNotice};
 use stagelight_format::trace_names::extra::PIPELINE;
-use stagelight_format::{facts, trace_names};
 use stagelight_protos::details;
 use stagelight_protos::outline::{TracePacket, TrackDescriptor};
 use stagelight_protos::perfetto::track_event::Type;
@@ -13,10 +13,11 @@ use super::calls::{Category, OpenCall, argument};
 use super::catalogue::Catalogue;
 use super::counter_notices::CounterNotices;
 use super::extras::append;
+use super::memory::MemoryTracks;
 use super::sequence::Sequence;
-use crate::frames::{Activity, Call, CallKind, Submit, Thread};
-use crate::trace::{Counters, LongSubmission, Watched};
-use crate::{Compile, Hang, Memory, Process, Trace};
+use crate::frames::{Activity, Call, CallKind, Submit};
+use crate::trace::{Counters, LongSubmission, Thread, Watched};
+use crate::{Compile, Hang, Process, Trace};
 
 /// Each map is keyed by the uuid of a track.
 #[derive(Default)]
@@ -27,7 +28,7 @@ pub struct Events {
     threads: FxHashMap<u64, Thread>,
     pids: FxHashMap<u64, i32>,
     parents: FxHashMap<u64, u64>,
-    memory: FxHashMap<u64, Memory>,
+    memory: MemoryTracks,
     coverage: FxHashMap<u64, facts::Coverage>,
     /// Each hang comes with the uuid of its track.
     hangs: Vec<(u64, Hang)>,
@@ -54,15 +55,7 @@ impl Events {
         if let Some(coverage) = account.and_then(|account| account.coverage) {
             self.coverage.insert(uuid, coverage);
         }
-        let released = || released_names::memory_total(&String::from_utf8_lossy(track.name()));
-        if let Some(total) = track.stagelight_memory.clone().or_else(released) {
-            self.memory.entry(uuid).or_insert_with(|| Memory {
-                process: NOBODY,
-                heap: trace_names::heap(&total),
-                heap_index: total.heap,
-                levels: Vec::new(),
-            });
-        }
+        self.memory.declare(track);
     }
 
     /// `bytes` is what `packet` was decoded from.
@@ -88,9 +81,9 @@ impl Events {
             return;
         };
         let track = event.track_uuid();
-        if let (Some(bytes), Some(memory)) = (event.counter_value, self.memory.get_mut(&track)) {
+        if let (Some(bytes), Some(levels)) = (event.counter_value, self.memory.levels_of(track)) {
             sequence.matters = true;
-            return memory.levels.push((time, bytes.max(0) as u64));
+            return levels.push((time, bytes.max(0) as u64));
         }
         if event.r#type() == Type::SliceEnd {
             if let Some(call) = sequence.open_call.take_if(|call| call.track == track) {
@@ -132,6 +125,7 @@ impl Events {
                     category,
                     command: name,
                     details,
+                    thread_times: packet.stagelight_thread_times.unwrap_or_default(),
                 });
             }
             _ => {}
@@ -144,6 +138,17 @@ impl Events {
         };
         let command = catalogue.text_of(call.command);
         let time = call.start..end.max(call.start);
+        let readings = [
+            (time.start, call.thread_times.start_ns),
+            (time.end, call.thread_times.end_ns),
+        ];
+        for reading in readings.into_iter().filter(|&(_, running)| running > 0) {
+            self.activity
+                .thread_times
+                .entry((pid, tid))
+                .or_default()
+                .push(reading);
+        }
         let kind = match call.category {
             Category::Submit => CallKind::Submit,
             Category::Present => match command {
@@ -215,16 +220,7 @@ impl Events {
         trace.watched = watched.collect();
         trace.watched.sort_by_key(|watched| watched.process.pid);
 
-        for (track, mut memory) in self.memory {
-            if !memory.levels.is_empty() {
-                memory.process = owner(track);
-                memory.levels.sort_by_key(|&(time, _)| time);
-                trace.memory.push(memory);
-            }
-        }
-        trace
-            .memory
-            .sort_by_key(|memory| (memory.process.pid, memory.heap.clone()));
+        self.memory.finish(owner, trace);
 
         self.compiles.sort_by_key(|compile| compile.start);
         for (index, compile) in (0..).zip(&mut self.compiles) {

@@ -10,10 +10,13 @@ mod details;
 mod events;
 mod extras;
 mod input;
+mod memory;
 mod packets;
 mod parser;
 mod pipelines;
+mod sampled;
 mod sequence;
+mod stacks;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -54,6 +57,8 @@ pub struct Summary {
     pub frames: u64,
     /// This says what the trace lacks.
     pub integrity: Integrity,
+    /// These are the sentences of [`Trace::sensors_left_out`].
+    pub sensors_left_out: Vec<String>,
 }
 
 impl Summary {
@@ -69,6 +74,7 @@ impl Summary {
             stages: parser.tracks.iter().map(|track| track.count).sum(),
             frames: parser.frame_count,
             integrity: parser.integrity,
+            sensors_left_out: parser.sampled.left_out.sentences(),
         })
     }
 }

@@ -17,6 +17,7 @@ use super::details::Details;
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
 use super::pipelines::Pipelines;
+use super::sampled::Sampled;
 use super::sequence::{Sequence, Slice, Work};
 use crate::trace::{Buffer, Counted, Extent, Frame};
 use crate::{Integrity, Kind, Stage};
@@ -43,6 +44,7 @@ pub struct Parser {
     pub frames: FxHashMap<TrackKey, Vec<(Frame, u32)>>,
     pub frame_count: u64,
     pub events: Events,
+    pub sampled: Sampled,
     pub details: Details,
     pub pipelines: Pipelines,
     pub integrity: Integrity,
@@ -96,6 +98,12 @@ impl Parser {
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
         let Some(event) = stage else {
+            if packet.track_event.is_none()
+                && packet.vulkan_api_event.is_none()
+                && let Ok(time @ ..=LATEST_TIME) = time
+            {
+                self.sampled.add(id, time, bytes, self.keeps_stages);
+            }
             if self.keeps_stages
                 && let Ok(time @ ..=LATEST_TIME) = time
             {
@@ -298,6 +306,7 @@ impl Parser {
         self.events.counters.notes.missing = self.accounts.stages_without_counters();
         std::mem::take(&mut self.accounts).settle(present, unreadable, integrity);
         integrity.add(&self.recording);
+        integrity.samples_lost = self.sampled.samples_lost;
         if unreadable > 0 {
             integrity.lost.insert(
                 "their names or clocks are not in the file".into(),

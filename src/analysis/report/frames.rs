@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::counters::{self, CounterSummary};
 use crate::distribution::Distribution;
-use crate::frames::{Pace, SlowFrame, Slowness};
-use crate::trace::{Breakdown, Cause, Frame, FrameTrack, Process, Trace};
+use crate::frames::{self, Pace, SlowFrame, Slowness};
+use crate::trace::{Breakdown, Cause, CpuParts, Frame, FrameTrack, Process, Trace};
 
 /// Holds one [`FrameTrack`]'s part of a report.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +34,11 @@ pub struct FrameReport {
     /// The time of all frames but the partial ones went to these causes.
     #[serde(rename = "spent_ns")]
     pub spent: Breakdown,
+    /// The CPU's share of that time had these parts, if the trace tells them for every frame.
+    #[serde(rename = "cpu_ns")]
+    pub cpu: Option<CpuParts>,
+    /// This is true if the program sleeps to keep its rate, so that the CPU's share is no fault.
+    pub paced: bool,
     /// The slow frames are in order of their start.
     pub slow: Vec<SlowFrame>,
     /// The values of the frames are summarised by the counter's name.
@@ -61,6 +66,7 @@ impl FrameReport {
             times.fold(0, u64::saturating_add)
         });
         let slow: Vec<_> = indices.filter(|&index| pace.is_slow(index)).collect();
+        let beat = frames::beat(trace, track, frames);
         Self {
             name: track.name.clone(),
             gpu: track.gpu.clone(),
@@ -70,7 +76,9 @@ impl FrameReport {
             stutters: stutters as u64,
             verdict: spent.largest(),
             spent,
-            slow: SlowFrame::explain(trace, track, &pace, &slow),
+            cpu: CpuParts::sum(whole()),
+            paced: beat.is_some(),
+            slow: SlowFrame::explain(trace, track, &pace, &slow, beat),
             counters: counters::summarise_frames(trace, frames),
         }
     }

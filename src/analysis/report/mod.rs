@@ -2,7 +2,9 @@
 
 mod compiles;
 mod frames;
+mod gaps;
 mod queues;
+mod sensors;
 mod shaders;
 mod tree;
 
@@ -12,13 +14,17 @@ use serde::Serialize;
 
 pub use compiles::CompileReport;
 pub use frames::FrameReport;
+pub use gaps::IdleGap;
 pub use queues::{LazyRows, QueueReport, StageReport, StageRows};
+pub use sensors::SensorReport;
 pub use shaders::{PipelineReport, PipelineTime, ShaderReport, TimedPipeline};
 pub use tree::TreeRow;
 
 use crate::frames::Slowness;
 use crate::select::Filter;
-use crate::trace::{CounterNotes, Hang, Integrity, LongSubmission, MemoryPeak, Trace};
+use crate::trace::{
+    BudgetPeak, Census, CounterNotes, Hang, Integrity, LongSubmission, MemoryPeak, Trace,
+};
 
 /// Holds the statistics of a trace's stages, frames, compiles and memory.
 ///
@@ -37,10 +43,20 @@ pub struct Report<R = Vec<StageReport>> {
     pub pipelines: Vec<PipelineReport>,
     /// Each track of frames has an entry.
     pub frames: Vec<FrameReport>,
+    /// These are the longest idle gaps of each process that has stacks and no frames.
+    pub idle_gaps: Vec<IdleGap>,
     /// Each process that created pipelines or shaders has an entry.
     pub compiles: Vec<CompileReport>,
     /// Each process has a peak for all of its device memory, and one for each heap.
     pub memory: Vec<MemoryPeak>,
+    /// Each process has a peak for each heap whose budget the driver tells.
+    pub budgets: Vec<BudgetPeak>,
+    /// Each process has a census of its device memory at its fullest.
+    pub memory_at_peak: Vec<Census>,
+    /// The sensors are sorted by card and process.
+    pub sensors: Vec<SensorReport>,
+    /// This repeats [`Trace::sensors_left_out`].
+    pub sensors_left_out: Vec<String>,
     /// The hangs and lost devices are in order of time.
     pub hangs: Vec<Hang>,
     /// These submissions looked like hangs for a while, and finished.
@@ -98,7 +114,28 @@ impl<R> Report<R> {
             .filter(|hang| filter.takes_process(&hang.process) && window.contains(&hang.time));
         let long_submissions = trace.long_submissions().iter();
         let long_submissions = long_submissions.filter(|long| filter.takes_process(&long.process));
+        let budgets = trace
+            .budgets
+            .iter()
+            .filter(|budget| filter.takes_process(&budget.process));
+        let censuses = Census::at_peaks(&trace.censuses, &window)
+            .filter(|census| filter.takes_process(&census.process));
+        let sensors = trace.sensors.iter().filter(|track| {
+            track
+                .process
+                .iter()
+                .all(|process| filter.takes_process(process))
+        });
         Self {
+            idle_gaps: IdleGap::longest(trace, filter),
+            budgets: budgets
+                .filter_map(|budget| budget.peak(&window, trace.span().end))
+                .collect(),
+            memory_at_peak: censuses.cloned().collect(),
+            sensors: sensors
+                .filter_map(|track| SensorReport::of(track, &trace.at_work(&window)))
+                .collect(),
+            sensors_left_out: trace.sensors_left_out(),
             long_submissions: long_submissions.cloned().collect(),
             integrity: trace.integrity().clone(),
             queues: queues.collect(),

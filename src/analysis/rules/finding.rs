@@ -141,6 +141,8 @@ pub enum Metric {
     PeakMemory,
     /// The value is a statistic of one shader.
     Statistic,
+    /// The value is the highest share of a heap's budget that was in use.
+    MemoryBudget,
 }
 
 /// Says in what a value and its limits are measured.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
+use stagelight_format::counters::sensors::Sensor;
 use stagelight_format::level::Kind;
 use stagelight_format::text_file::{self, line_at};
 use toml::de::{DeTable, DeValue};
@@ -15,8 +16,8 @@ use super::error::RulesError;
 use super::finding::Metric;
 use super::layout;
 use super::rule::{
-    About, CompileStalls, CounterLimits, FrameRule, Overlap, PeakMemory, ProcessRule, Regression,
-    Rule, Rules, ShaderRule, Statistic, StatisticLimits, Stutters,
+    About, CompileStalls, CounterLimits, FrameRule, MemoryBudget, Overlap, PeakMemory, ProcessRule,
+    Regression, Rule, Rules, ShaderRule, Statistic, StatisticLimits, Stutters,
 };
 use super::values::{Bounds, Share, Time, Warmup};
 use crate::compare::{Comparison, FrameFigure};
@@ -27,8 +28,8 @@ use crate::select::{Filter, Pattern, parse_kind};
 const MOST_RULES: usize = 10_000;
 const FRAME_KEYS: &str = "a rule on frames selects with `track` and `process` alone, and has no \
                           `before`, `overlap` or `utilisation`";
-const PROCESS_KEYS: &str = "`compile_stalls` and `peak_memory` need a [[rule]] of their own, with \
-                            at most `title`, `process` and `warmup`";
+const PROCESS_KEYS: &str = "`compile_stalls`, `peak_memory`, `memory_budget` and sensors need a \
+    [[rule]] of their own, with at most `title`, `process` and `warmup`";
 
 impl Rules {
     /// Reads a rules file of at most 1 MiB.
@@ -182,6 +183,7 @@ struct WrittenRule {
     stutters: Option<Stutters>,
     compile_stalls: Option<CompileStalls>,
     peak_memory: Option<PeakMemory>,
+    memory_budget: Option<MemoryBudget>,
     shader: Option<WrittenPattern>,
     shader_stage: Option<WrittenPattern>,
     statistics: Option<BTreeMap<String, StatisticLimits>>,
@@ -255,6 +257,29 @@ impl WrittenRule {
         limits.into_iter().flatten().collect()
     }
 
+    /// In a rule that selects stages, such a name may be that of a driver's own counter.
+    fn take_sensors(&mut self) -> Result<Vec<(Sensor, CounterLimits)>, &'static str> {
+        let selects_stages = self.stage.is_some()
+            || self.kind.is_some()
+            || self.queue.is_some()
+            || self.within.is_some();
+        let (sensors, others): (BTreeMap<_, _>, _) = std::mem::take(&mut self.counters)
+            .into_iter()
+            .partition(|(name, _)| !selects_stages && Sensor::named(name).is_some());
+        self.counters = others;
+        let sensors = sensors.into_iter();
+        let sensors = Vec::from_iter(
+            sensors.filter_map(|(name, limits)| Some((Sensor::named(&name)?, limits))),
+        );
+        if sensors
+            .iter()
+            .any(|(_, limits)| limits.total.is_some() || limits.drift.is_some())
+        {
+            return Err("a sensor takes `min`, `max` and `mean` alone");
+        }
+        Ok(sensors)
+    }
+
     /// Takes out the keys that make this a rule on frames, processes or shaders.
     fn take_about(&mut self) -> Result<About, &'static str> {
         if let Some(pipeline) = self.shader.take() {
@@ -275,7 +300,15 @@ impl WrittenRule {
             .take_if(|kind| *kind == WrittenKind(Kind::Frame))
             .is_some();
         let is_on_frames = has_frame_kind || self.track.is_some() || self.stutters.is_some();
-        let is_on_processes = self.compile_stalls.is_some() || self.peak_memory.is_some();
+        let sensors = if is_on_frames {
+            Vec::new()
+        } else {
+            self.take_sensors()?
+        };
+        let is_on_processes = self.compile_stalls.is_some()
+            || self.peak_memory.is_some()
+            || self.memory_budget.is_some()
+            || !sensors.is_empty();
         if is_on_frames && is_on_processes {
             Err(PROCESS_KEYS)
         } else if is_on_frames {
@@ -287,6 +320,8 @@ impl WrittenRule {
             Ok(About::Processes(ProcessRule {
                 compile_stalls: self.compile_stalls.take(),
                 peak_memory: self.peak_memory.take(),
+                memory_budget: self.memory_budget.take(),
+                sensors,
             }))
         } else {
             Ok(About::Stages)

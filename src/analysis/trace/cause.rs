@@ -4,6 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Serialize, Serializer};
 
+use super::Frame;
+
 /// Says what a moment of a frame went to. Every cause but [`Cause::Gpu`] leaves the frame's queue
 /// idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -106,5 +108,29 @@ impl IndexMut<Cause> for Breakdown {
 impl Serialize for Breakdown {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         output.collect_map(Cause::ALL.iter().map(|&cause| (cause.key(), self[cause])))
+    }
+}
+
+/// Splits the time of [`Cause::Cpu`] by what the thread was doing that the GPU waited for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CpuParts {
+    /// The thread was on a CPU for this long.
+    pub running: u64,
+    /// The thread slept, was blocked or waited for a CPU for this long.
+    pub not_running: u64,
+}
+
+impl CpuParts {
+    /// Returns `None` unless there are frames, and each has its parts.
+    pub(crate) fn sum<'a>(mut frames: impl Iterator<Item = &'a Frame>) -> Option<Self> {
+        let first = frames.next()?.cpu_parts()?;
+        frames.try_fold(first, |sum, frame| {
+            let parts = frame.cpu_parts()?;
+            Some(Self {
+                running: sum.running.saturating_add(parts.running),
+                not_running: sum.not_running.saturating_add(parts.not_running),
+            })
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cause::Breakdown;
+use super::cause::{Breakdown, Cause, CpuParts};
 use super::process::Process;
 use super::queue::Queue;
 
@@ -13,6 +13,10 @@ pub struct Frame {
     pub(crate) time: Range<u64>,
     pub(crate) extent: Extent,
     pub(crate) spent: Breakdown,
+    /// The thread was running for so much of the CPU's share, if the trace tells.
+    pub(crate) running: Option<u64>,
+    /// The frame waited longest for the thread with this id.
+    pub(crate) awaited_thread: Option<u32>,
     /// The work of this queue ended the frame. It is an index into the trace's queues.
     pub(crate) queue: Option<u32>,
     /// The frame waited longest for this queue. It is an index into the trace's queues.
@@ -40,6 +44,8 @@ impl Frame {
             time,
             extent: Extent::Whole,
             spent: Breakdown::default(),
+            running: None,
+            awaited_thread: None,
             queue: None,
             awaited_queue: None,
             awaited_compile: None,
@@ -81,6 +87,16 @@ impl Frame {
     /// Returns what the frame's time went to. The parts add up to the duration.
     pub fn spent(&self) -> &Breakdown {
         &self.spent
+    }
+
+    /// Returns the parts of the CPU's share, which add up to it. A trace without the program's calls,
+    /// or of the first release, has none.
+    pub fn cpu_parts(&self) -> Option<CpuParts> {
+        let running = self.running?;
+        Some(CpuParts {
+            running,
+            not_running: self.spent[Cause::Cpu] - running,
+        })
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Integrity {
     pub untimed: BTreeMap<String, u64>,
     /// So many frames, calls, memory events and log messages were dropped.
     pub events_lost: u64,
+    /// So many records of the sampling of stacks were dropped.
+    pub samples_lost: u64,
     /// This is true if packets were dropped or damaged, so that stages may be missing uncounted.
     pub packets_lost: bool,
     /// This is true if the file ends within a packet, or was made from a cut-off `.atp` file.
@@ -166,6 +168,10 @@ impl Integrity {
     /// Returns a sentence for each thing that is no fault, but is good to know.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = by_cause(&self.untimed, "ran but could not be timed");
+        if self.samples_lost > 0 {
+            let records = count(self.samples_lost, "record");
+            notes.push(format!("the stacks lack {records}, so functions may seem shorter than they were; a lower --stack-rate may help"));
+        }
         if self.unfinished_labels > 0 {
             notes.push(format!(
                 "{} still open at the end",

@@ -7,20 +7,23 @@ mod counters;
 mod detail;
 mod frame;
 mod integrity;
+mod memory;
 mod pipeline;
 mod process;
 mod queue;
+mod sensors;
 mod setup;
+mod stacks;
 mod stage;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use rustc_hash::FxHasher;
 use stagelight_format::level::Kind;
 
-pub use cause::{Breakdown, Cause};
+pub use cause::{Breakdown, Cause, CpuParts};
 pub use counters::{CounterInfo, CounterNotes, Values};
 pub(crate) use counters::{Counters, is_same_counter};
 pub(crate) use detail::{Detail, PASS_BY_ATTACHMENTS, Size, pass_identity};
@@ -28,12 +31,16 @@ pub(crate) use frame::Extent;
 pub use frame::{Frame, FrameTrack};
 pub(crate) use integrity::{Fault, FaultKind};
 pub use integrity::{Integrity, Unrecorded};
+pub(crate) use memory::{Budget, BudgetLevel};
+pub use memory::{BudgetPeak, Census, Memory, MemoryPeak, Resources};
 pub use pipeline::{Executable, Pipeline, Shader};
 pub(crate) use pipeline::{Figures, SPIRV_BYTES, SPIRV_INSTRUCTIONS};
-pub use process::{Compile, Hang, LongSubmission, Memory, MemoryPeak, Process};
+pub use process::{Compile, Hang, LongSubmission, Process};
 pub use queue::Queue;
 pub(crate) use queue::{Buffer, Counted, FrameMark, Lane};
+pub(crate) use sensors::{LeftOut, SensorTrack};
 pub(crate) use setup::{Device, Setup, Watched};
+pub(crate) use stacks::{Function, OffCpu, SampledThread, Stack, Stacks, Thread};
 pub use stage::{KINDS, Stage, StageName};
 
 use crate::numbered::Numbered;
@@ -52,6 +59,14 @@ pub struct Trace {
     /// The trace holds a stretch of the program's run that the user chose, and not all of it.
     pub(crate) was_stopped: bool,
     pub(crate) memory: Vec<Memory>,
+    pub(crate) budgets: Vec<Budget>,
+    /// These are sorted by process and time.
+    pub(crate) censuses: Vec<Census>,
+    pub(crate) sensors: Vec<SensorTrack>,
+    pub(crate) left_out: LeftOut,
+    pub(crate) stacks: Stacks,
+    /// All threads of each process had run for so long together at each time.
+    pub(crate) process_times: BTreeMap<i32, Vec<(u64, u64)>>,
     pub(crate) counters: Counters,
     pub(crate) pipelines: Vec<Pipeline>,
     /// The compilers of these devices have given the pipelines' statistics.
@@ -83,6 +98,12 @@ impl Trace {
             watched: Vec::new(),
             was_stopped: false,
             memory: Vec::new(),
+            budgets: Vec::new(),
+            censuses: Vec::new(),
+            sensors: Vec::new(),
+            left_out: LeftOut::default(),
+            stacks: Stacks::default(),
+            process_times: BTreeMap::new(),
             counters: Counters::default(),
             pipelines: Vec::new(),
             compilers: BTreeSet::new(),

@@ -1,8 +1,6 @@
-//! What happened to a process besides its GPU work: compiles, hangs and the use of memory.
+//! What happened to a process besides its GPU work: compiles and hangs.
 
-use std::cmp::Reverse;
 use std::fmt;
-use std::ops::Range;
 
 use serde::Serialize;
 
@@ -150,55 +148,5 @@ impl fmt::Display for LongSubmission {
             write!(f, " on {queue}")?;
         }
         f.write_str(" was long, and finished")
-    }
-}
-
-/// Follows the device memory that one process had allocated, over time.
-#[derive(Clone, Debug)]
-pub struct Memory {
-    /// This process allocated the memory.
-    pub process: Process,
-    /// A heap has a name such as `heap 0 · Radeon`. `None` stands for all heaps together.
-    pub heap: Option<String>,
-    /// The device knows the heap by this index.
-    pub(crate) heap_index: Option<u32>,
-    /// Each pair is a time, and the bytes that were allocated from then on.
-    pub(crate) levels: Vec<(u64, u64)>,
-}
-
-/// Describes the highest point of a [`Memory`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct MemoryPeak {
-    /// This process allocated the memory.
-    #[serde(flatten)]
-    pub process: Process,
-    /// A heap has a name such as `heap 0 · Radeon`. `None` stands for all heaps together.
-    pub heap: Option<String>,
-    /// So many bytes were allocated at the peak.
-    #[serde(rename = "peak_bytes")]
-    pub bytes: u64,
-    /// The peak was first reached at this time on the trace's clock.
-    #[serde(rename = "time_ns")]
-    pub time: u64,
-}
-
-impl Memory {
-    /// Returns the peak within a window on the trace's clock. Memory that was allocated earlier
-    /// and is still held counts too.
-    pub fn peak(&self, window: Range<u64>) -> Option<MemoryPeak> {
-        let earlier = self
-            .levels
-            .partition_point(|&(time, _)| time < window.start);
-        let &(time, bytes) = self.levels[earlier.saturating_sub(1)..]
-            .iter()
-            .take_while(|&&(time, _)| time < window.end)
-            .min_by_key(|&&(_, bytes)| Reverse(bytes))?;
-        Some(MemoryPeak {
-            process: self.process.clone(),
-            heap: self.heap.clone(),
-            bytes,
-            time,
-        })
     }
 }

@@ -116,3 +116,18 @@ impl Queue {
         self.counted.sort_by_key(|counted| counted.stage.order());
     }
 }
+
+impl Queue {
+    /// Returns the stretches in which the queue was running work, in order.
+    pub(crate) fn busy_stretches(&self) -> impl Iterator<Item = Range<u64>> {
+        let mut stages = self.work.iter().peekable();
+        std::iter::from_fn(move || {
+            let first = stages.next()?;
+            let mut end = first.end();
+            while let Some(next) = stages.next_if(|next| next.start() <= end) {
+                end = end.max(next.end());
+            }
+            Some(first.start()..end)
+        })
+    }
+}

@@ -93,7 +93,7 @@ pub fn report(arguments: Arguments) -> Result<u8> {
 
 fn warn_on_stderr(path: &Path, trace: &Trace) {
     traces::warn_of_faults(path, trace);
-    for note in trace.counter_notes().sentences() {
+    for note in [trace.counter_notes().sentences(), trace.sensors_left_out()].concat() {
         say(text::printable(&format!("note: {note}")));
     }
 }

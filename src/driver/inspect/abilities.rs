@@ -54,7 +54,7 @@ impl Abilities {
         // SAFETY: a null chain is valid.
         let display = unsafe { DisplaySources::enable(physical, safe, null(), &mut extensions) };
         // SAFETY: the probe is dropped here, while `physical` still borrows the instance.
-        let catalogue = unsafe { CounterProbe::new(physical, &BackEnd::ALL) }.catalogue;
+        let catalogue = unsafe { CounterProbe::new(physical, &BackEnd::QUERIES) }.catalogue;
         let counters = catalogue.counters;
         let count = |back_end| {
             counters

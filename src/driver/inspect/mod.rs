@@ -11,6 +11,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 use serde::{Deserialize, Serialize};
 use stagelight_format::counters::{BackEnd, DeviceCounters};
+use stagelight_format::timeline::GpuIdentity;
 
 use crate::counters::CounterProbe;
 use crate::instance::InstanceFunctions;
@@ -143,15 +144,17 @@ impl Vulkan {
         workloads::run(&physical, workload)
     }
 
-    /// Shows `visit` each device's counters, with a way to ask how many passes some ids take.
+    /// Shows `visit` each device and its counters, with a way to ask how many passes some ids take.
     pub fn counters<T>(
         &self,
-        visit: impl Fn(&DeviceCounters, &dyn Fn(&[u32]) -> u32) -> T,
+        visit: impl Fn(&GpuIdentity, &DeviceCounters, &dyn Fn(&[u32]) -> u32) -> T,
     ) -> Vec<T> {
-        let visit_device = |physical| {
+        let visit_device = |physical: PhysicalDevice| {
             // SAFETY: the probe is dropped here, before the instance.
-            let probe = unsafe { CounterProbe::new(&physical, &BackEnd::ALL) };
-            visit(&probe.catalogue, &|ids| probe.passes(ids))
+            let probe = unsafe { CounterProbe::new(&physical, &BackEnd::QUERIES) };
+            visit(&physical.identity, &probe.catalogue, &|ids| {
+                probe.passes(ids)
+            })
         };
         self.physical_devices().map(visit_device).collect()
     }

@@ -7,6 +7,7 @@ pub mod readings;
 pub mod request;
 pub mod sampling;
 mod selection;
+pub mod sensors;
 pub mod statistics;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@ pub struct DeviceCounters {
     /// If the driver offers no hardware counters, this says why, and what would turn them on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_hardware_counters: Option<String>,
+    /// Each of these sentences says why some of the card's sensors, or all, cannot be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_sensors: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +88,8 @@ named! {
         Amperes = "amperes",
         Hertz = "hertz",
         Cycles = "cycles",
+        Megahertz = "megahertz",
+        Celsius = "celsius",
     }
 }
 
@@ -107,6 +113,8 @@ named! {
         /// Any commands outside a render pass, or whole render passes.
         RenderPass = "render_pass",
         CommandBuffer = "command_buffer",
+        /// No piece of work: the counter is sampled.
+        Device = "device",
     }
 }
 
@@ -116,11 +124,14 @@ named! {
         Statistics = "statistics",
         /// `VK_KHR_performance_query`.
         Hardware = "hardware",
+        /// A sensor of the card, which is polled. It puts nothing into command buffers.
+        Sampled = "sampled",
     }
 }
 
 impl BackEnd {
-    pub const ALL: [Self; 2] = [Self::Statistics, Self::Hardware];
+    /// These back ends count with queries in command buffers.
+    pub const QUERIES: [Self; 2] = [Self::Statistics, Self::Hardware];
 }
 
 impl Unit {

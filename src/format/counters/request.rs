@@ -3,13 +3,15 @@
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use stagelight_protos::facts::CounterNotice;
 use stagelight_protos::facts::counter_notice::Reason;
 use stagelight_protos::perfetto::GpuCounterConfig;
 
 use super::sampling::Sampling;
-use super::{BackEnd, Counter, Scope, Selection, plan};
+use super::sensors::{self, SensorRequest};
+use super::{BackEnd, Counter, Scope, Selection, plan, statistics};
 use crate::settings::{Boundary, Settings};
 
 #[derive(Debug)]
@@ -21,6 +23,8 @@ pub struct Request {
     /// The session collects this pass of the plan, counted from 1.
     pass: u32,
     pub sampling: Sampling,
+    /// This turns true once the selection is known to hold more than sensors.
+    needs_queries: AtomicBool,
     /// These things are wrong with the request on any device.
     pub complaints: Vec<String>,
 }
@@ -31,7 +35,13 @@ impl Request {
         let sampling = config.instrumented_sampling_config.as_ref();
         let sampling = sampling.map(|config| Sampling::new(config, &mut complaints));
         let in_frames = settings.counter_boundary == Boundary::Frame;
+        let mut known = statistics::counters(&[0], &[0]);
+        known.extend(sensors::counters());
+        let selection = Selection::from_config(&config);
+        let has_unknown_items = !selection.resolve(&known).unknown.is_empty();
+        let selects_nothing = selection.is_empty() && SensorRequest::new(&config, false).is_empty();
         let mut request = Self {
+            needs_queries: has_unknown_items.into(),
             boundary: settings.counter_boundary,
             splits_at_labels: in_frames && settings.frames && !settings.frame_label.is_empty(),
             pass: settings.counter_pass,
@@ -39,9 +49,10 @@ impl Request {
             config,
             complaints,
         };
+        request.note_offered(&known);
         let faults = [
             (
-                request.is_empty(),
+                selects_nothing,
                 "no counter is selected: give counter_names or counter_ids",
             ),
             (
@@ -60,8 +71,22 @@ impl Request {
         request
     }
 
-    pub fn is_empty(&self) -> bool {
-        Selection::from_config(&self.config).is_empty()
+    /// Tells whether anything has to go into command buffers.
+    pub fn needs_queries(&self) -> bool {
+        self.needs_queries.load(Ordering::Relaxed)
+    }
+
+    /// Takes in a device's counters, which a glob that was meant for sensors may match too.
+    pub fn note_offered<'a>(&self, counters: impl IntoIterator<Item = &'a Counter>) {
+        let selected = Selection::from_config(&self.config)
+            .resolve(counters)
+            .counters;
+        if selected
+            .iter()
+            .any(|counter| counter.back_end != BackEnd::Sampled)
+        {
+            self.needs_queries.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Tells whether what is collected for `self` is what `other` asks for. Ranges count from the
@@ -169,7 +194,12 @@ impl Collection {
         fits_one_pass: impl FnMut(&[u32]) -> bool,
         obstacle: impl Fn(&Counter) -> Option<&'static str>,
     ) -> Self {
-        let resolved = Selection::from_config(&request.config).resolve(offered);
+        let sensors = sensors::counters();
+        let mut resolved =
+            Selection::from_config(&request.config).resolve(offered.iter().chain(&sensors));
+        resolved
+            .counters
+            .retain(|counter| counter.back_end != BackEnd::Sampled);
         // The plan is made before anything is left out, so that its passes are the command's.
         let plan = plan(&resolved.counters, fits_one_pass);
         let Request { boundary, pass, .. } = *request;

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use stagelight_protos::fields::{
     DataSourceDescriptor, GpuCounterDescriptor, GpuCounterGroupSpec, GpuCounterSpec,
 };
+use stagelight_protos::perfetto::gpu_counter_descriptor::gpu_counter_spec::ValueDirection;
 use stagelight_protos::perfetto::gpu_counter_descriptor::{GpuCounterGroup, MeasureUnit};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -88,6 +89,13 @@ pub fn describe<'a>(
                 spec.uint(GpuCounterSpec::DenominatorUnits, MeasureUnit::Second as u32);
             }
             spec.uint(GpuCounterSpec::Groups, broad_group(counter) as u32);
+            // Readers would otherwise end the track with a 0, which no sensor has read.
+            if counter.back_end == BackEnd::Sampled {
+                spec.uint(
+                    GpuCounterSpec::ValueDirection,
+                    ValueDirection::ForwardsLooking as u32,
+                );
+            }
         });
     }
     for (name, ids) in groups {
@@ -117,12 +125,15 @@ fn measure(unit: Unit) -> Option<MeasureUnit> {
         Unit::Volts => MeasureUnit::Volt,
         Unit::Amperes => MeasureUnit::Ampere,
         Unit::Hertz => MeasureUnit::Hertz,
+        Unit::Megahertz => MeasureUnit::Megahertz,
+        Unit::Celsius => MeasureUnit::Celsius,
     })
 }
 
 /// Returns one of the few groups that every version of Perfetto knows.
 fn broad_group(counter: &Counter) -> GpuCounterGroup {
     match counter.unit {
+        _ if counter.back_end == BackEnd::Sampled => GpuCounterGroup::System,
         _ if counter.id == statistics::COMPUTE_INVOCATIONS => GpuCounterGroup::Compute,
         Unit::Primitives => GpuCounterGroup::Primitives,
         Unit::Fragments => GpuCounterGroup::Fragments,

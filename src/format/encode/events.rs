@@ -11,7 +11,7 @@ use stagelight_protos::perfetto::vulkan_memory_event::{Operation, Source};
 use super::sequence::PacketSink;
 use super::tracks::{SliceBegin, ThreadTrack, TrackPackets};
 use super::wire::Encoder;
-use crate::facts::{Account, CounterNotice};
+use crate::facts::{Account, CounterNotice, MemoryCensus, ProcessTime, ThreadTimes};
 use crate::timeline::{
     Call, Event, InstantEvent, LogLine, MemoryChange, MemoryTrack, Resource, Severity,
 };
@@ -36,6 +36,16 @@ impl<S: PacketSink> TrackPackets<'_, S> {
                     shaders.whole_message(Shaders::Pipelines, &**pipeline);
                 });
             }),
+            Event::MemoryTotals(time, totals) => self.memory_totals(totals, *time),
+            Event::MemoryCensus(time, census) => {
+                let census = MemoryCensus {
+                    pid: self.process.pid,
+                    ..MemoryCensus::clone(census)
+                };
+                self.group.write(*time, |packet, _| {
+                    packet.whole_message(TracePacket::StagelightMemoryCensus, &census);
+                });
+            }
         }
     }
 
@@ -54,8 +64,23 @@ impl<S: PacketSink> TrackPackets<'_, S> {
             submitted: &call.submitted,
             awaited: &call.awaited,
         };
-        self.begin_slice(track, &begin, |_| {});
+        self.begin_slice(track, &begin, |packet| {
+            if call.thread_times != ThreadTimes::default() {
+                packet.whole_message(TracePacket::StagelightThreadTimes, &call.thread_times);
+            }
+        });
         self.end_slice(track, call.end);
+    }
+
+    /// Writes how long the process's threads have run together.
+    pub fn process_time(&mut self, time: u64, running_ns: u64) {
+        let facts = ProcessTime {
+            pid: self.process.pid,
+            running_ns,
+        };
+        self.group.write(time, |packet, _| {
+            packet.whole_message(TracePacket::StagelightProcessTime, &facts);
+        });
     }
 
     /// Writes the value of an account. The category marks a process's last values.

@@ -38,6 +38,12 @@ fn shared_uuid(pid: u32, start_time: u64) -> u64 {
     hasher.finish()
 }
 
+/// Returns the uuid that Perfetto's SDK, and so the layer, gives a thread's track. The process
+/// began `start_time` clock ticks after boot.
+pub fn thread_uuid(pid: u32, start_time: u64, thread: u32) -> u64 {
+    shared_uuid(pid, start_time) ^ u64::from(thread)
+}
+
 /// Holds what the system says of a process.
 pub struct HostProcess {
     pub pid: u32,

@@ -10,6 +10,7 @@ mod file;
 pub mod identity;
 pub mod sequence;
 pub mod stages;
+pub mod telemetry;
 pub mod tracks;
 pub mod wire;
 

@@ -93,7 +93,7 @@ impl Encoder {
 
     /// Adds a message that `prost` encodes. That suits small messages which are written seldom.
     pub fn whole_message(&mut self, field: impl Field, message: &impl Message) {
-        self.data(field, &message.encode_to_vec());
+        self.message(field, |body| message.encode_raw(&mut body.0));
     }
 
     /// Adds a nested message or a string, whose body `fill` writes.

@@ -162,6 +162,13 @@ pub const OPTIONS: &[Definition] = &[
         store: |settings, text| switch(text).map(|value| settings.memory = value),
     },
     Definition {
+        key: "telemetry",
+        values: Values::Switch,
+        help: "Sample the card's clocks, power, temperature and throttling for gpu.telemetry",
+        default: "true",
+        store: |settings, text| switch(text).map(|value| settings.telemetry = value),
+    },
+    Definition {
         key: "log",
         values: Values::SwitchOrLogLevel,
         help: "Collect messages and inserted labels for gpu.log. As a flag or a variable it also \

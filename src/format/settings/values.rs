@@ -25,6 +25,7 @@ pub struct Settings {
     pub calls: bool,
     pub compiles: bool,
     pub memory: bool,
+    pub telemetry: bool,
     pub log: bool,
     /// The option `log` sets this when its value is a level, and not a switch.
     pub log_level: LevelFilter,
@@ -54,6 +55,7 @@ impl Default for Settings {
             calls: true,
             compiles: true,
             memory: true,
+            telemetry: true,
             log: true,
             log_level: LevelFilter::OFF,
             debug_utils: false,

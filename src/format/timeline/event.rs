@@ -8,6 +8,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Epoch;
+use crate::facts::memory_total::Figure;
 use crate::{facts, trace_names};
 
 /// A topic is a sort of event that a session may or may not want.
@@ -23,6 +24,7 @@ pub enum Topic {
     DeviceLoss,
     Memory,
     Log,
+    Telemetry,
 }
 
 impl Topic {
@@ -110,6 +112,7 @@ pub struct Call {
     pub category: &'static str,
     pub start: u64,
     pub end: u64,
+    pub thread_times: facts::ThreadTimes,
     pub arguments: Arguments,
     /// The call submitted the stages with these ids.
     pub submitted: StageIds,
@@ -164,7 +167,7 @@ pub enum Resource {
     Image(u64),
 }
 
-/// Describes a counter track that gives the bytes of live allocations.
+/// Describes a counter track that gives a figure of device memory.
 #[derive(Debug)]
 pub struct MemoryTrack {
     pub name: String,
@@ -176,8 +179,9 @@ impl MemoryTrack {
         Self::new(facts::MemoryTotal::default())
     }
 
-    pub fn of_heap(heap: u32, device_name: &str) -> Arc<Self> {
+    pub fn of_heap(heap: u32, device_name: &str, figure: Figure) -> Arc<Self> {
         Self::new(facts::MemoryTotal {
+            figure: figure.into(),
             heap: Some(heap),
             device: device_name.into(),
         })
@@ -208,6 +212,10 @@ pub enum Event {
     Instant(InstantEvent),
     Log(LogLine),
     Memory(MemoryChange),
+    /// These counter tracks had these values at this time.
+    MemoryTotals(u64, Vec<(Arc<MemoryTrack>, u64)>),
+    /// The census was taken at this time. The encoder fills in its process.
+    MemoryCensus(u64, Box<facts::MemoryCensus>),
     /// The pipeline existed at this time.
     Pipeline(u64, Box<facts::Pipeline>),
 }
@@ -223,6 +231,8 @@ impl Event {
             Self::Instant(instant) => bytes_of(&instant.arguments),
             Self::Log(line) => line.text.capacity(),
             Self::Memory(change) => size_of_val(&change.totals[..]),
+            Self::MemoryTotals(_, totals) => size_of_val(&totals[..]),
+            Self::MemoryCensus(_, census) => 3 * prost::Message::encoded_len(&**census),
             // A statistic takes about three times as much memory as it does in a packet.
             Self::Pipeline(_, pipeline) => 3 * prost::Message::encoded_len(&**pipeline),
         };

@@ -26,8 +26,8 @@ const SPARE_DESCRIPTORS: u64 = 16;
 static OURS: Mutex<Vec<(Descriptor, FileId)>> = Mutex::new(Vec::new());
 
 thread_local! {
-    /// Whether this thread has opened one of [`OURS`], as only the writer and the SDK's do. No
-    /// other thread is ever checked, so none of the program's is put to sleep.
+    /// Whether this thread has opened one of [`OURS`], as only ours and the SDK's do. No other
+/// thread is ever checked, so none of the program's is put to sleep.
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 

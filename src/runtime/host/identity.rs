@@ -9,6 +9,8 @@ use crate::sys;
 
 /// A thread may be renamed at any time, but asking takes a system call, so a name serves this long.
 const THREAD_NAME_LIFETIME_NS: u64 = 100_000_000;
+/// A thread's running time takes a system call too, so it is asked for no more often than this.
+const THREAD_TIME_PERIOD_NS: u64 = 1_000_000;
 /// The kernel gives the host's PID namespace this inode.
 const INITIAL_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// All process ids are below this.
@@ -59,6 +61,18 @@ fn name_of_program(first_word: &str) -> String {
 pub fn thread_id() -> u32 {
     thread_local!(static ID: u32 = sys::threads::id());
     ID.with(|id| *id)
+}
+
+/// Returns how long the calling thread has run in all, or 0 if it has been asked a moment ago. `now`
+/// is the boot time.
+#[inline]
+pub fn thread_time_if_due(now: u64) -> u64 {
+    thread_local!(static DUE: Cell<u64> = const { Cell::new(0) });
+    if now < DUE.get() {
+        return 0;
+    }
+    DUE.set(now + THREAD_TIME_PERIOD_NS);
+    sys::clocks::thread_cpu_time()
 }
 
 /// Returns the calling thread's id and its recent name. `now` is the boot time.

@@ -12,7 +12,7 @@ pub(crate) mod threads;
 pub mod unrecorded;
 mod waiting;
 
-pub use identity::{current_thread, thread_id};
+pub use identity::{current_thread, thread_id, thread_time_if_due};
 pub(crate) use identity::{is_in_pid_namespace, pid_outside_namespace, process, process_name};
 pub use locking::{lock, lock_unless_forked};
 pub use printer::warn;

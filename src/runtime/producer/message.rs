@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use stagelight_format::counters::Counter;
 use stagelight_format::counters::request::Request;
+use stagelight_format::facts::{MemoryCensus, Telemetry};
 use stagelight_format::link::Source;
 use stagelight_format::settings::Settings;
 use stagelight_format::timeline::{
@@ -26,6 +27,7 @@ pub enum Message {
     /// We will never learn when this many frames were shown.
     UnknownVsyncs(Epoch, u64),
     Statement(Instance, Statement),
+    Telemetry(Box<TelemetrySample>),
     /// This is for `stagelight record` alone.
     Code(Box<stagelight_protos::stagelight::Delivery>),
     Trigger(&'static str),
@@ -60,6 +62,22 @@ pub struct Statement {
     /// A session that has just begun gets what was allocated before it.
     pub earlier: Vec<Allocation>,
     pub totals: Vec<(Arc<MemoryTrack>, u64)>,
+    pub census: Box<MemoryCensus>,
+}
+
+/// One poll of a card's sensors, for the instance that was running in the epoch.
+pub struct TelemetrySample {
+    pub instance: Instance,
+    pub epoch: Epoch,
+    pub time: u64,
+    pub facts: Telemetry,
+}
+
+impl TelemetrySample {
+    /// Returns roughly how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + 2 * prost::Message::encoded_len(&self.facts)
+    }
 }
 
 /// Says how much a delivery covers.

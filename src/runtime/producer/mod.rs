@@ -18,6 +18,7 @@ mod sdk;
 mod session;
 pub mod shader_code;
 mod startup;
+pub mod telemetry;
 mod writer;
 
 pub use delivery::deliver;
@@ -26,8 +27,7 @@ pub use demand::{Demand, counter_request, demand, hang_timeout, tracing_since};
 pub use expectation::wait_for_session;
 pub use log::log;
 pub use message::Extent;
-pub use outbox::{
-    advertise_counters, count, count_lost_events, count_unknown_vsync, fire, publish, publish_event,
-};
+pub use outbox::{count, count_lost_events, count_unknown_vsync, fire, publish, publish_event};
 pub use process_settings::{configure, settings};
+pub use registry::advertise_counters;
 pub(crate) use startup::{give_up, start};

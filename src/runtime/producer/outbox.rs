@@ -6,15 +6,15 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use prost::Message as _;
-use stagelight_format::counters::Counter;
+
 use stagelight_format::limits;
 use stagelight_format::timeline::{
     Epoch, Event, Kind, MissingCause, StageBatch, StageCounts, Tally, Topic,
 };
 use stagelight_protos::stagelight::Delivery;
 
-use super::message::Message;
-use crate::host::{halt, lock};
+use super::message::{Message, TelemetrySample};
+use crate::host::lock;
 
 /// Counts are merged by epoch until they are sent, so that they take no room however many come.
 struct Mail {
@@ -112,6 +112,16 @@ pub fn publish_event(epoch: Epoch, topic: Topic, event: Event) {
     }
 }
 
+/// Past the limit the sample is counted. Like an event, it wakes nobody.
+pub fn publish_telemetry(sample: TelemetrySample) {
+    let mut mail = lock(&MAIL);
+    if take_room(sample.bytes()) {
+        mail.messages.push(Message::Telemetry(sample.into()));
+    } else {
+        mail.lose_events(sample.epoch, Topic::Telemetry, 1);
+    }
+}
+
 /// Hands code to `stagelight record`, and returns whether there was room for it.
 pub fn publish_code(code: Delivery) -> bool {
     let has_room = take_room(code.encoded_len());
@@ -128,13 +138,6 @@ pub fn count_lost_events(epoch: Epoch, topic: Topic, count: u64) {
 /// Counts a frame of which we will never learn whether it was shown.
 pub fn count_unknown_vsync(epoch: Epoch) {
     *lock(&MAIL).unknown_vsyncs.entry(epoch).or_default() += 1;
-}
-
-/// Adds a new device's counters to those that the data source offers.
-pub fn advertise_counters(counters: Vec<Counter>) {
-    if !counters.is_empty() && !halt::is_writer_gone() {
-        send(Message::Advertise(counters));
-    }
 }
 
 /// Fires a trigger, once all that has been published is outside the process.

@@ -1,10 +1,13 @@
 //! Follows the sessions that the service starts and stops, and sums their settings into the demand.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use prost::Message as _;
 use stagelight_format::counters::request::Request;
+use stagelight_format::counters::sensors::SensorRequest;
+use stagelight_format::counters::{BackEnd, Counter};
 use stagelight_format::limits;
 use stagelight_format::link::{self, Source};
 use stagelight_format::settings::Settings;
@@ -14,8 +17,9 @@ use stagelight_protos::perfetto::DataSourceConfig;
 use super::demand::{self, Demand};
 use super::message::{Message, SessionStart};
 use super::sdk::{self, Instance, Pending};
+use super::telemetry::{self, Subscription};
 use super::{expectation, log, outbox, process_settings};
-use crate::host::{self, lock};
+use crate::host::{self, halt, lock};
 
 /// One data source that one session has set up.
 struct Registration {
@@ -24,6 +28,9 @@ struct Registration {
     source: Source,
     settings: Settings,
     counter_request: Option<Arc<Request>>,
+    sensor_request: SensorRequest,
+    /// The source started in this epoch.
+    since: Epoch,
     /// At its stop, the session waits this long for the GPU.
     gpu_wait: Duration,
     state: State,
@@ -41,12 +48,15 @@ struct Registry {
     registrations: Vec<Registration>,
     /// These settings stay in force between sessions, because `always_instrument` asked for that.
     standing_settings: Option<Settings>,
+    /// The process's devices offer these hardware counters, by id and name.
+    hardware_counters: BTreeMap<(u32, String), Counter>,
     epoch: Epoch,
 }
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     registrations: Vec::new(),
     standing_settings: None,
+    hardware_counters: BTreeMap::new(),
     epoch: 0,
 });
 
@@ -87,6 +97,7 @@ impl Registry {
             .find(|writer| writer.source == source);
         let twin = twin.map(|twin| twin.instance);
         self.epoch += 1;
+        self.registrations[index].since = self.epoch;
         self.registrations[index].state = match twin {
             Some(_) => State::Duplicate,
             None => State::Writing,
@@ -103,6 +114,7 @@ impl Registry {
         })));
         self.pass_on_counter_request(session);
         self.update_demand();
+        self.update_subscriptions();
         if source == Source::Log {
             log::release_early_lines(self.epoch);
         }
@@ -117,6 +129,7 @@ impl Registry {
         let Some(request) = request else {
             return;
         };
+        request.note_offered(self.hardware_counters.values());
         for writer in self.writers_of(session) {
             if matches!(writer.source, Source::Stages | Source::Counters) {
                 outbox::send(Message::Counters(writer.instance, request.clone()));
@@ -141,6 +154,29 @@ impl Registry {
         }
     }
 
+    /// Each session is sampled for once, whichever of its sources ask.
+    fn update_subscriptions(&self) {
+        let mut subscriptions = Vec::<Subscription>::new();
+        for writer in self
+            .writers()
+            .filter(|writer| !writer.sensor_request.is_empty())
+        {
+            let known = subscriptions
+                .iter_mut()
+                .find(|known| known.session == writer.session);
+            match known {
+                Some(known) => known.request = known.request.with(writer.sensor_request),
+                None => subscriptions.push(Subscription {
+                    session: writer.session,
+                    instance: writer.instance,
+                    epoch: writer.since,
+                    request: writer.sensor_request,
+                }),
+            }
+        }
+        telemetry::subscribe(subscriptions);
+    }
+
     fn update_demand(&self) {
         let mut topics = Topics::default();
         for started in self.started() {
@@ -149,7 +185,7 @@ impl Registry {
         let mut requests = self
             .writers()
             .filter_map(|writer| writer.counter_request.as_ref())
-            .filter(|request| !request.is_empty());
+            .filter(|request| request.needs_queries());
         let level_for_counters = requests
             .clone()
             .map(|request| request.boundary.level_to_record())
@@ -218,14 +254,50 @@ fn topics_of(source: Source, settings: &Settings) -> Topics {
             Topic::Memory,
             settings.memory && process_settings::settings().memory,
         )],
-        Source::Counters => &[(
-            Topic::Frames,
-            settings.frames && settings.counter_boundary == Boundary::Frame,
-        )],
+        Source::Counters => &[
+            (
+                Topic::Frames,
+                settings.frames && settings.counter_boundary == Boundary::Frame,
+            ),
+            (Topic::Telemetry, true),
+        ],
+        Source::Telemetry => &[(Topic::Telemetry, true)],
         Source::Log => &[(Topic::Log, settings.log)],
     };
     let wanted = choices.iter().filter(|(_, is_wanted)| *is_wanted);
     wanted.map(|(topic, _)| *topic).collect()
+}
+
+/// Adds a new device's counters to those that the data source offers.
+pub fn advertise_counters(counters: Vec<Counter>) {
+    if counters.is_empty() || halt::is_writer_gone() {
+        return;
+    }
+    let Some(mut registry) = host::lock_unless_forked(&REGISTRY) else {
+        return;
+    };
+    let before = registry.hardware_counters.len();
+    for counter in counters
+        .iter()
+        .filter(|counter| counter.back_end == BackEnd::Hardware)
+    {
+        let key = (counter.id, counter.name.clone());
+        registry
+            .hardware_counters
+            .entry(key)
+            .or_insert_with(|| counter.clone());
+    }
+    // A selection that seemed to be of sensors alone may match one of these too.
+    if registry.hardware_counters.len() > before {
+        for writer in registry
+            .writers()
+            .filter(|writer| writer.counter_request.is_some())
+        {
+            registry.pass_on_counter_request(writer.session);
+        }
+        registry.update_demand();
+    }
+    outbox::send(Message::Advertise(counters));
 }
 
 /// Returns once the demand includes every session that the writer has been told of.
@@ -272,16 +344,22 @@ impl sdk::Listener for Listener {
             options = config.legacy_config(),
             "a session is starting"
         );
-        let counter_request = (source == Source::Counters).then(|| {
-            let counters = config.gpu_counter_config.clone().unwrap_or_default();
-            Request::new(counters, &settings).into()
-        });
+        let counters = config.gpu_counter_config.clone().unwrap_or_default();
+        let sensor_request = match source {
+            Source::Counters => SensorRequest::new(&counters, false),
+            Source::Telemetry if settings.telemetry => SensorRequest::new(&counters, true),
+            _ => SensorRequest::default(),
+        };
+        let counter_request =
+            (source == Source::Counters).then(|| Request::new(counters, &settings).into());
         lock(&REGISTRY).registrations.push(Registration {
             instance,
             session,
             source,
             settings,
             counter_request,
+            sensor_request,
+            since: 0,
             gpu_wait: gpu_wait(&config),
             state: State::SetUp,
         });
@@ -312,6 +390,7 @@ impl sdk::Listener for Listener {
             pending,
         ));
         registry.update_demand();
+        registry.update_subscriptions();
         drop(registry);
         tracing::debug!(stopped.session, ?stopped.source, "the service is stopping a session");
     }

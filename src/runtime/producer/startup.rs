@@ -1,11 +1,13 @@
 //! Starts the producer: the writer thread, the link to `record`, and the SDK.
 
 use std::ffi::OsString;
+use std::hash::BuildHasher;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use rustc_hash::FxBuildHasher;
 use stagelight_format::encode::identity::{HostProcess, Identity};
 use stagelight_format::timeline::Severity;
 use stagelight_format::{limits, link};
@@ -17,7 +19,7 @@ use super::recorder_link::{Greeting, RecorderLink};
 use super::registry::{self, Listener};
 use super::sdk::{self, Backend};
 use super::writer::Writer;
-use super::{delivery, log, shader_code};
+use super::{delivery, log, shader_code, telemetry};
 use crate::host::halt::{self, Halt};
 use crate::sys::socket::Socket;
 use crate::{host, sys};
@@ -55,6 +57,7 @@ pub fn start(collect: fn()) {
     let recorder_socket = std::env::var_os(link::SOCKET_VARIABLE);
     expectation::set_promised(recorder_socket.is_some());
     let traced_socket = find_traced_socket();
+    telemetry::read_environment();
     let run = move || run_writer(recorder_socket, traced_socket, collect);
     if let Err(error) = host::threads::spawn("stagelight-out", run) {
         return give_up("cannot start a thread", &error);
@@ -75,7 +78,7 @@ fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>,
     if let Err(error) = host::descriptors::guard() {
         return give_up("cannot open a descriptor", &error);
     }
-    let (welcome, mut link) = greet_recorder(recorder_socket).unzip();
+    let (welcome, mut link) = greet_recorder(recorder_socket.clone()).unzip();
     if let Some(welcome) = &welcome {
         shader_code::start(welcome.dumps_shaders);
     }
@@ -88,6 +91,10 @@ fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>,
         Some(_) => Backend::Embedded,
         None => Backend::System,
     };
+    telemetry::set_service(service_key(match backend {
+        Backend::Embedded => recorder_socket.as_deref().map(Path::new),
+        Backend::System => traced_socket.as_deref(),
+    }));
     tracing::info!(
         ?backend,
         under_record = link.is_some(),
@@ -105,6 +112,16 @@ fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>,
         (None, _) => expect_session(Duration::ZERO),
     }
     Writer::new(process, link, collect).run();
+}
+
+/// Returns a number that is the same for all processes that write to the service at this address,
+/// even if a container shows it under another path.
+fn service_key(socket: Option<&Path>) -> u64 {
+    let path = socket.unwrap_or(Path::new(""));
+    match sys::process::file_identity(path) {
+        Some(identity) => FxBuildHasher.hash_one(identity),
+        None => FxBuildHasher.hash_one(path),
+    }
 }
 
 /// Describes this process under the id that it has where the trace is recorded.

@@ -21,6 +21,11 @@ pub fn process_cpu_time() -> u64 {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// Returns the CPU time that the calling thread has used. Unlike the others, it takes a system call.
+pub fn thread_cpu_time() -> u64 {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
 /// This calls the C library, because the search for the vDSO that `rustix` makes for itself
 /// crashes a program under Valgrind.
 #[inline]

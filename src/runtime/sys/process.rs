@@ -85,6 +85,12 @@ pub fn exists(path: &Path) -> bool {
     path.exists()
 }
 
+/// Returns what tells a file from all others, under whichever path it is seen.
+pub fn file_identity(path: &Path) -> Option<(u64, u64)> {
+    let status = fs::metadata(path).ok()?;
+    Some((status.dev(), status.ino()))
+}
+
 pub fn make_link(target: &str, path: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, path)
 }

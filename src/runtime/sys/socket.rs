@@ -1,11 +1,13 @@
-//! A connection to a Unix socket.
+//! Unix sockets: a connection, and a name that only one process can hold.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
+
+use super::descriptors::{self, Descriptor, FileId};
 
 pub struct Socket(UnixStream);
 
@@ -54,5 +56,63 @@ impl Socket {
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer)
+    }
+}
+
+/// Competes for a name in the abstract namespace, which is held until this is dropped.
+pub struct NameClaim {
+    name: String,
+    /// This is `None` only while it is dropped.
+    socket: Option<OwnedFd>,
+    identity: Option<FileId>,
+    is_held: bool,
+}
+
+impl NameClaim {
+    pub fn new(name: String) -> io::Result<Self> {
+        let socket = descriptors::open_idle_socket()?;
+        Ok(Self {
+            name,
+            identity: descriptors::file_id(socket.as_raw_fd()),
+            socket: Some(socket),
+            is_held: false,
+        })
+    }
+
+    pub fn descriptor(&self) -> Descriptor {
+        self.socket.as_ref().map_or(-1, AsRawFd::as_raw_fd)
+    }
+
+    /// The program may have closed the descriptor, and have a socket of its own under the number.
+    fn is_ours(&self) -> bool {
+        descriptors::file_id(self.descriptor()) == self.identity
+    }
+
+    /// Returns false while another socket has the name. Where names are forbidden, all hold it.
+    pub fn try_to_hold(&mut self) -> bool {
+        if !self.is_held && self.is_ours() {
+            // SAFETY: the structure holds only integers, for which zeros are valid.
+            let mut address: libc::sockaddr_un = unsafe { std::mem::zeroed() };
+            address.sun_family = libc::AF_UNIX as libc::sa_family_t;
+            // An abstract name follows a zero, and the zeros after it are part of it.
+            for (slot, byte) in address.sun_path[1..].iter_mut().zip(self.name.bytes()) {
+                *slot = byte as libc::c_char;
+            }
+            let length = size_of_val(&address) as libc::socklen_t;
+            // SAFETY: the address is readable, and has that length.
+            let result =
+                unsafe { libc::bind(self.descriptor(), (&raw const address).cast(), length) };
+            self.is_held =
+                result == 0 || io::Error::last_os_error().kind() != io::ErrorKind::AddrInUse;
+        }
+        self.is_held
+    }
+}
+
+impl Drop for NameClaim {
+    fn drop(&mut self) {
+        if !self.is_ours() {
+            _ = self.socket.take().map(IntoRawFd::into_raw_fd);
+        }
     }
 }

@@ -46,7 +46,7 @@ pub struct Counters {
 pub struct CounterSetup {
     pub collection: Arc<Collection>,
     /// The pools are indexed by queue family, and then by back end.
-    counter_pools: Vec<[PoolsOrGap; BackEnd::ALL.len()]>,
+    counter_pools: Vec<[PoolsOrGap; BackEnd::QUERIES.len()]>,
 }
 
 impl Counters {
@@ -73,6 +73,7 @@ impl Counters {
                 "their scope is a command buffer, and the program has enabled dynamic rendering",
             ),
             BackEnd::Hardware => self.abilities.hardware.err(),
+            BackEnd::Sampled => Some("they are sampled, and no query counts them"),
         }
     }
 
@@ -109,7 +110,7 @@ impl Counters {
             let format = (!ids.is_empty()).then(|| self.format(back_end, family, &ids));
             format.map(|format| self.storage.counter_pools(format))
         };
-        let of_family = |family| BackEnd::ALL.map(|back_end| pools(back_end, family));
+        let of_family = |family| BackEnd::QUERIES.map(|back_end| pools(back_end, family));
         CounterSetup {
             counter_pools: (0..self.families.len() as u32).map(of_family).collect(),
             collection: collection.into(),
@@ -117,16 +118,14 @@ impl Counters {
     }
 
     fn format(&self, back_end: BackEnd, family: u32, ids: &[u32]) -> PoolFormat {
-        match back_end {
-            BackEnd::Statistics => {
-                let bits = ids.iter().map(|id| 1 << (id - 1)).sum();
-                PoolFormat::Statistics(vk::QueryPipelineStatisticFlags::from_raw(bits))
-            }
-            BackEnd::Hardware => PoolFormat::Hardware {
-                family,
-                indices: self.probe.indices(family, ids),
-                mixes_pools: self.abilities.mixes_pools,
-            },
+        if back_end == BackEnd::Statistics {
+            let bits = ids.iter().map(|id| 1 << (id - 1)).sum();
+            return PoolFormat::Statistics(vk::QueryPipelineStatisticFlags::from_raw(bits));
+        }
+        PoolFormat::Hardware {
+            family,
+            indices: self.probe.indices(family, ids),
+            mixes_pools: self.abilities.mixes_pools,
         }
     }
 }

@@ -74,7 +74,7 @@ impl CounterQueries {
         if level < Some(collection.request.boundary.level_to_record()) {
             return None;
         }
-        let [statistics, mut hardware] = BackEnd::ALL.map(|back_end| {
+        let [statistics, mut hardware] = BackEnd::QUERIES.map(|back_end| {
             BackEndQuery::new(
                 back_end,
                 counter_pools[family as usize][back_end as usize].clone(),

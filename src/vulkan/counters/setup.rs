@@ -60,7 +60,7 @@ impl CounterFeatures {
     ) -> Self {
         let wanted = producer::settings().counter_features;
         let back_ends: &[BackEnd] = if wanted {
-            &BackEnd::ALL
+            &BackEnd::QUERIES
         } else {
             &[BackEnd::Statistics]
         };
@@ -86,7 +86,7 @@ impl CounterFeatures {
                 .iter()
                 .any(|counter| counter.back_end == back_end)
         };
-        let [has_statistics, has_hardware] = BackEnd::ALL.map(offers);
+        let [has_statistics, has_hardware] = BackEnd::QUERIES.map(offers);
         let mut features = Self {
             probe,
             abilities: Abilities {
@@ -124,7 +124,7 @@ impl CounterFeatures {
 
     /// Logs which back ends the device gets, and why it lacks the others.
     pub fn log(&self, device: u64) {
-        for back_end in BackEnd::ALL {
+        for back_end in BackEnd::QUERIES {
             let offered = self.probe.catalogue.counters.iter();
             let count = offered
                 .filter(|counter| counter.back_end == back_end)
@@ -134,6 +134,7 @@ impl CounterFeatures {
                 BackEnd::Statistics if count == 0 => Some(NOT_OFFERED),
                 BackEnd::Statistics => self.abilities.statistics.err(),
                 BackEnd::Hardware => self.abilities.hardware.err(),
+                BackEnd::Sampled => continue,
             };
             match obstacle {
                 Some(reason) => {

@@ -148,7 +148,13 @@ impl Creation<'_> {
                      no clock calibration, counters or VSync times",
                 );
             }
-            producer::advertise_counters(device.counters().on_offer());
+            let info = &device.info;
+            let sensors = producer::telemetry::add_device(
+                info.number,
+                info.identity.clone(),
+                info.gpu_name.clone(),
+            );
+            producer::advertise_counters([device.counters().on_offer(), sensors].concat());
             collector::add(device.clone());
             producer::wait_for_session();
             // Planning the counter passes takes a while, and is better done here than amid a frame.

@@ -5,7 +5,8 @@ use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use ash::vk;
+use ash::vk::{self, Handle};
+use stagelight_driver::budget::BudgetQuery;
 use stagelight_driver::calibration::CalibrationSource;
 use stagelight_driver::display::{DisplaySources, SafeSources};
 use stagelight_driver::ffi::array;
@@ -26,7 +27,7 @@ use crate::device::Device;
 use crate::device_info::{Additions, DeviceInfo};
 use crate::dispatch::{Dispatch, DispatchInfo};
 use crate::display::Display;
-use crate::events::Executables;
+use crate::events::{Budgets, Executables};
 use crate::hooks;
 use crate::instance::Instance;
 use crate::loader::{self, DeviceLink};
@@ -263,6 +264,7 @@ impl<'a> Plan<'a> {
         let info = DeviceInfo {
             number,
             gpu_id: self.physical.identity.gpu_id(),
+            identity: self.physical.identity.clone(),
             name: device_name(gpu_name.clone()),
             gpu_name,
             model: self.physical.identity.name.clone(),
@@ -273,6 +275,10 @@ impl<'a> Plan<'a> {
             tracks_memory: producer::settings().memory,
         };
         let mut device = Device::new(info, recording, clock, Display::new(display));
+        if let Some(query) = BudgetQuery::new(&self.physical).filter(|_| device.info.tracks_memory)
+        {
+            device.events.budgets = Budgets::new(query, handle.as_raw(), device.info.name.clone());
+        }
         match self.executable_info {
             Some(Ok(_)) => {
                 // SAFETY: the device has the extension and its feature.

@@ -1,5 +1,6 @@
 //! What a trace tells beside stages: the program's frames and compiles, and what waits for what.
 
+mod budgets;
 mod compiles;
 mod creation_feedback;
 mod deferred;
@@ -9,6 +10,7 @@ mod pipeline_info;
 mod signals;
 mod swapchains;
 
+pub use budgets::Budgets;
 pub use compiles::{Compiles, MOST_NAMES};
 pub use creation_feedback::FeedbackRequest;
 pub use deferred::DeferredPipelines;
@@ -23,6 +25,7 @@ pub use swapchains::Swapchains;
 pub struct Events {
     pub frames: Frames,
     pub signals: DeviceSignals,
+    pub budgets: Budgets,
     pub compiles: Compiles,
     pub deferred_pipelines: DeferredPipelines,
     pub executables: Option<Executables>,

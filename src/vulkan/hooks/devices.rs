@@ -22,6 +22,7 @@ pub unsafe extern "system" fn destroy<const NEXT: usize>(
     if !host::exit::is_forked() {
         contain(|| {
             memory::forget_device(device);
+            stagelight_runtime::producer::telemetry::remove_device(device.info.number);
             // SAFETY: the device has not been destroyed yet.
             let gpu = unsafe { collector::remove(device) };
             // SAFETY: the worker has let go of the device, and Vulkan lets nothing else use it now.

@@ -24,7 +24,45 @@ pub fn forget_resource(device: &Device, resource: Resource) {
     if_tracked(device, |id| ledger::unbind(id, resource));
 }
 
+#[inline]
+pub fn rename_resource(device: &Device, resource: Resource, name: Option<&str>) {
+    if_tracked(device, |id| ledger::rename(id, resource, name));
+}
+
+/// Notes memory that a sparse resource or one plane of an image has been bound to.
+fn note_partial_binds(device: &Device, memories: impl Iterator<Item = vk::DeviceMemory>) {
+    if_tracked(device, |id| {
+        if !producer::demand().topics.has(Topic::Memory) {
+            return ledger::miss_bind();
+        }
+        memories.for_each(|memory| ledger::bind_in_part(id, memory.as_raw()));
+    });
+}
+
+/// # Safety
+/// The batches are valid.
+pub unsafe fn note_sparse_binds(device: &Device, batches: &[vk::BindSparseInfo]) {
+    for batch in batches {
+        // SAFETY: each array of a valid batch has as many items as its count says.
+        unsafe {
+            for buffer in array(batch.p_buffer_binds, batch.buffer_bind_count) {
+                let binds = array(buffer.p_binds, buffer.bind_count);
+                note_partial_binds(device, binds.iter().map(|bind| bind.memory));
+            }
+            for image in array(batch.p_image_opaque_binds, batch.image_opaque_bind_count) {
+                let binds = array(image.p_binds, image.bind_count);
+                note_partial_binds(device, binds.iter().map(|bind| bind.memory));
+            }
+            for image in array(batch.p_image_binds, batch.image_bind_count) {
+                let binds = array(image.p_binds, image.bind_count);
+                note_partial_binds(device, binds.iter().map(|bind| bind.memory));
+            }
+        }
+    }
+}
+
 pub fn forget_device(device: &Device) {
+    device.events.budgets.stop();
     if_tracked(device, ledger::forget_device);
 }
 
@@ -51,6 +89,8 @@ pub unsafe extern "system" fn allocate<const NEXT: usize>(
                 since: 0,
             };
             ledger::allocate(allocation, &device.info.name);
+            // SAFETY: the device is live during a call on it.
+            unsafe { device.events.budgets.note_allocation(info.allocation_size) };
         });
     }
     result
@@ -91,8 +131,11 @@ unsafe fn note_binds(
     result: vk::Result,
     binds: impl IntoIterator<Item = (Resource, vk::DeviceMemory, u64)>,
 ) {
-    if result != vk::Result::SUCCESS || !producer::demand().topics.has(Topic::Memory) {
+    if result != vk::Result::SUCCESS {
         return;
+    }
+    if !producer::demand().topics.has(Topic::Memory) {
+        return ledger::miss_bind();
     }
     let vk = &device.dispatch.vk;
     if_tracked(device, |id| {
@@ -193,8 +236,10 @@ pub unsafe extern "system" fn bind_images<const NEXT: usize>(
         unsafe { chain::find::<vk::BindImagePlaneMemoryInfo>(info.p_next) }.is_none()
     };
     // SAFETY: Vulkan requires `count` valid infos.
-    let whole = unsafe { array(infos, count) }.iter().filter(is_whole);
-    let binds = whole.map(|info| {
+    let infos = unsafe { array(infos, count) };
+    let planes = infos.iter().filter(|info| !is_whole(info));
+    note_partial_binds(device, planes.map(|info| info.memory));
+    let binds = infos.iter().filter(is_whole).map(|info| {
         let image = Resource::Image(info.image.as_raw());
         (image, info.memory, info.memory_offset)
     });

@@ -37,6 +37,12 @@ unsafe fn rename(device: &Device, key: Key, name: *const c_char) {
             | ObjectType::SHADER_MODULE
             | ObjectType::RENDER_PASS
             | ObjectType::IMAGE_VIEW => device.objects().rename(key, name.as_deref()),
+            ObjectType::BUFFER => {
+                memory::rename_resource(device, Resource::Buffer(handle), name.as_deref())
+            }
+            ObjectType::IMAGE => {
+                memory::rename_resource(device, Resource::Image(handle), name.as_deref())
+            }
             _ => {}
         }
         if let Some(name) = name {

@@ -1,6 +1,7 @@
 //! Slices on the program's threads.
 
 use ash::vk;
+use stagelight_format::facts::ThreadTimes;
 use stagelight_format::timeline::{Call, Epoch, Event, Topic};
 use stagelight_runtime::host::panic::contain;
 use stagelight_runtime::{host, producer};
@@ -10,18 +11,27 @@ use crate::device::Device;
 
 /// Times one hooked call, if a session wants that.
 #[derive(Clone, Copy)]
-pub struct Stopwatch(Option<(u64, Epoch)>);
+pub struct Stopwatch(Option<Start>);
+
+#[derive(Clone, Copy)]
+struct Start {
+    time: u64,
+    thread_time: u64,
+    epoch: Epoch,
+}
 
 impl Stopwatch {
     #[inline]
     pub fn start(topic: Topic) -> Self {
         let demand = producer::demand();
-        Self(
-            demand
-                .topics
-                .has(topic)
-                .then(|| (host::boot_time(), demand.epoch)),
-        )
+        Self(demand.topics.has(topic).then(|| {
+            let time = host::boot_time();
+            Start {
+                time,
+                thread_time: host::thread_time_if_due(time),
+                epoch: demand.epoch,
+            }
+        }))
     }
 
     /// A wait that may take no time is a poll, which programs make by the million.
@@ -45,21 +55,25 @@ impl Stopwatch {
         category: &'static str,
         result: vk::Result,
     ) -> Option<(Epoch, Call)> {
-        let (start, epoch) = self.0?;
+        let start = self.0?;
         let end = host::boot_time();
         let mut call = Call {
             thread: host::current_thread(end),
             name: device.dispatch.command_name(hook).into(),
             category,
-            start,
+            start: start.time,
             end,
+            thread_times: ThreadTimes {
+                start_ns: start.thread_time,
+                end_ns: host::thread_time_if_due(end),
+            },
             ..Call::default()
         };
         if result != vk::Result::SUCCESS {
             call.arguments
                 .push(("result", format!("VK_{result:?}").into()));
         }
-        Some((epoch, call))
+        Some((start.epoch, call))
     }
 
     /// Publishes the slice, with what `describe` adds, and heeds a lost device. Returns `result`.

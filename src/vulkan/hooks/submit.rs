@@ -111,6 +111,8 @@ pub unsafe extern "system" fn bind_sparse<const NEXT: usize>(
         contain(|| unsafe { order.follow_sparse(&context, demand.epoch, batches, fence) });
     }
     let result = forward();
+    // SAFETY: Vulkan requires valid batches.
+    unsafe { super::memory::note_sparse_binds(device, batches) };
     if result == vk::Result::SUCCESS && demand.level.is_some() {
         let mut stage_counts = StageCounts::default();
         for batch in batches {

@@ -20,7 +20,7 @@ pub struct CounterLayout {
     pub layout: u64,
     pub disturbs_timing: bool,
     /// This is where each back end's words begin among the buffer's values.
-    pub firsts: [u32; BackEnd::ALL.len()],
+    pub firsts: [u32; BackEnd::QUERIES.len()],
 }
 
 #[derive(Debug, Default)]

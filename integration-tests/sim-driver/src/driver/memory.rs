@@ -1,6 +1,7 @@
 //! Device memory, and the buffers and images bound to it.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use ash::vk::{self, Handle};
@@ -11,6 +12,17 @@ use super::objects::{self, Objects};
 
 pub const HEAP_SIZE: u64 = 1 << 32;
 const ALIGNMENT: u64 = 64;
+/// The driver itself takes so much of each heap.
+const OWN_USAGE: u64 = 1 << 20;
+
+/// The process has allocated so much of each heap, on all cards together.
+static ALLOCATED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+pub fn usage() -> [u64; 2] {
+    ALLOCATED
+        .each_ref()
+        .map(|bytes| bytes.load(Ordering::Relaxed) + OWN_USAGE)
+}
 
 /// The first type cannot be mapped, which catches code that takes whatever comes first.
 fn memory_types() -> [vk::MemoryType; 4] {
@@ -39,6 +51,7 @@ pub fn properties() -> vk::PhysicalDeviceMemoryProperties {
 struct Pages {
     start: *mut u8,
     size: u64,
+    heap: usize,
 }
 
 // SAFETY: the pages belong to no thread, and the driver touches them only under the device's lock.
@@ -47,20 +60,25 @@ unsafe impl Send for Pages {}
 unsafe impl Sync for Pages {}
 
 impl Pages {
-    fn new(size: u64) -> Option<Self> {
+    fn new(size: u64, heap: usize) -> Option<Self> {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a fresh anonymous mapping affects nothing else.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), size as usize, access, kind, -1, 0) };
-        (start != libc::MAP_FAILED).then(|| Self {
-            start: start.cast(),
-            size,
+        (start != libc::MAP_FAILED).then(|| {
+            ALLOCATED[heap].fetch_add(size, Ordering::Relaxed);
+            Self {
+                start: start.cast(),
+                size,
+                heap,
+            }
         })
     }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
+        ALLOCATED[self.heap].fetch_sub(self.size, Ordering::Relaxed);
         // SAFETY: `new` made this mapping.
         unsafe { libc::munmap(self.start.cast(), self.size as usize) };
     }
@@ -144,7 +162,10 @@ pub extern "system" fn allocate(
         return ffi::REJECTED;
     };
     let possible = info.allocation_size <= HEAP_SIZE && !device.gpu.lock().faults.fail_memory;
-    let Some(pages) = possible.then(|| Pages::new(info.allocation_size)).flatten() else {
+    let Some(pages) = possible
+        .then(|| Pages::new(info.allocation_size, kind.heap_index as usize))
+        .flatten()
+    else {
         return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
     };
     out.write(state.objects.insert(DeviceMemory {

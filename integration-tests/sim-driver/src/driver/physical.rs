@@ -161,9 +161,24 @@ pub extern "system" fn get_memory(_: Unused, out: Out<vk::PhysicalDeviceMemoryPr
     out.write(memory::properties());
 }
 
-pub extern "system" fn get_memory2(_: Unused, out: &mut vk::PhysicalDeviceMemoryProperties2) {
-    check_alive("vkGetPhysicalDeviceMemoryProperties2");
+pub unsafe extern "system" fn get_memory2(
+    physical: &PhysicalDevice,
+    out: &mut vk::PhysicalDeviceMemoryProperties2,
+) {
+    let card = physical.card("vkGetPhysicalDeviceMemoryProperties2");
     out.memory_properties = memory::properties();
+    // SAFETY: Vulkan's contract makes this a valid output chain.
+    unsafe {
+        Chain::new(out.p_next).fill(|to: &mut vk::PhysicalDeviceMemoryBudgetPropertiesEXT| {
+            require!(
+                card.has(Extension::MemoryBudget),
+                "the card tells no memory budget"
+            );
+            for (heap, usage) in memory::usage().into_iter().enumerate() {
+                (to.heap_usage[heap], to.heap_budget[heap]) = (usage, card.heap_budget);
+            }
+        });
+    }
 }
 
 pub extern "system" fn get_format(_: Unused, format: vk::Format, out: Out<vk::FormatProperties>) {

@@ -128,7 +128,7 @@ Card,0,Graphics 0,game,42,10,forward,render_pass,5094000000,6000000,3,0,,49.5,
     );
     let frames = report(&mut with_a_gap(), &["--each", "frame", "--from", "79ms"]);
     assert!(
-        frames.ends_with(",0,3,0,,,false\n") && frames.contains(",0,3,0,32,,false\n"),
+        frames.ends_with(",0,3,0,,,false,,\n") && frames.contains(",0,3,0,32,,false,,\n"),
         "{frames}"
     );
 }

@@ -90,6 +90,7 @@ pub fn sequence_scoped() -> Vec<TracePacket> {
             );
             packets.push(TracePacket {
                 trace_packet_defaults: Some(TracePacketDefaults {
+                    perf_sample_defaults: None,
                     timestamp_clock_id: Some(64),
                 }),
                 ..interning(sequence, names)

@@ -60,7 +60,7 @@ fn json_has_a_versioned_schema() {
         "version": 1,
         "integrity": {
             "lost": {}, "untimed": { "protected memory": 2 }, "packets_lost": false, "cut_off": false,
-            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0, "ended_abruptly": [],
+            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0, "samples_lost": 0, "ended_abruptly": [],
             "ended_early": null, "unrecorded": [], "exit_status": null, "fatal_signal": null,
         },
         "span_ns": { "start": EPOCH, "end": EPOCH + 50 },
@@ -78,6 +78,7 @@ fn json_has_a_versioned_schema() {
         }],
         "pipelines": [],
         "frames": [], "compiles": [], "memory": [], "hangs": [], "long_submissions": [],
+        "idle_gaps": [], "budgets": [], "memory_at_peak": [], "sensors": [], "sensors_left_out": [],
         "counters": { "collected": [], "boundary": null, "disturbs_timing": false, "left_out": [], "missing": {}, "unplaced": 0 },
     });
     assert_eq!(json(&mut trace, &[]), expected);

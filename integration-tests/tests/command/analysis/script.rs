@@ -240,6 +240,7 @@ impl Script {
     /// Without a heap, the bytes are those of all heaps together.
     pub fn memory(&mut self, heap: Option<u32>, bytes: u64) -> &mut Self {
         let total = MemoryTotal {
+            figure: 0,
             heap,
             device: heap.map_or("", |_| "Card").into(),
         };

@@ -228,19 +228,21 @@ game 42    heap 0 · Card  64.0 MiB  118 ms
 fn json_has_each_slow_frame_and_the_filters_cut_by_time_and_process() {
     let early = json(&mut eventful(), &["--from", "100ms", "--to", "200ms"]);
     let spent = |gpu: u64, cpu: u64| json!({ "gpu": gpu * MS, "cpu": cpu * MS, "queue": 0, "compile": 0, "display": 0, "unexplained": 0 });
+    let slow = json!({
+        "frame": 13, "start_ns": EPOCH + 120 * MS, "duration_ns": 30 * MS, "usual_ns": 10 * MS,
+        "stutter": true, "verdict": "gpu", "spent_ns": spent(28, 2), "usual_spent_ns": spent(8, 2),
+        "queue": null, "compile": null, "cpu_ns": null, "usual_cpu_ns": null, "paced": false,
+        "functions": [], "coincidences": [],
+        "stages": [{
+            "name": "blur", "kind": "dispatch", "within": "post", "queue": GRAPHICS,
+            "self_ns": 28 * MS, "usual_ns": 8 * MS,
+        }],
+    });
     let expected = json!([{
         "name": "Frames 0", "gpu": "Card", "process": "game", "pid": 42, "count": 8, "total_ns": 100 * MS,
         "mean_ns": 12_500_000, "p50_ns": 10 * MS, "p95_ns": 30 * MS, "p99_ns": 30 * MS, "max_ns": 30 * MS,
-        "stutters": 1, "partial": 0, "verdict": "gpu", "spent_ns": spent(84, 16),
-        "slow": [{
-            "frame": 13, "start_ns": EPOCH + 120 * MS, "duration_ns": 30 * MS, "usual_ns": 10 * MS,
-            "stutter": true, "verdict": "gpu", "spent_ns": spent(28, 2), "usual_spent_ns": spent(8, 2),
-            "queue": null, "compile": null,
-            "stages": [{
-                "name": "blur", "kind": "dispatch", "within": "post", "queue": GRAPHICS,
-                "self_ns": 28 * MS, "usual_ns": 8 * MS,
-            }],
-        }],
+        "stutters": 1, "partial": 0, "verdict": "gpu", "spent_ns": spent(84, 16), "cpu_ns": null, "paced": false,
+        "slow": [slow],
     }]);
     assert_eq!(early["frames"], expected);
     assert_eq!([&early["compiles"], &early["hangs"]], [&json!([]); 2]);
@@ -296,9 +298,9 @@ fn each_frame_gets_a_row_on_request_and_bad_flags_are_refused() {
         |code, flags: &[&str]| stagelight(&lab, code, &[&["report", "trace"], flags].concat());
     let rows = run(0, &["--each", "frame", "--from", "105ms", "--to", "125ms"]);
     let expected = "\
-gpu,track,process,pid,frame,start_ns,duration_ns,stutter,verdict,gpu_ns,cpu_ns,queue_ns,compile_ns,display_ns,unexplained_ns,partial
-Card,Frames 0,game,42,12,5110000000,10000000,false,,8000000,2000000,0,0,0,0,false
-Card,Frames 0,game,42,13,5120000000,30000000,true,gpu,28000000,2000000,0,0,0,0,false
+gpu,track,process,pid,frame,start_ns,duration_ns,stutter,verdict,gpu_ns,cpu_ns,queue_ns,compile_ns,display_ns,unexplained_ns,partial,cpu_running_ns,cpu_not_running_ns
+Card,Frames 0,game,42,12,5110000000,10000000,false,,8000000,2000000,0,0,0,0,false,,
+Card,Frames 0,game,42,13,5120000000,30000000,true,gpu,28000000,2000000,0,0,0,0,false,,
 ";
     assert_eq!(rows.stdout, expected);
     assert_has(&rows.stderr, "warning: trace: game 42 lost its device");

@@ -24,7 +24,7 @@ fn counters_are_listed_by_group_as_a_table_or_json() {
     assert_eq!(lines[1..], [
         "statistics", columns, "1 input_vertices uint64 vertices",
         "Core", columns, "100 Busy uint64 cycles", "102 Idle uint64 cycles",
-        "Cache", columns, "101 L2 hits, all", "103 Größe uint64 cycles",
+        "Cache", columns, "101 L2 hits, all", "103 Größe uint64 cycles", "The card has no",
     ]);
     assert!(table.starts_with(HEADING) && table.contains("Vertices that input assembly read"));
 

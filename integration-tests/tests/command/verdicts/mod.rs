@@ -32,7 +32,7 @@ fn report(lab: &Lab, flags: &[&str]) -> Value {
 
 /// Checks one rule, whose lines are separated by `;`, on the last recording.
 #[track_caller]
-fn check(lab: &Lab, code: i32, rule: &str, flags: &[&str], expected: &str) {
+pub fn check(lab: &Lab, code: i32, rule: &str, flags: &[&str], expected: &str) {
     let text = format!("[[rule]]\n{}", rule.replace("; ", "\n"));
     std::fs::write(lab.path("rules.toml"), text).unwrap();
     let arguments = [&["check", TRACE, "--rules", "rules.toml"], flags].concat();

@@ -2,6 +2,7 @@
 
 pub mod labelled;
 pub mod presented;
+pub mod sampled;
 
 use std::time::Duration;
 

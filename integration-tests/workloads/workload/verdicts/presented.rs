@@ -14,9 +14,9 @@ workloads![every_cause, paced_by_the_display, lose_the_device];
 
 const COMPUTE_FAMILY: u32 = 1;
 /// A group takes a microsecond.
-const PLANT_GROUPS: u32 = PLANT.as_micros() as u32;
+pub const PLANT_GROUPS: u32 = PLANT.as_micros() as u32;
 
-fn post_processing(gpu: &Gpu, blur: &Kernel, groups: u32) -> vk::CommandBuffer {
+pub fn post_processing(gpu: &Gpu, blur: &Kernel, groups: u32) -> vk::CommandBuffer {
     gpu.record("frame", |commands| {
         commands.label("post", || {
             commands.bind(blur, 1);

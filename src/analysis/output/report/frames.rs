@@ -1,12 +1,12 @@
-//! Writes a report's sections on frames, compile stalls and memory.
+//! Writes a report's sections on frames, idle gaps and compile stalls.
 
 use std::cmp::Reverse;
 
-use crate::frames::Slowness;
+use crate::frames::{PACED, Slowness};
 use crate::output::rows_left_out;
-use crate::report::{CompileReport, FrameReport};
-use crate::text::{self, count, printable, table, table_lines, time};
-use crate::trace::{Cause, MemoryPeak, Trace};
+use crate::report::{CompileReport, FrameReport, IdleGap};
+use crate::text::{self, count, printable, table_lines, time};
+use crate::trace::{Cause, Trace};
 
 /// A table lists no more slow frames or stalls than this. JSON has them all.
 const MOST_ROWS: usize = 10;
@@ -50,11 +50,28 @@ pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) ->
 }
 
 fn shares_of_causes(report: &FrameReport) -> String {
-    let share = |cause: Cause| report.spent[cause] as f64 / report.spent.total().max(1) as f64;
+    let share_of = |time: u64| time as f64 / report.spent.total().max(1) as f64;
+    let share = |cause: Cause| share_of(report.spent[cause]);
     let mut causes = Cause::ALL.to_vec();
     causes.retain(|&cause| cause == report.verdict || share(cause) >= LEAST_SHARE);
     causes.sort_by_key(|&cause| Reverse(report.spent[cause]));
-    let describe = |cause: Cause| format!("{} {}", cause.verdict(), text::share(share(cause)));
+    let describe = |cause: Cause| {
+        let verdict = if cause == Cause::Cpu && report.paced {
+            PACED
+        } else {
+            cause.verdict()
+        };
+        let parts = report.cpu.filter(|_| cause == Cause::Cpu).map(|parts| {
+            let [running, not_running] =
+                [parts.running, parts.not_running].map(|part| text::share(share_of(part)));
+            format!(" (running {running}, not running {not_running})")
+        });
+        format!(
+            "{verdict} {}{}",
+            text::share(share(cause)),
+            parts.unwrap_or_default()
+        )
+    };
     causes
         .into_iter()
         .map(describe)
@@ -77,6 +94,22 @@ fn slow_frames(report: &FrameReport, trace: &Trace) -> String {
     table_with_remarks(["frame", "at", "time", "usual"], "verdict", rows)
 }
 
+/// The gaps are those of one process.
+pub fn gaps_section(gaps: &[IdleGap], trace: &Trace) -> String {
+    let rows = gaps.iter().map(|gap| {
+        let functions = Vec::from_iter(gap.functions.iter().map(ToString::to_string)).join(", ");
+        (
+            [since_start(trace, gap.start), time(gap.duration)],
+            functions,
+        )
+    });
+    let process = printable(&gaps[0].process.to_string());
+    format!(
+        "Longest idle gaps · {process}{}",
+        table_with_remarks(["at", "time"], "spent in", rows)
+    )
+}
+
 pub fn compiles_section(report: &CompileReport, trace: &Trace) -> String {
     let rows = report.stalls.iter().map(|stall| {
         let cells = [since_start(trace, stall.start), time(stall.duration)];
@@ -92,33 +125,8 @@ pub fn compiles_section(report: &CompileReport, trace: &Trace) -> String {
     )
 }
 
-pub fn memory_section(peaks: &[MemoryPeak], trace: &Trace) -> String {
-    if peaks.is_empty() {
-        return String::new();
-    }
-    let row = |peak: &MemoryPeak| {
-        let when = if peak.time < trace.span().start {
-            "before the first stage".into()
-        } else {
-            since_start(trace, peak.time)
-        };
-        let heap = peak.heap.clone().unwrap_or("all".into());
-        [
-            peak.process.to_string(),
-            heap,
-            text::bytes(peak.bytes),
-            when,
-        ]
-    };
-    table(
-        ["memory of", "heap", "peak", "at"],
-        2,
-        peaks.iter().map(row),
-    )
-}
-
 /// Counts from the first stage, as `--from` and `--to` do.
-fn since_start(trace: &Trace, moment: u64) -> String {
+pub fn since_start(trace: &Trace, moment: u64) -> String {
     let start = trace.span().start;
     if trace.queues().is_empty() {
         format!("ts {moment}")

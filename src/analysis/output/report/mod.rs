@@ -2,6 +2,8 @@
 
 mod counters;
 mod frames;
+mod memory;
+mod sensors;
 
 use std::io::{self, Write};
 
@@ -47,10 +49,16 @@ impl<R: StageRows + Serialize> Report<R> {
             sections.push(frames::track_section(track, trace, self.slowness));
             sections.push(counters::of_frames(track, &self.counters));
         }
+        for gaps in self.idle_gaps.chunk_by(|a, b| a.process == b.process) {
+            sections.push(frames::gaps_section(gaps, trace));
+        }
         for process in &self.compiles {
             sections.push(frames::compiles_section(process, trace));
         }
-        sections.push(frames::memory_section(&self.memory, trace));
+        sections.push(sensors::section(&self.sensors));
+        sections.push(memory::peaks(&self.memory, trace));
+        sections.push(memory::budgets(&self.budgets, trace));
+        sections.extend(self.memory_at_peak.iter().map(memory::census));
         sections.retain(|section| !section.is_empty());
         sections.join("\n")
     }
@@ -70,9 +78,13 @@ fn preface<R>(report: &Report<R>, trace: &Trace) -> String {
     let mut warnings = report.integrity.faults();
     let hangs = report.hangs.iter();
     warnings.extend(hangs.map(|hang| format!("{hang}, {}", trace.moment(hang.time))));
+    let over = report.budgets.iter().filter(|peak| peak.is_over());
+    warnings.extend(over.map(|peak| memory::over_budget(peak, trace)));
     let mut notes = report.integrity.notes();
     notes.extend(report.long_submissions.iter().map(ToString::to_string));
     notes.extend(report.counters.sentences());
+    notes.extend(report.sensors_left_out.iter().cloned());
+    notes.extend(sensors::throttle_notes(&report.sensors));
     super::preface(&warnings, &notes)
 }
 

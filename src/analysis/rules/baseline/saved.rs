@@ -16,6 +16,8 @@ pub struct SavedProfile {
     runs: usize,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     setups: BTreeSet<Setup>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    clocks_mhz: Vec<u64>,
     stages: Vec<SavedStage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     together: Option<Series>,
@@ -81,6 +83,7 @@ impl SavedProfile {
         Self {
             runs: profile.runs,
             setups: profile.setups.clone(),
+            clocks_mhz: profile.clocks.clone(),
             stages: stages.collect(),
             together: Some(profile.together.clone()).filter(|all| !all.costs.is_empty()),
             frames: frames.collect(),
@@ -111,6 +114,7 @@ impl SavedProfile {
         let mut profile = Profile {
             runs,
             setups: self.setups,
+            clocks: self.clocks_mhz,
             pipelines: self.pipelines,
             together: self.together.unwrap_or_default(),
             ..Profile::default()

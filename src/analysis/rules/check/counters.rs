@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use stagelight_format::counters::sensors::Sensor;
 use stagelight_format::level::Kind;
 use stagelight_format::near::nearest;
 
@@ -87,6 +88,16 @@ pub fn gap(limits: &CounterLimits, message: String) -> Finding {
     Finding::waivable(("allow_gaps", limits.allow_gaps), message)
 }
 
+/// Every value is within the bounds if the lowest and the highest are. Returns the one to judge.
+pub fn extreme(bounds: Bounds<CounterValue>, min: f64, max: f64) -> (Metric, &'static str, f64) {
+    let is_too_low = bounds.min.is_some_and(|limit| CounterValue(min) < limit);
+    if is_too_low || bounds.max.is_none() {
+        (Metric::Min, "lowest", min)
+    } else {
+        (Metric::Max, "highest", max)
+    }
+}
+
 fn check_each_counter(
     rule: &Rule,
     trace: &Trace,
@@ -103,6 +114,11 @@ fn check_each_counter(
 }
 
 fn not_collected(name: &str, trace: &Trace) -> Finding {
+    if Sensor::named(name).is_some() {
+        return Finding::failure(format!(
+            "{name} is a sensor of the card: give it a [[rule]] that selects neither stages nor frames"
+        ));
+    }
     let notes = trace.counter_notes();
     let names: BTreeSet<_> = notes
         .collected
@@ -176,15 +192,9 @@ impl Readings<'_> {
             .collect()
     }
 
-    /// Every value is within the bounds if the lowest and the highest are.
     fn check_each_value(&self, bounds: Bounds<CounterValue>, min: f64, max: f64) -> Finding {
         let name = &self.counter.name;
-        let is_too_low = bounds.min.is_some_and(|limit| CounterValue(min) < limit);
-        let (metric, which, value) = if is_too_low || bounds.max.is_none() {
-            (Metric::Min, "lowest", min)
-        } else {
-            (Metric::Max, "highest", max)
-        };
+        let (metric, which, value) = extreme(bounds, min, max);
         let measurement = bounds.measure(metric, CounterValue(value)).of_counter(name);
         if measurement.breach().is_some() {
             let source = self.describe_first_with(Some(value));

@@ -21,7 +21,7 @@ struct Frames<'a> {
 
 impl Frames<'_> {
     fn explain_by(&self, pace: &Pace, index: usize) -> Option<String> {
-        let slow_frames = SlowFrame::explain(self.trace, self.track, pace, &[index]);
+        let slow_frames = SlowFrame::explain(self.trace, self.track, pace, &[index], None);
         slow_frames.first().map(SlowFrame::explanation)
     }
 }

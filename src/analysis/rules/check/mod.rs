@@ -8,6 +8,7 @@ mod integrity;
 mod processes;
 mod regression;
 mod relations;
+mod sensors;
 mod shaders;
 mod sides;
 mod times;

@@ -1,13 +1,13 @@
-//! Checks rules on compile stalls and peak memory. Each process is judged by itself.
+//! Checks rules on compile stalls and memory. Each process is judged by itself.
 
 use std::collections::BTreeMap;
 
-use super::hints;
+use super::{hints, sensors};
 use crate::rules::finding::{Finding, Metric};
-use crate::rules::rule::{CompileStalls, PeakMemory, ProcessRule, Rule};
-use crate::rules::values::{Bounds, Bytes, Time, Warmup};
+use crate::rules::rule::{CompileStalls, MemoryBudget, PeakMemory, ProcessRule, Rule};
+use crate::rules::values::{Bounds, Bytes, Share, Time, Warmup};
 use crate::text;
-use crate::trace::{Compile, Memory, Process, Trace, Watched};
+use crate::trace::{Budget, Compile, Memory, Process, Trace, Watched};
 
 pub fn check(rule: &Rule, limits: &ProcessRule, trace: &Trace) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -16,6 +16,12 @@ pub fn check(rule: &Rule, limits: &ProcessRule, trace: &Trace) -> Vec<Finding> {
     }
     if let Some(limit) = &limits.peak_memory {
         findings.extend(check_peak_memory(rule, limit, trace));
+    }
+    if let Some(limit) = &limits.memory_budget {
+        findings.extend(check_memory_budget(rule, limit, trace));
+    }
+    for (sensor, limits) in &limits.sensors {
+        findings.extend(sensors::check(rule, *sensor, limits, trace));
     }
     findings
 }
@@ -124,9 +130,47 @@ fn check_peak_memory(rule: &Rule, limit: &PeakMemory, trace: &Trace) -> Vec<Find
     vec![absent(&what, advice, rule, processes)]
 }
 
+fn check_memory_budget(rule: &Rule, limit: &MemoryBudget, trace: &Trace) -> Vec<Finding> {
+    let is_selected = |budget: &&Budget| {
+        limit.heap.is_none_or(|index| index == budget.heap_index)
+            && rule.filter.takes_process(&budget.process)
+    };
+    let judge = |budget: &Budget| {
+        let process = &budget.process;
+        let Some(from) = end_of_warmup(rule, trace, process) else {
+            return Some(all_skipped(process));
+        };
+        let peak = budget.peak(&(from..u64::MAX), trace.span().end)?;
+        let measurement = Bounds::at_most(limit.max)
+            .measure(Metric::MemoryBudget, Share(peak.share()))
+            .of_subject(process);
+        let worst_case = measurement.breach().map(|_| {
+            let [usage, budget] = [peak.usage, peak.budget].map(text::bytes);
+            format!("that was {usage} of {budget}, {}", trace.moment(peak.time))
+        });
+        let opening = format!("use of the budget by {process} on {} is", peak.heap);
+        Some(Finding::judging(&opening, measurement).and(worst_case))
+    };
+    let findings = Vec::from_iter(trace.budgets.iter().filter(is_selected).filter_map(judge));
+    if !findings.is_empty() {
+        return findings;
+    }
+    let what = limit
+        .heap
+        .map_or("budget".into(), |index| format!("budget of heap {index}"));
+    let advice =
+        "it takes the data source vulkan.memory_tracker, and a driver with VK_EXT_memory_budget";
+    vec![absent(
+        &what,
+        advice,
+        rule,
+        trace.budgets.iter().map(|budget| &budget.process),
+    )]
+}
+
 /// Returns when the warm-up ends for a process, or `None` if it lasts as long as the trace. A count
 /// is of frames, and skips nothing in a process that has none.
-fn end_of_warmup(rule: &Rule, trace: &Trace, process: &Process) -> Option<u64> {
+pub fn end_of_warmup(rule: &Rule, trace: &Trace, process: &Process) -> Option<u64> {
     let tracks = || {
         trace
             .frame_tracks()
@@ -146,7 +190,7 @@ fn end_of_warmup(rule: &Rule, trace: &Trace, process: &Process) -> Option<u64> {
     (end < trace.span().end).then_some(end)
 }
 
-fn all_skipped(process: &Process) -> Finding {
+pub fn all_skipped(process: &Process) -> Finding {
     Finding::failure(format!("the warm-up skips all of {process}"))
 }
 

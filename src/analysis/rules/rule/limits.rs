@@ -62,6 +62,13 @@ pub struct PeakMemory {
     pub heap: Option<u32>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a limit such as { max = \"100%\" }")]
+pub struct MemoryBudget {
+    pub max: Share,
+    pub heap: Option<u32>,
+}
+
 /// Holds the limits on one statistic of shaders. There is at least one.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "WrittenStatisticLimits")]

@@ -7,9 +7,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use stagelight_format::counters::sensors::Sensor;
 
 pub use limits::{
-    CompileStalls, CountOrShare, CounterLimits, Drift, PeakMemory, StatisticLimits, Stutters,
+    CompileStalls, CountOrShare, CounterLimits, Drift, MemoryBudget, PeakMemory, StatisticLimits,
+    Stutters,
 };
 
 use super::finding::Metric;
@@ -124,11 +126,13 @@ pub struct FrameRule {
     pub stutters: Option<Stutters>,
 }
 
-/// At least one of the two limits is set.
+/// At least one limit is set.
 #[derive(Debug)]
 pub struct ProcessRule {
     pub compile_stalls: Option<CompileStalls>,
     pub peak_memory: Option<PeakMemory>,
+    pub memory_budget: Option<MemoryBudget>,
+    pub sensors: Vec<(Sensor, CounterLimits)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -284,7 +288,7 @@ impl Rule {
             About::Shaders(shaders) => return shaders.description(),
             About::Stages => (self.filter.to_string(), "execution"),
             About::Frames(frames) => (frames.description() + &in_process, "frame"),
-            About::Processes(limits) => (limits.description().to_owned() + &in_process, "frame"),
+            About::Processes(limits) => (limits.description() + &in_process, "frame"),
         };
         match self.warmup {
             None => selection,
@@ -309,11 +313,13 @@ impl FrameRule {
 }
 
 impl ProcessRule {
-    fn description(&self) -> &'static str {
-        match (&self.compile_stalls, &self.peak_memory) {
-            (Some(_), Some(_)) => "compiles and memory",
-            (Some(_), None) => "compiles",
-            (None, _) => "memory",
-        }
+    fn description(&self) -> String {
+        let has_memory = self.peak_memory.is_some() || self.memory_budget.is_some();
+        let subjects = [
+            self.compile_stalls.is_some().then_some("compiles"),
+            has_memory.then_some("memory"),
+            (!self.sensors.is_empty()).then_some("sensors"),
+        ];
+        Vec::from_iter(subjects.into_iter().flatten()).join(" and ")
     }
 }

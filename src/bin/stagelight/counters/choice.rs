@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use stagelight_format::counters::{Catalogue, Device, Selection};
+use stagelight_format::counters::sensors::Sensors;
+use stagelight_format::counters::{BackEnd, Catalogue, Device, Selection};
 use stagelight_format::text_file;
 
 use crate::text;
@@ -56,7 +57,23 @@ fn bare_cell(line: &str) -> &str {
 /// Fails unless every item selects something on some device.
 pub fn check(selection: &Selection, catalogue: &Catalogue) -> Result<()> {
     let unknown = catalogue.unknown(selection);
-    let unknown: Vec<_> = unknown.iter().map(ToString::to_string).collect();
+    let mut unknown: Vec<_> = unknown.iter().map(ToString::to_string).collect();
+    if !unknown.is_empty() && !Sensors::selected_by(selection).is_empty() {
+        for Device { listing, .. } in &catalogue.devices {
+            let has_none = listing
+                .counters
+                .iter()
+                .all(|counter| counter.back_end != BackEnd::Sampled);
+            let unexplained =
+                (has_none && listing.missing_sensors.is_empty()).then_some("no sensors");
+            let missing = listing
+                .missing_sensors
+                .iter()
+                .map(String::as_str)
+                .chain(unexplained);
+            unknown.extend(missing.map(|missing| format!("{} has {missing}", listing.device)));
+        }
+    }
     ensure!(
         unknown.is_empty(),
         "{}\n`stagelight counters` lists the counters of {}",

@@ -121,9 +121,12 @@ fn listing(device: &Device) -> String {
         .no_hardware_counters
         .as_deref()
         .map(printable);
-    let why_none = why_none.map_or_else(String::new, |reason| {
+    let mut why_none = why_none.map_or_else(String::new, |reason| {
         format!("\nNo hardware counters: {reason}.\n")
     });
+    for missing in &device.listing.missing_sensors {
+        why_none += &format!("The card has {}.\n", printable(missing));
+    }
     if counters.is_empty() {
         return format!("{}: no counters\n{why_none}", heading(device));
     }

@@ -3,6 +3,7 @@
 mod devices;
 mod layer;
 mod measure;
+mod sampling;
 mod traced;
 mod trial;
 
@@ -145,10 +146,12 @@ pub fn doctor(arguments: Arguments) -> Result<u8> {
     diagnosis.ok("command", format!("Stagelight {version}"));
     devices::examine(&mut diagnosis);
     if !diagnosis.devices.is_empty() {
+        sampling::examine_sensors(&mut diagnosis);
         layer::examine(&mut diagnosis);
         layer::examine_installation(&mut diagnosis);
     }
     traced::examine(&mut diagnosis);
+    sampling::examine_stacks(&mut diagnosis);
     // People read the findings, and then each device's results, while the next is measured.
     let is_text = matches!(arguments.format, Format::Text);
     if is_text {

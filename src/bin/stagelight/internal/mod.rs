@@ -1,6 +1,7 @@
 //! `stagelight internal`: what the command and the package script ask of another process of ours.
 //! It is in no help, man page or completion, and may change at any time.
 
+mod catalogue;
 mod child;
 mod manual;
 
@@ -9,8 +10,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 use stagelight_driver::inspect::{self, Unavailable, Vulkan};
-use stagelight_format::counters::{Catalogue, Device, PlannedIds, Selection, plan};
 
+use catalogue::catalogue;
 pub use child::Child;
 
 pub const NAME: &str = "internal";
@@ -49,14 +50,4 @@ pub fn serve(request: Request) -> Result<u8> {
         Request::Manual { share } => manual::write(&share)?,
     }
     Ok(0)
-}
-
-fn catalogue(vulkan: &Vulkan, selection: &Selection) -> Catalogue {
-    Catalogue::new(vulkan.counters(|listing, passes| {
-        let selected = selection.resolve(&listing.counters).counters;
-        Device {
-            plan: PlannedIds::of(&plan(&selected, |ids| passes(ids) == 1), true),
-            listing: listing.clone(),
-        }
-    }))
 }

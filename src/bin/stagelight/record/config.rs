@@ -185,6 +185,7 @@ fn default_config(settings: &Settings) -> TraceConfig {
     let mut wanted = vec![Source::Stages];
     wanted.extend(settings.memory.then_some(Source::Memory));
     wanted.extend(settings.log.then_some(Source::Log));
+    wanted.extend(settings.telemetry.then_some(Source::Telemetry));
     let ours_alone = |source: Source| DataSourceConfig {
         name: Some(source.own_name().into()),
         ..DataSourceConfig::default()

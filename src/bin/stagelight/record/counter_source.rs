@@ -24,12 +24,18 @@ pub fn add_to(config: &mut Config, chosen: Option<Selection>) -> Result<Option<D
         Config::Embedded(config) => add_to_embedded(config, chosen)?,
         Config::System(file) => add_to_system(file, chosen)?,
     };
-    if let Some(source) = &source {
+    if let Some(source) = source
+        .as_ref()
+        .filter(|source| selection(source).is_empty())
+    {
+        let config = source.gpu_counter_config.as_ref();
         ensure!(
-            !selection(source).is_empty(),
+            config.is_some_and(|config| config.counter_period_ns() > 0),
             "{STOCK_NAME} in the config selects no counter: add counter_names or --counters; \
              \"*\" selects all"
         );
+        // A period alone asks for whichever harmless sensors there are.
+        return Ok(None);
     }
     Ok(source)
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use prost::Message;
 use stagelight_format::link;
 use stagelight_protos::facts::Recording;
@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, watch};
 
+use super::stacks::{self, Samples};
 use super::store::Store;
 use super::unrecorded;
 
@@ -60,6 +61,7 @@ pub struct Gatherer<'a> {
     news: mpsc::Receiver<(usize, News)>,
     reporter: mpsc::Sender<(usize, News)>,
     stop: watch::Sender<bool>,
+    pub samples: Samples,
     store: Store<'a>,
     failure: Option<io::Error>,
 }
@@ -96,6 +98,7 @@ impl<'a> Gatherer<'a> {
             news,
             reporter,
             stop: watch::Sender::new(false),
+            samples: Samples::default(),
             store,
             failure: None,
         })
@@ -128,6 +131,7 @@ impl<'a> Gatherer<'a> {
         tokio::select! {
             Ok((stream, _)) = self.listener.accept() => self.admit(stream),
             Some((index, news)) = self.news.recv() => self.take(index, news),
+            Some(packets) = self.samples.next() => self.add_samples(packets),
             () = self.store.save_when_due() => {}
         }
         self.failure.is_none()
@@ -152,6 +156,16 @@ impl<'a> Gatherer<'a> {
                 self.failure = self.store.add(index as u32, *delivery).err();
             }
             News::Delivery(_) => {}
+        }
+    }
+
+    fn add_samples(&mut self, packets: Vec<u8>) {
+        if self.failure.is_none() {
+            let delivery = Delivery {
+                packets,
+                ..Delivery::default()
+            };
+            self.failure = self.store.add(stacks::PROCESS, delivery).err();
         }
     }
 
@@ -192,9 +206,21 @@ impl<'a> Gatherer<'a> {
             self.take(index, news);
             connected = self.processes.iter().any(|process| process.connected);
         }
-        self.failure
-            .take()
-            .map_or(Ok(()), |error| Err(error).context("cannot write the trace"))
+        self.outcome()
+    }
+
+    /// Gathers the samples that are still being unwound. Sampling must have been stopped.
+    pub async fn take_last_samples(&mut self) -> Result<()> {
+        while let Some(packets) = self.samples.next().await {
+            self.add_samples(packets);
+        }
+        self.outcome()
+    }
+
+    fn outcome(&self) -> Result<()> {
+        self.failure.as_ref().map_or(Ok(()), |error| {
+            Err(anyhow!("cannot write the trace: {error}"))
+        })
     }
 
     /// Returns the processes that went away without their last data, and those that could not be

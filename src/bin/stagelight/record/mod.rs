@@ -16,6 +16,7 @@ mod report;
 mod rerun;
 mod shaders;
 mod silence;
+mod stacks;
 mod store;
 mod system;
 mod unrecorded;
@@ -71,6 +72,8 @@ pub struct Arguments {
     #[command(flatten)]
     passes: passes::Arguments,
     #[command(flatten)]
+    sampling: stacks::Arguments,
+    #[command(flatten)]
     flight: flight::Arguments,
     #[command(flatten)]
     options: LayerOptions,
@@ -112,6 +115,7 @@ impl Arguments {
                 || self.flight.keep_last.is_some(),
             "--slow-frame fires a trigger, which needs --keep-last or --system"
         );
+        self.sampling.check()?;
         let words = self.program.words.iter().map(|word| word.as_os_str());
         let config = self.config.iter().map(|path| path.as_os_str());
         ensure_no_input(&self.output, words.chain(config).chain(self.passes.files()))
@@ -152,7 +156,7 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
     }
     let mut output = Output::create(&arguments.output)?;
     let earlier = EarlierTrace::set_aside(output.destination())?;
-    let mut run = recording.run(&output, None).await?;
+    let mut run = recording.run(&mut output, None).await?;
     if let Some(passes) = passes {
         let recording = &mut recording;
         let reruns = Reruns { recording, passes };

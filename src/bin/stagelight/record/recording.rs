@@ -16,7 +16,7 @@ use super::shaders::Shaders;
 use super::silence::Lookout;
 use super::store::Store;
 use super::system::{SessionEnd, SystemSession};
-use super::{Arguments, descriptors};
+use super::{Arguments, descriptors, stacks};
 use crate::layer::Layer;
 use crate::output::Output;
 use crate::program::{Children, Event, killed_by};
@@ -67,12 +67,16 @@ impl Run {
 
 impl Recording<'_> {
     /// Runs the program once. `pass` counts the passes of the counters' plan from 1.
-    pub async fn run(&mut self, output: &Output, pass: Option<usize>) -> Result<Run> {
+    pub async fn run(&mut self, output: &mut Output, pass: Option<usize>) -> Result<Run> {
         let (arguments, children) = (self.arguments, &mut self.children);
         let has_slow_frames = self.config.has_slow_frames(&arguments.options)?;
         let flight = FlightRecorder::new(&arguments.flight, output, has_slow_frames)?;
+        // While traced writes the trace, the samples wait in a file of their own.
+        let spill = (arguments.system && arguments.sampling.stacks)
+            .then(|| output.another())
+            .transpose()?;
         let store = Store::new(
-            output.file()?,
+            spill.as_ref().unwrap_or(output).file()?,
             self.config.max_file_size(),
             flight,
             &mut self.shaders,
@@ -93,6 +97,10 @@ impl Recording<'_> {
         descriptors::raise_limit_except_for(&mut command);
         // As their parent, we learn when the last process of the tree has ended.
         let orphans = Orphans::adopt()?;
+        // Later runs add only the values of counters to the trace.
+        if pass.is_none() {
+            gatherer.samples = arguments.sampling.start()?;
+        }
         let (program, _) = children.start(&mut command)?;
 
         let time_limit = arguments.duration.or(self.config.duration());
@@ -116,15 +124,21 @@ impl Recording<'_> {
             cause = describe(ending, program, children),
             "the recording is ending"
         );
+        gatherer.samples.stop();
         let stopped = match system {
             Some(system) => system.stop(children).await,
             None => gatherer.stop().await,
         };
+        let stopped = stopped.and(gatherer.take_last_samples().await);
         let casualties = gatherer.casualties();
         (facts.ended_abruptly, facts.unrecorded) =
             (casualties.ended_abruptly, casualties.unrecorded);
         let (processes, stored) = gatherer.finish(&describe(ending, program, children));
         let written = stopped.and(stored.context("cannot write the trace"));
+        let spliced = spill
+            .filter(|_| !processes.is_empty())
+            .map_or(Ok(()), |samples| stacks::splice(&samples, output));
+        let written = written.and(spliced);
         if let Err(error) = &written {
             facts.ended_early = Some(first_line(error));
         }

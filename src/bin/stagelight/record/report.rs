@@ -37,7 +37,9 @@ pub fn save_and_report(
     if run.processes.is_empty() && run.facts.unrecorded.is_empty() {
         say(explain_silence(run, recording));
     }
-    if output.file()?.metadata()?.len() == 0 {
+    // Stacks alone are no trace of the GPU's work.
+    let has_only_stacks = run.processes.is_empty() && !recording.arguments.system;
+    if output.file()?.metadata()?.len() == 0 || has_only_stacks {
         explain_absence(run);
         return Ok(Saved::Nothing);
     }
@@ -70,7 +72,10 @@ pub fn save_and_report(
             "{option} had no effect: there was no present, frame boundary or label that matches --frame-label"
         ));
     }
-    missing.iter().for_each(say);
+    missing
+        .iter()
+        .chain(&summary.sensors_left_out)
+        .for_each(say);
     run.processes.iter().for_each(warn_of_version);
     warn_of_abrupt_ends(run);
     told.with_context(|| format!("cannot write to {name} how the recording went"))?;

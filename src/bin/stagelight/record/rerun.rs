@@ -47,8 +47,8 @@ impl Reruns<'_, '_> {
             say(format_args!(
                 "running the program again, for pass {pass} of {all}"
             ));
-            let scratch = output.another()?;
-            let run = self.recording.run(&scratch, Some(pass)).await?;
+            let mut scratch = output.another()?;
+            let run = self.recording.run(&mut scratch, Some(pass)).await?;
             (first.code, first.ending, first.written) = (run.code, run.ending, run.written);
             first.facts.merge(&run.facts.encode_to_vec()[..])?;
             if scratch.file()?.metadata()?.len() == 0 {

@@ -11,7 +11,7 @@ use super::{BackEnd, Counter};
 
 #[derive(Debug, PartialEq)]
 pub struct Plan<'a> {
-    /// The largest first. Each holds all the statistics, and is in the order of the ids.
+    /// The largest first. Each holds all the statistics and sensors, and is in the order of the ids.
     pub passes: Vec<Vec<&'a Counter>>,
     /// These need several passes even alone, and work is never executed twice.
     pub impossible: Vec<&'a Counter>,
@@ -25,7 +25,7 @@ pub fn plan<'a>(
 ) -> Plan<'a> {
     let (free, hardware): (Vec<&Counter>, Vec<_>) = counters
         .iter()
-        .partition(|counter| counter.back_end == BackEnd::Statistics);
+        .partition(|counter| counter.back_end != BackEnd::Hardware);
     let (mut sets, impossible) = packing::pack(hardware.len(), |set| {
         fits_one_pass(&Vec::from_iter(set.iter().map(|&index| hardware[index].id)))
     });

@@ -86,7 +86,7 @@ impl CounterSession {
                     .find_map(|amount| amount.gap());
                 gap.inspect(|&gap| accounts.count_gap(gap, 1));
             }
-        } else if batch.readings.is_some() && !self.request.is_empty() {
+        } else if batch.readings.is_some() && self.request.needs_queries() {
             self.log(packets, Severity::Warning, HELD_BY_ANOTHER.into(), None);
             let stages = batch.stages.iter();
             let due = stages.filter(|stage| self.request.boundary.measures(stage.kind));

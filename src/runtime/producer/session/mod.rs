@@ -10,10 +10,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
 use stagelight_format::counters::request::Request;
 use stagelight_format::encode::identity::Identity;
 use stagelight_format::encode::sequence::Sequence;
 use stagelight_format::encode::stages::BatchPackets;
+use stagelight_format::encode::telemetry::SensorTracks;
 use stagelight_format::encode::tracks::TrackPackets;
 use stagelight_format::facts::Coverage;
 use stagelight_format::link::Source;
@@ -24,8 +26,8 @@ use stagelight_format::timeline::{
 };
 
 use crate::front_end::Outstanding;
-use crate::host::unrecorded;
-use crate::producer::message::Statement;
+use crate::host::{self, unrecorded};
+use crate::producer::message::{Statement, TelemetrySample};
 use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
 use accounts::Accounts;
 use counters::{CounterSession, announce_disturbance};
@@ -45,6 +47,8 @@ pub struct Session {
     sequence: Sequence,
     label_frames: LabelFrames,
     counters: Option<CounterSession>,
+    /// Each card has its tracks here, by its id and the process that they are about.
+    sensor_tracks: FxHashMap<(i32, u32), SensorTracks>,
     /// The forks of this process had submitted so many command buffers when we last looked.
     forked_work: u64,
     /// Whether a frame has been too slow since the last trigger.
@@ -83,6 +87,7 @@ impl Session {
             sequence: Sequence::default(),
             label_frames: LabelFrames::default(),
             counters: None,
+            sensor_tracks: FxHashMap::default(),
             forked_work: unrecorded::forked_work(),
             saw_slow_frame: false,
             knows_earlier_memory: false,
@@ -127,7 +132,7 @@ impl Session {
         match self.source {
             Source::Stages => self.accounts.add(tally, self.settings.level),
             Source::Counters => self.accounts.count_gaps_of(tally),
-            Source::Log | Source::Memory => {}
+            Source::Log | Source::Memory | Source::Telemetry => {}
         }
     }
 
@@ -216,11 +221,11 @@ impl Session {
 
     /// Stages that get values are shown, whatever the level.
     pub fn ask_for_counters(&mut self, process: &Identity, request: Arc<Request>) {
+        if request.needs_queries() {
+            self.settings.level = self.settings.level.max(request.boundary.level());
+        }
         if self.counters.is_some() {
             return;
-        }
-        if !request.is_empty() {
-            self.settings.level = self.settings.level.max(request.boundary.level());
         }
         self.counters = Some(CounterSession::new(request));
         if self.source == Source::Counters {
@@ -257,6 +262,19 @@ impl Session {
         self.accounts.events_lost += u64::from(!whole);
     }
 
+    pub fn write_telemetry(&mut self, process: &Identity, mut sample: TelemetrySample) {
+        // Only the writer knows the id that the process has in the trace.
+        if sample.facts.pid != 0 {
+            sample.facts.pid = process.pid;
+        }
+        let key = (sample.facts.gpu_id, sample.facts.pid);
+        let tracks = self.sensor_tracks.entry(key).or_default();
+        let write =
+            |packets: &mut TrackPackets<Tracer>| tracks.write(packets, sample.time, &sample.facts);
+        let whole = write_group(&mut self.sink, &mut self.sequence, process, write);
+        self.accounts.events_lost += u64::from(!whole);
+    }
+
     fn has_seen_start_of(&self, change: &MemoryChange) -> bool {
         change.allocation.since >= self.epochs.start
             || (change.resource.is_none() && self.knows_earlier_memory)
@@ -279,6 +297,12 @@ impl Session {
         self.start_afresh();
         self.write_group(process, |packets| {
             packets.memory_totals(&statement.totals, statement.time);
+            if statement.census.allocated_bytes > 0 {
+                packets.event(&Event::MemoryCensus(
+                    statement.time,
+                    statement.census.clone(),
+                ));
+            }
         });
     }
 
@@ -311,7 +335,11 @@ impl Session {
                 level: self.settings.level.to_fact().into(),
                 compiles: self.topics.has(Topic::Compiles),
             };
+            let has_calls = self.topics.has(Topic::Calls);
             let kept = self.write_group(process, |packets| {
+                if has_calls {
+                    packets.process_time(host::boot_time(), host::process_cpu_time());
+                }
                 accounts.write(packets, source, coverage, is_final);
             });
             self.accounts_in_trace = kept.then(|| accounts.clone());

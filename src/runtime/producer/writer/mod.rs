@@ -131,6 +131,15 @@ impl Writer {
                     session.write_statement(&self.process, &statement);
                 }
             }
+            Message::Telemetry(sample) => {
+                outbox::release(sample.bytes());
+                let session = find(&mut self.sessions, sample.instance);
+                if let Some(session) =
+                    session.filter(|session| session.epochs.contains(&sample.epoch))
+                {
+                    session.write_telemetry(&self.process, *sample);
+                }
+            }
             Message::Trigger(name) => self.triggers.push(name),
             Message::Start(start) => self.start_session(*start),
             Message::Counters(instance, request) => {

@@ -35,13 +35,13 @@ pub struct Cursor<'a> {
 }
 
 /// Says where each back end's words begin for a buffer, or why it has none.
-pub type Firsts = Result<[u32; BackEnd::ALL.len()], MissingCause>;
+pub type Firsts = Result<[u32; BackEnd::QUERIES.len()], MissingCause>;
 
 pub struct CounterSums<'a> {
     counts: CounterResults<'a>,
     boundary: Boundary,
     /// The columns are indexed by back end.
-    columns: [Vec<usize>; BackEnd::ALL.len()],
+    columns: [Vec<usize>; BackEnd::QUERIES.len()],
     /// These belong to the buffer that is playing.
     firsts: Firsts,
     sum: Vec<Amount>,
@@ -66,7 +66,7 @@ impl<'a> CounterSums<'a> {
         let collection = counts.collection;
         Self {
             boundary: collection.request.boundary,
-            columns: BackEnd::ALL.map(|back_end| collection.columns(back_end, counts.family)),
+            columns: BackEnd::QUERIES.map(|back_end| collection.columns(back_end, counts.family)),
             firsts: Ok(Default::default()),
             sum: vec![Amount::NotDue; collection.counters.len()],
             parts: Vec::new(),
@@ -217,7 +217,7 @@ impl<'a> CounterSums<'a> {
 
     /// Leaves the current stage without values.
     fn mark_unmeasured(&mut self, cause: MissingCause) {
-        for back_end in BackEnd::ALL {
+        for back_end in BackEnd::QUERIES {
             self.miss(back_end, Gap::Untimed(cause));
         }
         // Unseen work may be such as a frame's value would have to include.

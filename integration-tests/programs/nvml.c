@@ -1,0 +1,29 @@
+// Stands in for NVIDIA's libnvidia-ml.so.1, with one card at 0000:03:00.0 that has no meter for its
+// power limit. Loading it creates the file `nvml.loaded`.
+#include <stdio.h>
+#include <string.h>
+
+enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, GRAPHICS_CLOCK = 0 };
+enum { IDLE = 0x1, SOFTWARE_POWER_CAP = 0x4 };
+typedef void *Device;
+typedef unsigned long long u64;
+struct Memory { unsigned version; u64 total, reserved, free, used; };
+
+__attribute__((constructor)) static void leave_a_mark(void) { fclose(fopen("nvml.loaded", "w")); }
+
+int nvmlInit_v2(void) { return SUCCESS; }
+int nvmlShutdown(void) { return SUCCESS; }
+const char *nvmlErrorString(int status) { return status == NOT_SUPPORTED ? "Not Supported" : "Not Found"; }
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *address, Device *device) {
+  *device = (Device)1;
+  return strcmp(address, "0000:03:00.0") ? NOT_FOUND : SUCCESS;
+}
+
+int nvmlDeviceGetUtilizationRates(Device device, unsigned percent[2]) { percent[0] = 97, percent[1] = 12; return SUCCESS; }
+int nvmlDeviceGetClockInfo(Device device, int clock, unsigned *mhz) { *mhz = clock == GRAPHICS_CLOCK ? 1980 : 2619; return SUCCESS; }
+int nvmlDeviceGetPowerUsage(Device device, unsigned *milliwatts) { *milliwatts = 312500; return SUCCESS; }
+int nvmlDeviceGetEnforcedPowerLimit(Device device, unsigned *milliwatts) { return NOT_SUPPORTED; }
+int nvmlDeviceGetTemperature(Device device, int sensor, unsigned *celsius) { *celsius = 71; return SUCCESS; }
+int nvmlDeviceGetCurrentClocksThrottleReasons(Device device, u64 *reasons) { *reasons = IDLE | SOFTWARE_POWER_CAP; return SUCCESS; }
+int nvmlDeviceGetMemoryInfo_v2(Device device, struct Memory *memory) { memory->used = 3ull << 30; return SUCCESS; }
