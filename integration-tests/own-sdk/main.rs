@@ -1,5 +1,7 @@
 //! Workloads that have their own copy of the Perfetto SDK, as many engines do.
 
+mod recipes;
+
 use ash::vk;
 use integration_tests::gpu::Gpu;
 use integration_tests::workload::{boot_time, fact, pause, run_one_of};
@@ -10,7 +12,7 @@ use perfetto_sdk::{track_event_categories, track_event_category_enabled, track_e
 integration_tests::workloads![own_sdk, named_thread];
 
 fn main() {
-    run_one_of(&[WORKLOADS]);
+    run_one_of(&[WORKLOADS, recipes::WORKLOADS]);
 }
 
 /// Records a command buffer that shows as `work(step)`.

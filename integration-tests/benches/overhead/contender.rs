@@ -14,10 +14,12 @@ pub enum Contender {
     /// Our layer, with no session.
     Idle,
     Level(&'static str),
+    /// `record` has these flags, with spaces between them.
+    Flags(&'static str),
     Peer,
 }
 
-use Contender::{Floor, Idle, Level, NoLayer, Peer};
+use Contender::{Flags, Floor, Idle, Level, NoLayer, Peer};
 
 pub const PASS: Contender = Level("pass");
 pub const ALL: [Contender; 7] = [
@@ -40,7 +42,7 @@ impl Contender {
             NoLayer => "no layer",
             Floor => "floor",
             Idle => "idle",
-            Level(level) => level,
+            Level(name) | Flags(name) => name,
             Peer => "peer",
         }
     }
@@ -49,6 +51,7 @@ impl Contender {
         let mut command = match self {
             NoLayer | Floor | Peer => lab.bare(program),
             Idle => lab.run(&[], program),
+            Flags(flags) => lab.record(&Vec::from_iter(flags.split(' ')), program),
             Level(level) => lab.record(&["--level", level], program),
         };
         match self {

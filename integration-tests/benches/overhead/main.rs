@@ -1,16 +1,17 @@
 //! What the layer costs, beside no layer, timestamps written by hand, and Mesa's overlay layer.
 //!
 //! Arguments choose parts by name. `STAGELIGHT_BENCH_DRIVER_FILES` names the manifest of another
-//! driver, such as a real GPU's, for `lavapipe`, `frames` and `programs`.
+//! driver, such as a real GPU's, for `lavapipe`, `frames`, `programs` and `stacks`.
 
 mod calls;
 mod contender;
 mod drivers;
 mod layer;
 mod sample;
+mod stacks;
 mod whole;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("radv", drivers::radv),
     ("lavapipe", drivers::lavapipe),
     ("calls", calls::times),
@@ -18,6 +19,7 @@ const PARTS: [(&str, fn()); 11] = [
     ("threads", calls::threads),
     ("frames", whole::frames),
     ("programs", whole::programs),
+    ("stacks", stacks::stacks),
     ("start-up", whole::start_up),
     ("stream", layer::stream),
     ("memory", layer::memory),

@@ -1,5 +1,6 @@
 # Draws a lit box with a shadow for ten frames, and prints a hash of the last picture. The variable
-# FRAMES gives another length, and SHADER_LOOPS gives the box a shader of that cost.
+# FRAMES gives another length, and SHADER_LOOPS gives the box a shader of that cost. With STUTTER,
+# it sleeps for half a second after that frame.
 extends SceneTree
 
 
@@ -18,6 +19,8 @@ func _initialize() -> void:
 
 	for frame in maxi(10, int(OS.get_environment("FRAMES"))):
 		await RenderingServer.frame_post_draw
+		if OS.get_environment("STUTTER") == str(frame + 1):
+			OS.delay_msec(500)
 	print("hash of frame: ", hash(root.get_texture().get_image().get_data()))
 	quit()
 

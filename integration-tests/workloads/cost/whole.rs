@@ -1,5 +1,6 @@
 //! Whole frames, floods and lifetimes.
 
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
@@ -9,7 +10,7 @@ use integration_tests::{vulkan, workloads};
 
 use crate::by_hand::Timestamps;
 
-workloads![idle_submits, start_up, frames, stream];
+workloads![idle_submits, start_up, frames, busy_frames, stream];
 
 /// Reports the layer's threads once they have gone to sleep, and again after many submits.
 fn idle_submits() {
@@ -73,6 +74,41 @@ fn frames() {
     let mut times: Vec<_> = (0..argument::<u32>(0).unwrap()).map(frame).collect();
     times.sort();
     fact("ms", times[times.len() / 2].as_secs_f64() * 1e3);
+    fact("cpu_ms", cpu_ms());
+}
+
+/// Returns for how long all threads of the process have run.
+fn cpu_ms() -> f64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
+}
+
+/// Does the same sums in each frame, on a stack that is deeper than a sample can hold.
+fn busy_frames() {
+    fn sums(depth: u32) -> u64 {
+        let room = black_box([0_u8; 1024]);
+        let sum = match depth {
+            0 => (0..2_000_000).fold(1, |sum: u64, step| {
+                (sum ^ step).wrapping_mul(0x9e37_79b9).rotate_left(7)
+            }),
+            _ => sums(black_box(depth - 1)),
+        };
+        black_box((&room, sum)).1
+    }
+    let gpu = Gpu::default();
+    let kernel = gpu.kernel("step");
+    let buffer = gpu.record("work", |it| it.dispatch(&kernel, 1, 1));
+    let before = cpu_ms();
+    for _ in 0..100 {
+        sums(40);
+        gpu.run(&[buffer]);
+    }
+    fact("cpu_ms", cpu_ms() - before);
 }
 
 /// Takes the number of frames, the stages in each, and the stages a second. It ends when the

@@ -7,6 +7,7 @@ mod llama_times;
 mod mesa;
 mod programs;
 mod shaders;
+mod spans;
 
 use integration_tests::harness::{Finished, Trace};
 

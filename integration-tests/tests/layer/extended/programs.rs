@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use integration_tests::harness::{
-    Counted, Display, Driver, Finished, Lab, Running, Trace, config, counter_source,
+    Counted, Display, Driver, Finished, Lab, Running, Trace, built, config, counter_source,
 };
+use serde_json::Value;
 
 use super::catalogue::{CHROMIUM, DXVK, GLMARK2, GODOT, LLAMA, Program, VKCUBE, WGPU};
 use super::{LEVELS, assert_nothing_missing};
@@ -101,6 +102,43 @@ fn zink_is_unharmed_on_lavapipe() {
 #[test]
 fn godot_is_unharmed_on_the_new_lavapipe() {
     check(&GODOT, Driver::NewLavapipe);
+}
+
+#[test]
+fn a_stutter_that_is_planted_in_godot_is_found_in_its_stacks_and_its_heap_has_a_budget() {
+    let lab = Lab::on(Driver::NewLavapipe).with_validation(false);
+    let display = Some(Display::start(&lab));
+    let words = (GODOT.words)();
+    let mut command = lab.record(
+        &["--stacks"],
+        &Vec::from_iter(words.iter().map(String::as_str)),
+    );
+    command.envs([("FRAMES", "30"), ("STUTTER", "20")]);
+    results(&GODOT, &run(&GODOT, &display, command));
+    assert!(!lab.trace().frames.is_empty());
+    let report = lab.bare(&[
+        &built("stagelight"),
+        "report",
+        "trace.pftrace",
+        "--format=json",
+        "--slow=400ms",
+    ]);
+    let report: Value =
+        serde_json::from_str(&Running::start(report).finish_cleanly().stdout).unwrap();
+    let slow = report["frames"][0]["slow"].as_array().unwrap().iter();
+    let mut functions = slow.flat_map(|frame| frame["functions"].as_array().unwrap());
+    let sleep = functions.find(|it| it["state"] == "blocked" && it["callee"] == "nanosleep");
+    let sleep = sleep.unwrap_or_else(|| panic!("{:#}", report["frames"]));
+    assert!(
+        sleep["callers"]
+            .as_array()
+            .unwrap()
+            .contains(&"main".into()),
+        "{sleep:#}"
+    );
+    assert!(
+        report["budgets"][0]["usage_bytes"].as_u64() >= report["memory"][0]["peak_bytes"].as_u64()
+    );
 }
 
 #[test]
