@@ -79,6 +79,9 @@ pub fn collect() {
 pub(crate) fn before_exit() {
     ask_for(ExitStep::First);
     DRIVERS_MAY_BE_GONE.store(true, SeqCst);
+    host::wait_until(limits::PERFETTO_WAIT, || {
+        !producer::telemetry::is_polling() || is_too_late_for_wine()
+    });
 }
 
 /// Closes the sessions' accounts.
@@ -92,12 +95,17 @@ fn ask_for(step: ExitStep) {
         EXIT_STEP_ASKED.store(step as u8, SeqCst);
         unpark();
         let limit = 2 * limits::GPU_WAIT + limits::PERFETTO_WAIT;
-        let began = EXIT_BEGAN.get_or_init(Instant::now);
-        let is_too_late =
-            || IS_UNDER_WINE.load(Relaxed) && began.elapsed() > limits::WINE_EXIT_WAIT;
-        let is_over = || EXIT_STEP_DONE.load(SeqCst) >= step as u8 || is_too_late();
+        EXIT_BEGAN.get_or_init(Instant::now);
+        let is_over = || EXIT_STEP_DONE.load(SeqCst) >= step as u8 || is_too_late_for_wine();
         host::wait_while_progressing(limit, producer::delivery_polls, is_over);
     }
+}
+
+fn is_too_late_for_wine() -> bool {
+    IS_UNDER_WINE.load(Relaxed)
+        && EXIT_BEGAN
+            .get()
+            .is_some_and(|began| began.elapsed() > limits::WINE_EXIT_WAIT)
 }
 
 fn unpark() {

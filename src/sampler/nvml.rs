@@ -17,8 +17,12 @@ use crate::card::Card;
 use crate::poller::{Missing, Reading, Source};
 
 const LIBRARY: &str = "libnvidia-ml.so.1";
+const OF_A_PROCESS: &str = "NVML is not asked about single processes";
 
 pub fn source(card: &Card, sensors: Sensors) -> Box<dyn Source> {
+    if sensors.iter().all(Sensor::is_per_process) {
+        return Box::new(Missing(sensors, OF_A_PROCESS.into()));
+    }
     Box::new(NvidiaCard {
         address: card.address.clone(),
         sensors,
@@ -176,7 +180,7 @@ impl Session {
                 }
                 Sensor::Vram => self.ask("nvmlDeviceGetMemoryInfo_v2", use_of_memory)?.used as f64,
                 Sensor::ProcessBusy | Sensor::ProcessVram => {
-                    return Err("NVML is not asked about single processes".into());
+                    return Err(OF_A_PROCESS.into());
                 }
             }
         })

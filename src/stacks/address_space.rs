@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::binary::{Binary, Function, Origin};
 use crate::procfs;
-use crate::prologue::{self, LONGEST_PROLOGUE};
+use crate::prologue::{self, FramePointer, LONGEST_FUNCTION};
 use crate::rings::Mapping;
 use crate::snapshot::Snapshot;
 
@@ -80,6 +80,7 @@ fn opaque(path: &Path) -> Rc<Function> {
     Function {
         origin,
         address: 0,
+        length: 0,
         name,
     }
     .into()
@@ -250,10 +251,14 @@ impl Walk<'_> {
             let mut caller = self.step(address)?;
             // The unwinder takes a frame pointer of 0 for the end of the stack.
             if caller.is_none() && self.registers.bp() == 0 {
-                let Some(size) =
-                    prologue::frame_size(&binary?.code_at(function.address, LONGEST_PROLOGUE))
-                else {
-                    return Some(());
+                let code = binary?.code_at(
+                    function.address,
+                    function.length.min(LONGEST_FUNCTION) as usize,
+                );
+                let size = match prologue::frame_pointer(&code) {
+                    FramePointer::Absent => return Some(()),
+                    FramePointer::Above(size) => size,
+                    FramePointer::Unknown => return None,
                 };
                 self.registers
                     .set_bp(self.registers.sp().checked_add(size)?);

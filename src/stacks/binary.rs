@@ -29,6 +29,7 @@ pub struct Function {
     pub origin: Rc<Origin>,
     /// The file gives the function's start this address.
     pub address: u64,
+    pub length: u64,
     /// A function without a symbol has a name such as `game+0x1f40`.
     pub name: String,
 }
@@ -63,7 +64,7 @@ impl Binary {
         let elf = object::File::parse(&cache).ok()?;
         let addresses = |name| {
             elf.section_by_name(name)
-                .map(|section| section.address()..section.address() + section.size())
+                .map(|section| section.address()..section.address().saturating_add(section.size()))
         };
         let data = |name| Some(Arc::from(elf.section_by_name(name)?.data().ok()?));
         let sections = ExplicitModuleSectionInfo {
@@ -156,25 +157,29 @@ impl Binary {
             .symbols
             .partition_point(|symbol| symbol.addresses.start <= address)];
         // In a stripped file, the nearest symbol is most often that of another function.
-        let (address, name) = match before
+        let (addresses, name) = match before
             .last()
             .filter(|symbol| symbol.addresses.contains(&address))
         {
-            Some(symbol) => (symbol.addresses.start, demangle(&symbol.name)),
+            Some(symbol) => (symbol.addresses.clone(), demangle(&symbol.name)),
             None => {
-                let start = self.start_by_unwind_table(address).unwrap_or(address);
+                let addresses = self
+                    .extent_by_unwind_table(address)
+                    .unwrap_or(address..address);
+                let start = addresses.start;
                 let file = self.origin.path.file_name().unwrap_or_default();
-                (start, format!("{}+{start:#x}", file.display()))
+                (addresses, format!("{}+{start:#x}", file.display()))
             }
         };
         Function {
             origin: self.origin.clone(),
-            address,
+            address: addresses.start,
+            length: addresses.end.saturating_sub(addresses.start),
             name: clean_name(name.as_bytes()).into(),
         }
     }
 
-    fn start_by_unwind_table(&self, address: u64) -> Option<u64> {
+    fn extent_by_unwind_table(&self, address: u64) -> Option<Range<u64>> {
         let sections = &self.sections;
         let bases = BaseAddresses::default()
             .set_eh_frame(sections.eh_frame_svma.as_ref()?.start)
@@ -187,7 +192,9 @@ impl Binary {
             index
                 .table()?
                 .fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset);
-        Some(entry.ok()?.initial_address())
+        entry
+            .ok()
+            .map(|entry| entry.initial_address()..entry.end_address())
     }
 }
 

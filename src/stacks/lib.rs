@@ -19,6 +19,7 @@ mod rings;
 mod snapshot;
 mod threads;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -110,24 +111,15 @@ fn read(mut rings: Rings, mut threads: Threads, is_stopped: &AtomicBool) {
 fn unwind(events: &Receiver<Event>, mut packets: Packets, mut deliver: impl FnMut(Vec<u8>)) {
     let mut spaces = AddressSpaces::default();
     let mut delivered = Instant::now();
+    // Even a trace without a sample is to show that stacks were asked for.
+    packets.start_afresh_if_due(boot_time());
     loop {
         let event = events.recv_timeout(DELIVERY_PERIOD);
         let is_last = matches!(event, Err(RecvTimeoutError::Disconnected));
-        match event {
-            Ok(Event::Sample(sample)) => {
-                let stack = spaces.unwind(sample.thread.pid, &sample.snapshot);
-                packets.add_sample(&sample, &stack);
-            }
-            Ok(Event::OffCpu(stretch)) => {
-                let stack = stretch
-                    .snapshot
-                    .as_ref()
-                    .map(|snapshot| spaces.unwind(stretch.thread.pid, snapshot));
-                packets.add_off_cpu(&stretch, stack.as_ref());
-            }
-            Ok(Event::Space(change)) => spaces.change(change),
-            Ok(Event::Lost { time, records }) => packets.add_loss(time, records),
-            Err(_) => {}
+        // The libraries read whatever files the program maps, and one odd file must not end it all.
+        let add = AssertUnwindSafe(|| event.map(|event| add(event, &mut spaces, &mut packets)));
+        if catch_unwind(add).is_err() {
+            packets.add_loss(boot_time(), 1);
         }
         if is_last || delivered.elapsed() >= DELIVERY_PERIOD {
             delivered = Instant::now();
@@ -136,5 +128,23 @@ fn unwind(events: &Receiver<Event>, mut packets: Packets, mut deliver: impl FnMu
         if is_last {
             return;
         }
+    }
+}
+
+fn add(event: Event, spaces: &mut AddressSpaces, packets: &mut Packets) {
+    match event {
+        Event::Sample(sample) => {
+            let stack = spaces.unwind(sample.thread.pid, &sample.snapshot);
+            packets.add_sample(&sample, &stack);
+        }
+        Event::OffCpu(stretch) => {
+            let stack = stretch
+                .snapshot
+                .as_ref()
+                .map(|snapshot| spaces.unwind(stretch.thread.pid, snapshot));
+            packets.add_off_cpu(&stretch, stack.as_ref());
+        }
+        Event::Space(change) => spaces.change(change),
+        Event::Lost { time, records } => packets.add_loss(time, records),
     }
 }

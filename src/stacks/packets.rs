@@ -258,7 +258,7 @@ impl Packets {
         );
     }
 
-    fn start_afresh_if_due(&mut self, time: u64) {
+    pub fn start_afresh_if_due(&mut self, time: u64) {
         if time < self.fresh_start_due && self.bytes_since_start < FRESH_START_BYTES {
             return;
         }

@@ -63,6 +63,8 @@ pub enum Kind {
     },
     Ended,
     Lost(u64),
+    /// The kernel leaves out samples for a while, and does not say how many.
+    Throttled,
 }
 
 /// Describes executable memory. Code that has no file has a path such as `[vdso]` or `//anon`.
@@ -249,8 +251,7 @@ fn parse(raw: &perf_event::Record, cpu: u32) -> Option<Record> {
         ),
         Some(Parsed::Exit(exit)) => ([exit.pid, exit.tid], Kind::Ended),
         Some(Parsed::Lost(lost)) => (running, Kind::Lost(lost.lost)),
-        // The kernel does not say how many samples it skips while it throttles.
-        Some(Parsed::Throttle(_)) => (running, Kind::Lost(1)),
+        Some(Parsed::Throttle(_)) => (running, Kind::Throttled),
         None => (running, Kind::Lost(1)),
         Some(_) => return None,
     };

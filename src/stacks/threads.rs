@@ -64,6 +64,8 @@ struct State {
 struct Absence {
     since: u64,
     preempted: bool,
+    /// After a loss, an absence counts only once the thread has been seen blocked.
+    is_certain: bool,
     /// We had copied the thread's stack by this time, or failed to.
     inspection: Option<(u64, Option<Arc<Snapshot>>)>,
 }
@@ -101,7 +103,7 @@ impl Outlet {
 
     fn end_absence(&mut self, state: &mut State, time: u64) {
         // The rest of a stretch that has had a piece written counts, however short it is.
-        if let Some(absence) = state.absence.take()
+        if let Some(absence) = state.absence.take().filter(|absence| absence.is_certain)
             && (absence.since + SHORTEST_STRETCH_NS <= time
                 || absence.inspection.is_some() && absence.since < time)
         {
@@ -114,6 +116,7 @@ pub struct Threads {
     /// Each thread goes by its id in our PID namespace.
     threads: FxHashMap<u32, State>,
     processes: FxHashMap<u32, Process>,
+    last_record: u64,
     outlet: Outlet,
 }
 
@@ -122,6 +125,7 @@ impl Threads {
         Self {
             threads: FxHashMap::default(),
             processes: FxHashMap::default(),
+            last_record: 0,
             outlet: Outlet { sender, lost: 0 },
         }
     }
@@ -135,13 +139,10 @@ impl Threads {
             kind,
         }: Record,
     ) {
-        if let Kind::Lost(records) = kind {
-            self.outlet.lost += records;
-            // Any thread may have come back unseen.
-            return self
-                .threads
-                .values_mut()
-                .for_each(|state| state.absence = None);
+        match kind {
+            Kind::Lost(records) => return self.doubt_absences(time, records),
+            Kind::Throttled => return self.outlet.lost += 1,
+            _ => self.last_record = time,
         }
         let inherited_name = match kind {
             Kind::Born { parent_tid, .. } => self
@@ -181,6 +182,7 @@ impl Threads {
                 in_kernel,
                 snapshot,
             } => {
+                state.absence = None;
                 let thread = state.thread.clone();
                 outlet.offer(Event::Sample(Sample {
                     thread,
@@ -194,6 +196,7 @@ impl Threads {
                 state.absence = Some(Absence {
                     since: time,
                     preempted,
+                    is_certain: true,
                     inspection: None,
                 })
             }
@@ -212,7 +215,21 @@ impl Threads {
                 })
             }
             Kind::Ended => self.forget(pid, tid),
-            Kind::Born { .. } | Kind::Lost(_) => {}
+            Kind::Born { .. } | Kind::Lost(_) | Kind::Throttled => {}
+        }
+    }
+
+    /// Any thread may have come back, or gone to sleep, unseen. So each is looked at again.
+    fn doubt_absences(&mut self, time: u64, records: u64) {
+        self.outlet.lost += records;
+        for state in self.threads.values_mut() {
+            self.outlet.end_absence(state, self.last_record);
+            state.absence = Some(Absence {
+                since: time,
+                preempted: false,
+                is_certain: false,
+                inspection: None,
+            });
         }
     }
 
@@ -240,8 +257,9 @@ impl Threads {
             if absence.inspection.is_none() {
                 let snapshot =
                     (!absence.preempted).then(|| procfs::snapshot_of_blocked(thread.pid, tid));
+                absence.is_certain |= matches!(snapshot, Some(Some(_)));
                 absence.inspection = Some((boot_time(), snapshot.flatten().map(Arc::new)));
-            } else if absence.since + LONGEST_PIECE_NS <= now {
+            } else if absence.is_certain && absence.since + LONGEST_PIECE_NS <= now {
                 self.outlet.offer(Event::OffCpu(absence.until(now, thread)));
                 absence.since = now;
             }

@@ -124,11 +124,7 @@ pub fn coincidences(
         .iter()
         .filter(|budget| budget.process.pid == track.process.pid);
     let over = budgets.filter(|budget| {
-        let is_over = |time: &&Range<u64>| {
-            budget
-                .peak(time, time.end)
-                .is_some_and(|peak| peak.is_over())
-        };
+        let is_over = |time: &&Range<u64>| budget.peak(time).is_some_and(|peak| peak.is_over());
         is_over(&&frame.time) && are_few(peers.iter().filter(is_over).count())
     });
     let falls = [Sensor::Clock, Sensor::MemoryClock]

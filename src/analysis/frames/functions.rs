@@ -11,7 +11,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::stretch::{overlapping, shared};
+use crate::stretch::{length, overlapping, shared};
 use crate::text;
 use crate::trace::{SampledThread, Stacks, Thread};
 
@@ -57,7 +57,8 @@ pub struct FunctionTime {
     /// The function took this long, with what it called and without the other functions named.
     #[serde(rename = "time_ns")]
     pub time: u64,
-    /// The function took this long, as a mean, in the frames that a slow one is held against.
+    /// The function took this long, as a mean, in the frames that a slow one is held against. That of
+    /// another thread is scaled to the slow frame's length.
     #[serde(rename = "usual_ns")]
     pub usual: Option<u64>,
     /// A sentence names these callers, which leave out the system's.
@@ -200,6 +201,17 @@ impl Inquiry<'_> {
         (stack, None)
     }
 
+    /// Another thread is held to its usual load, since a longer frame gives any steady thread more time.
+    fn usual(&self, thread: Thread, of_peers: u64) -> Option<u64> {
+        if thread == self.thread {
+            return of_peers.checked_div(self.peers.len() as u64);
+        }
+        let time_of_peers: u128 = self.peers.iter().map(|peer| u128::from(length(peer))).sum();
+        let usual =
+            (u128::from(of_peers) * u128::from(length(&self.time))).checked_div(time_of_peers)?;
+        Some(usual.try_into().unwrap_or(u64::MAX))
+    }
+
     fn of_thread(
         &self,
         id: Thread,
@@ -217,13 +229,16 @@ impl Inquiry<'_> {
             }
         }
         let mut least = (self.excess / LEAST_PART).max(1);
+
         if state == ThreadState::Running {
-            least = least.max(self.stacks.period.saturating_mul(FEWEST_SAMPLES));
+            // A sample in the peers may stand for far more time than one in the frame.
+            let chance = self.stacks.period.saturating_mul(FEWEST_SAMPLES);
+            least = least.max(chance).max(self.usual(id, chance).unwrap_or(0));
         }
         let mut functions = Vec::new();
         // A callee has a higher number than its caller, so this goes from the inside out.
         while let Some((stack, times)) = open.pop_last() {
-            let usual = times.of_peers.checked_div(self.peers.len() as u64);
+            let usual = self.usual(id, times.of_peers);
             let is_own = stack.is_none_or(|stack| self.leave_system(stack).0 == stack);
             if is_own && times.own.saturating_sub(usual.unwrap_or(0)) >= least {
                 let calls = stack

@@ -5,16 +5,21 @@
 //! process is asleep.
 
 use crate::distribution::median;
+use crate::stretch::{overlapping, shared};
 use crate::trace::{CpuParts, Frame, FrameTrack, Trace};
 
 use super::FEWEST_FRAMES;
 
-/// The rate is measured over so many frames, which evens out a program that presents up to four
-/// times for each of its own frames.
+/// A program may present so many times for each of its own frames.
+const MOST_PRESENTS: usize = 4;
+/// The rate is measured over so many frames, which evens out such presents.
 const SPAN: usize = 12;
 const FEWEST_SPANS: usize = 3;
 /// The thread must not be running for one part in so many of the time.
 const LEAST_SLEEP: u64 = 10;
+/// A thread that others push off the CPU does not run either, but it would take this many of them to
+/// leave it as little time as a sleeper takes.
+const SLEEP_OVER_RUNNING: u64 = 20;
 /// A steady program has most of its spans within this share of their median.
 const STEADY: f64 = 0.03;
 const ON_A_USUAL_RATE: f64 = 0.002;
@@ -66,16 +71,44 @@ pub fn beat(trace: &Trace, track: &FrameTrack, frames: &[Frame]) -> Option<u64> 
                 .count(),
         )
     };
-    // A thread that others push off the CPU does not run either, but it runs a good part of the time.
+    let preempted = preempted(trace, track, &steady);
+    let slept = parts.not_running.saturating_sub(preempted.unwrap_or(0));
     let is_asleep = || {
         let busy = share_of_a_cpu(trace, track, &steady);
-        let slept = parts.not_running as f64 / total as f64;
-        parts.running <= parts.not_running / 3 && busy.is_some_and(|busy| busy <= 1.0 - slept / 2.0)
+        let is_no_victim = preempted.is_some() || parts.running <= slept / SLEEP_OVER_RUNNING;
+        is_no_victim && busy.is_some_and(|busy| busy <= 1.0 - slept as f64 / total as f64 / 2.0)
     };
-    let is_paced =
-        parts.not_running > total / LEAST_SLEEP && (USUAL_RATES.iter().any(keeps) || is_asleep());
+    let is_paced = slept > total / LEAST_SLEEP && (USUAL_RATES.iter().any(keeps) || is_asleep());
+
+    // A hitch that comes in every span is no beat, because most frames are far shorter.
     let longest = |span: &&[&Frame]| span.iter().map(|frame| frame.duration()).max().unwrap_or(0);
-    is_paced.then(|| median(steady.iter().map(longest)))
+    let beat = median(steady.iter().map(longest));
+    let beats = steady
+        .iter()
+        .copied()
+        .flatten()
+        .filter(|frame| frame.duration() >= beat / 2);
+    (is_paced && beats.count() * MOST_PRESENTS >= steady.len() * span).then_some(beat)
+}
+
+/// Returns for how long the frames' threads waited for a CPU, which only a trace with stacks tells.
+fn preempted(trace: &Trace, track: &FrameTrack, spans: &[&[&Frame]]) -> Option<u64> {
+    spans
+        .iter()
+        .copied()
+        .flatten()
+        .try_fold(0, |sum: u64, frame| {
+            let thread = trace
+                .stacks
+                .threads
+                .get(&(track.process.pid, frame.awaited_thread?))?;
+            let stretches =
+                overlapping(&thread.off_cpu, |stretch| &stretch.time, &frame.time).iter();
+            let times = stretches
+                .filter(|stretch| stretch.preempted)
+                .map(|stretch| shared(&stretch.time, &frame.time));
+            Some(times.fold(sum, u64::saturating_add))
+        })
 }
 
 /// Returns for what share of the spans' time all threads of the process ran together, as a median.

@@ -1,5 +1,7 @@
 //! Picks the render stages and frames out of the packets.
 
+use std::collections::BTreeSet;
+
 use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stagelight_format::facts::Recording;
@@ -307,6 +309,19 @@ impl Parser {
         std::mem::take(&mut self.accounts).settle(present, unreadable, integrity);
         integrity.add(&self.recording);
         integrity.samples_lost = self.sampled.samples_lost;
+        let pids = BTreeSet::from_iter(
+            self.catalogue
+                .tracks
+                .values
+                .iter()
+                .filter_map(|track| track.pid),
+        );
+        let missed = pids
+            .into_iter()
+            .filter(|&pid| self.sampled.stacks.has_missed(pid));
+        integrity.unsampled = missed
+            .map(|pid| self.catalogue.process(pid).to_string())
+            .collect();
         if unreadable > 0 {
             integrity.lost.insert(
                 "their names or clocks are not in the file".into(),

@@ -16,7 +16,7 @@ use crate::{Census, Process, Resources, Trace};
 pub struct Sampled {
     pub left_out: LeftOut,
     pub samples_lost: u64,
-    stacks: StackReader,
+    pub stacks: StackReader,
     /// Each track goes by its GPU's id, its process's id or 0, and its sensor.
     sensors: BTreeMap<(i32, u32, Sensor), SensorTrack>,
     censuses: Vec<Census>,
@@ -37,10 +37,10 @@ impl Sampled {
         if let Some(telemetry) = &packet.stagelight_telemetry {
             self.note_left_out(telemetry);
         }
+        self.stacks.add(sequence, time, &packet, keeps);
         if !keeps {
             return;
         }
-        self.stacks.add(sequence, time, &packet);
         if let Some(telemetry) = &packet.stagelight_telemetry {
             self.add_readings(time, telemetry);
         }

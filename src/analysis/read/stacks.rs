@@ -50,7 +50,8 @@ pub struct StackReader {
 }
 
 impl StackReader {
-    pub fn add(&mut self, sequence: u32, time: u64, packet: &TracePacket) {
+    /// Unless it `keeps` the samples, this only notes the threads.
+    pub fn add(&mut self, sequence: u32, time: u64, packet: &TracePacket, keeps: bool) {
         let defaults = packet.trace_packet_defaults.as_ref();
         if let Some(period) = defaults
             .and_then(|defaults| defaults.perf_sample_defaults.as_ref()?.stagelight_period_ns)
@@ -61,9 +62,7 @@ impl StackReader {
         let Some(interned) = self.sequences.get_mut(&sequence) else {
             return;
         };
-        if let Some(data) = &packet.interned_data {
-            interned.learn(data, &mut self.functions, &mut self.stacks);
-        }
+
         if let Some(thread) = packet
             .track_descriptor
             .as_ref()
@@ -74,6 +73,12 @@ impl StackReader {
                 .entry((thread.pid(), thread.tid() as u32))
                 .or_default();
             known.name = String::from_utf8_lossy(thread.thread_name()).into();
+        }
+        if !keeps {
+            return;
+        }
+        if let Some(data) = &packet.interned_data {
+            interned.learn(data, &mut self.functions, &mut self.stacks);
         }
         if let Some(sample) = &packet.perf_sample
             && let Some(&stack) = interned.stacks.get(&sample.callstack_iid())
@@ -95,6 +100,16 @@ impl StackReader {
                 stack: interned.stacks.get(&stretch.callstack_iid).copied(),
             });
         }
+    }
+
+    /// Tells whether stacks were sampled, and none of this process's.
+    pub fn has_missed(&self, pid: i32) -> bool {
+        self.period > 0
+            && self
+                .threads
+                .range((pid, 0)..=(pid, u32::MAX))
+                .next()
+                .is_none()
     }
 
     pub fn finish(mut self) -> Stacks {

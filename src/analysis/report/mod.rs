@@ -128,9 +128,7 @@ impl<R> Report<R> {
         });
         Self {
             idle_gaps: IdleGap::longest(trace, filter),
-            budgets: budgets
-                .filter_map(|budget| budget.peak(&window, trace.span().end))
-                .collect(),
+            budgets: budgets.filter_map(|budget| budget.peak(&window)).collect(),
             memory_at_peak: censuses.cloned().collect(),
             sensors: sensors
                 .filter_map(|track| SensorReport::of(track, &trace.at_work(&window)))

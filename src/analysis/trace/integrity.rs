@@ -20,6 +20,8 @@ pub struct Integrity {
     pub events_lost: u64,
     /// So many records of the sampling of stacks were dropped.
     pub samples_lost: u64,
+    /// Stacks were sampled, but not in the processes with these names.
+    pub unsampled: Vec<String>,
     /// This is true if packets were dropped or damaged, so that stages may be missing uncounted.
     pub packets_lost: bool,
     /// This is true if the file ends within a packet, or was made from a cut-off `.atp` file.
@@ -171,6 +173,9 @@ impl Integrity {
         if self.samples_lost > 0 {
             let records = count(self.samples_lost, "record");
             notes.push(format!("the stacks lack {records}, so functions may seem shorter than they were; a lower --stack-rate may help"));
+        }
+        if !self.unsampled.is_empty() {
+            notes.push(format!("there are no stacks of {}: only what `record` starts is sampled, and nothing from a setuid or setgid program on", listed(&self.unsampled)));
         }
         if self.unfinished_labels > 0 {
             notes.push(format!(

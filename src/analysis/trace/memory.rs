@@ -125,8 +125,8 @@ impl fmt::Display for BudgetPeak {
 }
 
 impl Budget {
-    /// The last level is taken to hold until `end_of_trace`.
-    pub fn peak(&self, window: &Range<u64>, end_of_trace: u64) -> Option<BudgetPeak> {
+    /// The layer repeats the levels when its process ends, so the last one lasts no time.
+    pub fn peak(&self, window: &Range<u64>) -> Option<BudgetPeak> {
         let first = self
             .levels
             .partition_point(|level| level.time <= window.start);
@@ -137,10 +137,7 @@ impl Budget {
             .iter()
             .rev()
             .max_by(|a, b| share(a).total_cmp(&share(b)))?;
-        let ends = levels[1..]
-            .iter()
-            .map(|next| next.time)
-            .chain([end_of_trace]);
+        let ends = self.levels[first.max(1)..].iter().map(|next| next.time);
         let over = levels
             .iter()
             .zip(ends)

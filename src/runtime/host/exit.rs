@@ -117,4 +117,5 @@ extern "C" fn after_fork_in_parent() {
 
 extern "C" fn after_fork_in_child() {
     halt::set(Halt::Forked);
+    sys::socket::NameClaim::close_inherited();
 }

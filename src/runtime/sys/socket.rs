@@ -5,6 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::descriptors::{self, Descriptor, FileId};
@@ -68,12 +69,31 @@ pub struct NameClaim {
     is_held: bool,
 }
 
+/// This has the descriptor and the identity of each claim.
+static CLAIMS: Mutex<Vec<(Descriptor, Option<FileId>)>> = Mutex::new(Vec::new());
+
+fn claims() -> MutexGuard<'static, Vec<(Descriptor, Option<FileId>)>> {
+    CLAIMS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl NameClaim {
+    /// The child of a fork calls this, because its copies would hold the names after its parent's end.
+    pub fn close_inherited() {
+        for &(descriptor, identity) in CLAIMS.try_lock().iter().flat_map(|claims| claims.iter()) {
+            if descriptors::file_id(descriptor) == identity {
+                // SAFETY: the descriptor is a claim's, and the thread that owns the claim is not in the child.
+                unsafe { libc::close(descriptor) };
+            }
+        }
+    }
+
     pub fn new(name: String) -> io::Result<Self> {
         let socket = descriptors::open_idle_socket()?;
+        let identity = descriptors::file_id(socket.as_raw_fd());
+        claims().push((socket.as_raw_fd(), identity));
         Ok(Self {
             name,
-            identity: descriptors::file_id(socket.as_raw_fd()),
+            identity,
             socket: Some(socket),
             is_held: false,
         })
@@ -111,6 +131,7 @@ impl NameClaim {
 
 impl Drop for NameClaim {
     fn drop(&mut self) {
+        claims().retain(|&claim| claim != (self.descriptor(), self.identity));
         if !self.is_ours() {
             _ = self.socket.take().map(IntoRawFd::into_raw_fd);
         }

@@ -21,7 +21,7 @@ const LARGE_BYTES: u64 = 32 << 20;
 pub struct Budgets {
     /// This is `None` if the driver cannot tell, and once the device is being destroyed.
     watch: Mutex<Option<Watch>>,
-    /// So many bytes have been allocated since the driver was last asked.
+    /// So many bytes have been allocated since the driver was last asked. A free counts as one.
     allocated: AtomicU64,
 }
 
@@ -58,6 +58,15 @@ impl Budgets {
             unsafe { self.ask_if_older_than(0) };
         }
         worker::wake();
+    }
+
+    /// Has the worker ask soon, since memory has been freed.
+    #[inline]
+    pub fn note_free(&self) {
+        if producer::demand().topics.has(Topic::Memory) {
+            self.allocated.fetch_max(1, Ordering::Relaxed);
+            worker::wake();
+        }
     }
 
     /// # Safety

@@ -107,6 +107,7 @@ pub unsafe extern "system" fn free<const NEXT: usize>(
     if_tracked(device, |id| ledger::free(id, memory.as_raw()));
     // SAFETY: the program's arguments go to the next layer unchanged.
     unsafe { next(handle, memory, allocator) };
+    if_tracked(device, |_| device.events.budgets.note_free());
 }
 
 pub unsafe extern "system" fn destroy_buffer<const NEXT: usize>(

@@ -13,6 +13,7 @@ mod folds;
 mod frame_rules;
 mod noise;
 mod open;
+mod pacing;
 mod portability;
 mod reader;
 mod regression;

@@ -60,7 +60,7 @@ fn json_has_a_versioned_schema() {
         "version": 1,
         "integrity": {
             "lost": {}, "untimed": { "protected memory": 2 }, "packets_lost": false, "cut_off": false,
-            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0, "samples_lost": 0, "ended_abruptly": [],
+            "unfinished_processes": 0, "unfinished_labels": 0, "events_lost": 0, "samples_lost": 0, "unsampled": [], "ended_abruptly": [],
             "ended_early": null, "unrecorded": [], "exit_status": null, "fatal_signal": null,
         },
         "span_ns": { "start": EPOCH, "end": EPOCH + 50 },

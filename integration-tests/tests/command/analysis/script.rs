@@ -4,7 +4,9 @@ use std::ops::{Deref, DerefMut, Range};
 
 use stagelight_format::trace_names;
 use stagelight_protos::facts::counter_notice::{Boundary, Reason};
-use stagelight_protos::facts::{CounterNotice, Hang, MemoryTotal, WaitsFor};
+use stagelight_protos::facts::{
+    CounterNotice, Hang, MemoryTotal, ProcessTime, ThreadTimes, WaitsFor,
+};
 use stagelight_protos::perfetto::gpu_render_stage_event::ExtraData;
 use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::perfetto::vulkan_api_event::VkQueueSubmit;
@@ -206,6 +208,30 @@ impl Script {
         );
         self.describe(command, annotations);
         self.event(track, time.end, of_type(Type::SliceEnd, category))
+    }
+
+    /// The main thread submits at this time, when it has run for so many microseconds in all. Its
+    /// process has run for `busy` times as long.
+    pub fn submit_after_running(&mut self, time: u64, running_us: u64, busy: u64) -> &mut Self {
+        self.call(MAIN, "vkQueueSubmit", time..time);
+        let begin = self
+            .packets
+            .iter_mut()
+            .rev()
+            .filter(|packet| packet.track_event.is_some())
+            .nth(1)
+            .unwrap();
+        begin.stagelight_thread_times = Some(ThreadTimes {
+            start_ns: running_us * 1000,
+            end_ns: 0,
+        });
+        let process = ProcessTime {
+            pid: 42,
+            running_ns: running_us * 1000 * busy,
+        };
+        self.push_at(self.now + time, |it| {
+            it.stagelight_process_time = Some(process)
+        })
     }
 
     pub fn compile(&mut self, tid: u32, time: Range<u64>) -> &mut Self {

@@ -106,3 +106,23 @@ fn the_peak_lists_its_resources_and_a_diff_shows_what_grew() {
         "{diff}"
     );
 }
+
+#[test]
+fn a_heap_is_over_its_budget_no_longer_than_its_memory_lives() {
+    let lab = with_budget(160);
+    let script = r#""$0" hoard 4; sleep 1; "$0" limited 1"#;
+    crate::exits(
+        0,
+        lab.record(&[], &["sh", "-c", script, &crate::workload()]),
+    );
+    let report = report(&lab);
+    let budgets = report["budgets"].as_array().unwrap().iter();
+    let over = budgets.max_by_key(|peak| peak["over_ns"].as_u64()).unwrap();
+    let mut queues = report["queues"].as_array().unwrap().iter();
+    assert!(queues.any(|queue| queue["pid"] != over["pid"]));
+    let until = over["time_ns"].as_u64().unwrap() + over["over_ns"].as_u64().unwrap();
+    assert!(
+        until + 900_000_000 < report["span_ns"]["end"].as_u64().unwrap(),
+        "{over:#}"
+    );
+}

@@ -28,6 +28,12 @@ fn amd() -> (Lab, CardFiles) {
     (lab, files)
 }
 
+fn assert_sampled_to_the_end(lab: &Lab) {
+    let last = "select cast(max(c.ts) > (select max(ts) from gpu_slice) - 7e8 as text) as line
+        from counter c join gpu_counter_track t on t.id = c.track_id";
+    assert_eq!(lines(lab, last), ["1"]);
+}
+
 fn median_interval(lab: &Lab) -> u64 {
     let intervals = lines(lab, INTERVALS);
     intervals[intervals.len() / 2].parse().unwrap()
@@ -99,9 +105,7 @@ fn a_card_is_sampled_once_for_all_processes_and_the_last_one_takes_over() {
     exits(0, lab.record(&[], &["sh", "-c", script, &workload()]));
     // Samplers that ran side by side would halve the intervals, however late a busy machine makes them.
     assert!(median_interval(&lab) > 70);
-    let last = "select cast(max(c.ts) > (select max(ts) from gpu_slice) - 7e8 as text) as line
-        from counter c join gpu_counter_track t on t.id = c.track_id";
-    assert_eq!(lines(&lab, last), ["1"]);
+    assert_sampled_to_the_end(&lab);
 }
 
 #[test]
@@ -299,4 +303,27 @@ fn nvml_is_loaded_only_when_its_sensors_are_asked_for() {
         "vram_used 3221225472.0",
     ];
     assert_eq!(lines(&lab, TRACKS), expected);
+}
+
+#[test]
+fn an_exit_waits_for_a_call_into_nvml() {
+    let lab = lab_of(Card {
+        vendor_id: 0x10de,
+        ..Card::discrete()
+    });
+    compile(&lab, "cc -shared -fPIC", "nvml.c", "libnvidia-ml.so.1");
+    let mut command = lab.record(
+        &["--counters", "gpu_clock"],
+        &["env", "NVML_IS_SLOW=1", &workload(), "limited", "2"],
+    );
+    command.env("LD_LIBRARY_PATH", lab.path(""));
+    exits(0, command);
+}
+
+#[test]
+fn a_forked_child_does_not_keep_others_from_sampling() {
+    let (lab, _) = amd();
+    let script = r#""$0" leave_a_child; "$0" limited 10"#;
+    exits(0, lab.record(&[], &["sh", "-c", script, &workload()]));
+    assert_sampled_to_the_end(&lab);
 }

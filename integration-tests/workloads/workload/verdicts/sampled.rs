@@ -14,7 +14,14 @@ use integration_tests::{vulkan, workloads};
 use super::presented::{PLANT_GROUPS, post_processing};
 use super::{PLANT, USUAL_FRAMES};
 
-workloads![planted_frames, planted_gaps, limited, throttled, hoard];
+workloads![
+    planted_frames,
+    planted_gaps,
+    limited,
+    leave_a_child,
+    throttled,
+    hoard
+];
 
 const PLANTS: [&str; 3] = ["spin", "sleep", "lock"];
 const MIB: u64 = 1 << 20;
@@ -63,6 +70,19 @@ fn limited() {
         thread::sleep(
             (start + Duration::from_millis(100) * frame).saturating_duration_since(Instant::now()),
         );
+    }
+}
+
+/// Forks a child that outlives it by two seconds, once the card is being sampled.
+fn leave_a_child() {
+    let _gpu = Gpu::default();
+    thread::sleep(PLANT);
+    // SAFETY: the child only sleeps and ends.
+    unsafe {
+        if libc::fork() == 0 {
+            libc::sleep(2);
+            libc::_exit(0);
+        }
     }
 }
 

@@ -140,7 +140,7 @@ fn check_memory_budget(rule: &Rule, limit: &MemoryBudget, trace: &Trace) -> Vec<
         let Some(from) = end_of_warmup(rule, trace, process) else {
             return Some(all_skipped(process));
         };
-        let peak = budget.peak(&(from..u64::MAX), trace.span().end)?;
+        let peak = budget.peak(&(from..u64::MAX))?;
         let measurement = Bounds::at_most(limit.max)
             .measure(Metric::MemoryBudget, Share(peak.share()))
             .of_subject(process);

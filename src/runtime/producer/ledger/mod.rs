@@ -246,7 +246,15 @@ pub fn forget_device(device: u64) {
         ledger.unbind(device, resource);
     }
     ledger.sums.forget_names(device);
-    ledger.budgets.remove(&device);
+    if let Some(tracks) = ledger
+        .budgets
+        .remove(&device)
+        .filter(|_| demand().topics.has(Topic::Memory))
+    {
+        let usages = tracks.into_iter().step_by(2).map(|(track, _)| (track, 0));
+        let event = Event::MemoryTotals(host::boot_time(), usages.collect());
+        outbox::publish_event(demand().epoch, Topic::Memory, event);
+    }
     let live: Vec<_> = ledger
         .live
         .extract_if(|&(owner, _), _| owner == device)

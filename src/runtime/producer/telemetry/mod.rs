@@ -5,6 +5,7 @@
 
 mod job;
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,7 @@ static WISHES: Mutex<Wishes> = Mutex::new(Wishes {
     has_thread: false,
 });
 static CHANGED: Condvar = Condvar::new();
+static IS_POLLING: AtomicBool = AtomicBool::new(false);
 static ROOTS: OnceLock<Roots> = OnceLock::new();
 /// This is the same in all processes that write to one trace, and differs in others.
 static SERVICE: OnceLock<u64> = OnceLock::new();
@@ -129,6 +131,11 @@ pub fn remove_device(number: u64) {
     change_wishes(|wishes| wishes.devices.retain(|device| device.number != number));
 }
 
+/// Tells whether a library of the driver's may be at work for us.
+pub(crate) fn is_polling() -> bool {
+    IS_POLLING.load(SeqCst)
+}
+
 fn run() {
     let Some(roots) = ROOTS.get() else {
         return;
@@ -144,8 +151,11 @@ fn run() {
         let (mut wishes, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let pairs = std::mem::take(&mut wishes.have_changed).then(|| wishes.pairs());
         drop(wishes);
-        // NVML must not be called, nor shut down, while the process's exit handlers run.
+        // NVML must not be called, nor shut down, while the process's exit handlers run. They set and
+        // read these two flags in the other order, so one of us sees the other's.
+        IS_POLLING.store(true, SeqCst);
         while worker::drivers_may_be_gone() {
+            IS_POLLING.store(false, SeqCst);
             std::thread::park();
         }
         if let Some(pairs) = pairs {
@@ -163,5 +173,6 @@ fn run() {
         jobs.iter_mut()
             .filter(|job| job.due <= Instant::now())
             .for_each(Job::poll);
+        IS_POLLING.store(false, SeqCst);
     }
 }
