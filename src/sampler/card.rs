@@ -25,10 +25,9 @@ pub struct Roots {
 impl Roots {
     /// `variable` looks up an environment variable.
     pub fn from_environment(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let path = |name, default: &str| variable(name).unwrap_or(default.into()).into();
         Self {
-            sysfs: path("STAGELIGHT_SYSFS", "/sys"),
-            fdinfo: path("STAGELIGHT_TEST_FDINFO", "/proc/self/fdinfo"),
+            sysfs: variable("STAGELIGHT_SYSFS").unwrap_or("/sys".into()).into(),
+            fdinfo: "/proc/self/fdinfo".into(),
         }
     }
 

@@ -175,7 +175,7 @@ impl Integrity {
             notes.push(format!("the stacks lack {records}, so functions may seem shorter than they were; a lower --stack-rate may help"));
         }
         if !self.unsampled.is_empty() {
-            notes.push(format!("there are no stacks of {}: only what `record` starts is sampled, and nothing from a setuid or setgid program on", listed(&self.unsampled)));
+            notes.push(format!("there are no stacks of {}: only what `record` starts is sampled, and the kernel stops at a setuid or setgid program", listed(&self.unsampled)));
         }
         if self.unfinished_labels > 0 {
             notes.push(format!(
