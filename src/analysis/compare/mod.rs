@@ -15,6 +15,7 @@ mod sample;
 mod series;
 mod shaders;
 mod stages;
+mod timeline;
 mod tree;
 
 use serde::Serialize;
@@ -35,6 +36,7 @@ pub(crate) use series::Series;
 pub(crate) use shaders::{PipelineSamples, pair as pair_pipelines};
 pub use shaders::{ShaderChange, StatisticChange};
 pub use stages::StageChange;
+pub(crate) use timeline::{FrameTimes, Gauge, Histogram, Point, Timeline};
 pub use tree::TreeChange;
 
 use crate::{Fold, Kind, text};
@@ -80,6 +82,9 @@ pub struct Comparison {
     /// If some stages are too small for a verdict, this is the shift of all stages together.
     #[serde(skip)]
     pub(crate) together: Option<CostShift>,
+    /// The graphs overlay these old and new runs.
+    #[serde(skip)]
+    pub(crate) timelines: [Vec<Timeline>; 2],
 }
 
 impl Comparison {
@@ -204,6 +209,7 @@ impl<'a> Question<'a> {
             frames: frames::compare(&old.frames, &new.frames, &self.frame_figures, method),
             counters: counters::compare(&old.counters, &new.counters, method),
             together: self.asks_about_all_together().then(together).flatten(),
+            timelines: [old.timelines.clone(), new.timelines.clone()],
         }
     }
 }

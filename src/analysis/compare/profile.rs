@@ -16,6 +16,7 @@ use super::noise::ENOUGH_PAIRS;
 use super::power::{self, Energies};
 use super::series::Series;
 use super::shaders::{PipelineSample, PipelineSamples};
+use super::timeline::Timeline;
 use super::tree::{self, Branches};
 use crate::groups::Groups;
 use crate::select::Filter;
@@ -46,6 +47,7 @@ pub struct Profile {
     pub(crate) clocks: Vec<u64>,
     pub(crate) energies: Energies,
     pub(crate) memory: Vec<MemorySample>,
+    pub(crate) timelines: Vec<Timeline>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +93,11 @@ impl Profile {
             power::add_energy(&mut self.energies, trace, track, indices);
         }
         self.memory.extend(MemorySample::of(trace, filter));
+        let mut timeline = Timeline::of(trace, filter);
+        if self.timelines.len() >= Timeline::MOST_OVERLAID {
+            timeline.keep_only_counts();
+        }
+        self.timelines.push(timeline);
     }
 
     /// Returns false if the profile has this run already.

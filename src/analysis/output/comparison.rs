@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::table::Table;
 use super::tree::{self, Line};
 use super::{Layout, resources, rows_left_out};
 use crate::compare::{
@@ -9,7 +10,7 @@ use crate::compare::{
     ShaderChange, StageChange, TreeChange,
 };
 use crate::json;
-use crate::text::{self, table};
+use crate::text;
 
 impl Comparison {
     /// Returns the tables that `stagelight diff` prints.
@@ -26,11 +27,9 @@ impl Comparison {
             sections.push(tree_section(self, layout.top.unwrap_or(UNCHANGED_ROWS)));
         }
         sections.push(shaders_section(&self.shaders, layout.most_rows()));
-        if !self.frames.is_empty() {
-            sections.push(frames_section(&self.frames));
-        }
-        sections.push(resources::energy_section(&self.energy));
-        sections.push(resources::memory_section(&self.memory, layout.top));
+        sections.push(frames_section(&self.frames).to_text());
+        sections.push(resources::energy_section(&self.energy).to_text());
+        sections.push(resources::memory_section(&self.memory, layout.top).to_text());
         if !self.counters.is_empty() {
             sections.push(counters_section(&self.counters));
         }
@@ -53,7 +52,7 @@ const CHANGES: [Change; 5] = [
     Change::WithinNoise,
 ];
 
-fn words_for(change: Change) -> &'static str {
+pub fn words_for(change: Change) -> &'static str {
     match change {
         Change::Slower => "slower",
         Change::Faster => "faster",
@@ -73,9 +72,21 @@ fn verdict_on(stage: &StageChange) -> &'static str {
 }
 
 /// Besides the changes, a tree shows so many of the stages whose totals have moved most.
-const UNCHANGED_ROWS: usize = 15;
+pub const UNCHANGED_ROWS: usize = 15;
 
 fn tree_section(comparison: &Comparison, most: usize) -> String {
+    let rows = &comparison.tree;
+    let (heading, lines) = tree_lines(comparison, most);
+    let table = tree::lay_out(heading, 1, &lines) + &rows_left_out(rows.len() - lines.len());
+    let counted = rows
+        .iter()
+        .filter(|row| !row.explained)
+        .map(|row| &row.change);
+    table + &summary(comparison, counted)
+}
+
+/// Returns the heading of the figures, and the lines to show.
+pub fn tree_lines(comparison: &Comparison, most: usize) -> (&'static [&'static str], Vec<Line>) {
     let rows = &comparison.tree;
     let depths: Vec<_> = rows.iter().map(|row| row.depth).collect();
     let size = |row: usize| match rows[row].change.change {
@@ -122,13 +133,7 @@ fn tree_section(comparison: &Comparison, most: usize) -> String {
     };
     let shown = rows.iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
     let lines: Vec<_> = shown.map(|(row, _)| line(row)).collect();
-    let table = tree::lay_out(&STAGE_COLUMNS[columns.clone()], 1, &lines)
-        + &rows_left_out(rows.len() - lines.len());
-    let counted = rows
-        .iter()
-        .filter(|row| !row.explained)
-        .map(|row| &row.change);
-    table + &summary(comparison, counted)
+    (&STAGE_COLUMNS[columns], lines)
 }
 
 /// A pass may have drawn with many pipelines that have changed, and the list of shaders has them all.
@@ -136,9 +141,23 @@ const MOST_REMARKS: usize = 6;
 
 /// Returns nothing if no pipeline has changed.
 fn shaders_section(changes: &[ShaderChange], most: usize) -> String {
+    let line = |[hashes, title, news]: [String; 3]| {
+        let title = Some(title).filter(|title| !title.is_empty());
+        let title = title.map_or(String::new(), |title| format!(" ({title})"));
+        text::printable(&format!("pipeline {hashes}{title}: {news}")) + "\n"
+    };
+    shader_rows(changes)
+        .take(most)
+        .map(line)
+        .collect::<String>()
+        + &rows_left_out(changes.len().saturating_sub(most))
+}
+
+/// Gives each pipeline's hashes, its title, and what has become of it.
+pub fn shader_rows(changes: &[ShaderChange]) -> impl Iterator<Item = [String; 3]> {
     let mut changes: Vec<_> = changes.iter().collect();
     changes.sort_by_key(|change| (change.new_hash.is_none(), change.old_hash.is_none()));
-    let line = |change: &&ShaderChange| {
+    changes.into_iter().map(|change| {
         let (hashes, news) = match (&change.old_hash, &change.new_hash) {
             (Some(old), Some(new)) if old != new => {
                 (format!("{old} → {new}"), change.clauses().join("; "))
@@ -147,12 +166,8 @@ fn shaders_section(changes: &[ShaderChange], most: usize) -> String {
             (None, hash) => (hash.clone().unwrap_or_default(), "is new".into()),
             (Some(hash), None) => (hash.clone(), "has vanished".into()),
         };
-        let title = Some(&change.title).filter(|title| !title.is_empty());
-        let title = title.map_or(String::new(), |title| format!(" ({title})"));
-        text::printable(&format!("pipeline {hashes}{title}: {news}")) + "\n"
-    };
-    changes.iter().take(most).map(line).collect::<String>()
-        + &rows_left_out(changes.len().saturating_sub(most))
+        [hashes, change.title.clone(), news]
+    })
 }
 
 const STAGE_COLUMNS: [&str; 10] = [
@@ -161,6 +176,10 @@ const STAGE_COLUMNS: [&str; 10] = [
 
 fn flat_section(comparison: &Comparison, most: usize) -> String {
     let stages = &comparison.stages;
+    flat_table(stages, most).to_text() + &summary(comparison, stages.iter())
+}
+
+pub fn flat_table(stages: &[StageChange], most: usize) -> Table {
     let listed = &stages[..stages.len().min(most)];
     // The last column is needed only to tell the costs of executions from others.
     let has_units = listed
@@ -170,12 +189,10 @@ fn flat_section(comparison: &Comparison, most: usize) -> String {
     let rows = listed
         .iter()
         .map(|stage| stage_row(stage).into_iter().take(columns));
-    let rows =
-        table(&STAGE_COLUMNS[..columns], 3, rows) + &rows_left_out(stages.len() - listed.len());
-    rows + &summary(comparison, stages.iter())
+    Table::new(&STAGE_COLUMNS[..columns], 3, rows).leaving_out(stages.len() - listed.len())
 }
 
-fn summary<'a>(
+pub fn summary<'a>(
     comparison: &Comparison,
     stages: impl Iterator<Item = &'a StageChange> + Clone,
 ) -> String {
@@ -213,7 +230,7 @@ fn summary<'a>(
     section
 }
 
-fn stage_row(stage: &StageChange) -> [String; 10] {
+pub fn stage_row(stage: &StageChange) -> [String; 10] {
     let total = stage.total_change_ns.value;
     let sign = if total < 0.0 { "-" } else { "+" };
     let to_one_decimal = |count: f64| (count * 10.0).round() / 10.0;
@@ -271,7 +288,7 @@ fn estimate_cells(relative: Option<Estimate>) -> [String; 2] {
     [text::change(estimate.value), interval]
 }
 
-fn frames_section(changes: &[FrameChange]) -> String {
+pub fn frames_section(changes: &[FrameChange]) -> Table {
     let row = |frames: &FrameChange| {
         let names = [
             frames.name.clone(),
@@ -287,7 +304,7 @@ fn frames_section(changes: &[FrameChange]) -> String {
     let heading = [
         "frames", "time", "verdict", "old", "new", "change", "interval",
     ];
-    table(heading, 3, changes.iter().map(row))
+    Table::new(heading, 3, changes.iter().map(row))
 }
 
 /// The counters are listed and counted in this order.
@@ -301,8 +318,17 @@ const COUNTER_VERDICTS: [(CounterVerdict, &str); 7] = [
     (CounterVerdict::Same, "the same"),
 ];
 
-/// Most counters are as they were, so only those that changed or have gaps get a row.
 fn counters_section(counters: &[CounterChange]) -> String {
+    let (table, summary) = counters_table(counters);
+    if table.rows.is_empty() {
+        return format!("{summary}\n");
+    }
+    format!("{}\n{summary}\n", table.to_text())
+}
+
+/// Most counters are as they were, so only those that changed or have gaps get a row. The sentence
+/// counts them all.
+pub fn counters_table(counters: &[CounterChange]) -> (Table, String) {
     let mut rows = Vec::new();
     let mut tally = Vec::new();
     for (verdict, words) in COUNTER_VERDICTS {
@@ -319,14 +345,11 @@ fn counters_section(counters: &[CounterChange]) -> String {
             .filter(|counter| is_news || has_gaps(counter));
         rows.extend(listed.map(|counter| counter_row(counter, words)));
     }
-    let summary = format!("Counters: {}.\n", tally.join(", "));
-    if rows.is_empty() {
-        return summary;
-    }
+    let summary = format!("Counters: {}.", tally.join(", "));
     let heading = [
         "stage", "kind", "counter", "verdict", "old", "new", "change", "interval", "no value",
     ];
-    format!("{}\n{summary}", table(heading, 4, rows))
+    (Table::new(heading, 4, rows), summary)
 }
 
 fn has_gaps(counter: &CounterChange) -> bool {

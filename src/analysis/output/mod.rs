@@ -1,12 +1,14 @@
-//! Writes reports, comparisons and verdicts as tables, JSON, CSV, JUnit XML and Markdown.
+//! Writes reports, comparisons and verdicts as tables, JSON, CSV, JUnit XML, Markdown and HTML.
 //!
 //! Names come from the traced program, so each format takes care that they stay text.
 
 mod comparison;
 pub mod csv;
+mod document;
 mod report;
 mod resources;
 mod shaders;
+mod table;
 mod tree;
 mod verdict;
 

@@ -1,15 +1,12 @@
 //! Writes a comparison's sections on what the runs took besides time: energy and memory.
 
-use super::rows_left_out;
+use super::table::Table;
 use crate::compare::{EnergyChange, MemoryChange};
-use crate::text::{self, table};
+use crate::text;
 
 const MOST_MEMORY_ROWS: usize = 12;
 
-pub fn energy_section(changes: &[EnergyChange]) -> String {
-    if changes.is_empty() {
-        return String::new();
-    }
+pub fn energy_section(changes: &[EnergyChange]) -> Table {
     let row = |energy: &EnergyChange| {
         let (old, new) = (energy.old_joules, energy.new_joules);
         let show = |joules: f64| match joules {
@@ -24,17 +21,14 @@ pub fn energy_section(changes: &[EnergyChange]) -> String {
             change.unwrap_or_default(),
         ]
     };
-    table(
+    Table::new(
         ["the card's energy per frame", "old", "new", "change"],
         1,
         changes.iter().map(row),
     )
 }
 
-pub fn memory_section(changes: &[MemoryChange], top: Option<usize>) -> String {
-    if changes.is_empty() {
-        return String::new();
-    }
+pub fn memory_section(changes: &[MemoryChange], top: Option<usize>) -> Table {
     let row = |change: &MemoryChange| {
         let (name, kind) = match (&change.name, change.kind) {
             (Some(name), kind) => (name.clone(), kind),
@@ -58,9 +52,10 @@ pub fn memory_section(changes: &[MemoryChange], top: Option<usize>) -> String {
         ]
     };
     let most = top.unwrap_or(MOST_MEMORY_ROWS);
-    table(
+    Table::new(
         ["memory at the peak", "kind", "old", "new", "change"],
         2,
         changes.iter().take(most).map(row),
-    ) + &rows_left_out(changes.len().saturating_sub(most))
+    )
+    .leaving_out(changes.len().saturating_sub(most))
 }

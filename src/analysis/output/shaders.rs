@@ -10,10 +10,10 @@ use crate::text::{self, printable, table, table_lines};
 use crate::trace::Pipeline;
 
 /// A report lists this many pipelines.
-const HOTTEST: usize = 10;
+pub const HOTTEST: usize = 10;
 /// A list of no more pipelines than this gives all that is known of each.
 const FEW: usize = 3;
-const IN_PASSES: &str =
+pub const IN_PASSES: &str =
     "≤ marks the time of whole passes; record with --level draw to time each draw\n";
 
 impl ShaderReport<'_> {
@@ -88,7 +88,7 @@ fn named_table<'a>(
     lines.into_iter().zip(titles).map(line).collect()
 }
 
-fn is_of_passes(time: PipelineTime) -> bool {
+pub fn is_of_passes(time: PipelineTime) -> bool {
     time.gpu.is_none() && time.passes.is_some()
 }
 
@@ -96,7 +96,7 @@ fn or_dash(cell: Option<String>) -> String {
     cell.unwrap_or_else(|| "-".into())
 }
 
-fn time_cells(time: PipelineTime) -> [String; 2] {
+pub fn time_cells(time: PipelineTime) -> [String; 2] {
     let of_passes = time.passes.map(|time| format!("≤ {}", text::time(time)));
     [
         time.gpu.map(text::time).or(of_passes),

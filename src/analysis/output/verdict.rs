@@ -109,7 +109,7 @@ fn test_case(outcome: &RuleOutcome, file: &str) -> String {
     )
 }
 
-fn xml_text(text: &str) -> String {
+pub(super) fn xml_text(text: &str) -> String {
     printable(text)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
@@ -127,7 +127,7 @@ fn emoji(status: Status) -> &'static str {
 }
 
 /// Escapes alone would not stop a name from becoming a link or a mention, but a code span does.
-fn code_span(text: &str) -> String {
+pub(super) fn code_span(text: &str) -> String {
     let text = printable(text);
     let backtick_runs = text.split(|character| character != '`');
     let fence = "`".repeat(backtick_runs.map(str::len).max().unwrap_or(0) + 1);

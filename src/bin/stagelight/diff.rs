@@ -13,6 +13,7 @@ use crate::{say, stdout};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stagelight diff before.pftrace after.pftrace
+  stagelight diff before.pftrace after.pftrace --format html > diff.html
   stagelight diff --old main/*.pftrace --new branch/*.pftrace")]
 pub struct Arguments {
     /// One run of each build
@@ -43,10 +44,14 @@ pub struct Arguments {
     filters: Filters,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Table,
     Json,
+    /// One page with old and new overlaid, which needs no network
+    Html,
+    /// Short enough for a comment on a pull request
+    Markdown,
 }
 
 pub fn diff(arguments: Arguments) -> Result<u8> {
@@ -70,22 +75,34 @@ pub fn diff(arguments: Arguments) -> Result<u8> {
     // A pipe cannot be read a second time.
     let may_fold = !arguments.no_fold && old.iter().chain(new).all(|path| path.is_file());
     let comparison = fold_if_renumbered(may_fold, compare)?;
-    match arguments.format {
-        Format::Table => stdout::print(&comparison.to_table_with(arguments.table.layout()))?,
-        Format::Json => {
-            // The table begins with these itself.
-            for (word, sentences) in [
-                ("warning", &comparison.warnings),
-                ("note", &comparison.notes),
-            ] {
-                for sentence in sentences {
-                    say(format_args!("{word}: {}", text::printable(sentence)));
-                }
+    // The table begins with these itself.
+    if arguments.format != Format::Table {
+        for (word, sentences) in [
+            ("warning", &comparison.warnings),
+            ("note", &comparison.notes),
+        ] {
+            for sentence in sentences {
+                say(format_args!("{word}: {}", text::printable(sentence)));
             }
-            stdout::print(&comparison.to_json())?;
         }
     }
+    let title = format!("{} → {}", name_of_side(old), name_of_side(new));
+    let layout = arguments.table.layout();
+    stdout::print(&match arguments.format {
+        Format::Table => comparison.to_table_with(layout),
+        Format::Json => comparison.to_json(),
+        Format::Html => comparison.to_html(&title, &filter, layout),
+        Format::Markdown => comparison.to_markdown(&title, &filter, layout),
+    })?;
     Ok(0)
+}
+
+fn name_of_side(paths: &[PathBuf]) -> String {
+    match paths {
+        [] => String::new(),
+        [only] => only.display().to_string(),
+        [first, others @ ..] => format!("{} and {} more", first.display(), others.len()),
+    }
 }
 
 /// Once labels are renumbered, equal names are different work. So `compare` is then called again,

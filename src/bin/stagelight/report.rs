@@ -16,7 +16,8 @@ use crate::{say, stdout, traces};
 #[command(after_help = "Examples:
   stagelight report cube.pftrace --kind render_pass --from 1s
   stagelight report game.pftrace --slow 16.7ms
-  stagelight report game.pftrace --each draw > draws.csv")]
+  stagelight report game.pftrace --each draw > draws.csv
+  stagelight report game.pftrace --format html > game.html")]
 pub struct Arguments {
     /// A Perfetto trace with GPU render stages, or an AMD .atp file
     file: PathBuf,
@@ -45,6 +46,10 @@ enum Format {
     Table,
     Json,
     Csv,
+    /// One page with graphs, which needs no network
+    Html,
+    /// Short enough for a comment on a pull request
+    Markdown,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -86,7 +91,10 @@ pub fn report(arguments: Arguments) -> Result<u8> {
     }
     match arguments.each {
         Some(each) => print_each(each, &trace, &filter, slowness)?,
-        None => print_report(format, arguments.table.layout(), &trace, &filter, slowness)?,
+        None => {
+            let (title, layout) = (arguments.file.to_string_lossy(), arguments.table.layout());
+            print_report(format, &title, layout, &trace, &filter, slowness)?;
+        }
     }
     Ok(0)
 }
@@ -117,6 +125,7 @@ fn print_each(each: Each, trace: &Trace, filter: &Filter, slowness: Slowness) ->
 
 fn print_report(
     format: Format,
+    title: &str,
     layout: Layout,
     trace: &Trace,
     filter: &Filter,
@@ -127,6 +136,8 @@ fn print_report(
         Format::Table => stdout::print(&report.to_table_with(trace, layout))?,
         Format::Json => _ = stdout::stream(|output| report.write_json(output))?,
         Format::Csv => _ = stdout::stream(|output| csv::write_stages(&report, output))?,
+        Format::Html => stdout::print(&report.to_html(title, trace, filter, layout))?,
+        Format::Markdown => stdout::print(&report.to_markdown(title, trace, filter, layout))?,
     }
     if trace.queues().is_empty() {
         say("the trace holds no GPU render stages");

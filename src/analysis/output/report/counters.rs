@@ -3,22 +3,20 @@
 //! Most stages do one kind of work, so most pipeline statistics are 0. Those are only listed.
 
 use crate::counters::CounterSummary;
+use crate::output::table::Table;
 use crate::report::{FrameReport, StageReport};
-use crate::text::{self, printable, table};
+use crate::text;
 use crate::trace::CounterNotes;
 
 const ALWAYS_ZERO: &str = "always 0";
 
 /// Gives a row to each stage that has counters, and a column to each counter that is not always 0.
-pub fn of_stages(stages: &[&StageReport], notes: &CounterNotes) -> String {
+pub fn of_stages(stages: &[&StageReport], notes: &CounterNotes) -> Table {
     let stages: Vec<_> = stages
         .iter()
         .copied()
         .filter(|stage| !stage.counters.is_empty())
         .collect();
-    if stages.is_empty() {
-        return String::new();
-    }
     let mut shown = Vec::new();
     let mut always_zero = Vec::new();
     let mut without_values = Vec::new();
@@ -64,12 +62,12 @@ pub fn of_stages(stages: &[&StageReport], notes: &CounterNotes) -> String {
         cells
     };
     let heading = ["mean of each", "kind", "no value"].iter().chain(&shown);
-    table(heading, 2, stages.iter().map(row))
-        + &list(ALWAYS_ZERO, &always_zero)
-        + &list("never has a value", &without_values)
+    Table::new(heading, 2, stages.iter().map(row))
+        .noting(list(ALWAYS_ZERO, &always_zero))
+        .noting(list("never has a value", &without_values))
 }
 
-pub fn of_frames(frames: &FrameReport, notes: &CounterNotes) -> String {
+pub fn of_frames(frames: &FrameReport, notes: &CounterNotes) -> Table {
     let mut rows = Vec::new();
     let mut always_zero = Vec::new();
     for counter in &notes.collected {
@@ -85,12 +83,7 @@ pub fn of_frames(frames: &FrameReport, notes: &CounterNotes) -> String {
         }
     }
     let heading = ["per frame", "no value", "mean", "min", "max", "total"];
-    let rows = if rows.is_empty() {
-        String::new()
-    } else {
-        table(heading, 1, rows)
-    };
-    rows + &list(ALWAYS_ZERO, &always_zero)
+    Table::new(heading, 1, rows).noting(list(ALWAYS_ZERO, &always_zero))
 }
 
 fn is_always_zero(summary: &CounterSummary) -> bool {
@@ -101,9 +94,6 @@ fn cell(value: Option<f64>) -> String {
     value.map_or("-".into(), text::number)
 }
 
-fn list(title: &str, names: &[&str]) -> String {
-    if names.is_empty() {
-        return String::new();
-    }
-    format!("{title}: {}\n", printable(&names.join(", ")))
+fn list(title: &str, names: &[&str]) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{title}: {}", names.join(", ")))
 }

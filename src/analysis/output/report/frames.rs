@@ -9,15 +9,27 @@ use crate::text::{self, count, printable, table_lines, time};
 use crate::trace::{Cause, Trace};
 
 /// A table lists no more slow frames or stalls than this. JSON has them all.
-const MOST_ROWS: usize = 10;
+pub const MOST_ROWS: usize = 10;
 /// A cause with a smaller share is not worth naming.
 const LEAST_SHARE: f64 = 0.01;
 
 pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) -> String {
-    let title = printable(&format!(
-        "{} · {} · {}",
-        report.gpu, report.name, report.process
-    ));
+    let (title, counts) = (printable(&title(report)), counts(report, slowness));
+    let Some(times) = frame_times(report) else {
+        return format!("{title}\n{counts}\n");
+    };
+    format!(
+        "{title}\n{counts}\n{times}\noverall: {}\n{}",
+        shares_of_causes(report),
+        slow_frames(report, trace),
+    )
+}
+
+pub fn title(report: &FrameReport) -> String {
+    format!("{} · {} · {}", report.gpu, report.name, report.process)
+}
+
+pub fn counts(report: &FrameReport, slowness: Slowness) -> String {
     let times = &report.durations;
     let mut counts = format!(
         "{}, {}",
@@ -34,22 +46,19 @@ pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) ->
     if report.partial > 0 {
         counts += &format!(", {} partial", report.partial);
     }
-    if report.partial == times.count {
-        return format!("{title}\n{counts}\n");
-    }
-    let [mean, p50, p95, p99, max] =
-        [times.mean, times.p50, times.p95, times.p99, times.max].map(time);
-    format!(
-        "{title}\n\
-         {counts}\n\
-         mean {mean}, p50 {p50}, p95 {p95}, p99 {p99}, max {max}\n\
-         overall: {}\n{}",
-        shares_of_causes(report),
-        slow_frames(report, trace),
-    )
+    counts
 }
 
-fn shares_of_causes(report: &FrameReport) -> String {
+/// Returns `None` if every frame is partial.
+pub fn frame_times(report: &FrameReport) -> Option<String> {
+    let times = &report.durations;
+    let [mean, p50, p95, p99, max] =
+        [times.mean, times.p50, times.p95, times.p99, times.max].map(time);
+    (report.partial != times.count)
+        .then(|| format!("mean {mean}, p50 {p50}, p95 {p95}, p99 {p99}, max {max}"))
+}
+
+pub fn shares_of_causes(report: &FrameReport) -> String {
     let share_of = |time: u64| time as f64 / report.spent.total().max(1) as f64;
     let share = |cause: Cause| share_of(report.spent[cause]);
     let mut causes = Cause::ALL.to_vec();

@@ -1,7 +1,8 @@
 //! Writes a report's sections on device memory.
 
 use super::frames::since_start;
-use crate::text::{self, printable, table};
+use crate::output::table::Table;
+use crate::text::{self, printable};
 use crate::trace::{BudgetPeak, Census, MemoryPeak, Resources, Trace};
 
 /// A census has no more rows than this. JSON has them all.
@@ -15,10 +16,7 @@ fn when(trace: &Trace, moment: u64) -> String {
     }
 }
 
-pub fn peaks(peaks: &[MemoryPeak], trace: &Trace) -> String {
-    if peaks.is_empty() {
-        return String::new();
-    }
+pub fn peaks(peaks: &[MemoryPeak], trace: &Trace) -> Table {
     let row = |peak: &MemoryPeak| {
         let heap = peak.heap.clone().unwrap_or("all".into());
         [
@@ -28,18 +26,15 @@ pub fn peaks(peaks: &[MemoryPeak], trace: &Trace) -> String {
             when(trace, peak.time),
         ]
     };
-    table(
+    Table::new(
         ["memory of", "heap", "peak", "at"],
         2,
         peaks.iter().map(row),
     )
 }
 
-pub fn budgets(peaks: &[BudgetPeak], trace: &Trace) -> String {
-    let used = Vec::from_iter(peaks.iter().filter(|peak| peak.usage > 0));
-    if used.is_empty() {
-        return String::new();
-    }
+pub fn budgets(peaks: &[BudgetPeak], trace: &Trace) -> Table {
+    let used = peaks.iter().filter(|peak| peak.usage > 0);
     let row = |peak: &BudgetPeak| {
         let [usage, budget] = [peak.usage, peak.budget].map(text::bytes);
         [
@@ -51,10 +46,10 @@ pub fn budgets(peaks: &[BudgetPeak], trace: &Trace) -> String {
             when(trace, peak.time),
         ]
     };
-    table(
+    Table::new(
         ["budget of", "heap", "usage", "budget", "share", "at"],
         2,
-        used.into_iter().map(row),
+        used.map(row),
     )
 }
 
@@ -69,16 +64,25 @@ pub fn over_budget(peak: &BudgetPeak, trace: &Trace) -> String {
 }
 
 pub fn census(census: &Census) -> String {
+    let process = printable(&census.process.to_string());
+    let mut section = format!("Memory at the peak · {process}\n{}\n", totals(census));
+    if !census.resources.is_empty() {
+        section += &format!("\n{}", largest(census).to_text());
+    }
+    section
+}
+
+pub fn totals(census: &Census) -> String {
     let [allocated, never_bound, unknown] =
         [census.allocated, census.never_bound, census.unknown].map(text::bytes);
-    let mut section = format!(
-        "Memory at the peak · {}\n{allocated} allocated, {never_bound} never bound",
-        printable(&census.process.to_string())
-    );
+    let mut totals = format!("{allocated} allocated, {never_bound} never bound");
     if census.unknown > 0 {
-        section += &format!(", {unknown} allocated before the trace began");
+        totals += &format!(", {unknown} allocated before the trace began");
     }
-    section += "\n";
+    totals
+}
+
+pub fn largest(census: &Census) -> Table {
     let row = |resources: &Resources| {
         let name = resources.name.clone().unwrap_or("(unnamed)".into());
         [
@@ -88,12 +92,8 @@ pub fn census(census: &Census) -> String {
             resources.count.to_string(),
         ]
     };
-    if !census.resources.is_empty() {
-        let rows = census.resources.iter().take(MOST_RESOURCES).map(row);
-        section += &format!("\n{}", table(["largest", "kind", "size", "count"], 2, rows));
-    }
-    if census.resources.len() > MOST_RESOURCES {
-        section += "and smaller ones, of which --format json lists more\n";
-    }
-    section
+    let rows = census.resources.iter().take(MOST_RESOURCES).map(row);
+    let is_cut = census.resources.len() > MOST_RESOURCES;
+    Table::new(["largest", "kind", "size", "count"], 2, rows)
+        .noting(is_cut.then(|| "and smaller ones, of which --format json lists more".into()))
 }

@@ -1,19 +1,20 @@
 //! Writes a report as tables or as JSON.
 
-mod counters;
-mod frames;
-mod memory;
-mod sensors;
+pub(super) mod counters;
+pub(super) mod frames;
+pub(super) mod memory;
+pub(super) mod sensors;
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::table::Table;
 use super::tree::{self, Line};
 use super::{Layout, MOST_STAGE_ROWS, shaders};
 use crate::json;
 use crate::report::{QueueReport, Report, StageReport, StageRows, TreeRow};
-use crate::text::{self, printable, table};
+use crate::text::{self, printable};
 use crate::trace::Trace;
 
 const SCHEMA_NAME: &str = "report";
@@ -28,10 +29,11 @@ impl<R: StageRows + Serialize> Report<R> {
 
     /// Returns the tables of [`Self::to_table`] in another layout.
     pub fn to_table_with(&self, trace: &Trace, layout: Layout) -> String {
-        let mut sections = vec![preface(self, trace)];
+        let (warnings, notes) = warnings_and_notes(self, trace);
+        let mut sections = vec![super::preface(&warnings, &notes)];
         for queue in &self.queues {
             let stages = if layout.flat {
-                flat_table(queue, layout.most_rows())
+                flat_table(queue, layout.most_rows()).to_text()
             } else {
                 tree_table(&queue.tree, layout.most_rows())
             };
@@ -39,7 +41,7 @@ impl<R: StageRows + Serialize> Report<R> {
             if !self.counters.collected.is_empty() {
                 let rows: Vec<_> = queue.stages.rows().take(MOST_STAGE_ROWS).collect();
                 let rows: Vec<&StageReport> = rows.iter().map(AsRef::as_ref).collect();
-                sections.push(counters::of_stages(&rows, &self.counters));
+                sections.push(counters::of_stages(&rows, &self.counters).to_text());
             }
         }
         if !layout.flat {
@@ -47,7 +49,7 @@ impl<R: StageRows + Serialize> Report<R> {
         }
         for track in &self.frames {
             sections.push(frames::track_section(track, trace, self.slowness));
-            sections.push(counters::of_frames(track, &self.counters));
+            sections.push(counters::of_frames(track, &self.counters).to_text());
         }
         for gaps in self.idle_gaps.chunk_by(|a, b| a.process == b.process) {
             sections.push(frames::gaps_section(gaps, trace));
@@ -56,8 +58,8 @@ impl<R: StageRows + Serialize> Report<R> {
             sections.push(frames::compiles_section(process, trace));
         }
         sections.push(sensors::section(&self.sensors));
-        sections.push(memory::peaks(&self.memory, trace));
-        sections.push(memory::budgets(&self.budgets, trace));
+        sections.push(memory::peaks(&self.memory, trace).to_text());
+        sections.push(memory::budgets(&self.budgets, trace).to_text());
         sections.extend(self.memory_at_peak.iter().map(memory::census));
         sections.retain(|section| !section.is_empty());
         sections.join("\n")
@@ -74,7 +76,10 @@ impl<R: StageRows + Serialize> Report<R> {
     }
 }
 
-fn preface<R>(report: &Report<R>, trace: &Trace) -> String {
+pub(super) fn warnings_and_notes<R>(
+    report: &Report<R>,
+    trace: &Trace,
+) -> (Vec<String>, Vec<String>) {
     let mut warnings = report.integrity.faults();
     let hangs = report.hangs.iter();
     warnings.extend(hangs.map(|hang| format!("{hang}, {}", trace.moment(hang.time))));
@@ -85,18 +90,29 @@ fn preface<R>(report: &Report<R>, trace: &Trace) -> String {
     notes.extend(report.counters.sentences());
     notes.extend(report.sensors_left_out.iter().cloned());
     notes.extend(sensors::throttle_notes(&report.sensors));
-    super::preface(&warnings, &notes)
+    (warnings, notes)
 }
 
 fn queue_heading<R>(queue: &QueueReport<R>) -> String {
+    format!(
+        "{}\n{}\n\n",
+        printable(&queue_title(queue)),
+        queue_load(queue)
+    )
+}
+
+pub(super) fn queue_title<R>(queue: &QueueReport<R>) -> String {
     let pid = queue.pid.map(|pid| pid.to_string());
     let process: Vec<_> = queue.process.iter().cloned().chain(pid).collect();
     let mut title = vec![queue.gpu.clone(), queue.name.clone(), process.join(" ")];
     title.retain(|part| !part.is_empty());
+    title.join(" · ")
+}
+
+pub(super) fn queue_load<R>(queue: &QueueReport<R>) -> String {
     let utilisation = queue.busy as f64 / queue.busy.saturating_add(queue.idle).max(1) as f64;
     format!(
-        "{}\nbusy {} ({}), idle {}\n\n",
-        printable(&title.join(" · ")),
+        "busy {} ({}), idle {}",
         text::time(queue.busy),
         text::share(utilisation),
         text::time(queue.idle),
@@ -104,6 +120,12 @@ fn queue_heading<R>(queue: &QueueReport<R>) -> String {
 }
 
 fn tree_table(rows: &[TreeRow], most: usize) -> String {
+    let (heading, lines) = tree_lines(rows, most);
+    tree::lay_out(heading, 0, &lines) + &super::rows_left_out(rows.len() - lines.len())
+}
+
+/// Returns the heading of the figures, and the lines to show.
+pub(super) fn tree_lines(rows: &[TreeRow], most: usize) -> (&'static [&'static str], Vec<Line>) {
     let depths: Vec<_> = rows.iter().map(|row| row.depth).collect();
     let is_shown = tree::choose(&depths, most, |row| rows[row].total, |_| false);
     let line = |row: &TreeRow| {
@@ -124,19 +146,18 @@ fn tree_table(rows: &[TreeRow], most: usize) -> String {
     };
     let shown = rows.iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
     let lines: Vec<_> = shown.map(|(row, _)| line(row)).collect();
-    let heading = ["per frame", "share", "total", "count"];
+    let heading = &["per frame", "share", "total", "count"];
     let has_frames = rows.iter().any(|row| row.per_frame.is_some());
-    tree::lay_out(&heading[usize::from(!has_frames)..], 0, &lines)
-        + &super::rows_left_out(rows.len() - lines.len())
+    (&heading[usize::from(!has_frames)..], lines)
 }
 
-fn flat_table(queue: &QueueReport<impl StageRows>, most: usize) -> String {
+pub(super) fn flat_table(queue: &QueueReport<impl StageRows>, most: usize) -> Table {
     let heading = [
         "stage", "kind", "count", "total", "self", "mean", "p50", "p95", "p99", "max", "share",
     ];
     let rows = queue.stages.rows();
-    let left_out = super::rows_left_out(rows.len().saturating_sub(most));
-    table(heading, 2, rows.take(most).map(|row| stage_row(&row))) + &left_out
+    let left_out = rows.len().saturating_sub(most);
+    Table::new(heading, 2, rows.take(most).map(|row| stage_row(&row))).leaving_out(left_out)
 }
 
 fn stage_row(row: &StageReport) -> Vec<String> {

@@ -4,28 +4,29 @@ use stagelight_format::counters::Unit;
 use stagelight_format::counters::sensors::Sensor;
 
 use crate::frames::throttling;
+use crate::output::table::Table;
 use crate::report::SensorReport;
-use crate::text::{self, printable, table};
+use crate::text::{self, printable};
 
 pub fn section(sensors: &[SensorReport]) -> String {
-    let of_owner = |sensors: &[SensorReport]| {
-        let row = |sensor: &SensorReport| {
-            let figures =
-                [sensor.mean, sensor.min, sensor.max].map(|value| quantity(sensor, value));
-            [sensor.name.into()]
-                .into_iter()
-                .chain(figures)
-                .chain([sensor.count.to_string()])
-        };
-        let rows = table(
-            ["sensor", "mean", "min", "max", "readings"],
-            1,
-            sensors.iter().map(row),
-        );
-        format!("Sensors · {}\n{rows}", printable(&sensors[0].owner()))
+    let of_owner = |(owner, table): (String, Table)| {
+        format!("Sensors · {}\n{}", printable(&owner), table.to_text())
     };
+    Vec::from_iter(tables(sensors).map(of_owner)).join("\n")
+}
+
+/// Returns a table for each card, and for each process that has sensors of its own.
+pub fn tables(sensors: &[SensorReport]) -> impl Iterator<Item = (String, Table)> {
+    let row = |sensor: &SensorReport| {
+        let figures = [sensor.mean, sensor.min, sensor.max].map(|value| quantity(sensor, value));
+        [sensor.name.into()]
+            .into_iter()
+            .chain(figures)
+            .chain([sensor.count.to_string()])
+    };
+    let heading = ["sensor", "mean", "min", "max", "readings"];
     let owners = sensors.chunk_by(|a, b| (a.gpu_id, &a.process) == (b.gpu_id, &b.process));
-    Vec::from_iter(owners.map(of_owner)).join("\n")
+    owners.map(move |own| (own[0].owner(), Table::new(heading, 1, own.iter().map(row))))
 }
 
 /// A card that throttles all the time makes no frame stand out, so the whole run gets a note.

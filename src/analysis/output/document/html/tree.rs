@@ -1,0 +1,73 @@
+//! Draws the tree of stages with HTML's own boxes, because only the browser knows where a name
+//! must be cut to fit.
+
+use super::{escaped, figure, indentation};
+use crate::output::document::chart::Ink;
+use crate::output::document::{BarPair, Slab};
+use crate::text;
+
+/// A level of an icicle graph is this many pixels high.
+const LEVEL_HEIGHT: usize = 42;
+/// A slab that is narrower than this share has no room for text.
+const NARROWEST_LABEL: f64 = 0.025;
+
+/// Draws the `most` widest slabs. None of those lacks its parent, which is at least as wide.
+pub(super) fn icicle(slabs: &[Slab], most: usize) -> String {
+    let mut slabs = Vec::from_iter(slabs);
+    slabs.sort_by(|a, b| b.width.total_cmp(&a.width));
+    slabs.truncate(most);
+    let Some(deepest) = slabs.iter().map(|slab| slab.depth).max() else {
+        return String::new();
+    };
+    let boxes = slabs.iter().map(|slab| {
+        let (name, figures, kind) = (escaped(&slab.name), &slab.figures, slab.kind);
+        let [left, width] = [slab.start, slab.width].map(|share| share * 100.0);
+        let top = slab.depth * LEVEL_HEIGHT;
+        let label = (slab.width >= NARROWEST_LABEL)
+            .then(|| format!("<span>{name}</span><small>{figures}</small>"));
+        format!(
+            "<div class=\"{kind}\" style=\"left:{left:.2}%;width:{width:.2}%;top:{top}px\" \
+             title=\"{name}: {figures}\">{}</div>\n",
+            label.unwrap_or_default()
+        )
+    });
+    let picture = format!(
+        "<div class=\"icicle\" style=\"height:{}px\">\n{}</div>",
+        (deepest + 1) * LEVEL_HEIGHT,
+        String::from_iter(boxes)
+    );
+    let caption = "Each stage is as wide as its GPU time, and lies below the one that encloses it. \
+                   The smallest and deepest are left out.";
+    figure(caption, &[], &picture)
+}
+
+pub(super) fn bars(caption: &str, pairs: &[BarPair], most: usize) -> String {
+    let longest = pairs.iter().flat_map(|pair| pair.times).max().unwrap_or(0);
+    let rows = pairs.iter().take(most).map(|pair| {
+        let [old, new] = pair
+            .times
+            .map(|time| time as f64 * 100.0 / longest.max(1) as f64);
+        let times = pair.times.map(|time| {
+            if time == 0 {
+                "-".into()
+            } else {
+                text::time(time)
+            }
+        });
+        let (name, indentation) = (escaped(&pair.name), indentation(pair.depth));
+        format!(
+            "<span title=\"{name}\"{indentation}>{name}</span>\
+             <div><i class=\"old\" style=\"width:{old:.1}%\"></i>\
+             <i class=\"new\" style=\"width:{new:.1}%\"></i></div><small>{}</small>\n",
+            times.join(" → ")
+        )
+    });
+    let picture = format!("<div class=\"pairs\">\n{}</div>", String::from_iter(rows));
+    let cut = if pairs.len() > most {
+        "; the last are left out"
+    } else {
+        ""
+    };
+    let legend = [(Ink::Old, "old"), (Ink::New, "new")];
+    figure(&format!("{caption}{cut}"), &legend, &picture)
+}
