@@ -10,7 +10,7 @@ use stagelight_format::counters::sensors::Sensor;
 
 use crate::frames::{Pace, Slowness};
 use crate::select::Filter;
-use crate::trace::{Cause, FrameTrack, Memory, Trace};
+use crate::trace::{Cause, Frame, FrameTrack, Memory, Trace};
 
 /// A graph is about this many pixels wide.
 const COLUMNS: u64 = 900;
@@ -166,7 +166,7 @@ impl Timeline {
         (time - self.time.start) / ((self.time.end - self.time.start) / columns + 1)
     }
 
-    /// A column keeps its last point too, so that a level that then stays is drawn as it is.
+    /// A column keeps its first and last points too, so that a level that lasts is drawn level.
     fn thin(&self, points: impl Iterator<Item = Point>) -> Vec<Point> {
         let mut kept = Vec::new();
         let mut points = points.enumerate().peekable();
@@ -192,6 +192,13 @@ impl Timeline {
             let frame = &frames[index];
             (self.place(trace, frame.start()), frame.duration() as f64)
         };
+        // A slope from a long frame to the next would suggest frames that never were.
+        let step = |index: usize| {
+            let (start, duration) = point(index);
+            let next = frames.get(index + 1).map_or(u64::MAX, Frame::start);
+            let end = self.place(trace, frames[index].end().min(next));
+            [(start, duration), (end, duration)]
+        };
         let mut histogram = Histogram::default();
         for index in timed.clone() {
             histogram.add(frames[index].duration());
@@ -206,7 +213,7 @@ impl Timeline {
         };
         FrameTimes {
             name: track.name.clone(),
-            points: self.thin(timed.map(point)),
+            points: self.thin(timed.flat_map(step)),
             histogram,
             stutter_count: stutters.len() as u64,
             stutters: marked.into_iter().map(stutter).collect(),

@@ -20,6 +20,7 @@ mod regression;
 mod report;
 mod rules;
 mod script;
+mod sharing;
 mod verdicts;
 
 use integration_tests::harness::{Finished, Lab, Running, built};

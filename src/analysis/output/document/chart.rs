@@ -16,11 +16,15 @@ const BARS: u32 = 60;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ink {
     Grid,
-    Label,
+    Muted,
     /// A report's one run has the ink of a new one.
     New,
     Old,
     Cause(Cause),
+    Label,
+    Drawing,
+    Dispatch,
+    OtherStage,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +65,8 @@ pub struct Bar {
     pub ink: Ink,
     pub times: Range<f64>,
     pub percent: f64,
+    /// A bar that lies over another is narrower, so that both show.
+    pub is_narrow: bool,
     pub tooltip: String,
 }
 
@@ -88,7 +94,7 @@ impl Chart {
         let (first, last) = (bins().min()?, bins().max()?);
         let width = (last - first) / BARS + 1;
         let mut bars = Vec::new();
-        for &(ink, side) in sides {
+        for (index, &(ink, side)) in sides.iter().enumerate() {
             for start in (first..=last).step_by(width as usize) {
                 let bins = side.0.range(start..start + width);
                 let count: u64 = bins.map(|(_, count)| count).sum();
@@ -103,6 +109,7 @@ impl Chart {
                     ink,
                     times,
                     percent: share * 100.0,
+                    is_narrow: index > 0,
                     tooltip: format!("{from} to {to}: {frames} ({})", text::share(share)),
                 });
             }

@@ -76,12 +76,18 @@ fn list<F: Format>(list: List, phrases: &[Phrase]) -> String {
 
 /// Returns whether every block has found room.
 fn add_sections<F: Format>(text: &mut String, document: &Document, most_rows: usize) -> bool {
-    let sections = document.sections.iter();
-    let sections = sections.filter(|section| !section.blocks.is_empty());
-    for (index, section) in sections.enumerate() {
-        *text += &F::section_start(section.title, index == 0);
-        for block in &section.blocks {
-            let block = F::block(block, most_rows);
+    let mut is_first = true;
+    for section in &document.sections {
+        let blocks = section
+            .blocks
+            .iter()
+            .map(|block| F::block(block, most_rows));
+        let mut blocks = blocks.filter(|block| !block.is_empty()).peekable();
+        if blocks.peek().is_none() {
+            continue;
+        }
+        *text += &F::section_start(section.title, std::mem::take(&mut is_first));
+        for block in blocks {
             if text.len() + block.len() + CLOSING_BYTES > F::MOST_BYTES {
                 *text += F::SECTION_END;
                 return false;

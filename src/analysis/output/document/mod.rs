@@ -6,6 +6,7 @@ mod chart;
 mod comparison;
 mod fit;
 mod html;
+mod icicle;
 mod markdown;
 mod report;
 
@@ -13,6 +14,7 @@ use super::table::Table;
 use crate::select::Filter;
 use crate::text::{self, printable};
 use chart::Chart;
+use icicle::Icicle;
 
 /// A document has no more queues, tracks or processes of one kind than this.
 const MOST_PARTS: usize = 8;
@@ -39,19 +41,9 @@ enum Block {
     Paragraph(String),
     Table(Table),
     Chart(Chart),
-    Icicle(Vec<Slab>),
+    Icicle(Icicle),
     /// The caption says what the bars measure.
     Bars(String, Vec<BarPair>),
-}
-
-/// Places a stage in an icicle graph. The start and the width are shares of the whole.
-struct Slab {
-    depth: usize,
-    start: f64,
-    width: f64,
-    kind: &'static str,
-    name: String,
-    figures: String,
 }
 
 /// Holds a stage's old and new time.
@@ -120,7 +112,7 @@ impl Section {
         }
         if let left_out @ 1.. = parts.count() {
             self.paragraph(format!(
-                "Left out: {left_out} more like these, which --process or --queue can select."
+                "Left out: {left_out} more like these, which --format table lists."
             ));
         }
     }

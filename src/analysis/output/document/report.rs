@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::chart::{Chart, Curves, Ink, Mark, Quantity, describe_gauge};
 use super::html::Html;
 use super::markdown::Markdown;
-use super::{Block, Document, MOST_PARTS, Phrase, Section, Slab, fit, note_on};
+use super::{Block, Document, Icicle, MOST_PARTS, Phrase, Section, fit, note_on};
 use crate::compare::{FrameTimes, Gauge, Timeline};
 use crate::frames::SlowFrame;
 use crate::output::report::frames::{self, MOST_ROWS, since_start};
@@ -17,10 +17,6 @@ use crate::select::Filter;
 use crate::text::{self, count, time};
 use crate::trace::{Cause, Trace};
 
-/// A stage with a smaller share of its queue would be less than a pixel wide.
-const NARROWEST_SLAB: f64 = 0.001;
-/// An icicle graph has no more levels than this.
-const DEEPEST_SLAB: usize = 16;
 /// The conclusions name so many of a queue's largest stages.
 const LARGEST_STAGES: usize = 3;
 
@@ -111,7 +107,7 @@ impl<R: StageRows> Author<'_, R> {
                 let at = since_start(self.trace, frame.start);
                 Phrase::default()
                     .words(format!(
-                        "The slowest is frame {}, at {at}, with ",
+                        "Its longest slow frame is number {}, at {at}, with ",
                         frame.frame
                     ))
                     .strong(time(frame.duration))
@@ -228,7 +224,7 @@ impl<R: StageRows> Author<'_, R> {
         section.parts(self.queues(), |section, queue| {
             section.subheading(report::queue_title(queue));
             section.paragraph(report::queue_load(queue));
-            section.blocks.push(Block::Icicle(slabs(queue)));
+            section.blocks.push(Block::Icicle(Icicle::of(&queue.tree)));
             section.table(if self.layout.flat {
                 report::flat_table(queue, most)
             } else {
@@ -372,43 +368,4 @@ fn largest_stages<R>(queue: &QueueReport<R>) -> Phrase {
             .strong(text::share(row.share_of_parent));
     }
     phrase.words(".")
-}
-
-/// Lays the tree out with each stage below its parent, and as wide as its time.
-fn slabs<R>(queue: &QueueReport<R>) -> Vec<Slab> {
-    // Stages may overlap, so that siblings add up to more than their parent. They are then squeezed.
-    let mut sums = vec![0.0; queue.tree.len() + 1];
-    let mut parents = Vec::with_capacity(queue.tree.len());
-    let mut ancestors = vec![0];
-    for (row, node) in queue.tree.iter().zip(1..) {
-        ancestors.truncate(row.depth + 1);
-        let parent = ancestors[ancestors.len() - 1];
-        sums[parent] += row.share_of_parent;
-        parents.push(parent);
-        ancestors.push(node);
-    }
-    let (mut widths, mut next_starts) = (vec![1.0], vec![0.0]);
-    let mut slabs = Vec::new();
-    for (row, parent) in queue.tree.iter().zip(parents) {
-        let width = widths[parent] * row.share_of_parent / f64::max(sums[parent], 1.0);
-        let start = next_starts[parent];
-        next_starts[parent] += width;
-        widths.push(width);
-        next_starts.push(start);
-        if width >= NARROWEST_SLAB && row.depth < DEEPEST_SLAB {
-            let figures = match row.per_frame {
-                Some(per_frame) => format!("{} a frame", time(per_frame)),
-                None => time(row.total),
-            };
-            slabs.push(Slab {
-                depth: row.depth,
-                start,
-                width,
-                kind: row.stage.kind,
-                name: tree::name_with_hash(&row.stage, row.pipeline.as_deref()),
-                figures,
-            });
-        }
-    }
-    slabs
 }

@@ -78,7 +78,7 @@ impl Format for Html {
             Block::Paragraph(words) => format!("<p>{}</p>\n", escaped(words)),
             Block::Table(cells) => table(cells, most_rows),
             Block::Chart(chart) => plot::chart(chart, most_rows),
-            Block::Icicle(slabs) => tree::icicle(slabs, most_rows),
+            Block::Icicle(icicle) => tree::icicle(icicle, most_rows),
             Block::Bars(caption, pairs) => tree::bars(caption, pairs, most_rows),
         }
     }

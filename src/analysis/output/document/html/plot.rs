@@ -72,7 +72,7 @@ fn with_axes(
             .label_style(
                 ("sans-serif", 15)
                     .into_font()
-                    .color(&theme::colour(Ink::Label)),
+                    .color(&theme::colour(Ink::Muted)),
             )
             .x_label_formatter(&|&tick| x.label(tick))
             .y_label_formatter(&|&tick| y.label(tick))
@@ -176,10 +176,12 @@ fn histogram(bars: &[Bar]) -> Option<String> {
         let shape = |bar: &Bar| {
             let (left, top) = context.backend_coord(&(bar.times.start, bar.percent));
             let (right, bottom) = context.backend_coord(&(bar.times.end, 0.0));
+            let inset = if bar.is_narrow { (right - left) / 4 } else { 0 };
+            let (left, right) = (left + inset, right - inset);
             let (width, height) = ((right - left - 1).max(1), (bottom - top).max(LOWEST_BAR));
             let (top, colour) = (bottom - height, theme::variable(bar.ink));
             format!(
-                "<rect class=\"bar\" x=\"{left}\" y=\"{top}\" width=\"{width}\" height=\"{height}\" \
+                "<rect x=\"{left}\" y=\"{top}\" width=\"{width}\" height=\"{height}\" \
                  style=\"fill:{colour}\"><title>{}</title></rect>\n",
                 escaped(&bar.tooltip)
             )

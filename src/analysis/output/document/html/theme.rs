@@ -12,9 +12,13 @@ use crate::trace::Cause;
 fn palette(ink: Ink) -> (&'static str, u32, u32) {
     match ink {
         Ink::Grid => ("grid", 0xE1E4E8, 0x30363D),
-        Ink::Label => ("label", 0x59636E, 0x9DA7B3),
+        Ink::Muted => ("muted", 0x59636E, 0x9DA7B3),
         Ink::New => ("new", 0x0B69D4, 0x58A6FF),
         Ink::Old => ("old", 0xD9770A, 0xF0A040),
+        Ink::Label => ("label", 0x2F7FE0, 0x58A6FF),
+        Ink::Drawing => ("drawing", 0x2DA44E, 0x56D364),
+        Ink::Dispatch => ("dispatch", 0xE08A1E, 0xF0A040),
+        Ink::OtherStage => ("other", 0x818B98, 0xB1BAC4),
         Ink::Cause(cause @ Cause::Gpu) => (cause.key(), 0xCF222E, 0xFF6B6B),
         Ink::Cause(cause @ Cause::Cpu) => (cause.key(), 0xB8860B, 0xF2CC60),
         Ink::Cause(cause @ Cause::Queue) => (cause.key(), 0x0E8A8A, 0x4FD1C5),
@@ -37,7 +41,8 @@ pub fn variable(ink: Ink) -> String {
 
 pub fn css() -> String {
     let causes = Cause::ALL.iter().copied().map(Ink::Cause);
-    let inks = [Ink::Grid, Ink::Label, Ink::New, Ink::Old].into_iter();
+    let inks = [Ink::Grid, Ink::Muted, Ink::New, Ink::Old].into_iter();
+    let inks = inks.chain([Ink::Label, Ink::Drawing, Ink::Dispatch, Ink::OtherStage]);
     let rules = |(name, light, dark)| {
         format!(
             ":root {{ --{name}: #{light:06X} }}\n\

@@ -1,33 +1,51 @@
 //! Draws the tree of stages with HTML's own boxes, because only the browser knows where a name
 //! must be cut to fit.
 
-use super::{escaped, figure, indentation};
+use super::{escaped, figure, indentation, theme};
 use crate::output::document::chart::Ink;
-use crate::output::document::{BarPair, Slab};
-use crate::text;
+use crate::output::document::{BarPair, Icicle};
+use crate::{Kind, text};
 
 /// A level of an icicle graph is this many pixels high.
 const LEVEL_HEIGHT: usize = 42;
 /// A slab that is narrower than this share has no room for text.
-const NARROWEST_LABEL: f64 = 0.025;
+const NARROWEST_LABEL: f64 = 0.035;
+const KINDS: [(Ink, &str); 4] = [
+    (Ink::Label, "label"),
+    (Ink::Drawing, "render pass or draw"),
+    (Ink::Dispatch, "dispatch"),
+    (Ink::OtherStage, "other"),
+];
+
+fn ink_of(kind: Kind) -> Ink {
+    match kind {
+        Kind::Label => Ink::Label,
+        Kind::RenderPass | Kind::Draw => Ink::Drawing,
+        Kind::Dispatch => Ink::Dispatch,
+        _ => Ink::OtherStage,
+    }
+}
 
 /// Draws the `most` widest slabs. None of those lacks its parent, which is at least as wide.
-pub(super) fn icicle(slabs: &[Slab], most: usize) -> String {
-    let mut slabs = Vec::from_iter(slabs);
+pub(super) fn icicle(icicle: &Icicle, most: usize) -> String {
+    let mut slabs = Vec::from_iter(&icicle.slabs);
     slabs.sort_by(|a, b| b.width.total_cmp(&a.width));
     slabs.truncate(most);
     let Some(deepest) = slabs.iter().map(|slab| slab.depth).max() else {
         return String::new();
     };
     let boxes = slabs.iter().map(|slab| {
-        let (name, figures, kind) = (escaped(&slab.name), &slab.figures, slab.kind);
+        let (name, time) = (escaped(&slab.name), text::time(slab.time));
         let [left, width] = [slab.start, slab.width].map(|share| share * 100.0);
-        let top = slab.depth * LEVEL_HEIGHT;
+        let (top, tint) = (
+            slab.depth * LEVEL_HEIGHT,
+            theme::variable(ink_of(slab.kind)),
+        );
         let label = (slab.width >= NARROWEST_LABEL)
-            .then(|| format!("<span>{name}</span><small>{figures}</small>"));
+            .then(|| format!("<span>{name}</span><small>{time}</small>"));
         format!(
-            "<div class=\"{kind}\" style=\"left:{left:.2}%;width:{width:.2}%;top:{top}px\" \
-             title=\"{name}: {figures}\">{}</div>\n",
+            "<div style=\"left:{left:.2}%;width:{width:.2}%;top:{top}px;--tint:{tint}\" \
+             title=\"{name}: {time}\">{}</div>\n",
             label.unwrap_or_default()
         )
     });
@@ -36,9 +54,21 @@ pub(super) fn icicle(slabs: &[Slab], most: usize) -> String {
         (deepest + 1) * LEVEL_HEIGHT,
         String::from_iter(boxes)
     );
-    let caption = "Each stage is as wide as its GPU time, and lies below the one that encloses it. \
-                   The smallest and deepest are left out.";
-    figure(caption, &[], &picture)
+    let unit = if icicle.is_per_frame {
+        " per frame"
+    } else {
+        ""
+    };
+    let mut caption = format!("GPU time{unit}, with each stage below its parent");
+    if slabs.len() < icicle.all_stages {
+        caption += &format!(": {} of {} stages", slabs.len(), icicle.all_stages);
+    }
+    let is_drawn = |&(ink, _): &(Ink, &str)| slabs.iter().any(|slab| ink_of(slab.kind) == ink);
+    figure(
+        &caption,
+        &Vec::from_iter(KINDS.into_iter().filter(is_drawn)),
+        &picture,
+    )
 }
 
 pub(super) fn bars(caption: &str, pairs: &[BarPair], most: usize) -> String {
