@@ -59,20 +59,29 @@ fn is_flat(comparison: &Comparison, layout: Layout) -> bool {
     layout.flat || comparison.tree.is_empty()
 }
 
-/// Returns the stages that the tally counts, with their names.
-fn judged_stages(comparison: &Comparison, layout: Layout) -> Vec<(&StageChange, String)> {
+/// Returns the stages that the tally counts. Each is named with its parent, because a render pass
+/// says little by itself.
+fn judged_stages(comparison: &Comparison, layout: Layout) -> Vec<(&StageChange, Phrase)> {
+    let named = |name: &str| Phrase::default().name(name);
     if is_flat(comparison, layout) {
         let stages = comparison.stages.iter();
-        return stages
-            .map(|change| (change, change.stage.name.clone()))
-            .collect();
+        return Vec::from_iter(stages.map(|change| (change, named(&change.stage.name))));
     }
-    let rows = comparison.tree.iter().filter(|row| !row.explained);
-    rows.map(|row| {
-        let name = tree::name_with_hash(&row.change.stage, row.pipeline.as_deref());
-        (&row.change, name)
-    })
-    .collect()
+    let mut stages = Vec::new();
+    let mut ancestors = Vec::<&str>::new();
+    for row in &comparison.tree {
+        let stage = &row.change.stage;
+        ancestors.truncate(row.depth);
+        if !row.explained {
+            let mut name = named(&tree::name_with_hash(stage, row.pipeline.as_deref()));
+            if let Some(&parent) = ancestors.last() {
+                name = name.words(" in ").name(parent);
+            }
+            stages.push((&row.change, name));
+        }
+        ancestors.push(&stage.name);
+    }
+    stages
 }
 
 fn conclusions(comparison: &Comparison, layout: Layout) -> Vec<Phrase> {
@@ -138,7 +147,7 @@ fn verdict_on_frames(figures: &[FrameChange]) -> Option<Phrase> {
     Some(phrase)
 }
 
-fn verdict_on_stage((stage, name): (&StageChange, String)) -> Phrase {
+fn verdict_on_stage((stage, name): (&StageChange, Phrase)) -> Phrase {
     let [.., old, new, change, _, unit] = comparison::stage_row(stage);
     let arrow = if old.is_empty() || new.is_empty() {
         ""
@@ -150,9 +159,7 @@ fn verdict_on_stage((stage, name): (&StageChange, String)) -> Phrase {
     } else {
         format!(" ({change})")
     };
-    Phrase::default()
-        .name(name)
-        .words(": ")
+    name.words(": ")
         .strong(words_for(stage.change))
         .words(format!(", {old}{arrow}{new} per {unit}{change}."))
 }

@@ -111,7 +111,7 @@ fn a_diff_overlays_old_and_new() {
         &[
             "old → new",
             "<bdi>Frames 0</bdi>: <strong class=\"worse\">slower</strong>, mean",
-            "<bdi>blur</bdi>: <strong class=\"worse\">slower</strong>",
+            "<bdi>blur</bdi> in <bdi>post</bdi>: <strong class=\"worse\">slower</strong>",
             "Old: 2 stutters in 38 timed frames. New: 1 stutter in 38 timed frames.",
             "<title>new frame 26, 70.0 ms: held by a compile",
             "<title>old frame 13, 30.0 ms: GPU busy",

@@ -8,8 +8,10 @@ use crate::{Kind, text};
 
 /// A level of an icicle graph is this many pixels high.
 const LEVEL_HEIGHT: usize = 42;
-/// A slab that is narrower than this share has no room for text.
-const NARROWEST_LABEL: f64 = 0.035;
+/// A slab that is narrower than this share has no room for a name.
+const NARROWEST_NAME: f64 = 0.03;
+/// A time that is cut short would read as another, so it needs this much room.
+const NARROWEST_TIME: f64 = 0.058;
 const KINDS: [(Ink, &str); 4] = [
     (Ink::Label, "label"),
     (Ink::Drawing, "render pass or draw"),
@@ -41,12 +43,14 @@ pub(super) fn icicle(icicle: &Icicle, most: usize) -> String {
             slab.depth * LEVEL_HEIGHT,
             theme::variable(ink_of(slab.kind)),
         );
-        let label = (slab.width >= NARROWEST_LABEL)
-            .then(|| format!("<span>{name}</span><small>{time}</small>"));
+        let label = match slab.width {
+            ..NARROWEST_NAME => String::new(),
+            NARROWEST_NAME..NARROWEST_TIME => format!("<span>{name}</span>"),
+            _ => format!("<span>{name}</span><small>{time}</small>"),
+        };
         format!(
             "<div style=\"left:{left:.2}%;width:{width:.2}%;top:{top}px;--tint:{tint}\" \
-             title=\"{name}: {time}\">{}</div>\n",
-            label.unwrap_or_default()
+             title=\"{name}: {time}\">{label}</div>\n"
         )
     });
     let picture = format!(
