@@ -27,7 +27,7 @@ pub const VIEWS: [View; 7] = [
                 trace_packet_defaults process_tree clock_snapshot track_event trace_stats
                 compressed_packets gpu_render_stage_event track_descriptor vulkan_api_event
                 service_event remote_clock_sync zstd_compressed_packets stagelight_recording
-                stagelight_shaders"),
+                stagelight_shaders stagelight_frame"),
             ("InternedData",
                 "event_categories event_names graphics_contexts gpu_specifications compute_kernels"),
             ("TracePacketDefaults", "timestamp_clock_id"),
@@ -58,7 +58,7 @@ pub const VIEWS: [View; 7] = [
         messages: &[
             ("TracePacket",
                 "track_event gpu_render_stage_event stagelight_hang stagelight_counter_notice
-                stagelight_thread_times"),
+                stagelight_thread_times stagelight_frame"),
             ("GpuRenderStageEvent",
                 "extra_data submission_id event_wait_ids stagelight_waits_for stagelight_pipelines"),
             ("GpuRenderStageEvent.ExtraData", "name value"),
@@ -90,12 +90,10 @@ pub const VIEWS: [View; 7] = [
         module: "ring",
         text_as: Type::String,
         messages: &[
-            ("TracePacket", "timestamp trusted_packet_sequence_id sequence_flags interned_data
+            ("TracePacket", "timestamp trusted_packet_sequence_id sequence_flags
                 track_event gpu_counter_event gpu_render_stage_event track_descriptor
-                extension_descriptor"),
-            ("InternedData", "gpu_specifications"),
-            ("InternedGpuRenderStageSpecification", "iid stagelight_kind"),
-            ("GpuRenderStageEvent", "duration stage_iid"),
+                extension_descriptor stagelight_frame"),
+            ("GpuRenderStageEvent", "duration"),
             ("GpuCounterEvent", "counter_descriptor gpu_id"),
             ("TrackEvent", "type track_uuid categories counter_value"),
         ],
@@ -106,7 +104,7 @@ pub const VIEWS: [View; 7] = [
         messages: &[
             ("TracePacket", "timestamp trusted_packet_sequence_id sequence_flags interned_data
                 track_event gpu_counter_event gpu_render_stage_event track_descriptor
-                stagelight_counter_notice"),
+                stagelight_counter_notice stagelight_frame"),
             ("InternedData", "gpu_specifications"),
             ("GpuCounterEvent", "counter_descriptor"),
             ("TrackEvent", "track_uuid counter_value"),

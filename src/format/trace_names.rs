@@ -91,6 +91,8 @@ pub mod extra {
 
 /// The categories of track events. Programs match them whole.
 pub mod category {
+    pub const FRAME: &str = "vulkan.frame";
+    pub const STUTTER: &str = "vulkan.stutter";
     pub const SUBMIT: &str = "vulkan.submit";
     pub const PRESENT: &str = "vulkan.present";
     pub const WAIT: &str = "vulkan.wait";
@@ -104,6 +106,19 @@ pub mod category {
     pub const FINAL: &str = "final";
     /// This replaces [`FINAL`] in a trace that was converted from a file that is cut off.
     pub const CUT_OFF: &str = "cut_off";
+}
+
+/// The tracks that go with a track of frames. Those of a process's first have just these names.
+pub mod frames {
+    pub const TIME: &str = "frame time";
+    pub const GPU_BUSY: &str = "frame time: GPU busy";
+    pub const STUTTERS: &str = "Stutters";
+}
+
+/// The groups that keep lesser tracks off the UI's first screen.
+pub mod group {
+    pub const ACCOUNTS: &str = "Stagelight's accounts";
+    pub const HEAPS: &str = "Vulkan heaps";
 }
 
 /// The instants of hangs and lost devices.

@@ -53,10 +53,13 @@ pub struct Counted {
 }
 
 const QUERIES: [&str; 6] = [
-    "select s.ts as start, s.ts + s.dur as end, s.name as stage, substr(a.key, 9) as counter,
+    // Perfetto turns the dot in the key of a frame's argument into `_`.
+    "select * from (select s.id, s.ts as start, s.ts + s.dur as end, s.name as stage, substr(a.key, 9) as counter,
         extract_arg(s.arg_set_id, 'description') as kind, a.string_value as text
      from gpu_slice s join args a using (arg_set_id) where a.key glob 'counter.*'
-     order by s.ts, s.id",
+     union all select s.id, s.ts, s.ts + s.dur, 'Frame', substr(a.key, 15), 'frame', a.string_value
+     from slice s join args a using (arg_set_id) where s.category = 'vulkan.frame' and a.key glob 'debug.counter_*')
+     order by start, id",
     "select * from (select c.ts as start, t.name as track, t.unit, c.value,
         lead(c.ts) over (partition by t.id order by c.ts, c.id) as end,
         (select min(group_id) from gpu_counter_group where track_id = t.id) as [group]

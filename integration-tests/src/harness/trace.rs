@@ -57,16 +57,22 @@ pub struct Trace {
     pub errors: BTreeMap<String, u64>,
 }
 
-const QUERIES: [&str; 5] = [
+const QUERIES: [&str; 6] = [
     "select s.ts as start, s.ts + s.dur as end, s.name, t.name as track, p.pid,
         extract_arg(s.arg_set_id, 'description') as kind, s.submission_id & 0xffffffff as submission,
         s.command_buffer, s.render_pass, s.arg_set_id as arguments
      from gpu_slice s join track t on t.id = s.track_id
      join process p on p.upid = extract_arg(s.arg_set_id, 'upid')
      where t.name not in ('Vulkan Events', 'GPU Log') order by s.ts, s.id",
+    "select s.ts as start, s.ts + s.dur as end, s.name, t.name as track, p.pid, 'frame' as kind,
+        0 as submission, 0 as command_buffer, 0 as render_pass, s.arg_set_id as arguments
+     from slice s join process_track t on t.id = s.track_id join process p using (upid)
+     where s.category = 'vulkan.frame' order by s.ts, s.id",
     "select arg_set_id, key, string_value from args
      where string_value is not null and key != 'description'
-        and arg_set_id in (select arg_set_id from gpu_slice)",
+        and arg_set_id in (select arg_set_id from gpu_slice)
+     union all select arg_set_id, replace(substr(key, 7), 'counter_', 'counter.'), display_value from args
+     where key glob 'debug.*' and arg_set_id in (select arg_set_id from slice where category = 'vulkan.frame')",
     "select ts as time, extract_arg(arg_set_id, 'submission_id') & 0xffffffff as submission,
         extract_arg(arg_set_id, 'pid') as pid, extract_arg(arg_set_id, 'tid') as tid
      from gpu_slice where name = 'vkQueueSubmit' order by ts",
@@ -93,7 +99,8 @@ impl Trace {
 
     #[track_caller]
     pub fn load_with_errors(path: &Path) -> Self {
-        let [slices, details, submits, counters, errors] = sql(path, &QUERIES).try_into().unwrap();
+        let [slices, frames, details, submits, counters, errors] =
+            sql(path, &QUERIES).try_into().unwrap();
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let totals = |rows: Vec<Value>| {
             rows.iter()
@@ -107,7 +114,8 @@ impl Trace {
                 .or_default();
             set.insert(text(&row["key"]), text(&row["string_value"]));
         }
-        let mut slices: Vec<Slice> = serde_json::from_value(slices.into()).unwrap();
+        let mut slices: Vec<Slice> =
+            serde_json::from_value([slices, frames].concat().into()).unwrap();
         for slice in &mut slices {
             slice.details = by_set
                 .get(&slice.arguments.into())

@@ -229,11 +229,13 @@ impl Inquiry<'_> {
             }
         }
         let mut least = (self.excess / LEAST_PART).max(1);
-
         if state == ThreadState::Running {
-            // A sample in the peers may stand for far more time than one in the frame.
+            // A sample in the peers may stand for far more time than one in the frame, but the
+            // samples cannot have missed more than the thread ran.
             let chance = self.stacks.period.saturating_mul(FEWEST_SAMPLES);
-            least = least.max(chance).max(self.usual(id, chance).unwrap_or(0));
+            let ran = self.peers.iter().map(|peer| thread.time_on_cpu(peer));
+            let missed = chance.min(ran.fold(0, u64::saturating_add));
+            least = least.max(chance).max(self.usual(id, missed).unwrap_or(0));
         }
         let mut functions = Vec::new();
         // A callee has a higher number than its caller, so this goes from the inside out.

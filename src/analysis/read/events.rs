@@ -185,10 +185,9 @@ impl Events {
     /// Moves into the trace what it keeps, and returns what only serves to explain its frames.
     pub fn finish(mut self, catalogue: &Catalogue, trace: &mut Trace) -> Activity {
         let owner = |track| {
-            let pid = self
-                .parents
-                .get(&track)
-                .and_then(|parent| self.pids.get(parent));
+            let parent = self.parents.get(&track);
+            let above_group = parent.and_then(|group| self.parents.get(group));
+            let pid = above_group.or(parent).and_then(|uuid| self.pids.get(uuid));
             pid.map_or(NOBODY, |&pid| catalogue.process(pid))
         };
         self.hangs.sort_by_key(|(_, hang)| hang.time);

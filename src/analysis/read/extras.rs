@@ -26,7 +26,8 @@ pub struct Extras(GpuRenderStageEvent);
 impl Extras {
     pub fn of(packet: &[u8]) -> Self {
         let details = TracePacket::decode(packet).unwrap_or_default();
-        Self(details.gpu_render_stage_event.unwrap_or_default())
+        let event = details.gpu_render_stage_event.or(details.stagelight_frame);
+        Self(event.unwrap_or_default())
     }
 
     pub fn get(&self, key: &str) -> Option<&[u8]> {

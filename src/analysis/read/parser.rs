@@ -72,7 +72,7 @@ impl Parser {
         if packet.previous_packet_dropped() != 0 {
             self.flagged.insert(id);
         }
-        let stage = packet.gpu_render_stage_event.as_ref();
+        let stage = (packet.gpu_render_stage_event.as_ref()).or(packet.stagelight_frame.as_ref());
         sequence.matters |= stage.is_some();
         if let Some(snapshot) = &packet.clock_snapshot {
             return self.clocks.add_snapshot(snapshot, id, packet.machine_id());

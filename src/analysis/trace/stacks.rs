@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::stretch::{overlapping, shared};
+
 /// A thread is known by its process's id and its own.
 pub(crate) type Thread = (i32, u32);
 
@@ -38,6 +40,26 @@ pub(crate) struct SampledThread {
     pub off_cpu: Vec<OffCpu>,
     /// The thread submitted work at these times.
     pub submits: Vec<u64>,
+}
+
+impl SampledThread {
+    /// Returns the most that the thread can have run in this time. It is taken to exist from its
+    /// first record to its last.
+    pub fn time_on_cpu(&self, time: &Range<u64>) -> u64 {
+        let samples = [self.samples.first(), self.samples.last()];
+        let stretches = [self.off_cpu.first(), self.off_cpu.last()];
+        let records = (samples.into_iter().flatten().map(|&(time, _)| time..time)).chain(
+            stretches
+                .into_iter()
+                .flatten()
+                .map(|off_cpu| off_cpu.time.clone()),
+        );
+        let life = records.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let off_cpu = overlapping(&self.off_cpu, |off_cpu| &off_cpu.time, time).iter();
+        off_cpu
+            .map(|off_cpu| shared(&off_cpu.time, time))
+            .fold(shared(&life.unwrap_or_default(), time), u64::saturating_sub)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -15,7 +15,7 @@ use crate::facts::{Account, CounterNotice, MemoryCensus, ProcessTime, ThreadTime
 use crate::timeline::{
     Call, Event, InstantEvent, LogLine, MemoryChange, MemoryTrack, Resource, Severity,
 };
-use crate::trace_names::{self, SEPARATOR, category, notice};
+use crate::trace_names::{self, SEPARATOR, category, group, notice};
 
 impl<S: PacketSink> TrackPackets<'_, S> {
     pub fn event(&mut self, event: &Event) {
@@ -90,7 +90,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
             _ => Unit::Count,
         };
         let name = trace_names::account(account);
-        let track = self.counter_track(&name, unit, time, |descriptor| {
+        let track = self.counter_track(&name, Some(group::ACCOUNTS), unit, time, |descriptor| {
             descriptor.whole_message(TrackDescriptor::StagelightAccount, account);
         });
         self.counter_value(track, time, value, category);
@@ -100,9 +100,11 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     /// a ring buffer wraps.
     pub fn memory_totals(&mut self, totals: &[(Arc<MemoryTrack>, u64)], time: u64) {
         for (total, bytes) in totals {
-            let track = self.counter_track(&total.name, Unit::SizeBytes, time, |descriptor| {
-                descriptor.whole_message(TrackDescriptor::StagelightMemory, &total.facts);
-            });
+            let group = total.facts.heap.map(|_| group::HEAPS);
+            let track =
+                self.counter_track(&total.name, group, Unit::SizeBytes, time, |descriptor| {
+                    descriptor.whole_message(TrackDescriptor::StagelightMemory, &total.facts);
+                });
             self.counter_value(track, time, *bytes, None);
         }
     }

@@ -7,6 +7,7 @@
 pub mod counter_descriptor;
 mod events;
 mod file;
+pub mod frames;
 pub mod identity;
 pub mod sequence;
 pub mod stages;

@@ -57,7 +57,7 @@ impl BatchPackets<'_> {
 
     #[inline]
     pub fn stage(&self, packet: &mut Encoder, interned: &mut Interned, stage: &Stage) {
-        self.stage_with(packet, interned, stage, |_| {});
+        self.stage_with(packet, interned, stage, nothing_more);
     }
 
     /// `more` adds fields to the stage's event.
@@ -69,10 +69,33 @@ impl BatchPackets<'_> {
         stage: &Stage,
         more: impl FnOnce(&mut Encoder),
     ) {
+        self.stage_in(
+            TracePacket::GpuRenderStageEvent,
+            packet,
+            interned,
+            stage,
+            more,
+        );
+    }
+
+    #[inline]
+    pub(super) fn track_id(&self, stage: &Stage) -> u64 {
+        let number = self.batch.queue.number * Lane::COUNT + stage.lane as u64;
+        self.process.track_id(number)
+    }
+
+    #[inline]
+    pub(super) fn stage_in(
+        &self,
+        field: TracePacket,
+        packet: &mut Encoder,
+        interned: &mut Interned,
+        stage: &Stage,
+        more: impl FnOnce(&mut Encoder),
+    ) {
         let queue = &self.batch.queue;
         let name = self.batch.text.get(stage.name);
-        let track_number = queue.number * Lane::COUNT + stage.lane as u64;
-        let track_id = self.process.track_id(track_number);
+        let track_id = self.track_id(stage);
         let is_new_track = interned.described.insert(track_id);
 
         // Tracks take the odd ids.
@@ -92,7 +115,7 @@ impl BatchPackets<'_> {
             });
         }
 
-        packet.message(TracePacket::GpuRenderStageEvent, |event| {
+        packet.message(field, |event| {
             event.uint(Event::EventId, self.process.event_id(stage.id));
             event.uint(Event::Duration, stage.end - stage.start);
             event.uint(Event::HwQueueIid, track_id);
@@ -231,6 +254,9 @@ impl BatchPackets<'_> {
         }
     }
 }
+
+/// Stages and frames share this, so that the library holds their encoding once.
+pub(super) fn nothing_more(_: &mut Encoder) {}
 
 /// Returns the name of one of a queue's tracks.
 pub fn track_name(queue: &QueueInfo, lane: Lane, process: &Identity) -> String {

@@ -112,7 +112,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     }
 
     /// Describes the process's own track if that is due, and returns its uuid.
-    fn process_track(&mut self, time: u64) -> u64 {
+    pub(super) fn process_track(&mut self, time: u64) -> u64 {
         let process = self.process;
         self.group.describe(process.uuid, time, |packet| {
             packet.message(TracePacket::TrackDescriptor, |track| {
@@ -152,21 +152,26 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         uuid
     }
 
-    /// Describes a counter track of the process if that is due, and returns its uuid. `add_facts`
-    /// adds fields to the descriptor.
+    /// Describes a counter track of the process if that is due, and returns its uuid. The UI shows
+    /// the tracks of a `group` only when it is opened. `add_facts` adds fields to the descriptor.
     pub(super) fn counter_track(
         &mut self,
         name: &str,
+        group: Option<&str>,
         unit: Unit,
         time: u64,
         add_facts: impl FnOnce(&mut Encoder),
     ) -> u64 {
-        self.child_track(name, time, |track| {
-            track.message(TrackDescriptor::Counter, |counter| {
-                counter.uint(CounterDescriptor::Unit, unit as u32);
-            });
+        let parent = match group {
+            Some(group) => self.child_track(group, time, |_| {}),
+            None => self.process_track(time),
+        };
+        let uuid = self.process.track_uuid(name);
+        self.describe_track(uuid, parent, name, time, |track| {
+            make_counter(track, unit);
             add_facts(track);
-        })
+        });
+        uuid
     }
 
     /// Describes a named track of the process if that is due, and returns its uuid. `more` adds
@@ -179,6 +184,18 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     ) -> u64 {
         let parent = self.process_track(time);
         let uuid = self.process.track_uuid(name);
+        self.describe_track(uuid, parent, name, time, more);
+        uuid
+    }
+
+    pub(super) fn describe_track(
+        &mut self,
+        uuid: u64,
+        parent: u64,
+        name: &str,
+        time: u64,
+        more: impl FnOnce(&mut Encoder),
+    ) {
         self.group.describe(uuid, time, |packet| {
             packet.message(TracePacket::TrackDescriptor, |track| {
                 track.uint(TrackDescriptor::Uuid, uuid);
@@ -187,7 +204,6 @@ impl<S: PacketSink> TrackPackets<'_, S> {
                 more(track);
             });
         });
-        uuid
     }
 
     /// Older readers count an extension that they do not know as an error.
@@ -200,6 +216,12 @@ impl<S: PacketSink> TrackPackets<'_, S> {
             });
         });
     }
+}
+
+pub(super) fn make_counter(track: &mut Encoder, unit: Unit) {
+    track.message(TrackDescriptor::Counter, |counter| {
+        counter.uint(CounterDescriptor::Unit, unit as u32);
+    });
 }
 
 /// Holds the interned ids of a track event's name and category.

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Epoch, Stage, Tally, Text, TextStore};
+use super::{Detail, Epoch, Stage, Tally, Text, TextStore};
 use crate::counters::readings::Readings;
 
 /// A queue gets its work through one of these APIs.
@@ -123,6 +123,14 @@ impl StageBatch {
         self.notes[first..]
             .iter()
             .map_while(move |(id, note)| (*id == stage).then_some(note))
+    }
+
+    /// Tells whether a frame's duration runs from its true start to its true end.
+    pub fn has_frame_time(&self, frame: &Stage) -> bool {
+        let is_partial = self
+            .notes_on(frame.id)
+            .any(|note| matches!(note, Note::Partial));
+        !is_partial && frame.detail != Detail::Unfinished
     }
 
     pub fn pipelines_of(&self, pass: u64) -> impl ExactSizeIterator<Item = u64> {

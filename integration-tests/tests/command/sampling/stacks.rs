@@ -127,7 +127,8 @@ fn without_stacks_the_cpus_share_still_has_its_parts() {
 #[test]
 fn a_program_that_sleeps_to_keep_its_rate_is_paced() {
     let lab = lab_of(Card::discrete());
-    record(&lab, &[], &["limited", "20"]);
+    // With so many frames the rate is measured over spans, which a busy machine does not upset.
+    record(&lab, &[], &["limited", "50"]);
     let table = prints(
         &lab,
         0,

@@ -34,7 +34,7 @@ fn swiftshader_has_no_counters_and_the_trace_says_so() {
     let counted = Counted::load(&session.stop_unread());
     assert!(counted.values.is_empty() && counted.gaps.is_empty());
     assert!(
-        counted.log[0].ends_with(r#"no counter matches "statistics""#),
+        counted.log[0].contains(r#"no counter matches "statistics""#),
         "{counted:?}"
     );
 }

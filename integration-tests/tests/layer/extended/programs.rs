@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use integration_tests::harness::{
-    Counted, Display, Driver, Finished, Lab, Running, Trace, built, config, counter_source,
+    Counted, Display, Driver, Finished, Lab, Running, Trace, built, config, counter_source, sql,
 };
 use serde_json::Value;
 
@@ -129,13 +129,12 @@ fn a_stutter_that_is_planted_in_godot_is_found_in_its_stacks_and_its_heap_has_a_
     let mut functions = slow.flat_map(|frame| frame["functions"].as_array().unwrap());
     let sleep = functions.find(|it| it["state"] == "blocked" && it["callee"] == "nanosleep");
     let sleep = sleep.unwrap_or_else(|| panic!("{:#}", report["frames"]));
-    assert!(
-        sleep["callers"]
-            .as_array()
-            .unwrap()
-            .contains(&"main".into()),
-        "{sleep:#}"
-    );
+    // The script's interpreter calls `alloca`, so a blocked stack ends there. A running one does not.
+    for name in [&sleep["function"], &sleep["callers"][0]] {
+        assert!(name.as_str().unwrap().starts_with("godot+0x"), "{sleep:#}");
+    }
+    let main = "select id from stack_profile_frame where name = 'main'";
+    assert_eq!(sql(&lab.path("trace.pftrace"), &[main])[0].len(), 1);
     assert!(
         report["budgets"][0]["usage_bytes"].as_u64() >= report["memory"][0]["peak_bytes"].as_u64()
     );

@@ -1,6 +1,10 @@
 //! Frame slices, and the stages that belong to them.
 
-use integration_tests::harness::{Lab, Running, Slice, Trace, Traced, config};
+use std::collections::BTreeSet;
+
+use integration_tests::harness::{Lab, Running, Slice, Trace, Traced, config, sql};
+
+use serde_json::json;
 
 use super::{simulated, workload};
 
@@ -79,4 +83,41 @@ fn a_label_stands_for_the_frame_even_where_labels_are_not_shown() {
         let (first, second) = (&trace.slices[first], &trace.slices[first + 1]);
         assert_eq!((frame.start, frame.end), (first.start, second.end));
     }
+}
+
+#[test]
+fn a_frame_is_no_work_of_the_gpu_and_has_its_number_and_time_in_sight() {
+    let (_, trace) = simulated().recorded(&[], &[&workload(), "two_windows"]);
+    let names = Vec::from_iter(trace.frames.iter().map(|it| it.name.clone()));
+    assert_eq!(
+        BTreeSet::from_iter(names),
+        (1..=8).map(|it| format!("Frame {it}")).collect()
+    );
+    let [on_the_gpu, times] = sql(
+        &trace.path,
+        &[
+            "select id from gpu_slice where name glob 'Frame*'",
+            "select ts, cast(value as int) as value, unit from counter c
+         join process_counter_track t on t.id = c.track_id where name = 'frame time' order by ts",
+        ],
+    )
+    .try_into()
+    .unwrap();
+    assert!(on_the_gpu.is_empty(), "{on_the_gpu:?}");
+    let first_window = trace.frames.iter().filter(|it| track(it) == "Frames 0");
+    let expected =
+        first_window.map(|it| json!({"ts": it.start, "value": it.duration(), "unit": "ns"}));
+    assert_eq!(times, Vec::from_iter(expected));
+}
+
+#[test]
+fn accounts_and_heaps_stand_in_groups() {
+    let (_, trace) = simulated().recorded(&[], &[&workload(), "two_windows"]);
+    let groups = "select distinct substr(t.name, 1, 10) as name, parent.name as parent
+        from process_counter_track t join track parent on parent.id = t.parent_id
+        where parent.name is not null order by 1";
+    assert_eq!(
+        sql(&trace.path, &[groups])[0][0],
+        json!({"name": "stagelight", "parent": "Stagelight's accounts"})
+    );
 }

@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use stagelight_format::counters::request::Request;
+use stagelight_format::encode::frames::FrameTracks;
 use stagelight_format::encode::identity::Identity;
 use stagelight_format::encode::sequence::Sequence;
 use stagelight_format::encode::stages::BatchPackets;
@@ -21,8 +22,8 @@ use stagelight_format::facts::Coverage;
 use stagelight_format::link::Source;
 use stagelight_format::settings::Settings;
 use stagelight_format::timeline::{
-    Detail, Epoch, Event, Kind, Level, MemoryChange, MissingCause, Note, Stage, StageBatch,
-    StageCounts, SubmitCall, Tally, Topic, Topics,
+    Epoch, Event, Kind, Level, MemoryChange, MissingCause, Stage, StageBatch, StageCounts,
+    SubmitCall, Tally, Topic, Topics,
 };
 
 use crate::front_end::Outstanding;
@@ -46,6 +47,7 @@ pub struct Session {
     accounts_in_trace: Option<Accounts>,
     sequence: Sequence,
     label_frames: LabelFrames,
+    frame_tracks: FrameTracks,
     counters: Option<CounterSession>,
     /// Each card has its tracks here, by its id and the process that they are about.
     sensor_tracks: FxHashMap<(i32, u32), SensorTracks>,
@@ -86,6 +88,7 @@ impl Session {
             accounts_in_trace: None,
             sequence: Sequence::default(),
             label_frames: LabelFrames::default(),
+            frame_tracks: FrameTracks::default(),
             counters: None,
             sensor_tracks: FxHashMap::default(),
             forked_work: unrecorded::forked_work(),
@@ -195,23 +198,24 @@ impl Session {
                 let write = |packet: &mut _| packets.submit_call(packet, call);
                 accounts.events_lost += u64::from(!sequence.write(tracer, call.time, write));
             }
-            let mut write = |stage: &Stage| {
-                sequence.write_interned(tracer, stage.start, |packet, names| {
-                    packets.stage(packet, names, stage)
-                })
-            };
+
             let level = self.settings.level;
             for stage in stages.iter().filter(|stage| stage.kind.level() <= level) {
                 if stage.kind == Kind::Frame {
                     if self.settings.frames && self.epochs.contains(&stage.epoch) {
-                        accounts.events_lost += u64::from(!write(stage));
+                        let group = sequence.group(tracer);
+                        let mut tracks = TrackPackets { group, process };
+                        self.frame_tracks.write(&mut tracks, &packets, stage);
+                        accounts.events_lost += u64::from(!tracks.group.is_whole());
                         self.saw_slow_frame |= is_slow(batch, stage, &self.settings);
                     }
                 // A label may have begun before this session, or after it.
                 } else if stage.epoch < self.epochs.start {
                     accounts.miss(MissingCause::BeforeSession, 1);
                 } else if stage.epoch < self.epochs.end {
-                    let written = write(stage);
+                    let written = sequence.write_interned(tracer, stage.start, |packet, names| {
+                        packets.stage(packet, names, stage)
+                    });
                     accounts.stages_written += u64::from(written);
                     accounts.miss(MissingCause::SharedMemoryFull, u64::from(!written));
                 }
@@ -382,9 +386,5 @@ fn write_group(
 
 fn is_slow(batch: &StageBatch, frame: &Stage, settings: &Settings) -> bool {
     let limit = settings.slow_frame.as_nanos();
-    let partial = |note: &Note| matches!(note, Note::Partial);
-    limit > 0
-        && u128::from(frame.end - frame.start) > limit
-        && frame.detail != Detail::Unfinished
-        && !batch.notes_on(frame.id).any(partial)
+    limit > 0 && u128::from(frame.end - frame.start) > limit && batch.has_frame_time(frame)
 }

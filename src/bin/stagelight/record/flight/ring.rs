@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use prost::Message;
 use stagelight_analysis::Packets;
-use stagelight_protos::facts::StageKind;
+
 use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::ring::TracePacket;
 use stagelight_protos::sequence_flags::STATE_CLEARED;
@@ -37,7 +37,7 @@ pub struct Piece {
     pub process: u32,
     /// Frames do not count here, just as in the layer's own totals.
     pub stages: u64,
-    /// This is the time of the piece's first value on a counter track.
+    /// This is the time of the piece's earliest value on a counter track.
     pub first_value: Option<u64>,
     last_arrival: Arrival,
 }
@@ -46,8 +46,7 @@ pub struct Piece {
 #[derive(Default)]
 struct OpenPiece {
     piece: Piece,
-    /// These interned stages are frames.
-    frame_iids: Vec<u64>,
+
     /// No cut is made within a slice, because an end without its beginning would be an error.
     open_slices: u32,
     /// The piece had this length after its last packet that uses interned state. What follows, such
@@ -153,33 +152,26 @@ impl Ring {
         let starts_afresh = packet.sequence_flags() & STATE_CLEARED != 0;
         let mut carried_over = self.cut_if_due(sequence, starts_afresh);
         let open = self.open.entry(sequence).or_default();
-        if starts_afresh {
-            open.frame_iids.clear();
-        }
-        let interned = packet.interned_data.iter();
-        let frames = interned
-            .flat_map(|data| &data.gpu_specifications)
-            .filter(|stage| stage.stagelight_kind() == StageKind::Frame);
-        open.frame_iids.extend(frames.map(|frame| frame.iid()));
-
         let piece = &mut open.piece;
         piece.packets.append(&mut carried_over);
-        if let Some(stage) = &packet.gpu_render_stage_event {
+        if packet.gpu_render_stage_event.is_some() {
             self.last_stage = Some(now);
-            if open.frame_iids.contains(&stage.stage_iid()) {
-                let start = packet.timestamp();
-                self.latest_frames.insert(process_of(sequence), start);
-                if stage.duration() > self.longest_frame.end - self.longest_frame.start {
-                    self.longest_frame = start..start.saturating_add(stage.duration());
-                }
-            } else {
-                piece.stages += 1;
+            piece.stages += 1;
+        }
+        let time = packet.timestamp();
+        if let Some(frame) = &packet.stagelight_frame {
+            self.last_stage = Some(now);
+            self.latest_frames.insert(process_of(sequence), time);
+            if frame.duration() > self.longest_frame.end - self.longest_frame.start {
+                self.longest_frame = time..time.saturating_add(frame.duration());
             }
         }
         match packet.track_event.as_ref().map(|event| event.r#type()) {
             Some(Type::SliceBegin) => open.open_slices += 1,
             Some(Type::SliceEnd) => open.open_slices = open.open_slices.saturating_sub(1),
-            Some(Type::Counter) => _ = piece.first_value.get_or_insert(packet.timestamp()),
+            Some(Type::Counter) => {
+                piece.first_value = Some(time.min(piece.first_value.unwrap_or(time)))
+            }
             _ => {}
         }
         let length_before = piece.packets.len();

@@ -40,7 +40,8 @@ pub struct Index {
 #[derive(Default)]
 pub struct Process {
     pub name: String,
-    pub uuid: u64,
+    /// The group of the accounts has this uuid.
+    pub accounts: u64,
     /// The tracks are keyed by their ids, which grow in the order of their creation.
     pub tracks: BTreeMap<u64, Track>,
     /// For each cause, this many stages lack a value.
@@ -109,7 +110,7 @@ impl Index {
             for specification in packet.interned_data.unwrap_or_default().gpu_specifications {
                 interned.insert(specification.iid(), specification.into());
             }
-            if let Some(event) = packet.gpu_render_stage_event {
+            if let Some(event) = packet.gpu_render_stage_event.or(packet.stagelight_frame) {
                 let ids = [event.hw_queue_iid(), event.stage_iid()];
                 match ids.map(|id| interned.get(&id)) {
                     [Some(track), Some(stage)] => {
@@ -121,11 +122,11 @@ impl Index {
             if let Some(track) = packet.track_descriptor {
                 if let Some(descriptor) = &track.process {
                     process.name = descriptor.process_name().into();
-                    process.uuid = track.uuid();
-                } else if let Some(account) = &track.stagelight_account
-                    && account.subject() == Subject::StagesWithoutCounters
-                {
-                    gap_causes.insert(track.uuid(), account.cause.clone());
+                } else if let Some(account) = &track.stagelight_account {
+                    process.accounts = track.parent_uuid();
+                    if account.subject() == Subject::StagesWithoutCounters {
+                        gap_causes.insert(track.uuid(), account.cause.clone());
+                    }
                 }
             }
             if let Some(event) = packet.track_event

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::io;
 
 use anyhow::Result;
 use prost::Message;
@@ -13,9 +14,10 @@ use stagelight_format::trace_names::{self, extra};
 use stagelight_protos::facts::Account;
 use stagelight_protos::facts::account::Subject;
 use stagelight_protos::perfetto::gpu_counter_event::GpuCounter;
+use stagelight_protos::perfetto::gpu_render_stage_event::ExtraData;
 use stagelight_protos::perfetto::{
-    CounterDescriptor, GpuCounterDescriptor, GpuCounterEvent, GpuRenderStageEvent, TracePacket,
-    TrackDescriptor,
+    CounterDescriptor, DebugAnnotation, GpuCounterDescriptor, GpuCounterEvent, GpuRenderStageEvent,
+    TracePacket, TrackDescriptor, TrackEvent,
 };
 use stagelight_protos::{fields, join};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -82,18 +84,11 @@ impl Join {
         while let Some(bytes) = packets.next_packet()? {
             let packet = join::TracePacket::decode(bytes)?;
             let time = packet.timestamp();
-            let stage = packet.gpu_render_stage_event;
+            let is_frame = packet.stagelight_frame.is_some();
+            let stage = packet.gpu_render_stage_event.or(packet.stagelight_frame);
             let gained = stage.and_then(|stage| gained_values.get(&stage.event_id()));
             let edited = match (gained, packet.stagelight_counter_notice) {
-                (Some(&values), _) => {
-                    let addition = GpuRenderStageEvent {
-                        extra_data: values.clone(),
-                        ..GpuRenderStageEvent::default()
-                    };
-                    wire::edit(bytes, fields::TracePacket::GpuRenderStageEvent, |stage| {
-                        Some([stage, &addition.encode_to_vec()].concat())
-                    })?
-                }
+                (Some(values), _) => with_values(bytes, values, is_frame)?,
                 (_, Some(left_out)) if notice::is_of_other_passes(&left_out) => {
                     if let Some(event) = packet.track_event {
                         let track = event.track_uuid();
@@ -134,15 +129,45 @@ impl Join {
     }
 }
 
+/// Adds values to the packet of a stage or a frame. A frame's slice shows them as arguments.
+fn with_values(packet: &[u8], values: &[ExtraData], is_frame: bool) -> io::Result<Vec<u8>> {
+    let extend = |packet: &[u8], field: fields::TracePacket, addition: Vec<u8>| {
+        wire::edit(packet, field, |event| Some([event, &addition].concat()))
+    };
+    let extras = GpuRenderStageEvent {
+        extra_data: values.to_vec(),
+        ..GpuRenderStageEvent::default()
+    }
+    .encode_to_vec();
+    if !is_frame {
+        return extend(packet, fields::TracePacket::GpuRenderStageEvent, extras);
+    }
+    let argument = |value: &ExtraData| DebugAnnotation {
+        name: value.name.clone(),
+        string_value: value.value.clone(),
+        ..DebugAnnotation::default()
+    };
+    let arguments = TrackEvent {
+        debug_annotations: values.iter().map(argument).collect(),
+        ..TrackEvent::default()
+    };
+    let packet = extend(packet, fields::TracePacket::StagelightFrame, extras)?;
+    extend(
+        &packet,
+        fields::TracePacket::TrackEvent,
+        arguments.encode_to_vec(),
+    )
+}
+
 fn write_gaps(writer: &mut Writer<File>, process: &Process) -> Result<()> {
     for (cause, &stages) in &process.gaps {
         let account = Account::of(Subject::StagesWithoutCounters, cause);
         let name = trace_names::account(&account);
-        let uuid = xxh3_64_with_seed(name.as_bytes(), process.uuid);
+        let uuid = xxh3_64_with_seed(name.as_bytes(), process.accounts);
         writer.describe_track(TrackDescriptor {
             uuid: Some(uuid),
             name: Some(name),
-            parent_uuid: Some(process.uuid),
+            parent_uuid: Some(process.accounts),
             counter: Some(CounterDescriptor::default()),
             stagelight_account: Some(account),
             ..TrackDescriptor::default()
