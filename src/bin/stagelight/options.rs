@@ -55,6 +55,15 @@ impl LayerOptions {
         self.0.iter().map(as_flag)
     }
 
+    /// Returns the options as a config's `legacy_config` takes them.
+    pub fn pairs(&self) -> String {
+        let pair = |(option, value): &(&Definition, String)| {
+            let quote = if value.contains('"') { '\'' } else { '"' };
+            format!("{}={quote}{value}{quote} ", option.key)
+        };
+        self.0.iter().map(pair).collect()
+    }
+
     /// Returns the settings as the layer will see them. A bad one is an error here, where it can
     /// still be mended.
     pub fn settings(&self) -> anyhow::Result<Settings> {
@@ -109,6 +118,7 @@ fn flag(option: &'static Definition) -> Arg {
         Values::Ordinal => flag.value_name("N"),
         Values::Text => flag.value_name("TEXT"),
         Values::Duration => flag.value_name("TIME"),
+        Values::FrameLimit => flag.value_name("LIMIT"),
         Values::Switch | Values::SwitchOrLogLevel => flag
             .value_name("BOOL")
             .num_args(0..=1)

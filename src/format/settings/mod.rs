@@ -5,12 +5,14 @@
 //! Flags reach the layer as variables.
 
 mod environment;
+mod frame_limit;
 mod options;
 mod pairs;
 mod values;
 
 pub use crate::level::{Boundary, Level};
 pub use environment::Problems;
+pub use frame_limit::FrameLimit;
 pub use options::{Definition, OPTIONS, SettingError, Values};
 pub use values::Settings;
 

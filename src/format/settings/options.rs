@@ -2,6 +2,7 @@
 
 use tracing::level_filters::LevelFilter;
 
+use super::FrameLimit;
 use super::values::Settings;
 use crate::duration;
 use crate::level::{Boundary, Level};
@@ -30,6 +31,8 @@ pub enum Values {
     /// A switch, a level of diagnostics, or both with a comma between.
     SwitchOrLogLevel,
     Duration,
+    /// A time, or a factor such as `3x`.
+    FrameLimit,
     Text,
     Boundary,
     /// A whole number from 1.
@@ -52,6 +55,7 @@ impl Values {
             Self::Switch => "true or false",
             Self::SwitchOrLogLevel => "true or false, or info, debug or trace for diagnostics",
             Self::Duration => "a time with a unit, such as 500ms or 5s, of at most 584 years",
+            Self::FrameLimit => "a time with a unit, such as 50ms, or a factor above 1, such as 3x",
             Self::Boundary => "frame, pass or draw",
             Self::Ordinal => "a whole number from 1",
             Self::Text => "a name of at most 256 bytes",
@@ -116,15 +120,11 @@ pub const OPTIONS: &[Definition] = &[
     },
     Definition {
         key: "slow_frame",
-        values: Values::Duration,
-        help: "Fire the trigger stagelight.slow_frame on a frame that takes longer than this; 0s \
-               is off",
+        values: Values::FrameLimit,
+        help: "Fire the trigger stagelight.slow_frame on a frame that takes longer than this \
+               time, or than this factor of the usual time, such as 3x; 0s is off",
         default: "0s",
-        store: |settings, text| {
-            duration::parse(text)
-                .ok()
-                .map(|value| settings.slow_frame = value)
-        },
+        store: |settings, text| FrameLimit::parse(text).map(|value| settings.slow_frame = value),
     },
     Definition {
         key: "vsync",

@@ -5,6 +5,7 @@ use std::time::Duration;
 use arrayvec::ArrayString;
 use tracing::level_filters::LevelFilter;
 
+use super::FrameLimit;
 use crate::level::{Boundary, Level};
 use crate::limits;
 
@@ -19,7 +20,7 @@ pub struct Settings {
     pub verbose: bool,
     pub frames: bool,
     pub frame_label: ArrayString<{ limits::NAME_BYTES }>,
-    pub slow_frame: Duration,
+    pub slow_frame: FrameLimit,
     pub vsync: bool,
     pub vsync_any_driver: bool,
     pub calls: bool,
@@ -49,7 +50,7 @@ impl Default for Settings {
             verbose: false,
             frames: true,
             frame_label: ArrayString::new(),
-            slow_frame: Duration::ZERO,
+            slow_frame: FrameLimit::Off,
             vsync: true,
             vsync_any_driver: false,
             calls: true,

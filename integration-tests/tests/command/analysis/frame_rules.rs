@@ -9,7 +9,7 @@ use super::script::{GRAPHICS, MAIN, MIB, Script, WORKER};
 use super::{assert_has, lab_with, stagelight};
 
 /// 100 frames of 10 ms, but for frame 21 with a long blur and frame 51 with a compile.
-fn game() -> Script {
+pub fn game() -> Script {
     let mut script = Script::default();
     script.compile(MAIN, 0..2).memory(None, 100 * MIB).usual(20);
     script

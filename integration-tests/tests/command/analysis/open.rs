@@ -164,3 +164,21 @@ fn it_serves_an_atp_file_as_convert_would_write_it() {
     assert!(response.ends_with(&std::fs::read(lab.path("a.pftrace")).unwrap()));
     assert!(server.finish().status.success());
 }
+
+#[test]
+fn it_goes_to_a_frame_or_says_which_there_are() {
+    let lab = lab_with(&[("game.pftrace", &super::frame_rules::game().bytes())]);
+    let (_server, address) = serve(&lab, &["open", "game.pftrace", "--frame", "21"]);
+    assert_has(
+        &address,
+        "&visStart=5192500000&visEnd=5237500000&ts=5200000000&dur=30000000&",
+    );
+    let command = lab.bare(&[
+        &built("stagelight"),
+        "open",
+        "game.pftrace",
+        "--frame",
+        "999",
+    ]);
+    crate::exits(2, command).assert_says("it has no frame 999: its frames go from 1 to 100");
+}

@@ -4,6 +4,7 @@
 
 mod causes;
 mod counters;
+mod timeline;
 
 use integration_tests::harness::{Finished, Lab, Running, built};
 use serde_json::Value;

@@ -87,7 +87,8 @@ fn a_label_stands_for_the_frame_even_where_labels_are_not_shown() {
 
 #[test]
 fn a_frame_is_no_work_of_the_gpu_and_has_its_number_and_time_in_sight() {
-    let (_, trace) = simulated().recorded(&[], &[&workload(), "two_windows"]);
+    let lab = simulated();
+    let (_, trace) = lab.recorded(&[], &[&workload(), "two_windows"]);
     let names = Vec::from_iter(trace.frames.iter().map(|it| it.name.clone()));
     assert_eq!(
         BTreeSet::from_iter(names),
@@ -112,12 +113,16 @@ fn a_frame_is_no_work_of_the_gpu_and_has_its_number_and_time_in_sight() {
 
 #[test]
 fn accounts_and_heaps_stand_in_groups() {
-    let (_, trace) = simulated().recorded(&[], &[&workload(), "two_windows"]);
-    let groups = "select distinct substr(t.name, 1, 10) as name, parent.name as parent
+    let lab = simulated();
+    let (_, trace) = lab.recorded(&[], &[&workload(), "every_cause"]);
+    let groups = "select distinct substr(t.name, 1, 6) as name, parent.name as parent
         from process_counter_track t join track parent on parent.id = t.parent_id
         where parent.name is not null order by 1";
     assert_eq!(
-        sql(&trace.path, &[groups])[0][0],
-        json!({"name": "stagelight", "parent": "Stagelight's accounts"})
+        sql(&trace.path, &[groups])[0],
+        [
+            json!({"name": "stagel", "parent": "Stagelight's accounts"}),
+            json!({"name": "vulkan", "parent": "Vulkan heaps"})
+        ]
     );
 }

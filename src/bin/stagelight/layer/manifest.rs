@@ -56,7 +56,9 @@ fn setting(option: &Definition) -> Value {
         Values::Switch | Values::SwitchOrLogLevel => {
             json!({ "type": "BOOL", "default": default == "true" })
         }
-        Values::Duration | Values::Text => json!({ "type": "STRING", "default": default }),
+        Values::Duration | Values::FrameLimit | Values::Text => {
+            json!({ "type": "STRING", "default": default })
+        }
         Values::Ordinal => {
             json!({ "type": "INT", "default": default.parse::<u32>().ok(), "range": { "min": 1 } })
         }

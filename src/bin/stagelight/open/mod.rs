@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use stagelight_analysis::{ReadError, Summary};
+use stagelight_analysis::{Frame, FrameTrack, ReadError, Summary, Trace};
 use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -23,6 +23,9 @@ use offer::{ADDRESS, Offer};
 pub struct Arguments {
     /// A Perfetto trace, or an AMD .atp file
     file: PathBuf,
+    /// Zoom to the frame with this number, as `report` gives it
+    #[arg(long, value_name = "N")]
+    frame: Option<u64>,
     #[command(flatten)]
     ui: Ui,
 }
@@ -46,11 +49,17 @@ fn parse_url(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn open(arguments: Arguments) -> Result<u8> {
-    show(&arguments.file, &arguments.ui, &mut Children::new()?).await
+    show(
+        &arguments.file,
+        &arguments.ui,
+        arguments.frame,
+        &mut Children::new()?,
+    )
+    .await
 }
 
 /// Returns once the UI has the trace, or on a signal.
-pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
+pub async fn show(file: &Path, ui: &Ui, frame: Option<u64>, children: &mut Children) -> Result<u8> {
     let input = file.is_file().then(|| Input::open(file)).transpose()?;
     let mut converted = None;
     if let Some(input) = input.filter(Input::is_atp) {
@@ -63,6 +72,10 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
     }
     let served = converted.as_ref().map_or(file, NamedTempFile::path);
     check_is_trace(served).with_context(|| file.display().to_string())?;
+    let view = frame.map(|number| view_of(served, number)).transpose();
+    let view = view
+        .with_context(|| file.display().to_string())?
+        .unwrap_or_default();
     let listener = TcpListener::bind(ADDRESS).await;
     let listener = listener.with_context(|| {
         format!("cannot listen on {ADDRESS}; is another `open` or a trace processor running?")
@@ -93,7 +106,7 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
         ""
     };
     let url = format!(
-        "{}{slash}#!/?url=http://{ADDRESS}{}&referrer=stagelight",
+        "{}{slash}#!/?url=http://{ADDRESS}{}{view}&referrer=stagelight",
         ui.url, offer.path
     );
     say(if launch_browser(&url, children) {
@@ -115,6 +128,30 @@ pub async fn show(file: &Path, ui: &Ui, children: &mut Children) -> Result<u8> {
             },
         }
     }
+}
+
+/// Returns the part of the UI's address that shows a frame with a margin, and selects it. Where
+/// several processes have a frame of that number, the longest is meant.
+fn view_of(file: &Path, number: u64) -> Result<String> {
+    let trace = Trace::open(file)?;
+    let frames = || trace.frame_tracks().iter().flat_map(FrameTrack::frames);
+    let numbered = frames().filter(|frame| frame.number() == number);
+    let Some(frame) = numbered.max_by_key(|frame| frame.duration()) else {
+        let numbers = || frames().map(Frame::number);
+        let (first, last) = numbers()
+            .min()
+            .zip(numbers().max())
+            .context("it has no frames")?;
+        bail!("it has no frame {number}: its frames go from {first} to {last}");
+    };
+    let (start, duration) = (frame.start(), frame.duration());
+    let (from, to) = (
+        start.saturating_sub(duration / 4),
+        frame.end() + duration / 4,
+    );
+    Ok(format!(
+        "&visStart={from}&visEnd={to}&ts={start}&dur={duration}"
+    ))
 }
 
 fn check_is_trace(file: &Path) -> Result<()> {

@@ -49,6 +49,24 @@ impl Config {
         loaded.with_context(|| path.display().to_string())
     }
 
+    /// A program that already runs has its variables, so the options travel in the config.
+    pub fn for_running_programs(path: Option<&Path>, options: &LayerOptions) -> Result<ConfigFile> {
+        if path.is_some()
+            && let Self::System(file) = Self::load(path, Service::System, options)?
+        {
+            return Ok(file);
+        }
+        let mut config = default_config(&options.settings()?);
+        for source in config
+            .data_sources
+            .iter_mut()
+            .flat_map(|source| &mut source.config)
+        {
+            source.legacy_config = Some(options.pairs());
+        }
+        Ok(ConfigFile::Binary(config.encode_to_vec()))
+    }
+
     fn embedded_from(file: &ConfigFile, options: &LayerOptions) -> Result<Self> {
         // A foreign source brings foreign fields, and the source is the better thing to name.
         if let Ok(config) = file.parse_known_fields() {
@@ -113,7 +131,7 @@ impl Config {
         if let Self::Embedded(config) = self {
             sources(config).for_each(|source| _ = link::apply_config(source, &mut settings));
         }
-        Ok(!settings.slow_frame.is_zero())
+        Ok(!settings.slow_frame.is_off())
     }
 
     /// Whether the config is understood, and does not enable this source.

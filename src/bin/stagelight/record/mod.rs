@@ -1,5 +1,6 @@
 //! `stagelight record`.
 
+mod attach;
 mod config;
 mod config_file;
 mod counter_source;
@@ -8,6 +9,7 @@ mod earlier;
 mod flight;
 mod gather;
 mod join;
+mod marks;
 mod merge;
 mod orphans;
 mod passes;
@@ -16,6 +18,7 @@ mod report;
 mod rerun;
 mod shaders;
 mod silence;
+mod splice;
 mod stacks;
 mod store;
 mod system;
@@ -46,6 +49,7 @@ const NO_TRACE: u8 = 2;
 /// Run a program and write one trace of all its processes' GPU work
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  stagelight record -o cube.pftrace -- vkcube --c 300")]
+#[command(mut_arg("words", |words| words.required(false).required_unless_present("system")))]
 pub struct Arguments {
     /// The trace to write
     #[arg(short, long, value_name = "FILE")]
@@ -53,7 +57,8 @@ pub struct Arguments {
     /// End the trace, and then the program, after this long (such as 10s)
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     duration: Option<Duration>,
-    /// Record through a running traced, with its `perfetto` command
+    /// Record through a running traced, with its `perfetto` command. Without a program, record
+    /// whatever runs with the layer
     #[arg(long)]
     system: bool,
     /// A Perfetto config, as text or binary
@@ -91,7 +96,7 @@ impl Arguments {
     fn option_for_frames(&self) -> Result<Option<&'static str>> {
         let settings = self.options.settings()?;
         let label = (!settings.frame_label.is_empty()).then_some("--frame-label");
-        Ok(label.or((!settings.slow_frame.is_zero()).then_some("--slow-frame")))
+        Ok(label.or((!settings.slow_frame.is_off()).then_some("--slow-frame")))
     }
 
     fn check(&self) -> Result<()> {
@@ -110,7 +115,7 @@ impl Arguments {
         }
         ensure!(
             !given("slow-frame")
-                || settings.slow_frame.is_zero()
+                || settings.slow_frame.is_off()
                 || self.system
                 || self.flight.keep_last.is_some(),
             "--slow-frame fires a trigger, which needs --keep-last or --system"
@@ -124,6 +129,9 @@ impl Arguments {
 
 pub async fn record(arguments: Arguments) -> Result<u8> {
     arguments.check()?;
+    if arguments.program.words.is_empty() {
+        return attach::record(&arguments).await;
+    }
     let option_for_frames = arguments.option_for_frames()?;
     let mut config = Config::load(
         arguments.config.as_deref(),
@@ -174,7 +182,13 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
     }
     dumped?;
     if arguments.open {
-        crate::open::show(&arguments.output, &arguments.ui, &mut recording.children).await?;
+        crate::open::show(
+            &arguments.output,
+            &arguments.ui,
+            None,
+            &mut recording.children,
+        )
+        .await?;
     }
     Ok(code)
 }

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// GPU counters: names, globs, groups or ids with commas between, or @FILE with one on each
     /// line
     #[arg(long, value_name = "LIST")]
-    counters: Vec<String>,
+    pub counters: Vec<String>,
     /// Allow up to this many runs of the program, if the hardware cannot count all in one
     #[arg(long, value_name = "N", conflicts_with_all = ["system", "keep_last"])]
     max_passes: Option<NonZeroUsize>,

@@ -14,9 +14,10 @@ use super::gather::{Gatherer, Process};
 use super::orphans::Orphans;
 use super::shaders::Shaders;
 use super::silence::Lookout;
+use super::splice::splice;
 use super::store::Store;
 use super::system::{SessionEnd, SystemSession};
-use super::{Arguments, descriptors, stacks};
+use super::{Arguments, descriptors};
 use crate::layer::Layer;
 use crate::output::Output;
 use crate::program::{Children, Event, killed_by};
@@ -137,7 +138,8 @@ impl Recording<'_> {
         let written = stopped.and(stored.context("cannot write the trace"));
         let spliced = spill
             .filter(|_| !processes.is_empty())
-            .map_or(Ok(()), |samples| stacks::splice(&samples, output));
+            .map_or(Ok(()), |samples| splice(&samples, output))
+            .context("cannot add the stacks to the trace");
         let written = written.and(spliced);
         if let Err(error) = &written {
             facts.ended_early = Some(first_line(error));
@@ -210,7 +212,7 @@ fn facts_of(
     facts
 }
 
-fn first_line(error: &anyhow::Error) -> String {
+pub fn first_line(error: &anyhow::Error) -> String {
     let error = format!("{error:#}");
     error.lines().next().unwrap_or_default().to_owned()
 }
@@ -284,7 +286,7 @@ impl Follower<'_> {
     }
 }
 
-fn never() -> Instant {
+pub fn never() -> Instant {
     Instant::now() + Duration::from_secs(1 << 30)
 }
 

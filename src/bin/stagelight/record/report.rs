@@ -5,13 +5,14 @@ use std::io::{self, Seek, SeekFrom, Write};
 
 use anyhow::{Context, Result};
 use prost::Message;
-use stagelight_analysis::Summary;
 use stagelight_analysis::text::count;
+use stagelight_analysis::{ReadError, Summary};
 use stagelight_format::link::{self, Source};
 use stagelight_protos::facts;
 use stagelight_protos::perfetto::TracePacket;
 
 use super::gather::Process;
+use super::marks::{self, Origin};
 use super::recording::{Ending, Recording, Run};
 use super::wire;
 use crate::doctor::Trouble;
@@ -28,7 +29,7 @@ pub enum Saved {
 
 /// `option_for_frames` is a flag that does nothing without frames.
 pub fn save_and_report(
-    output: Output,
+    mut output: Output,
     run: &Run,
     recording: &Recording,
     option_for_frames: Option<&str>,
@@ -51,16 +52,19 @@ pub fn save_and_report(
         &run.facts,
         recording.shaders.facts(may_be_a_ring),
     );
-    let file = output.file()?;
-    let bytes = file.metadata()?.len();
-    let summary = Summary::read(file);
-    output.save()?;
-    let summary = summary.with_context(|| format!("wrote {name}, but cannot read it back"))?;
-    say(format_args!(
-        "wrote {name}: {}, {}",
-        count(summary.stages, "stage"),
-        size(bytes)
-    ));
+    let summary = Summary::read(output.file()?);
+    if told.is_ok()
+        && run.written.is_ok()
+        && summary.as_ref().is_ok_and(|summary| summary.frames > 0)
+    {
+        let origin = if arguments.system {
+            Origin::Traced
+        } else {
+            Origin::Record
+        };
+        marks::add(&mut output, origin);
+    }
+    let summary = save(output, summary)?;
     let integrity = &summary.integrity;
     let missing = [integrity.losses(), integrity.notes()].concat();
     let is_empty = summary.stages == 0 && recording.config.may_enable(Source::Stages);
@@ -84,6 +88,20 @@ pub fn save_and_report(
     } else {
         Saved::Trace
     })
+}
+
+/// Saves the trace even if it could not be read back.
+pub fn save(output: Output, summary: Result<Summary, ReadError>) -> Result<Summary> {
+    let name = output.name.display().to_string();
+    let bytes = output.file()?.metadata()?.len();
+    output.save()?;
+    let summary = summary.with_context(|| format!("wrote {name}, but cannot read it back"))?;
+    say(format_args!(
+        "wrote {name}: {}, {}",
+        count(summary.stages, "stage"),
+        size(bytes)
+    ));
+    Ok(summary)
 }
 
 /// If the disk is full, the trace loses its last byte, so that it cannot pass for whole.

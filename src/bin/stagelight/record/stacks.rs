@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use prost::Message;
-use stagelight_analysis::Packets;
-use stagelight_protos::envelope::TracePacket;
+use anyhow::{Result, anyhow};
+
 use stagelight_stacks::{Refusal, Sampler};
 use tokio::sync::mpsc;
 
-use super::wire::{SERVICE_SEQUENCE, Writer};
-use crate::output::Output;
+use super::wire::SERVICE_SEQUENCE;
 
 /// The samples go by this index, which no process that loads the layer reaches.
 pub const PROCESS: u32 = 0xff_fffe;
@@ -83,33 +80,4 @@ impl Samples {
     pub fn stop(&mut self) {
         self.sampler = None;
     }
-}
-
-/// Puts samples into a trace of `traced`'s, right after the packets that describe it. At its end
-/// they would be too late for a reader that sorts as it goes.
-pub fn splice(samples: &Output, trace: &mut Output) -> Result<()> {
-    let mut splice = || {
-        let spliced = trace.another()?;
-        let mut writer = Writer::new(spliced.file()?);
-        let mut samples = Some(Packets::new(samples.file()?));
-        let mut packets = Packets::new(trace.file()?);
-        loop {
-            let packet = packets.next_packet()?;
-            let sequence = packet
-                .map(TracePacket::decode)
-                .transpose()?
-                .map(|packet| packet.trusted_packet_sequence_id());
-            if let Some(mut samples) = samples.take_if(|_| sequence != Some(SERVICE_SEQUENCE)) {
-                while let Some(sample) = samples.next_packet()? {
-                    writer.copy(sample)?;
-                }
-            }
-            let Some(packet) = packet else { break };
-            writer.copy(packet)?;
-        }
-        writer.finish()?;
-        *trace = spliced;
-        anyhow::Ok(())
-    };
-    splice().context("cannot add the stacks to the trace")
 }

@@ -5,6 +5,7 @@ mod counter_labels;
 mod counter_tracks;
 mod counters;
 mod label_frames;
+mod slow_frames;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -33,6 +34,7 @@ use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
 use accounts::Accounts;
 use counters::{CounterSession, announce_disturbance};
 use label_frames::LabelFrames;
+use slow_frames::SlowFrames;
 
 pub struct Session {
     sink: Sink,
@@ -48,6 +50,7 @@ pub struct Session {
     sequence: Sequence,
     label_frames: LabelFrames,
     frame_tracks: FrameTracks,
+    slow_frames: SlowFrames,
     counters: Option<CounterSession>,
     /// Each card has its tracks here, by its id and the process that they are about.
     sensor_tracks: FxHashMap<(i32, u32), SensorTracks>,
@@ -89,6 +92,7 @@ impl Session {
             sequence: Sequence::default(),
             label_frames: LabelFrames::default(),
             frame_tracks: FrameTracks::default(),
+            slow_frames: SlowFrames::default(),
             counters: None,
             sensor_tracks: FxHashMap::default(),
             forked_work: unrecorded::forked_work(),
@@ -116,7 +120,7 @@ impl Session {
         if ours.frame_label.is_empty() {
             ours.frame_label = other.frame_label;
         }
-        if ours.slow_frame.is_zero() {
+        if ours.slow_frame.is_off() {
             ours.slow_frame = other.slow_frame;
         }
         self.topics |= topics;
@@ -207,7 +211,8 @@ impl Session {
                         let mut tracks = TrackPackets { group, process };
                         self.frame_tracks.write(&mut tracks, &packets, stage);
                         accounts.events_lost += u64::from(!tracks.group.is_whole());
-                        self.saw_slow_frame |= is_slow(batch, stage, &self.settings);
+                        let limit = self.settings.slow_frame;
+                        self.saw_slow_frame |= self.slow_frames.is_slow(limit, batch, stage);
                     }
                 // A label may have begun before this session, or after it.
                 } else if stage.epoch < self.epochs.start {
@@ -382,9 +387,4 @@ fn write_group(
         packets.group.is_whole()
     });
     whole == Some(true)
-}
-
-fn is_slow(batch: &StageBatch, frame: &Stage, settings: &Settings) -> bool {
-    let limit = settings.slow_frame.as_nanos();
-    limit > 0 && u128::from(frame.end - frame.start) > limit && batch.has_frame_time(frame)
 }

@@ -17,6 +17,7 @@ use stagelight_protos::facts::Recording;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
+use super::marks::{self, Origin};
 use super::report::append_facts;
 use super::shaders::Shaders;
 use super::unrecorded;
@@ -220,15 +221,18 @@ impl FlightRecorder {
             None => return *self.unsaved.entry(incident).or_default() += 1,
         };
         let write = || {
-            let output = Output::create_like(&path, self.model.clone())?;
+            let mut output = Output::create_like(&path, self.model.clone())?;
             let trigger = Some((incident.trigger(), pending.time));
             let contents = self.ring.save(output.file()?, pending.start, trigger)?;
-            let marks = unrecorded::read(&self.link_directory).into_iter();
+            let unrecorded = unrecorded::read(&self.link_directory).into_iter();
             let facts = Recording {
-                unrecorded: marks.map(|(_, process)| process).collect(),
+                unrecorded: unrecorded.map(|(_, process)| process).collect(),
                 ..Recording::default()
             };
             append_facts(output.file()?, &facts, shaders.facts(true))?;
+            if contents.has_frames {
+                marks::add(&mut output, Origin::FlightRecorder);
+            }
             output.save().map(|()| contents)
         };
         let (cause, name) = (&pending.cause, path.display());

@@ -37,6 +37,7 @@ pub struct Piece {
     pub process: u32,
     /// Frames do not count here, just as in the layer's own totals.
     pub stages: u64,
+    pub has_frames: bool,
     /// This is the time of the piece's earliest value on a counter track.
     pub first_value: Option<u64>,
     last_arrival: Arrival,
@@ -90,6 +91,7 @@ struct ServicePacket {
 /// Says what a saved trace holds.
 pub struct Contents {
     pub stages: u64,
+    pub has_frames: bool,
     /// The trace covers only this time, if the limit on bytes has made that less than the span.
     pub shortened_to: Option<u64>,
 }
@@ -161,6 +163,7 @@ impl Ring {
         let time = packet.timestamp();
         if let Some(frame) = &packet.stagelight_frame {
             self.last_stage = Some(now);
+            piece.has_frames = true;
             self.latest_frames.insert(process_of(sequence), time);
             if frame.duration() > self.longest_frame.end - self.longest_frame.start {
                 self.longest_frame = time..time.saturating_add(frame.duration());
@@ -319,6 +322,7 @@ impl Ring {
         snapshot.finish(cut)?;
         Ok(Contents {
             stages: pieces.iter().map(|piece| piece.stages).sum(),
+            has_frames: pieces.iter().any(|piece| piece.has_frames),
             shortened_to: crowded_out.map(|time| self.span_end().saturating_sub(time)),
         })
     }
