@@ -115,10 +115,10 @@ pub mod frames {
     pub const STUTTERS: &str = "Stutters";
 }
 
-/// The groups that keep lesser tracks off the UI's first screen.
+/// The groups that keep lesser tracks off the first screen. The UI sorts them after `frame time`.
 pub mod group {
-    pub const ACCOUNTS: &str = "Stagelight's accounts";
-    pub const HEAPS: &str = "Vulkan heaps";
+    pub const ACCOUNTS: &str = "stagelight's accounts";
+    pub const HEAPS: &str = "vulkan heaps";
 }
 
 /// The instants of hangs and lost devices.

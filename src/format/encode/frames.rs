@@ -127,6 +127,7 @@ fn name_and_arguments(event: &mut Encoder, batch: &BatchPackets, frame: &Stage) 
     }
 }
 
+#[inline(never)]
 fn argument(event: &mut Encoder, name: &dyn fmt::Display, value: &dyn fmt::Display) {
     event.message(TrackEvent::DebugAnnotations, |annotation| {
         annotation.formatted(DebugAnnotation::Name, name);

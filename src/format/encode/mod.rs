@@ -4,6 +4,7 @@
 //! reused buffer, and no message is built first. The numbers of the fields come from the schema in
 //! `stagelight-protos`. Nothing here knows of sessions, or of where the packets go.
 
+mod correlation;
 pub mod counter_descriptor;
 mod events;
 mod file;

@@ -84,7 +84,7 @@ impl BatchPackets<'_> {
         self.process.track_id(number)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn stage_in(
         &self,
         field: TracePacket,

@@ -2,9 +2,6 @@
 
 use std::sync::LazyLock;
 
-use prost::Message;
-use prost_types::field_descriptor_proto::{Label, Type as FieldType};
-use prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet};
 use stagelight_protos::fields::{
     CounterDescriptor, DebugAnnotation, EventCategory, EventName, ExtensionDescriptor, Field,
     GpuCorrelation, InternedData, ProcessDescriptor, ThreadDescriptor, TracePacket,
@@ -14,6 +11,7 @@ use stagelight_protos::perfetto::counter_descriptor::Unit;
 use stagelight_protos::perfetto::track_event::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::correlation;
 use super::identity::Identity;
 use super::sequence::{Interned, PacketGroup, PacketSink};
 use super::wire::Encoder;
@@ -71,6 +69,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         });
     }
 
+    #[inline(never)]
     pub(super) fn end_slice(&mut self, track: u64, time: u64) {
         self.group.write(time, |packet, _| {
             packet.message(TracePacket::TrackEvent, |event| {
@@ -92,6 +91,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         });
     }
 
+    #[inline(never)]
     pub(super) fn counter_value(
         &mut self,
         track: u64,
@@ -112,6 +112,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     }
 
     /// Describes the process's own track if that is due, and returns its uuid.
+    #[inline(never)]
     pub(super) fn process_track(&mut self, time: u64) -> u64 {
         let process = self.process;
         self.group.describe(process.uuid, time, |packet| {
@@ -209,7 +210,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     /// Older readers count an extension that they do not know as an error.
     fn declare_correlation(&mut self, time: u64) {
         const DESCRIPTION_ID: u64 = 0;
-        static DECLARATION: LazyLock<Vec<u8>> = LazyLock::new(correlation_declaration);
+        static DECLARATION: LazyLock<Vec<u8>> = LazyLock::new(correlation::declaration);
         self.group.describe(DESCRIPTION_ID, time, |packet| {
             packet.message(TracePacket::ExtensionDescriptor, |extension| {
                 extension.data(ExtensionDescriptor::ExtensionSet, &DECLARATION);
@@ -298,54 +299,4 @@ fn arrows(event: &mut Encoder, process: &Identity, slice: &SliceBegin) {
             correlation.uint(GpuCorrelation::RenderStageWaitEventIds, id);
         }
     });
-}
-
-/// Returns the schema of the arrows' extension. Newer readers merge it with their own, so its
-/// package and names must be Perfetto's.
-fn correlation_declaration() -> Vec<u8> {
-    let field = |name: &str, number: u32, label: Label, kind: FieldType| FieldDescriptorProto {
-        name: Some(name.into()),
-        number: Some(number as i32),
-        label: Some(label.into()),
-        r#type: Some(kind.into()),
-        ..Default::default()
-    };
-    let id_list =
-        |name, list: GpuCorrelation| field(name, list.number(), Label::Repeated, FieldType::Uint64);
-    let correlation = DescriptorProto {
-        name: Some("GpuCorrelation".into()),
-        field: vec![
-            id_list(
-                "render_stage_submission_event_ids",
-                GpuCorrelation::RenderStageSubmissionEventIds,
-            ),
-            id_list(
-                "render_stage_wait_event_ids",
-                GpuCorrelation::RenderStageWaitEventIds,
-            ),
-        ],
-        ..Default::default()
-    };
-    let number = TrackEvent::GpuCorrelation.number();
-    let extension = DescriptorProto {
-        name: Some("GpuTrackEvent".into()),
-        extension: vec![FieldDescriptorProto {
-            extendee: Some(".perfetto.protos.TrackEvent".into()),
-            type_name: Some(".perfetto.protos.GpuCorrelation".into()),
-            ..field(
-                "gpu_correlation",
-                number,
-                Label::Optional,
-                FieldType::Message,
-            )
-        }],
-        ..Default::default()
-    };
-    let file = vec![FileDescriptorProto {
-        name: Some("stagelight/gpu_correlation.proto".into()),
-        package: Some("perfetto.protos".into()),
-        message_type: vec![correlation, extension],
-        ..Default::default()
-    }];
-    FileDescriptorSet { file }.encode_to_vec()
 }

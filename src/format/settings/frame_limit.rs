@@ -17,10 +17,10 @@ impl FrameLimit {
     /// Takes a time, or a factor such as `2.5x`.
     pub(super) fn parse(text: &str) -> Option<Self> {
         if let Some(factor) = text.strip_suffix(['x', '×']) {
-            // The parser of floats would add its tables to the layer's library.
-            let (whole, fraction) = factor.split_once('.').unwrap_or((factor, ""));
-            let percent = format!("{whole}{fraction:0<2}").parse().ok()?;
-            return (percent > 100 && fraction.len() <= 2).then_some(Self::Percent(percent));
+            let percent = (factor.trim_end().parse::<f64>().ok()? * 100.0).round();
+            return (101.0..=1e6)
+                .contains(&percent)
+                .then_some(Self::Percent(percent as u32));
         }
         let time = duration::parse(text).ok()?;
         Some(if time.is_zero() {
@@ -47,7 +47,7 @@ mod tests {
             Some(FrameLimit::Time(Duration::from_millis(50)))
         );
         assert_eq!(FrameLimit::parse("2.5x"), Some(FrameLimit::Percent(250)));
-        for bad in ["3", "x", "1x", "-3x", "nanx", "1.005x"] {
+        for bad in ["3", "x", "1x", "-3x", "nanx", "infx"] {
             assert_eq!(FrameLimit::parse(bad), None, "{bad}");
         }
     }

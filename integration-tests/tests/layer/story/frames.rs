@@ -116,13 +116,13 @@ fn accounts_and_heaps_stand_in_groups() {
     let lab = simulated();
     let (_, trace) = lab.recorded(&[], &[&workload(), "every_cause"]);
     let groups = "select distinct substr(t.name, 1, 6) as name, parent.name as parent
-        from process_counter_track t join track parent on parent.id = t.parent_id
+        from track t join track parent on parent.id = t.parent_id
         where parent.name is not null order by 1";
     assert_eq!(
         sql(&trace.path, &[groups])[0],
         [
-            json!({"name": "stagel", "parent": "Stagelight's accounts"}),
-            json!({"name": "vulkan", "parent": "Vulkan heaps"})
+            json!({"name": "stagel", "parent": "stagelight's accounts"}),
+            json!({"name": "vulkan", "parent": "vulkan heaps"})
         ]
     );
 }
