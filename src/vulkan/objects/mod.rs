@@ -123,7 +123,7 @@ impl Objects {
     pub fn announce_earlier_pipelines(&self) {
         let demand = producer::demand();
         if !demand.topics.has(Topic::Pipelines)
-            || self.announced_in.swap(demand.epoch, Ordering::Relaxed) == demand.epoch
+            || self.announced_in.load(Ordering::Relaxed) == demand.epoch
         {
             return;
         }
@@ -131,6 +131,8 @@ impl Objects {
             object.pipeline().is_some() && object.announced_in != Some(demand.epoch)
         };
         let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
+        // This is under the lock, so that `set` knows whether what it removes has been seen here.
+        self.announced_in.store(demand.epoch, Ordering::Relaxed);
         let due: Vec<_> = table.values().filter(is_due).cloned().collect();
         drop(table);
         due.iter().for_each(|object| object.announce());
@@ -168,17 +170,24 @@ impl Objects {
             .as_ref()
             .filter(|object| object.pipeline().is_some())
             .cloned();
+        let is_removal = object.is_none();
         let old = match object {
             Some(object) => table.insert(key, object),
             None => table.remove(&key),
         };
-        if let Some(old) = old {
+        if let Some(old) = &old {
             old.stale.store(true, Ordering::Relaxed);
         }
+        let epoch = producer::demand().epoch;
+        let is_unseen = is_removal && self.announced_in.load(Ordering::Relaxed) != epoch;
         drop(table);
+        // A session that has just begun may have stages of a pipeline that it will no longer find.
+        if let Some(old) = old.filter(|old| is_unseen && old.announced_in != Some(epoch)) {
+            old.announce();
+        }
         // A session may have begun, and looked through the table, since the announcement.
         if let Some(object) = pipeline
-            && object.announced_in != Some(producer::demand().epoch)
+            && object.announced_in != Some(epoch)
         {
             object.announce();
         }
