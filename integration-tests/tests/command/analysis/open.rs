@@ -168,11 +168,16 @@ fn it_serves_an_atp_file_as_convert_would_write_it() {
 #[test]
 fn it_goes_to_a_frame_or_says_which_there_are() {
     let lab = lab_with(&[("game.pftrace", &super::frame_rules::game().bytes())]);
-    let (_server, address) = serve(&lab, &["open", "game.pftrace", "--frame", "21"]);
-    assert_has(
-        &address,
-        "&visStart=5192500000&visEnd=5237500000&ts=5200000000&dur=30000000&",
-    );
+    for (frame, view) in [
+        ("21", "&visStart=5192500000&visEnd=5237500000&referrer"),
+        ("1", "&visStart=5000000000&visEnd=5012500000&"),
+    ] {
+        _ = std::fs::remove_file(lab.path("address"));
+        let (server, address) = serve(&lab, &["open", "game.pftrace", "--frame", frame]);
+        assert_has(&address, view);
+        request("GET", "/game.pftrace", ADDRESS, "https://ui.perfetto.dev");
+        server.finish_cleanly();
+    }
     let command = lab.bare(&[
         &built("stagelight"),
         "open",

@@ -130,8 +130,8 @@ pub async fn show(file: &Path, ui: &Ui, frame: Option<u64>, children: &mut Child
     }
 }
 
-/// Returns the part of the UI's address that shows a frame with a margin, and selects it. Where
-/// several processes have a frame of that number, the longest is meant.
+/// Returns the part of the UI's address that shows a frame with a margin. Where several processes
+/// have a frame of that number, the longest is meant.
 fn view_of(file: &Path, number: u64) -> Result<String> {
     let trace = Trace::open(file)?;
     let frames = || trace.frame_tracks().iter().flat_map(FrameTrack::frames);
@@ -144,14 +144,14 @@ fn view_of(file: &Path, number: u64) -> Result<String> {
             .context("it has no frames")?;
         bail!("it has no frame {number}: its frames go from {first} to {last}");
     };
-    let (start, duration) = (frame.start(), frame.duration());
-    let (from, to) = (
-        start.saturating_sub(duration / 4),
-        frame.end() + duration / 4,
-    );
-    Ok(format!(
-        "&visStart={from}&visEnd={to}&ts={start}&dur={duration}"
-    ))
+    // The UI ignores a view that reaches beyond the trace, and selecting the frame would undo it.
+    let margin = frame.duration() / 4;
+    let from = frame
+        .start()
+        .saturating_sub(margin)
+        .max(frames().map(Frame::start).min().unwrap_or(0));
+    let to = (frame.end() + margin).min(frames().map(Frame::end).max().unwrap_or(0));
+    Ok(format!("&visStart={from}&visEnd={to}"))
 }
 
 fn check_is_trace(file: &Path) -> Result<()> {
