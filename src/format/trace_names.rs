@@ -108,7 +108,7 @@ pub mod category {
     pub const CUT_OFF: &str = "cut_off";
 }
 
-/// The tracks that go with a track of frames. Those of a process's first have just these names.
+/// These tracks go with a track of frames. A suffix tells them apart in a process with several.
 pub mod frames {
     pub const TIME: &str = "frame time";
     pub const GPU_BUSY: &str = "frame time: GPU busy";

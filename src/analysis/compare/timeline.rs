@@ -42,7 +42,7 @@ pub struct FrameTimes {
     pub points: Vec<Point>,
     pub histogram: Histogram,
     pub stutter_count: u64,
-    /// Of stutters that are close together, only the longest is here.
+    /// This list keeps only the longest of the stutters that are close together.
     pub stutters: Vec<Stutter>,
 }
 

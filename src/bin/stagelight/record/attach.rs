@@ -1,13 +1,12 @@
 //! `record --system` without a program: a session of `traced` for whatever runs with the layer.
 
 use anyhow::{Result, bail, ensure};
-use stagelight_analysis::Summary;
 use stagelight_protos::facts;
 use tokio::time::{Instant, sleep_until};
 
 use super::config::Config;
 use super::earlier::EarlierTrace;
-use super::marks::{self, Origin};
+use super::marks::Origin;
 use super::recording::{first_line, never};
 use super::system::SystemSession;
 use super::{Arguments, NO_TRACE, report};
@@ -30,7 +29,7 @@ pub async fn record(arguments: &Arguments) -> Result<u8> {
     }
     let config = Config::for_running_programs(arguments.config.as_deref(), &arguments.options)?;
     let mut children = Children::new()?;
-    let mut output = Output::create(&arguments.output)?;
+    let output = Output::create(&arguments.output)?;
     let earlier = EarlierTrace::set_aside(output.destination())?;
 
     let session = SystemSession::start(&config, &output, &mut children)?;
@@ -58,15 +57,12 @@ pub async fn record(arguments: &Arguments) -> Result<u8> {
         ..facts::Recording::default()
     };
     let told = report::append_facts(output.file()?, &facts, Vec::new());
-    let summary = Summary::read(output.file()?);
-    if told.is_ok() && summary.as_ref().is_ok_and(|summary| summary.frames > 0) {
-        marks::add(&mut output, Origin::Traced);
-    }
-    let summary = report::save(output, summary)?;
+    let summary = report::save(output, told.is_ok().then_some(Origin::Traced))?;
     let integrity = &summary.integrity;
-    [integrity.losses(), integrity.notes()]
-        .concat()
+    let missing = [integrity.losses(), integrity.notes()].concat();
+    missing
         .iter()
+        .chain(&summary.sensors_left_out)
         .for_each(say);
     stopped?;
     told?;

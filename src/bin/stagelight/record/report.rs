@@ -5,8 +5,8 @@ use std::io::{self, Seek, SeekFrom, Write};
 
 use anyhow::{Context, Result};
 use prost::Message;
+use stagelight_analysis::Summary;
 use stagelight_analysis::text::count;
-use stagelight_analysis::{ReadError, Summary};
 use stagelight_format::link::{self, Source};
 use stagelight_protos::facts;
 use stagelight_protos::perfetto::TracePacket;
@@ -29,7 +29,7 @@ pub enum Saved {
 
 /// `option_for_frames` is a flag that does nothing without frames.
 pub fn save_and_report(
-    mut output: Output,
+    output: Output,
     run: &Run,
     recording: &Recording,
     option_for_frames: Option<&str>,
@@ -52,19 +52,13 @@ pub fn save_and_report(
         &run.facts,
         recording.shaders.facts(may_be_a_ring),
     );
-    let summary = Summary::read(output.file()?);
-    if told.is_ok()
-        && run.written.is_ok()
-        && summary.as_ref().is_ok_and(|summary| summary.frames > 0)
-    {
-        let origin = if arguments.system {
-            Origin::Traced
-        } else {
-            Origin::Record
-        };
-        marks::add(&mut output, origin);
-    }
-    let summary = save(output, summary)?;
+    let origin = if arguments.system {
+        Origin::Traced
+    } else {
+        Origin::Record
+    };
+    let is_whole = told.is_ok() && run.written.is_ok();
+    let summary = save(output, is_whole.then_some(origin))?;
     let integrity = &summary.integrity;
     let missing = [integrity.losses(), integrity.notes()].concat();
     let is_empty = summary.stages == 0 && recording.config.may_enable(Source::Stages);
@@ -90,8 +84,14 @@ pub fn save_and_report(
     })
 }
 
-/// Saves the trace even if it could not be read back.
-pub fn save(output: Output, summary: Result<Summary, ReadError>) -> Result<Summary> {
+/// Saves the trace even if it cannot be read back. With an `origin`, it first marks the frames.
+pub fn save(mut output: Output, origin: Option<Origin>) -> Result<Summary> {
+    let summary = Summary::read(output.file()?);
+    if let Some(origin) = origin
+        && summary.as_ref().is_ok_and(|summary| summary.frames > 0)
+    {
+        marks::add(&mut output, origin);
+    }
     let name = output.name.display().to_string();
     let bytes = output.file()?.metadata()?.len();
     output.save()?;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-
 use stagelight_stacks::{Refusal, Sampler};
 use tokio::sync::mpsc;
 

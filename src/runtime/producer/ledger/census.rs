@@ -150,7 +150,7 @@ impl Sums {
         self.names.is_empty() && self.groups.is_empty()
     }
 
-    /// Of two moments at which as much was allocated, the one with the higher rank tells more.
+    /// The rank decides between two peaks of the same size: the higher one tells more.
     pub fn rank(&self) -> [u64; 3] {
         [self.bound_bytes, self.covered_bytes, self.named_bytes]
     }

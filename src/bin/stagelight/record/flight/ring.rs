@@ -9,7 +9,6 @@ use std::ops::Range;
 
 use prost::Message;
 use stagelight_analysis::Packets;
-
 use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::ring::TracePacket;
 use stagelight_protos::sequence_flags::STATE_CLEARED;
@@ -47,7 +46,6 @@ pub struct Piece {
 #[derive(Default)]
 struct OpenPiece {
     piece: Piece,
-
     /// No cut is made within a slice, because an end without its beginning would be an error.
     open_slices: u32,
     /// The piece had this length after its last packet that uses interned state. What follows, such
