@@ -327,3 +327,27 @@ fn a_forked_child_does_not_keep_others_from_sampling() {
     exits(0, lab.record(&[], &["sh", "-c", script, &workload()]));
     assert_sampled_to_the_end(&lab);
 }
+
+#[test]
+fn compare_warns_of_different_clocks_and_shows_energy() {
+    let (lab, files) = amd();
+    let rule = "[[rule]]\nstage = 'blur'\ncount = { min = 1 }";
+    fs::write(lab.path("rules.toml"), rule).unwrap();
+    for (side, hertz) in [("old", 2_400_000_000_u64), ("new", 1_800_000_000)] {
+        let (clock, program) = (files.path(CLOCK), workload());
+        let script = format!(
+            "echo {hertz} >'{}'; exec '{program}' limited 6",
+            clock.display()
+        );
+        fs::write(lab.path(side), script).unwrap();
+    }
+    let mut command = lab.bare(&[&built("stagelight"), "compare", "--rules=rules.toml"]);
+    command.args(["--old=sh old", "--new=sh new", "--max-runs=1"]);
+    let output = exits(0, command).stdout;
+    for part in [
+        "different clocks: 2400 MHz, and 1800 MHz",
+        "energy per frame",
+    ] {
+        assert!(output.contains(part), "no {part:?} in:\n{output}");
+    }
+}
