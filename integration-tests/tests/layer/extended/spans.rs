@@ -1,10 +1,9 @@
 //! The recipes that put an engine's own spans on the timeline.
 
-use std::path::Path;
 use std::process::Command;
 
-use integration_tests::harness::{Lab, Running, Traced, built, sql};
-use serde_json::{Value, json};
+use integration_tests::harness::{Lab, Running, Traced, built, source_of, sql};
+use serde_json::json;
 use sim_driver::Card;
 
 fn lab() -> Lab {
@@ -41,23 +40,7 @@ fn a_span_of_rusts_tracing_encloses_its_gpu_work() {
 
 /// No registry has the C++ SDK by itself, but the one source file of the C SDK holds all of it.
 fn source_of_the_sdk() -> String {
-    let arguments = [
-        "metadata",
-        "--format-version=1",
-        "--locked",
-        "--filter-platform=host-tuple",
-    ];
-    let metadata = Command::new(env!("CARGO"))
-        .args(arguments)
-        .output()
-        .unwrap();
-    let metadata: Value = serde_json::from_slice(&metadata.stdout).unwrap();
-    let mut packages = metadata["packages"].as_array().unwrap().iter();
-    let sdk = packages
-        .find(|package| package["name"] == "perfetto-sdk-sys")
-        .unwrap();
-    let source = Path::new(sdk["manifest_path"].as_str().unwrap())
-        .with_file_name("libperfetto_c/perfetto_c.cc");
+    let source = source_of("perfetto-sdk-sys").join("libperfetto_c/perfetto_c.cc");
     source.display().to_string()
 }
 

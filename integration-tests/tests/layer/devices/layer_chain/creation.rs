@@ -1,11 +1,9 @@
 //! What we add to an instance or a device does not show, and breaks nothing.
 
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::process::Command;
 
 use ash::vk;
-use integration_tests::harness::{Lab, Running, built};
+use integration_tests::harness::{Lab, Running, built, source_of};
 use sim_driver::{Card, Extension};
 
 use crate::devices::{run_without_layer, simulated};
@@ -127,25 +125,13 @@ fn a_driver_that_refuses_our_additions_gets_the_programs_own_arguments() {
 
 /// Every word in the source of `ash` and in our tables that looks like a command's name.
 fn command_names() -> BTreeSet<String> {
-    let platform = format!(
-        "--filter-platform={}-unknown-linux-gnu",
-        std::env::consts::ARCH
-    );
-    let mut command = Command::new(env!("CARGO"));
-    command.args(["metadata", "--format-version=1", "--offline", &platform]);
-    let metadata = Running::start(command).finish_cleanly().stdout;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata).unwrap();
-    let packages = metadata["packages"].as_array().unwrap();
     let files = [
         ("ash", "src/tables.rs"),
         ("ash", "src/extensions_generated.rs"),
         ("stagelight", "src/vulkan/generated/commands.rs"),
     ];
-    let sources = files.map(|(package, file)| {
-        let package = packages.iter().find(|it| it["name"] == package).unwrap();
-        let manifest = Path::new(package["manifest_path"].as_str().unwrap());
-        std::fs::read_to_string(manifest.with_file_name(file)).unwrap()
-    });
+    let sources = files
+        .map(|(package, file)| std::fs::read_to_string(source_of(package).join(file)).unwrap());
     let words = sources
         .iter()
         .flat_map(|it| it.split(|c: char| !c.is_ascii_alphanumeric()));
