@@ -28,6 +28,10 @@ generated! {
     details,
     /// The view that the trace reader takes of the packets that hold stacks, sensors and the like.
     sampled,
+    /// The view in which the trace reader looks for the first event that Perfetto shows.
+    ruler,
+    /// The view in which `record` follows a trace for its live line.
+    progress,
     /// The view in which `record` renumbers the sequences of several processes.
     envelope,
     /// The view in which the flight recorder finds the packets that it must cut at or repeat.

@@ -17,7 +17,7 @@ pub struct View {
 }
 
 #[rustfmt::skip]
-pub const VIEWS: [View; 7] = [
+pub const VIEWS: [View; 9] = [
     View {
         module: "outline",
         text_as: Type::Bytes,
@@ -27,7 +27,7 @@ pub const VIEWS: [View; 7] = [
                 trace_packet_defaults process_tree clock_snapshot track_event trace_stats
                 compressed_packets gpu_render_stage_event track_descriptor vulkan_api_event
                 service_event remote_clock_sync zstd_compressed_packets stagelight_recording
-                stagelight_shaders stagelight_frame"),
+                stagelight_shaders stagelight_frame stagelight_about"),
             ("InternedData",
                 "event_categories event_names graphics_contexts gpu_specifications compute_kernels"),
             ("TracePacketDefaults", "timestamp_clock_id"),
@@ -80,6 +80,31 @@ pub const VIEWS: [View; 7] = [
         ],
     },
     View {
+        module: "ruler",
+        text_as: Type::Bytes,
+        messages: &[
+            ("TracePacket", "ftrace_events sys_stats process_stats trigger gpu_counter_event
+                vulkan_memory_event gpu_log perf_sample"),
+            ("Trigger", ""),
+            ("GpuCounterEvent", "counters"),
+            ("GpuLog", ""),
+            ("PerfSample", "kernel_records_lost"),
+        ],
+    },
+    View {
+        module: "progress",
+        text_as: Type::Bytes,
+        messages: &[
+            ("TracePacket", "timestamp interned_data track_event gpu_render_stage_event
+                track_descriptor stagelight_frame"),
+            ("InternedData", "gpu_specifications"),
+            ("InternedGpuRenderStageSpecification", "iid stagelight_track"),
+            ("GpuRenderStageEvent", "duration context hw_queue_iid"),
+            ("TrackDescriptor", "uuid stagelight_account"),
+            ("TrackEvent", "track_uuid counter_value"),
+        ],
+    },
+    View {
         module: "envelope",
         text_as: Type::String,
         messages: &[
@@ -92,7 +117,7 @@ pub const VIEWS: [View; 7] = [
         messages: &[
             ("TracePacket", "timestamp trusted_packet_sequence_id sequence_flags
                 track_event gpu_counter_event gpu_render_stage_event track_descriptor
-                extension_descriptor stagelight_frame"),
+                extension_descriptor stagelight_frame trace_attributes stagelight_about"),
             ("GpuRenderStageEvent", "duration"),
             ("GpuCounterEvent", "counter_descriptor gpu_id"),
             ("TrackEvent", "type track_uuid categories counter_value"),

@@ -88,7 +88,7 @@ pub use rules::{
 pub use select::{Filter, Pattern};
 pub use stagelight_format::level::Kind;
 pub use trace::{
-    Breakdown, BudgetPeak, Cause, Census, Compile, CounterInfo, CounterNotes, CpuParts, Executable,
-    Frame, FrameTrack, Hang, Integrity, KINDS, LongSubmission, Memory, MemoryPeak, Pipeline,
-    Process, Queue, Resources, Shader, Stage, StageName, Trace, Unrecorded, Values,
+    About, Breakdown, BudgetPeak, Cause, Census, Compile, CounterInfo, CounterNotes, CpuParts,
+    Executable, Frame, FrameTrack, Hang, Integrity, KINDS, LongSubmission, Memory, MemoryPeak,
+    Pipeline, Process, Queue, Resources, Shader, Stage, StageName, Trace, Unrecorded, Values,
 };

@@ -16,7 +16,15 @@ pub const SEPARATOR: &str = " · ";
 /// so the part that differs most often comes first.
 pub fn queue_track(track: &facts::QueueTrack, pid: u32) -> String {
     let process = format!("{} {pid}", track.process);
-    [&*lane(track), &process, &track.device].join(SEPARATOR)
+    [lane(track), process, device(&track.device)].join(SEPARATOR)
+}
+
+/// The UI keeps the last ten letters of a name that it cuts. Software drivers end theirs with
+/// their compiler, as in `llvmpipe (LLVM 15.0.6, 256 bits)`, so that part is left out.
+fn device(name: &str) -> String {
+    let around_compiler = (name.split_once(" (LLVM "))
+        .and_then(|(before, rest)| Some([before, rest.split_once(')')?.1].concat()));
+    around_compiler.unwrap_or_else(|| name.into())
 }
 
 /// Returns the first part of a track's name, such as `Frames of Graphics 0`.
@@ -50,6 +58,16 @@ pub fn account(account: &facts::Account) -> String {
     }
 }
 
+/// Returns what an account counts.
+pub fn account_unit(subject: Subject) -> &'static str {
+    match subject {
+        Subject::TimestampsRequested | Subject::TimestampsWritten => "timestamps",
+        Subject::EventsLost => "events",
+        Subject::VsyncsUnknown => "frames",
+        _ => "stages",
+    }
+}
+
 pub fn memory_track(total: &facts::MemoryTotal) -> String {
     let figure = match total.figure() {
         Figure::Allocated => "vulkan memory",
@@ -57,7 +75,7 @@ pub fn memory_track(total: &facts::MemoryTotal) -> String {
         Figure::Budget => "vulkan heap budget",
     };
     match heap(total) {
-        Some(heap) => format!("{figure}: {heap}"),
+        Some(heap) => format!("{figure}: {}", device(&heap)),
         None => figure.into(),
     }
 }
@@ -91,6 +109,7 @@ pub mod extra {
 
 /// The categories of track events. Programs match them whole.
 pub mod category {
+    pub const ABOUT: &str = "stagelight.about";
     pub const FRAME: &str = "vulkan.frame";
     pub const STUTTER: &str = "vulkan.stutter";
     pub const SUBMIT: &str = "vulkan.submit";
@@ -113,6 +132,12 @@ pub mod frames {
     pub const TIME: &str = "frame time";
     pub const GPU_BUSY: &str = "frame time: GPU busy";
     pub const STUTTERS: &str = "Stutters";
+    /// Both graphs are in this unit, and share their scale.
+    pub const UNIT: &str = "ms";
+
+    pub fn in_unit(nanoseconds: u64) -> f64 {
+        nanoseconds as f64 / 1e6
+    }
 }
 
 /// The groups that keep lesser tracks off the first screen. The UI sorts them after `frame time`.

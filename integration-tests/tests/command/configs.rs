@@ -132,7 +132,7 @@ fn options_for_frames_never_do_nothing_in_silence() {
 }
 
 #[test]
-fn a_trace_without_stages_is_no_failure_and_has_no_start() {
+fn a_trace_without_stages_is_no_failure_and_still_has_a_ruler() {
     let lab = lab();
     let config = r#"data_sources { config { name: "vulkan.memory_tracker" } }"#;
     fs::write(lab.path("config"), config).unwrap();
@@ -140,7 +140,11 @@ fn a_trace_without_stages_is_no_failure_and_has_no_start() {
     assert_eq!(exits(0, record).messages().len(), 1);
     let stagelight = integration_tests::harness::built("stagelight");
     let report = exits(0, lab.bare(&[&stagelight, "report", "trace.pftrace"]));
-    assert!(report.stdout.contains("  ts "), "{report}");
+    let peak = "select (min(ts) - trace_start()) / 1e9 as at from counter c join track t on t.id = track_id
+        where name = 'vulkan memory' group by value order by value desc";
+    let peak = &integration_tests::harness::sql(&lab.path("trace.pftrace"), &[peak])[0][0];
+    let at = format!("MiB  {:.3} s\n", peak["at"].as_f64().unwrap());
+    assert!(report.stdout.contains(&at), "{at} in {report}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The command and the libraries behind it. The files beside this one test `record` and `run`, and
 //! each directory tests another part.
 
+mod about;
 mod analysis;
 mod atp;
 mod carrying;
@@ -9,10 +10,13 @@ mod compare;
 mod configs;
 mod endings;
 mod flight;
+mod live_line;
 mod namespaces;
 mod output;
+mod panels;
 mod processes;
 mod released;
+mod ruler;
 mod sampling;
 mod saving;
 mod schema;

@@ -9,7 +9,7 @@ use stagelight_protos::perfetto::TracePacket;
 use super::{exits, lab};
 
 /// Perfetto declares these as extensions, which its published descriptors leave out.
-const EXTENSIONS: [&str; 2] = ["compute_kernels", "gpu_correlation"];
+const EXTENSIONS: [&str; 3] = ["compute_kernels", "compute_arg_names", "gpu_correlation"];
 
 /// Compares a message and all that it holds with Perfetto's, and returns how many fields that was.
 fn compare_messages(ours: &MessageDescriptor, theirs: &MessageDescriptor) -> usize {

@@ -216,6 +216,14 @@ impl<'a> Question<'a> {
 
 fn notes(old: &Profile, new: &Profile) -> Vec<String> {
     let mut notes = Vec::new();
+    for (side, profile) in [("old", old), ("new", new)] {
+        if !profile.notes.is_empty() {
+            notes.push(format!(
+                "{side}: {}",
+                Vec::from_iter(profile.notes.clone()).join(", ")
+            ));
+        }
+    }
     if let repeats @ 1.. = old.repeats + new.repeats {
         let repeats = text::count(repeats as u64, "trace");
         notes.push(format!(

@@ -34,6 +34,8 @@ pub struct Profile {
     /// So many runs were given again, and were not added.
     pub(crate) repeats: usize,
     pub(crate) setups: BTreeSet<Setup>,
+    /// The runs have these notes of the user's, each as `KEY=VALUE`.
+    pub(crate) notes: BTreeSet<String>,
     pub(crate) stages: BTreeMap<StageName, Series>,
     /// Each run that has stages beyond [`MOST_NAMES`] has a list here, sorted by their hashes.
     pub(crate) minor_stages: Vec<Vec<MinorStage>>,
@@ -93,7 +95,8 @@ impl Profile {
             power::add_energy(&mut self.energies, trace, track, indices);
         }
         self.memory.extend(MemorySample::of(trace, filter));
-        let mut timeline = Timeline::of(trace, filter);
+        self.notes.extend(trace.stated.written_notes());
+        let mut timeline = Timeline::of(trace, filter, trace.span().start);
         if self.timelines.len() >= Timeline::MOST_OVERLAID {
             timeline.keep_only_counts();
         }

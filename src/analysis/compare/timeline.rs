@@ -24,12 +24,14 @@ const GRAPHED_SENSORS: [Sensor; 4] = [
     Sensor::Temperature,
 ];
 
-/// A point is a time from the first stage, and a value.
+/// A point is a time from the timeline's origin, and a value.
 pub type Point = (u64, f64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timeline {
-    /// All points lie within this time, which counts from the first stage.
+    /// A point's time counts from this time on the trace's clock.
+    origin: u64,
+    /// All points lie within this time.
     pub time: Range<u64>,
     /// The tracks are those of [`Filter::frames`], in that order.
     pub frames: Vec<FrameTimes>,
@@ -95,29 +97,35 @@ impl Timeline {
     /// With more runs of each side than this, a graph would be a blur.
     pub const MOST_OVERLAID: usize = 3;
 
-    pub fn of(trace: &Trace, filter: &Filter) -> Self {
+    /// The times count from `origin`, which is no later than the first stage.
+    pub fn of(trace: &Trace, filter: &Filter, origin: u64) -> Self {
         let (span, window) = (trace.span(), filter.window(trace));
-        let start = window.start.max(span.start).min(span.end) - span.start;
-        let end = window.end.min(span.end).saturating_sub(span.start);
+        let start = window
+            .start
+            .max(span.start)
+            .min(span.end)
+            .saturating_sub(origin);
+        let end = window.end.min(span.end).saturating_sub(origin);
         let mut timeline = Self {
+            origin,
             time: start..end.max(start),
             frames: Vec::new(),
             gauges: Vec::new(),
         };
         for (track, indices) in filter.frames(trace) {
-            let frames = timeline.frame_times(trace, track, indices);
+            let frames = timeline.frame_times(track, indices);
             timeline.frames.push(frames);
         }
         for memory in trace.memory() {
             if memory.heap.is_none() && filter.takes_process(&memory.process) {
-                let gauge = timeline.memory(trace, memory, &window);
+                let gauge = timeline.memory(memory, &window);
                 timeline.gauges.push(gauge);
             }
         }
         for track in &trace.sensors {
             if GRAPHED_SENSORS.contains(&track.sensor) {
                 let readings = track.during(&trace.at_work(&window)).iter();
-                let points = readings.map(|&(time, value)| (timeline.place(trace, time), value));
+                let points = readings.map(|&(time, value)| (timeline.place(time), value));
                 let gauge = Gauge {
                     sensor: Some(track.sensor),
                     owner: track.gpu.clone(),
@@ -139,8 +147,8 @@ impl Timeline {
     }
 
     /// Turns a time on the trace's clock into that of a point. What lies outside goes to the edge.
-    pub fn place(&self, trace: &Trace, time: u64) -> u64 {
-        let since_start = time.saturating_sub(trace.span().start);
+    pub fn place(&self, time: u64) -> u64 {
+        let since_start = time.saturating_sub(self.origin);
         since_start.max(self.time.start).min(self.time.end)
     }
 
@@ -185,18 +193,18 @@ impl Timeline {
         kept
     }
 
-    fn frame_times(&self, trace: &Trace, track: &FrameTrack, indices: Range<usize>) -> FrameTimes {
+    fn frame_times(&self, track: &FrameTrack, indices: Range<usize>) -> FrameTimes {
         let frames = track.frames();
         let timed = indices.filter(|&index| frames[index].has_frame_time());
         let point = |index: usize| {
             let frame = &frames[index];
-            (self.place(trace, frame.start()), frame.duration() as f64)
+            (self.place(frame.start()), frame.duration() as f64)
         };
         // A slope from a long frame to the next would suggest frames that never were.
         let step = |index: usize| {
             let (start, duration) = point(index);
             let next = frames.get(index + 1).map_or(u64::MAX, Frame::start);
-            let end = self.place(trace, frames[index].end().min(next));
+            let end = self.place(frames[index].end().min(next));
             [(start, duration), (end, duration)]
         };
         let mut histogram = Histogram::default();
@@ -221,14 +229,14 @@ impl Timeline {
     }
 
     /// Each level holds until the next, so it gives a point at either end.
-    fn memory(&self, trace: &Trace, memory: &Memory, window: &Range<u64>) -> Gauge {
+    fn memory(&self, memory: &Memory, window: &Range<u64>) -> Gauge {
         let first_from = |moment| memory.levels.partition_point(|&(time, _)| time < moment);
         let within = first_from(window.start).saturating_sub(1)..first_from(window.end);
         let levels = memory.levels.get(within).unwrap_or_default();
         let ends = levels.iter().skip(1).map(|&(time, _)| time);
         let steps = levels.iter().zip(ends.chain([u64::MAX]));
         let points = steps.flat_map(|(&(start, bytes), end)| {
-            [start, end].map(|time| (self.place(trace, time), bytes as f64))
+            [start, end].map(|time| (self.place(time), bytes as f64))
         });
         Gauge {
             sensor: None,

@@ -80,11 +80,22 @@ impl Table {
     }
 
     /// Lays the table out for a terminal. A table that has nothing to list has no heading either.
-    pub fn to_text(&self) -> String {
+    pub fn to_text<'a>(&'a self) -> String {
         let mut lines = String::new();
         if !self.rows.is_empty() || self.left_out > 0 {
-            let rows = self.rows.iter().map(|row| &row.cells);
-            lines = text::table(&self.heading, self.text_columns, rows);
+            // A text at the end may be too long for a column, so it follows its row without being aligned.
+            let aligned =
+                |cells: &'a [String]| cells.split_at(cells.len() - usize::from(self.ends_in_text));
+            let rows = self.rows.iter().map(|row| aligned(&row.cells));
+            let (heading, last) = aligned(&self.heading);
+            let ends = [last].into_iter().chain(rows.clone().map(|(_, end)| end));
+            let starts =
+                text::table_lines(heading, self.text_columns, rows.map(|(start, _)| start));
+            for (start, end) in starts.into_iter().zip(ends) {
+                lines += &start;
+                lines.extend(end.iter().map(|text| format!("  {}", printable(text))));
+                lines += "\n";
+            }
         }
         lines += &rows_left_out(self.left_out);
         for footnote in &self.footnotes {

@@ -15,6 +15,8 @@ pub fn trace(parser: Parser, iteration: Option<Iteration>) -> Trace {
     let (names, new_numbers) = catalogue.take_stage_names();
     let queues = queues(parser.tracks, &catalogue, &new_numbers);
     let mut trace = Trace::new(queues, names, parser.integrity);
+    trace.stated = parser.about;
+    trace.first_event = parser.ruler.start;
     trace.details = parser.details.numbered.into_values();
     for identity in trace
         .details

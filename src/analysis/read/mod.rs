@@ -14,6 +14,7 @@ mod memory;
 mod packets;
 mod parser;
 mod pipelines;
+mod ruler;
 mod sampled;
 mod sequence;
 mod stacks;

@@ -17,6 +17,8 @@ pub struct Packets<R> {
     buffer: Vec<u8>,
     /// The unread part of `buffer` begins here.
     at: usize,
+    /// So many bytes have been taken out of `buffer`.
+    drained: u64,
     /// This error comes after what is in `buffer`.
     failure: Option<io::Error>,
 }
@@ -28,6 +30,7 @@ impl<R: Read> Packets<R> {
             input,
             buffer: Vec::new(),
             at: 0,
+            drained: 0,
             failure: None,
         }
     }
@@ -62,6 +65,11 @@ impl<R: Read> Packets<R> {
         Ok(Some(&self.buffer[self.at - length..self.at]))
     }
 
+    /// Returns how many bytes the packets so far have taken.
+    pub fn position(&self) -> u64 {
+        self.drained + self.at as u64
+    }
+
     fn ended_early(&mut self) -> io::Error {
         self.failure
             .take()
@@ -72,6 +80,7 @@ impl<R: Read> Packets<R> {
     #[inline]
     fn peek(&mut self, wanted: usize) -> &[u8] {
         if self.buffer.len() - self.at < wanted && self.failure.is_none() {
+            self.drained += self.at as u64;
             self.buffer.drain(..std::mem::take(&mut self.at));
             let mut more = (&mut self.input).take(wanted.max(READ_SIZE) as u64);
             self.failure = more.read_to_end(&mut self.buffer).err();

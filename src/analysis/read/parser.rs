@@ -19,10 +19,11 @@ use super::details::Details;
 use super::events::Events;
 use super::extras::{Extras, mentions_counters};
 use super::pipelines::Pipelines;
+use super::ruler::Ruler;
 use super::sampled::Sampled;
 use super::sequence::{Sequence, Slice, Work};
 use crate::trace::{Buffer, Counted, Extent, Frame};
-use crate::{Integrity, Kind, Stage};
+use crate::{About, Integrity, Kind, Stage};
 
 /// Holds what is kept of one track of render stages.
 #[derive(Default)]
@@ -51,6 +52,8 @@ pub struct Parser {
     pub pipelines: Pipelines,
     pub integrity: Integrity,
     pub recording: Recording,
+    pub about: About,
+    pub ruler: Ruler,
     sequences: FxHashMap<u32, Sequence>,
     /// The service has flagged these sequences since its last clean statistics.
     flagged: FxHashSet<u32>,
@@ -99,6 +102,9 @@ impl Parser {
             }
         };
         self.latest_time = self.latest_time.max(time.unwrap_or(0));
+        if let (Ok(time), true) = (time, self.keeps_stages) {
+            self.ruler.add(packet, bytes, time);
+        }
         let Some(event) = stage else {
             if packet.track_event.is_none()
                 && packet.vulkan_api_event.is_none()
@@ -260,6 +266,13 @@ impl Parser {
                 process.pid(),
                 process.cmdline.first().map_or(&[], Vec::as_slice),
             );
+        }
+        if let Some(about) = &packet.stagelight_about {
+            self.about.versions.insert(about.version.clone());
+            let notes = about.notes.iter().cloned();
+            self.about
+                .notes
+                .extend(notes.map(|note| (note.key, note.value)));
         }
         if let Some(recording) = &packet.stagelight_recording {
             _ = self.recording.merge(&recording.encode_to_vec()[..]);

@@ -47,6 +47,11 @@ pub struct FrameReport {
 }
 
 impl FrameReport {
+    /// Reports on all frames of one of the trace's tracks.
+    pub fn of_track(trace: &Trace, track: &FrameTrack, slowness: Slowness) -> Self {
+        Self::new(trace, track, 0..track.frames().len(), slowness)
+    }
+
     /// Reports on the frames at these indices. The track's other frames still serve as neighbours.
     pub(super) fn new(
         trace: &Trace,

@@ -23,7 +23,7 @@ pub use tree::TreeRow;
 use crate::frames::Slowness;
 use crate::select::Filter;
 use crate::trace::{
-    BudgetPeak, Census, CounterNotes, Hang, Integrity, LongSubmission, MemoryPeak, Trace,
+    About, BudgetPeak, Census, CounterNotes, Hang, Integrity, LongSubmission, MemoryPeak, Trace,
 };
 
 /// Holds the statistics of a trace's stages, frames, compiles and memory.
@@ -32,11 +32,16 @@ use crate::trace::{
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report<R = Vec<StageReport>> {
+    /// The trace says this of itself.
+    pub about: About,
     /// The trace lacks what this names.
     pub integrity: Integrity,
     /// The report covers this time on the trace's clock.
     #[serde(rename = "span_ns")]
     pub span: Range<u64>,
+    /// The ruler of Perfetto's UI, and the times in the tables, count from this time.
+    #[serde(rename = "ruler_start_ns")]
+    pub ruler_start: u64,
     /// A queue is listed if one of its stages passes the filter.
     pub queues: Vec<QueueReport<R>>,
     /// Each pipeline that a selected stage has used has an entry, with the longest time first.
@@ -127,6 +132,8 @@ impl<R> Report<R> {
                 .all(|process| filter.takes_process(process))
         });
         Self {
+            about: trace.about(),
+            ruler_start: trace.ruler_start(),
             idle_gaps: IdleGap::longest(trace, filter),
             budgets: budgets.filter_map(|budget| budget.peak(&window)).collect(),
             memory_at_peak: censuses.cloned().collect(),

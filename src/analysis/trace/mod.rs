@@ -2,6 +2,7 @@
 //!
 //! These types only store. The reader fills them, and everything else in the crate asks them.
 
+mod about;
 mod cause;
 mod counters;
 mod detail;
@@ -23,6 +24,7 @@ use std::ops::Range;
 use rustc_hash::FxHasher;
 use stagelight_format::level::Kind;
 
+pub use about::About;
 pub use cause::{Breakdown, Cause, CpuParts};
 pub use counters::{CounterInfo, CounterNotes, Values};
 pub(crate) use counters::{Counters, is_same_counter};
@@ -72,6 +74,9 @@ pub struct Trace {
     /// The compilers of these devices have given the pipelines' statistics.
     pub(crate) compilers: BTreeSet<Device>,
     pub(crate) details: Vec<Detail>,
+    /// This has the versions and the notes. The rest of what a trace is follows from its queues.
+    pub(crate) stated: About,
+    pub(crate) first_event: Option<u64>,
     names: Vec<StageName>,
     /// Each name's kind is at the same index.
     kinds: Vec<Kind>,
@@ -108,6 +113,8 @@ impl Trace {
             pipelines: Vec::new(),
             compilers: BTreeSet::new(),
             details: Vec::new(),
+            stated: About::default(),
+            first_event: None,
             kinds: names.iter().map(StageName::kind).collect(),
             names,
             integrity,
@@ -213,6 +220,24 @@ impl Trace {
     /// Returns the time from the start of the first stage to the end of the last.
     pub fn span(&self) -> Range<u64> {
         self.span.clone()
+    }
+
+    /// Returns the time at which the ruler of Perfetto's UI reads 0.
+    pub fn ruler_start(&self) -> u64 {
+        let first_stage = (!self.queues.is_empty()).then_some(self.span.start);
+        self.first_event
+            .into_iter()
+            .chain(first_stage)
+            .min()
+            .unwrap_or(0)
+    }
+
+    /// Writes a time as the UI's ruler has it, such as `12.345 s`.
+    pub(crate) fn on_ruler(&self, time: u64) -> String {
+        format!(
+            "{:.3} s",
+            time.saturating_sub(self.ruler_start()) as f64 / 1e9
+        )
     }
 
     /// Returns the name of one of this trace's stages.

@@ -1,7 +1,6 @@
 //! Counters as Perfetto's `GpuCounterDescriptor`, for tracks and for the data source itself.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use stagelight_protos::fields::{
     DataSourceDescriptor, GpuCounterDescriptor, GpuCounterGroupSpec, GpuCounterSpec,
@@ -40,8 +39,8 @@ impl Advertisement {
             fields.message(DataSourceDescriptor::GpuCounterDescriptor, |list| {
                 let entries = counters
                     .iter()
-                    .map(|counter| (counter.id, &counter.name, counter));
-                describe(list, entries);
+                    .map(|counter| Entry::first(counter.id, counter.name.clone(), counter));
+                describe(list, &Vec::from_iter(entries));
                 list.uint(GpuCounterDescriptor::SupportsInstrumentedSampling, true);
                 list.uint(GpuCounterDescriptor::SupportsCounterNames, true);
                 list.uint(GpuCounterDescriptor::SupportsCounterNameGlobs, true);
@@ -64,23 +63,53 @@ impl Advertisement {
 
 /// Returns an encoded `GpuCounterDescriptor`, for the tracks that `record` adds when it joins
 /// passes.
-pub fn descriptor_of(entries: Vec<(u32, String, &Counter)>) -> Vec<u8> {
+pub fn descriptor_of(entries: Vec<Entry>) -> Vec<u8> {
     let mut list = Encoder::default();
-    describe(&mut list, entries.into_iter());
+    describe(&mut list, &entries);
     list.bytes().into()
 }
 
-/// Lists counters, each under the id and name that come with it.
-pub fn describe<'a>(
-    list: &mut Encoder,
-    entries: impl Iterator<Item = (u32, impl Display, &'a Counter)>,
-) {
+/// Declares a counter's track under an id.
+pub struct Entry<'a> {
+    pub id: u32,
+    pub name: String,
+    pub counter: &'a Counter,
+    /// The track has been declared before, under another id.
+    pub is_repeat: bool,
+}
+
+impl<'a> Entry<'a> {
+    pub fn first(id: u32, name: String, counter: &'a Counter) -> Self {
+        Self {
+            id,
+            name,
+            counter,
+            is_repeat: false,
+        }
+    }
+}
+
+pub fn describe(list: &mut Encoder, entries: &[Entry]) {
     let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
-    for (id, name, counter) in entries {
-        groups.entry(&counter.group).or_default().push(id);
+    for &Entry {
+        id,
+        ref name,
+        counter,
+        is_repeat,
+    } in entries
+    {
+        // Readers add a row to a group for each declaration, even to group 0 if it names none, and
+        // a join on that group would multiply the values. So a repeat gets a nameless group of its
+        // own, clear of Perfetto's and of our named ones.
+        let group = if is_repeat {
+            (id % (1 << 29)) | (1 << 29)
+        } else {
+            groups.entry(&counter.group).or_default().push(id);
+            broad_group(counter) as u32
+        };
         list.message(GpuCounterDescriptor::Specs, |spec| {
             spec.uint(GpuCounterSpec::CounterId, id);
-            spec.formatted(GpuCounterSpec::Name, name);
+            spec.text(GpuCounterSpec::Name, name);
             spec.text(GpuCounterSpec::Description, &counter.description);
             if let Some(measure) = measure(counter.unit) {
                 spec.uint(GpuCounterSpec::NumeratorUnits, measure as u32);
@@ -88,7 +117,7 @@ pub fn describe<'a>(
             if counter.unit == Unit::BytesPerSecond {
                 spec.uint(GpuCounterSpec::DenominatorUnits, MeasureUnit::Second as u32);
             }
-            spec.uint(GpuCounterSpec::Groups, broad_group(counter) as u32);
+            spec.uint(GpuCounterSpec::Groups, group);
             // Readers would otherwise end the track with a 0, which no sensor has read.
             if counter.back_end == BackEnd::Sampled {
                 spec.uint(
@@ -113,10 +142,10 @@ pub fn describe<'a>(
 
 fn measure(unit: Unit) -> Option<MeasureUnit> {
     Some(match unit {
-        Unit::Count | Unit::Cycles => return None,
-        Unit::Vertices => MeasureUnit::Vertex,
-        Unit::Primitives => MeasureUnit::Primitive,
-        Unit::Fragments => MeasureUnit::Fragment,
+        // The name says what is counted, and older readers would show a unit as its number.
+        Unit::Count | Unit::Cycles | Unit::Vertices | Unit::Primitives | Unit::Fragments => {
+            return None;
+        }
         Unit::Percent => MeasureUnit::Percent,
         Unit::Nanoseconds => MeasureUnit::Nanosecond,
         Unit::Bytes | Unit::BytesPerSecond => MeasureUnit::Byte,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use stagelight_protos::facts::account::Subject;
 use stagelight_protos::fields::{GpuLog, Shaders, TracePacket, TrackDescriptor, VulkanMemoryEvent};
-use stagelight_protos::perfetto::counter_descriptor::Unit;
+use stagelight_protos::perfetto::counter_descriptor::Unit::{SizeBytes, TimeNs};
 use stagelight_protos::perfetto::gpu_log;
 use stagelight_protos::perfetto::vulkan_memory_event::{Operation, Source};
 
 use super::sequence::PacketSink;
-use super::tracks::{SliceBegin, ThreadTrack, TrackPackets};
+use super::tracks::{SliceBegin, ThreadTrack, TrackPackets, Unit};
 use super::wire::Encoder;
 use crate::facts::{Account, CounterNotice, MemoryCensus, ProcessTime, ThreadTimes};
 use crate::timeline::{
@@ -86,8 +86,8 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     /// Writes the value of an account. The category marks a process's last values.
     pub fn account(&mut self, account: &Account, time: u64, value: u64, category: Option<&str>) {
         let unit = match account.subject() {
-            Subject::ClockError => Unit::TimeNs,
-            _ => Unit::Count,
+            Subject::ClockError => Unit::Known(TimeNs),
+            subject => Unit::Named(trace_names::account_unit(subject)),
         };
         let name = trace_names::account(account);
         let track = self.counter_track(&name, Some(group::ACCOUNTS), unit, time, |descriptor| {
@@ -101,10 +101,15 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     pub fn memory_totals(&mut self, totals: &[(Arc<MemoryTrack>, u64)], time: u64) {
         for (total, bytes) in totals {
             let group = total.facts.heap.map(|_| group::HEAPS);
-            let track =
-                self.counter_track(&total.name, group, Unit::SizeBytes, time, |descriptor| {
+            let track = self.counter_track(
+                &total.name,
+                group,
+                Unit::Known(SizeBytes),
+                time,
+                |descriptor| {
                     descriptor.whole_message(TrackDescriptor::StagelightMemory, &total.facts);
-                });
+                },
+            );
             self.counter_value(track, time, *bytes, None);
         }
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use stagelight_protos::facts::Account;
 use stagelight_protos::facts::account::Subject;
-use stagelight_protos::fields::{Attribute, Trace, TraceAttributes, TracePacket, TrackDescriptor};
+use stagelight_protos::fields::{Trace, TracePacket, TrackDescriptor};
 
+use super::about::attribute;
 use super::identity::Identity;
 use super::sequence::{PacketSink, Sequence};
 use super::stages::{BatchPackets, extra};
@@ -86,10 +87,7 @@ impl<W: Write> TraceFile<W> {
         self.sequence.write(&mut self.sink, time, |packet| {
             packet.message(TracePacket::TraceAttributes, |attributes| {
                 for (key, value) in entries {
-                    attributes.message(TraceAttributes::Attribute, |attribute| {
-                        attribute.text(Attribute::Key, key);
-                        attribute.formatted(Attribute::StringValue, value);
-                    });
+                    attribute(attributes, key, value);
                 }
             });
         });

@@ -5,13 +5,15 @@
 
 use std::fmt;
 
-use stagelight_protos::fields::{DebugAnnotation, TracePacket, TrackEvent};
-use stagelight_protos::perfetto::counter_descriptor::Unit;
+use stagelight_protos::fields::{
+    CounterDescriptor, DebugAnnotation, TracePacket, TrackDescriptor, TrackEvent,
+};
+
 use stagelight_protos::perfetto::track_event::Type;
 
 use super::sequence::PacketSink;
 use super::stages::{BatchPackets, nothing_more, track_name};
-use super::tracks::{TrackPackets, make_counter};
+use super::tracks::TrackPackets;
 use super::wire::Encoder;
 use crate::timeline::{Detail, Note, Stage};
 use crate::trace_names::extra::{COUNTER, FRAME, FRAME_ID, PARTIAL, QUEUE, UNFINISHED};
@@ -74,9 +76,19 @@ impl FrameTracks {
         packets.end_slice(row, frame.end);
         if batch.batch.has_frame_time(frame) {
             packets.describe_track(graph, process, &track.graph_name, frame.start, |track| {
-                make_counter(track, Unit::TimeNs);
+                track.message(TrackDescriptor::Counter, |counter| {
+                    counter.text(CounterDescriptor::UnitName, frames::UNIT);
+                    counter.text(CounterDescriptor::YAxisShareKey, frames::TIME);
+                });
             });
-            packets.counter_value(graph, frame.start, frame.end - frame.start, None);
+            let time = frames::in_unit(frame.end - frame.start);
+            packets.group.write(frame.start, |packet, _| {
+                packet.message(TracePacket::TrackEvent, |event| {
+                    event.uint(TrackEvent::Type, Type::Counter as u32);
+                    event.uint(TrackEvent::TrackUuid, graph);
+                    event.fixed(TrackEvent::DoubleCounterValue, time.to_bits());
+                });
+            });
         }
     }
 

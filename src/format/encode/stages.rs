@@ -4,15 +4,16 @@ use std::fmt;
 
 use stagelight_protos::facts::{QueueTrack, WaitsFor, queue_track};
 use stagelight_protos::fields::{
-    ComputeKernelLaunch, Dim3, ExtraComputeArg, ExtraData, GpuRenderStageEvent as Event,
-    InternedComputeKernel, InternedData, InternedGpuRenderStageSpecification as Specification,
-    InternedGraphicsContext, TracePacket, VkQueueSubmit, VulkanApiEvent,
+    ExtraData, GpuRenderStageEvent as Event, InternedData,
+    InternedGpuRenderStageSpecification as Specification, InternedGraphicsContext, TracePacket,
+    VkQueueSubmit, VulkanApiEvent,
 };
 use stagelight_protos::perfetto::interned_gpu_render_stage_specification::RenderStageCategory;
 use stagelight_protos::perfetto::interned_graphics_context::Api as ContextApi;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::identity::Identity;
+use super::launch;
 use super::sequence::Interned;
 use super::wire::Encoder;
 use crate::counters::readings::Readings;
@@ -100,9 +101,12 @@ impl BatchPackets<'_> {
 
         // Tracks take the odd ids.
         let unused_id = (interned.stages.len() as u64 + 1) * 2;
-        let key = xxh3_64_with_seed(name.as_bytes(), stage.kind as u64 ^ stage.pipeline);
+        // A kernel names its device.
+        let seed = stage.kind as u64 ^ stage.pipeline ^ (queue.device << 8);
+        let key = xxh3_64_with_seed(name.as_bytes(), seed);
         let stage_id = *interned.stages.entry(key).or_insert(unused_id);
         let is_new_stage = stage_id == unused_id;
+        let is_kernel = self.settings.details && stage.kind == Kind::Dispatch;
 
         if is_new_track || is_new_stage {
             packet.message(TracePacket::InternedData, |data| {
@@ -111,6 +115,12 @@ impl BatchPackets<'_> {
                 }
                 if is_new_stage {
                     intern_stage(data, stage_id, stage, name);
+                }
+                if is_new_stage && is_kernel {
+                    launch::intern_kernel(data, stage_id, name, queue, self.process);
+                    if interned.described.insert(launch::ARGUMENT_NAMES_ID) {
+                        launch::intern_argument_names(data);
+                    }
                 }
             });
         }
@@ -129,7 +139,7 @@ impl BatchPackets<'_> {
             if stage.render_pass != 0 {
                 event.uint(Event::RenderPassHandle, stage.render_pass);
             }
-            if self.settings.details && stage.kind == Kind::Dispatch {
+            if is_kernel {
                 event.uint(Event::KernelIid, stage_id);
             }
             self.detail(event, stage.detail);
@@ -297,12 +307,6 @@ fn intern_stage(data: &mut Encoder, id: u64, stage: &Stage, name: &str) {
             stage.fixed(Specification::StagelightPipeline, pipeline);
         }
     });
-    if kind == Kind::Dispatch {
-        data.message(InternedData::ComputeKernels, |kernel| {
-            kernel.uint(InternedComputeKernel::Iid, id);
-            kernel.text(InternedComputeKernel::Name, name);
-        });
-    }
 }
 
 /// Writes the sizes of a dispatch as extra data too, because older readers skip the `launch` field.
@@ -312,26 +316,7 @@ fn launch(
     workgroup: Option<[u32; 3]>,
     registers: Option<u16>,
 ) {
-    event.message(Event::Launch, |launch| {
-        for (field, size) in [
-            (ComputeKernelLaunch::GridSize, groups),
-            (ComputeKernelLaunch::WorkgroupSize, workgroup),
-        ] {
-            if let Some([x, y, z]) = size {
-                launch.message(field, |size| {
-                    size.uint(Dim3::X, x);
-                    size.uint(Dim3::Y, y);
-                    size.uint(Dim3::Z, z);
-                });
-            }
-        }
-        if let Some(registers) = registers {
-            launch.message(ComputeKernelLaunch::Args, |argument| {
-                argument.text(ExtraComputeArg::Name, "registers_per_thread");
-                argument.uint(ExtraComputeArg::UintValue, registers);
-            });
-        }
-    });
+    launch::write(event, groups, workgroup, registers);
     if let Some(registers) = registers {
         numbers(event, "registers", [registers]);
     }

@@ -2,7 +2,7 @@
 
 use stagelight_protos::fields::{GpuCounter, GpuCounterEvent, TracePacket};
 
-use super::counter_descriptor::describe;
+use super::counter_descriptor::{Entry, describe};
 use super::identity::reserve_counter_ids;
 use super::sequence::PacketSink;
 use super::tracks::TrackPackets;
@@ -20,7 +20,8 @@ const DECLARATION_LIFETIME_NS: u64 = 1_000_000_000;
 #[derive(Default)]
 pub struct SensorTracks {
     first_id: u32,
-    declared: Sensors,
+    /// These have a track, which begins with the first reading that is not 0.
+    shown: Sensors,
     declaration_expires: u64,
     /// The log has said why these are left out.
     logged: Sensors,
@@ -34,19 +35,25 @@ impl SensorTracks {
         sample: &Telemetry,
     ) {
         self.log_left_out(packets, time, sample);
-        let readings = || {
-            let all = sample.readings.iter();
-            all.filter_map(|reading| Some((Sensor::with_id(reading.sensor)?, reading.value)))
-        };
-        let is_expired = time >= self.declaration_expires;
-        if readings().any(|(sensor, _)| is_expired || !self.declared.has(sensor)) {
-            self.declared = readings().map(|(sensor, _)| sensor).collect();
-            self.declare(packets, time, sample);
+        let readings = sample.readings.iter();
+        let readings =
+            readings.filter_map(|reading| Some((Sensor::with_id(reading.sensor)?, reading.value)));
+        let before = self.shown;
+        let not_zero = readings.clone().filter(|&(_, value)| value != 0.0);
+        self.shown = before
+            .iter()
+            .chain(not_zero.map(|(sensor, _)| sensor))
+            .collect();
+        if self.shown != before || time >= self.declaration_expires {
+            self.declare(packets, time, sample, before);
+        }
+        if !packets.group.is_whole() {
+            self.shown = before;
         }
         packets.group.write(time, |packet, _| {
             packet.message(TracePacket::GpuCounterEvent, |event| {
                 event.int(GpuCounterEvent::GpuId, sample.gpu_id);
-                for (sensor, value) in readings() {
+                for (sensor, value) in readings.filter(|&(sensor, _)| self.shown.has(sensor)) {
                     event.message(GpuCounterEvent::Counters, |counter| {
                         counter.uint(GpuCounter::CounterId, self.id(sensor));
                         counter.fixed(GpuCounter::DoubleValue, value.to_bits());
@@ -69,6 +76,7 @@ impl SensorTracks {
         packets: &mut TrackPackets<impl PacketSink>,
         time: u64,
         sample: &Telemetry,
+        declared_before: Sensors,
     ) {
         self.first_id = reserve_counter_ids(packets.process, Sensor::ALL.len() as u32);
         self.declaration_expires = time + DECLARATION_LIFETIME_NS;
@@ -76,19 +84,18 @@ impl SensorTracks {
             0 => sample.device.clone(),
             pid => format!("{} {pid}{SEPARATOR}{}", packets.process.name, sample.device),
         };
-        let counters = Vec::from_iter(self.declared.iter().map(Sensor::counter));
+        let counters = Vec::from_iter(self.shown.iter().map(Sensor::counter));
         let entries = self
-            .declared
+            .shown
             .iter()
             .zip(&counters)
-            .map(|(sensor, counter)| {
-                (
-                    self.id(sensor),
-                    trace_names::counter_track(&counter.name, &owner),
-                    counter,
-                )
+            .map(|(sensor, counter)| Entry {
+                id: self.id(sensor),
+                name: trace_names::counter_track(&counter.name, &owner),
+                counter,
+                is_repeat: declared_before.has(sensor),
             });
-        let list = |list: &mut Encoder| describe(list, entries);
+        let list = |list: &mut Encoder| describe(list, &Vec::from_iter(entries));
         packets.group.write(time, |packet, _| {
             packet.message(TracePacket::GpuCounterEvent, |event| {
                 event.int(GpuCounterEvent::GpuId, sample.gpu_id);

@@ -7,7 +7,7 @@ use stagelight_protos::fields::{
     GpuCorrelation, InternedData, ProcessDescriptor, ThreadDescriptor, TracePacket,
     TrackDescriptor, TrackEvent,
 };
-use stagelight_protos::perfetto::counter_descriptor::Unit;
+use stagelight_protos::perfetto::counter_descriptor;
 use stagelight_protos::perfetto::track_event::Type;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -169,7 +169,10 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         };
         let uuid = self.process.track_uuid(name);
         self.describe_track(uuid, parent, name, time, |track| {
-            make_counter(track, unit);
+            track.message(TrackDescriptor::Counter, |counter| match unit {
+                Unit::Known(unit) => counter.uint(CounterDescriptor::Unit, unit as u32),
+                Unit::Named(name) => counter.text(CounterDescriptor::UnitName, name),
+            });
             add_facts(track);
         });
         uuid
@@ -219,10 +222,11 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     }
 }
 
-pub(super) fn make_counter(track: &mut Encoder, unit: Unit) {
-    track.message(TrackDescriptor::Counter, |counter| {
-        counter.uint(CounterDescriptor::Unit, unit as u32);
-    });
+/// The UI writes a counter's unit after each of its values.
+#[derive(Clone, Copy)]
+pub(super) enum Unit {
+    Known(counter_descriptor::Unit),
+    Named(&'static str),
 }
 
 /// Holds the interned ids of a track event's name and category.

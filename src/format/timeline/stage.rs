@@ -64,6 +64,8 @@ pub struct Stage {
     pub kind: Kind,
     pub lane: Lane,
     pub name: Text,
+    /// The stage is a command buffer or a render pass, and the program has given it its name.
+    pub has_debug_name: bool,
     pub detail: Detail,
     /// The stage runs the pipeline with this hash, or has 0 here.
     pub pipeline: u64,
@@ -85,6 +87,7 @@ impl Stage {
             kind,
             lane: Lane::Work,
             name: Text::Fixed(""),
+            has_debug_name: false,
             detail: Detail::None,
             pipeline: 0,
             command_buffer: 0,

@@ -42,7 +42,14 @@ pub fn pid_outside_namespace(process: &HostProcess) -> u32 {
 }
 
 pub fn process_name() -> String {
-    name_of_program(&String::from_utf8_lossy(&sys::process::program_path()))
+    let name = name_of_program(&String::from_utf8_lossy(&sys::process::program_path()));
+    // The kernel shows the dynamic loader's command line if a launcher has called that by itself.
+    let own_path = name
+        .starts_with("ld-linux")
+        .then(|| std::env::args_os().next());
+    own_path
+        .flatten()
+        .map_or(name, |path| name_of_program(&path.to_string_lossy()))
 }
 
 fn name_of_program(first_word: &str) -> String {

@@ -81,6 +81,7 @@ fn run_writer(recorder_socket: Option<OsString>, traced_socket: Option<PathBuf>,
     let (welcome, mut link) = greet_recorder(recorder_socket.clone()).unzip();
     if let Some(welcome) = &welcome {
         shader_code::start(welcome.dumps_shaders);
+        _ = super::session::NOTES.set(welcome.notes.clone());
     }
     let index = welcome.as_ref().map(|welcome| welcome.index);
     let process = identify(welcome.as_ref(), traced_socket.as_deref());

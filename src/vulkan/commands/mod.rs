@@ -170,6 +170,7 @@ fn finish_work(
 ) {
     let end = state.mark_after_work();
     let mut subject = Subject {
+        has_debug_name: false,
         kind,
         name: Text::Fixed(command),
         detail,

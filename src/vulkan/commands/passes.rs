@@ -87,6 +87,7 @@ fn open(
     };
     let subject = Subject {
         kind: Kind::RenderPass,
+        has_debug_name: name.is_some(),
         name: name.unwrap_or_else(|| {
             script
                 .text

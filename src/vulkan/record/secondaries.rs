@@ -150,10 +150,10 @@ unsafe fn add_secondary(
     let draft = &mut state.draft;
     let child = recording.map(|child| (draft.children.len() as u32, &child.script, first));
     let name = buffer.name();
-    let name = name.as_deref().unwrap_or("SecondaryBuffer");
+
     draft
         .script
-        .secondary(kind, name, handle.as_raw(), child, outside);
+        .secondary(kind, name.as_deref(), handle.as_raw(), child, outside);
     if let Some(child) = &summary.recording {
         draft.add_child(child.clone());
     }

@@ -24,6 +24,8 @@ pub enum Mark {
 pub struct Subject {
     pub kind: Kind,
     pub name: Text,
+    /// The program has given this name to the command buffer or the render pass.
+    pub has_debug_name: bool,
     pub detail: Detail,
     /// The stage runs the pipeline with this hash, or has 0 here.
     pub pipeline: u64,
@@ -77,7 +79,7 @@ pub(super) struct Uninstrumented {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Secondary {
     pub kind: Kind,
-    pub name: Text,
+    pub name: Option<Text>,
     pub handle: u64,
     /// Which of the buffer's children it is, and the mark of that child's first timestamp.
     pub child: Option<(u32, Mark)>,

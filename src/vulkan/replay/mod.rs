@@ -12,9 +12,7 @@ mod label_depth;
 mod script;
 mod signals;
 
-pub use assemble::{
-    Assembler, CounterResults, Execution, Recorded, Span, StuckStage, UNNAMED_BUFFER,
-};
+pub use assemble::{Assembler, CounterResults, Execution, Recorded, Span, StuckStage};
 pub use entry::{CounterEntry, Mark, Subject};
 pub use frame_sums::FrameSums;
 pub use frames::{FrameEnd, PendingFrames};

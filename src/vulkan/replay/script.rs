@@ -237,7 +237,7 @@ impl Script {
     pub fn secondary(
         &mut self,
         kind: Kind,
-        name: &str,
+        name: Option<&str>,
         handle: u64,
         child: Option<(u32, &Self, Mark)>,
         outside: Option<[Mark; 2]>,
@@ -252,7 +252,7 @@ impl Script {
         self.flush_unseen();
         let secondary = Secondary {
             kind,
-            name: self.text.add(name),
+            name: name.map(|name| self.text.add(name)),
             handle,
             child: child.map(|(index, _, first)| (index, first)),
             outside,

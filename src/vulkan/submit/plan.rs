@@ -17,7 +17,7 @@ use super::context::SubmitContext;
 use super::rewrite::Placement;
 use crate::in_flight::Submission;
 use crate::record::{BufferSummary, CommandBuffer};
-use crate::replay::{Execution, Mark, Script, Span, UNNAMED_BUFFER};
+use crate::replay::{Execution, Mark, Script, Span};
 use crate::storage::{QueryRange, Readout};
 
 /// Says how much we add to a call.
@@ -219,11 +219,7 @@ impl<'a> Planner<'a> {
             };
             let leader = &mut self.submission.executions[first];
             leader.span = Span::Outside([start, end]);
-            if let more @ 1.. = range.len() - 1 {
-                // The slice covers the whole chain, and must not pass for one buffer's time.
-                let name = leader.name.as_deref().unwrap_or(UNNAMED_BUFFER);
-                leader.name = Some(format!("{name} + {more} more").into());
-            }
+            leader.followers = range.len() - 1;
         }
     }
 
@@ -279,6 +275,7 @@ impl<'a> Planner<'a> {
             id: 0,
             handle: member.handle.as_raw(),
             name: buffer.and_then(|buffer| buffer.name()),
+            followers: 0,
             recording,
             instrumented: member.is(|summary| summary.instrumented),
             labels: summary.map(|summary| summary.labels).unwrap_or_default(),

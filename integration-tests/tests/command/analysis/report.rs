@@ -28,6 +28,8 @@ fn the_table_starts_with_loss_and_has_each_queue_and_stage() {
     let expected = "\
 warning: 3 stages lost: out of memory
 
+game · Card
+
 Card · Compute 0 · game 42
 busy 400 ms (40.0%), idle 600 ms
 
@@ -64,6 +66,8 @@ fn json_has_a_versioned_schema() {
             "ended_early": null, "unrecorded": [], "exit_status": null, "fatal_signal": null,
         },
         "span_ns": { "start": EPOCH, "end": EPOCH + 50 },
+        "ruler_start_ns": EPOCH,
+        "about": { "programs": ["game"], "devices": ["Card"], "drivers": [], "levels": [], "versions": [], "notes": {} },
         "queues": [{
             "gpu": "Card", "gpu_id": 0, "name": "Graphics 0", "process": "game", "pid": 42,
             "busy_ns": 30, "idle_ns": 20,

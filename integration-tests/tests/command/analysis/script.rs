@@ -122,7 +122,10 @@ impl Script {
                 submission_id: Some(id as u32),
                 ..VkQueueSubmit::default()
             });
-            it.vulkan_api_event = Some(VulkanApiEvent { vk_queue_submit });
+            it.vulkan_api_event = Some(VulkanApiEvent {
+                vk_queue_submit,
+                ..VulkanApiEvent::default()
+            });
         });
         self.work(queue, "command_buffer", "CommandBuffer", time);
         self.last_stage().event_id = Some(id);

@@ -197,8 +197,8 @@ fn eventful() -> Script {
 fn the_table_has_hangs_first_and_frames_compiles_and_memory_last() {
     let table = report(&mut eventful(), &["--slow", "40ms"]);
     let start = r#"warning: 3 events lost: frames, calls, memory or messages are missing
-warning: game 42 hung the GPU on Graphics 0, in submission 39, at "blur\u{1b}" within "post", 438 ms in (ts 5440000000)
-warning: game 42 lost its device, at an unknown stage, 438 ms in (ts 5440000000)
+warning: game 42 hung the GPU on Graphics 0, in submission 39, at "blur\u{1b}" within "post", at 0.440 s
+warning: game 42 lost its device, at an unknown stage, at 0.440 s
 "#;
     let end = r#"
 Card · Frames 0 · game 42
@@ -206,19 +206,19 @@ Card · Frames 0 · game 42
 mean 11.6 ms, p50 10.0 ms, p95 30.0 ms, p99 50.0 ms, max 50.0 ms
 overall: GPU busy 73.6%, starved by the CPU 17.3%, held by a compile 9.1%
 
-frame      at     time    usual  verdict
-   26  268 ms  50.0 ms  10.0 ms  held by a compile +38.0 ms: vkCreateGraphicsPipelines "water" (cache: miss)
-   13  118 ms  30.0 ms  10.0 ms  GPU busy +20.0 ms: "blur" in "post" +20.0 ms
+frame       at     time    usual  verdict
+   26  0.270 s  50.0 ms  10.0 ms  held by a compile +38.0 ms: vkCreateGraphicsPipelines "water" (cache: miss)
+   13  0.120 s  30.0 ms  10.0 ms  GPU busy +20.0 ms: "blur" in "post" +20.0 ms
 
 Compiles · game 42
 3 calls in 100 ms, 1 stall
 
-    at     time  stall
-270 ms  38.0 ms  vkCreateGraphicsPipelines "water" (cache: miss)
+     at     time  stall
+0.272 s  38.0 ms  vkCreateGraphicsPipelines "water" (cache: miss)
 
-memory of  heap               peak      at
-game 42    all            96.0 MiB  118 ms
-game 42    heap 0 · Card  64.0 MiB  118 ms
+memory of  heap               peak       at
+game 42    all            96.0 MiB  0.120 s
+game 42    heap 0 · Card  64.0 MiB  0.120 s
 "#;
     assert!(table.starts_with(start) && table.ends_with(end), "{table}");
 }

@@ -50,9 +50,6 @@ fn plain_record_samples_the_harmless_sensors_under_the_stages_gpu_id() {
         "gpu_temperature 61.0",
         "memory_clock 1000.0",
         "power_limit 200.0",
-        "throttle_other 0.0",
-        "throttle_power 0.0",
-        "throttle_thermal 0.0",
         "vram_used 1073741824.0",
     ];
     assert_eq!(lines(&lab, TRACKS), expected);
@@ -62,6 +59,11 @@ fn plain_record_samples_the_harmless_sensors_under_the_stages_gpu_id() {
     );
     let id = report(&lab)["queues"][0]["gpu_id"].as_i64().unwrap() as u32;
     assert_eq!(ids, [json!({ "gpu_id": id })]);
+    // The three reasons to throttle are always 0, and so have readings but no track.
+    assert_eq!(
+        report(&lab)["sensors"].as_array().unwrap().len(),
+        expected.len() + 3
+    );
     prints(
         &lab,
         0,
@@ -129,7 +131,7 @@ fn a_stock_config_sets_the_period_and_adds_nothing_to_command_buffers() {
         assert_eq!(commands()[before..], alone);
         assert_eq!(
             lines(&lab, TRACKS).len(),
-            if selection.is_empty() { 10 } else { 1 }
+            if selection.is_empty() { 7 } else { 1 }
         );
         assert!(median_interval(&lab) > 150);
 
@@ -163,7 +165,7 @@ fn a_sensor_that_cannot_be_read_is_left_out_and_named() {
     run.assert_says("freq1_input holds no number");
     let tracks = lines(&lab, TRACKS);
     assert!(
-        tracks.len() == 8 && tracks[0] == "gpu_power 150.5",
+        tracks.len() == 5 && tracks[0] == "gpu_power 150.5",
         "{tracks:?}"
     );
     prints(
@@ -297,9 +299,7 @@ fn nvml_is_loaded_only_when_its_sensors_are_asked_for() {
         "gpu_power 312.5",
         "gpu_temperature 71.0",
         "memory_clock 2619.0",
-        "throttle_other 0.0",
         "throttle_power 1.0",
-        "throttle_thermal 0.0",
         "vram_used 3221225472.0",
     ];
     assert_eq!(lines(&lab, TRACKS), expected);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use integration_tests::harness::{Running, Traced, config, packets};
+use integration_tests::harness::{Running, Traced, config, sql_v55};
 
 use super::{hashes, json, lab, record};
 use crate::{stagelight, workload};
@@ -98,15 +98,12 @@ fn the_flight_recorder_keeps_the_pipelines() {
 fn a_launch_has_its_registers() {
     let lab = lab();
     let trace = record(&lab, "run", "--shader-stats", "spilling");
-    let packets = packets(&trace.path);
-    let launches = packets
+    let query = "select extract_arg(arg_set_id, 'registers_per_thread') as registers from gpu_slice
+        where render_stage_category = 2";
+    let launches = sql_v55(&trace.path, query);
+    let registers = launches
         .iter()
-        .filter_map(|packet| packet.message("gpu_render_stage_event")?.message("launch"));
-    let registers = launches.map(|launch| {
-        let argument = launch.list("args").remove(0);
-        assert_eq!(argument.text("name").unwrap(), "registers_per_thread");
-        argument.number("uint_value").unwrap()
-    });
+        .map(|launch| launch["registers"].as_u64().unwrap());
     assert_eq!(BTreeSet::from_iter(registers), BTreeSet::from([48, 96]));
 }
 

@@ -23,7 +23,7 @@ fn the_trace_shows_the_stutters_that_report_finds_under_either_service() {
     for flags in [&[][..], &["--system"]] {
         let run = record(&lab, flags, &["every_cause"]);
         assert_eq!(lab.trace().frames.len(), 7 * 13);
-        let busy = "select cast(sum(value) as int) as total from counter c
+        let busy = "select cast(round(sum(value) * 1e6) as int) as total from counter c
             join process_counter_track t on t.id = c.track_id where name = 'frame time: GPU busy'";
         let [marks, busy] = sql(&lab.path(TRACE), &[STUTTERS, busy]).try_into().unwrap();
         let frames = &report(&lab, &[])["frames"][0];

@@ -34,9 +34,9 @@ fn each_pass_and_dispatch_has_its_own_values_on_its_slice_and_on_tracks() {
             .find(|it| it.track.starts_with(counter));
         plateau.map(|it| (it.unit.as_deref(), it.group)).unwrap()
     };
-    // Perfetto's numbers for units and groups.
-    assert_eq!(kinds(VERTICES), (Some("25"), 2));
-    assert_eq!(kinds("fragment_invocations"), (Some("39"), 3));
+    // A count has no unit, which v52 would show as a number. The numbers are Perfetto's groups.
+    assert_eq!(kinds(VERTICES), (None, 2));
+    assert_eq!(kinds("fragment_invocations"), (None, 3));
     assert_eq!(kinds(INVOCATIONS), (None, 6));
     assert_has(&counted.notices, "Counters: boundary=pass");
     assert_has(&counted.notices, "Counters: disturbs_timing=false");

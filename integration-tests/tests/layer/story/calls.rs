@@ -157,5 +157,8 @@ fn what_is_switched_off_leaves_nothing_in_the_trace_or_on_the_device() {
         union select key from args where key in ('frame', 'waits_for')
         union select source from vulkan_memory_allocations order by 1";
     let [rest] = lines(&record(&lab, &flags, "two_windows"), [rest]);
-    assert_eq!(rest, ["command_buffer", "transfer", "vkQueueSubmit"]);
+    assert_eq!(
+        rest,
+        ["About", "command_buffer", "transfer", "vkQueueSubmit"]
+    );
 }

@@ -98,7 +98,7 @@ fn a_frame_is_no_work_of_the_gpu_and_has_its_number_and_time_in_sight() {
         &trace.path,
         &[
             "select id from gpu_slice where name glob 'Frame*'",
-            "select ts, cast(value as int) as value, unit from counter c
+            "select ts, cast(round(value * 1e6) as int) as value, unit from counter c
          join process_counter_track t on t.id = c.track_id where name = 'frame time' order by ts",
         ],
     )
@@ -107,7 +107,7 @@ fn a_frame_is_no_work_of_the_gpu_and_has_its_number_and_time_in_sight() {
     assert!(on_the_gpu.is_empty(), "{on_the_gpu:?}");
     let first_window = trace.frames.iter().filter(|it| track(it) == "Frames 0");
     let expected =
-        first_window.map(|it| json!({"ts": it.start, "value": it.duration(), "unit": "ns"}));
+        first_window.map(|it| json!({"ts": it.start, "value": it.duration(), "unit": "ms"}));
     assert_eq!(times, Vec::from_iter(expected));
 }
 

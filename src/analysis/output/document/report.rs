@@ -8,14 +8,14 @@ use super::markdown::Markdown;
 use super::{Block, Document, Icicle, MOST_PARTS, Phrase, Section, fit, note_on};
 use crate::compare::{FrameTimes, Gauge, Timeline};
 use crate::frames::SlowFrame;
-use crate::output::report::frames::{self, MOST_ROWS, since_start};
+use crate::output::report::frames::{self, MOST_ROWS, longest_first};
 use crate::output::report::{self, counters, memory, sensors};
 use crate::output::table::Table;
 use crate::output::{Layout, shaders, tree};
 use crate::report::{FrameReport, QueueReport, Report, StageReport, StageRows};
 use crate::select::Filter;
 use crate::text::{self, count, time};
-use crate::trace::{Cause, Trace};
+use crate::trace::{About, Cause, Trace};
 
 /// The conclusions name so many of a queue's largest stages.
 const LARGEST_STAGES: usize = 3;
@@ -52,7 +52,7 @@ fn document<R: StageRows>(
         report,
         trace,
         layout,
-        timeline: Timeline::of(trace, filter),
+        timeline: Timeline::of(trace, filter, trace.ruler_start()),
     };
     Document {
         title: Phrase::default().words("Stagelight report: ").name(title),
@@ -104,7 +104,7 @@ impl<R: StageRows> Author<'_, R> {
             }
             conclusions.push(phrase);
             conclusions.extend(longest_first(track).first().map(|frame| {
-                let at = since_start(self.trace, frame.start);
+                let at = self.trace.on_ruler(frame.start);
                 Phrase::default()
                     .words(format!(
                         "Its longest slow frame is number {}, at {at}, with ",
@@ -139,6 +139,13 @@ impl<R: StageRows> Author<'_, R> {
                 .strong(text::bytes(peak.bytes))
                 .words(".")
         }));
+        if report.about != About::default() {
+            conclusions.push(
+                Phrase::default()
+                    .words("Recorded: ")
+                    .name(report.about.to_string()),
+            );
+        }
         conclusions
     }
 
@@ -150,18 +157,7 @@ impl<R: StageRows> Author<'_, R> {
             let figures = [counts].into_iter().chain(frames::frame_times(track));
             section.paragraph(Vec::from_iter(figures).join("; "));
             section.chart(self.frame_chart(track, times));
-            let rows = longest_first(track).into_iter().map(|frame| {
-                [
-                    frame.frame.to_string(),
-                    since_start(self.trace, frame.start),
-                    time(frame.duration),
-                    frame.usual.map_or("-".into(), time),
-                    frame.explanation(),
-                ]
-            });
-            section.table(
-                self.table_ending_in_text(["frame", "at", "time", "usual", "verdict"], rows),
-            );
+            section.table(frames::slow_frames(track, self.trace, self.layout));
             section.chart(Chart::histogram(
                 &[(Ink::New, &times.histogram)],
                 Vec::new(),
@@ -174,7 +170,7 @@ impl<R: StageRows> Author<'_, R> {
     /// Marks the frames that the table lists, and the longest of the others in each stretch.
     fn frame_chart(&self, track: &FrameReport, times: &FrameTimes) -> Option<Chart> {
         let point = |frame: &&SlowFrame| {
-            let start = self.timeline.place(self.trace, frame.start);
+            let start = self.timeline.place(frame.start);
             (start, frame.duration as f64)
         };
         let mut marked = longest_first(track);
@@ -255,14 +251,8 @@ impl<R: StageRows> Author<'_, R> {
         }
         section.parts(&self.report.compiles, |section, compiles| {
             section.subheading(format!("Compiles · {}", compiles.process));
-            let calls = count(compiles.count, "call");
-            let stalls = count(compiles.stalls.len() as u64, "stall");
-            section.paragraph(format!("{calls} in {}, {stalls}", time(compiles.total)));
-            let rows = compiles.stalls.iter().map(|stall| {
-                let at = since_start(self.trace, stall.start);
-                [at, time(stall.duration), stall.to_string()]
-            });
-            section.table(self.table_ending_in_text(["at", "time", "stall"], rows));
+            section.paragraph(frames::compile_counts(compiles));
+            section.table(frames::stalls(compiles, self.trace, self.layout));
         });
         section
     }
@@ -275,12 +265,7 @@ impl<R: StageRows> Author<'_, R> {
             .chunk_by(|a, b| a.process == b.process);
         section.parts(processes, |section, gaps| {
             section.subheading(&gaps[0].process);
-            let rows = gaps.iter().map(|gap| {
-                let functions = Vec::from_iter(gap.functions.iter().map(ToString::to_string));
-                let at = since_start(self.trace, gap.start);
-                [at, time(gap.duration), functions.join(", ")]
-            });
-            section.table(self.table_ending_in_text(["at", "time", "spent in"], rows));
+            section.table(frames::idle_gaps(gaps, self.trace, self.layout));
         });
         section
     }
@@ -333,25 +318,6 @@ impl<R: StageRows> Author<'_, R> {
         };
         Chart::over_time(format!("{name} · {}", gauge.owner), Vec::new(), curves)
     }
-
-    fn table_ending_in_text<const N: usize>(
-        &self,
-        heading: [&str; N],
-        rows: impl ExactSizeIterator<Item = [String; N]>,
-    ) -> Table {
-        let most = self.layout.top.unwrap_or(MOST_ROWS);
-        Table {
-            ends_in_text: true,
-            left_out: rows.len().saturating_sub(most),
-            ..Table::new(heading, 0, rows.take(most))
-        }
-    }
-}
-
-fn longest_first(track: &FrameReport) -> Vec<&SlowFrame> {
-    let mut frames = Vec::from_iter(&track.slow);
-    frames.sort_by_key(|frame| Reverse(frame.duration));
-    frames
 }
 
 fn largest_stages<R>(queue: &QueueReport<R>) -> Phrase {

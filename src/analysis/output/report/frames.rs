@@ -2,18 +2,24 @@
 
 use std::cmp::Reverse;
 
-use crate::frames::{PACED, Slowness};
-use crate::output::rows_left_out;
+use crate::frames::{PACED, SlowFrame, Slowness};
+use crate::output::Layout;
+use crate::output::table::Table;
 use crate::report::{CompileReport, FrameReport, IdleGap};
-use crate::text::{self, count, printable, table_lines, time};
+use crate::text::{self, count, printable, time};
 use crate::trace::{Cause, Trace};
 
-/// A table lists no more slow frames or stalls than this. JSON has them all.
+/// A table lists so many slow frames or stalls, unless its layout says otherwise.
 pub const MOST_ROWS: usize = 10;
 /// A cause with a smaller share is not worth naming.
 const LEAST_SHARE: f64 = 0.01;
 
-pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) -> String {
+pub fn track_section(
+    report: &FrameReport,
+    trace: &Trace,
+    slowness: Slowness,
+    layout: Layout,
+) -> String {
     let (title, counts) = (printable(&title(report)), counts(report, slowness));
     let Some(times) = frame_times(report) else {
         return format!("{title}\n{counts}\n");
@@ -21,7 +27,7 @@ pub fn track_section(report: &FrameReport, trace: &Trace, slowness: Slowness) ->
     format!(
         "{title}\n{counts}\n{times}\noverall: {}\n{}",
         shares_of_causes(report),
-        slow_frames(report, trace),
+        after_blank_line(&slow_frames(report, trace, layout)),
     )
 }
 
@@ -88,79 +94,84 @@ pub fn shares_of_causes(report: &FrameReport) -> String {
         .join(", ")
 }
 
-fn slow_frames(report: &FrameReport, trace: &Trace) -> String {
-    let mut frames: Vec<_> = report.slow.iter().collect();
+pub fn longest_first(track: &FrameReport) -> Vec<&SlowFrame> {
+    let mut frames = Vec::from_iter(&track.slow);
     frames.sort_by_key(|frame| Reverse(frame.duration));
-    let rows = frames.into_iter().map(|frame| {
-        let cells = [
+    frames
+}
+
+pub fn slow_frames(report: &FrameReport, trace: &Trace, layout: Layout) -> Table {
+    let rows = longest_first(report).into_iter().map(|frame| {
+        [
             frame.frame.to_string(),
-            since_start(trace, frame.start),
+            trace.on_ruler(frame.start),
             time(frame.duration),
             frame.usual.map_or("-".into(), time),
-        ];
-        (cells, frame.explanation())
+            frame.explanation(),
+        ]
     });
-    table_with_remarks(["frame", "at", "time", "usual"], "verdict", rows)
+    ending_in_text(["frame", "at", "time", "usual", "verdict"], rows, layout)
 }
 
 /// The gaps are those of one process.
-pub fn gaps_section(gaps: &[IdleGap], trace: &Trace) -> String {
+pub fn gaps_section(gaps: &[IdleGap], trace: &Trace, layout: Layout) -> String {
+    let process = printable(&gaps[0].process.to_string());
+    let table = after_blank_line(&idle_gaps(gaps, trace, layout));
+    format!("Longest idle gaps · {process}{table}")
+}
+
+pub fn idle_gaps(gaps: &[IdleGap], trace: &Trace, layout: Layout) -> Table {
     let rows = gaps.iter().map(|gap| {
         let functions = Vec::from_iter(gap.functions.iter().map(ToString::to_string)).join(", ");
-        (
-            [since_start(trace, gap.start), time(gap.duration)],
-            functions,
-        )
+        [trace.on_ruler(gap.start), time(gap.duration), functions]
     });
-    let process = printable(&gaps[0].process.to_string());
-    format!(
-        "Longest idle gaps · {process}{}",
-        table_with_remarks(["at", "time"], "spent in", rows)
-    )
+    ending_in_text(["at", "time", "spent in"], rows, layout)
 }
 
-pub fn compiles_section(report: &CompileReport, trace: &Trace) -> String {
-    let rows = report.stalls.iter().map(|stall| {
-        let cells = [since_start(trace, stall.start), time(stall.duration)];
-        (cells, stall.to_string())
-    });
+pub fn compiles_section(report: &CompileReport, trace: &Trace, layout: Layout) -> String {
     format!(
-        "Compiles · {}\n{} in {}, {}\n{}",
+        "Compiles · {}\n{}\n{}",
         printable(&report.process.to_string()),
-        count(report.count, "call"),
-        time(report.total),
-        count(report.stalls.len() as u64, "stall"),
-        table_with_remarks(["at", "time"], "stall", rows),
+        compile_counts(report),
+        after_blank_line(&stalls(report, trace, layout)),
     )
 }
 
-/// Counts from the first stage, as `--from` and `--to` do.
-pub fn since_start(trace: &Trace, moment: u64) -> String {
-    let start = trace.span().start;
-    if trace.queues().is_empty() {
-        format!("ts {moment}")
-    } else if moment >= start {
-        time(moment - start)
-    } else {
-        format!("-{}", time(start - moment))
+pub fn compile_counts(report: &CompileReport) -> String {
+    let (calls, stalls) = (
+        count(report.count, "call"),
+        count(report.stalls.len() as u64, "stall"),
+    );
+    format!("{calls} in {}, {stalls}", time(report.total))
+}
+
+pub fn stalls(report: &CompileReport, trace: &Trace, layout: Layout) -> Table {
+    let rows = (report.stalls.iter()).map(|stall| {
+        [
+            trace.on_ruler(stall.start),
+            time(stall.duration),
+            stall.to_string(),
+        ]
+    });
+    ending_in_text(["at", "time", "stall"], rows, layout)
+}
+
+fn ending_in_text<const N: usize>(
+    heading: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+    layout: Layout,
+) -> Table {
+    let most = layout.top.unwrap_or(MOST_ROWS);
+    Table {
+        ends_in_text: true,
+        left_out: rows.len().saturating_sub(most),
+        ..Table::new(heading, 0, rows.take(most))
     }
 }
 
-/// A remark is too long for a column, so it follows its row without being aligned.
-fn table_with_remarks<const N: usize>(
-    heading: [&str; N],
-    heading_of_remarks: &str,
-    rows: impl ExactSizeIterator<Item = ([String; N], String)>,
-) -> String {
-    let left_out = rows.len().saturating_sub(MOST_ROWS);
-    let (rows, mut remarks): (Vec<_>, Vec<_>) = rows.take(MOST_ROWS).unzip();
-    if rows.is_empty() {
+fn after_blank_line(table: &Table) -> String {
+    if table.is_empty() {
         return String::new();
     }
-    remarks.insert(0, heading_of_remarks.into());
-    let mut section = String::from("\n");
-    for (line, remark) in table_lines(heading, 0, rows).into_iter().zip(remarks) {
-        section += &format!("{line}  {}\n", printable(&remark));
-    }
-    section + &rows_left_out(left_out)
+    format!("\n{}", table.to_text())
 }

@@ -1,20 +1,11 @@
 //! Writes a report's sections on device memory.
 
-use super::frames::since_start;
 use crate::output::table::Table;
 use crate::text::{self, printable};
 use crate::trace::{BudgetPeak, Census, MemoryPeak, Resources, Trace};
 
 /// A census has no more rows than this. JSON has them all.
 const MOST_RESOURCES: usize = 10;
-
-fn when(trace: &Trace, moment: u64) -> String {
-    if moment < trace.span().start {
-        "before the first stage".into()
-    } else {
-        since_start(trace, moment)
-    }
-}
 
 pub fn peaks(peaks: &[MemoryPeak], trace: &Trace) -> Table {
     let row = |peak: &MemoryPeak| {
@@ -23,7 +14,7 @@ pub fn peaks(peaks: &[MemoryPeak], trace: &Trace) -> Table {
             peak.process.to_string(),
             heap,
             text::bytes(peak.bytes),
-            when(trace, peak.time),
+            trace.on_ruler(peak.time),
         ]
     };
     Table::new(
@@ -43,7 +34,7 @@ pub fn budgets(peaks: &[BudgetPeak], trace: &Trace) -> Table {
             usage,
             budget,
             text::share(peak.share()),
-            when(trace, peak.time),
+            trace.on_ruler(peak.time),
         ]
     };
     Table::new(
@@ -58,7 +49,7 @@ pub fn over_budget(peak: &BudgetPeak, trace: &Trace) -> String {
         (peak.over > 0).then(|| format!("; it was over its budget for {}", text::time(peak.over)));
     format!(
         "{peak}, {}{}",
-        trace.moment(peak.time),
+        format_args!("at {}", trace.on_ruler(peak.time)),
         lasting.unwrap_or_default()
     )
 }

@@ -15,14 +15,14 @@ use super::{Layout, MOST_STAGE_ROWS, shaders};
 use crate::json;
 use crate::report::{QueueReport, Report, StageReport, StageRows, TreeRow};
 use crate::text::{self, printable};
-use crate::trace::Trace;
+use crate::trace::{About, Trace};
 
 const SCHEMA_NAME: &str = "report";
 const VERSION: u32 = 1;
 
 impl<R: StageRows + Serialize> Report<R> {
     /// Returns the tables that `stagelight report` prints. `trace` must be the trace that the
-    /// report was made from, because times are shown from its start.
+    /// report was made from, because times are shown as on the UI's ruler.
     pub fn to_table(&self, trace: &Trace) -> String {
         self.to_table_with(trace, Layout::default())
     }
@@ -31,6 +31,9 @@ impl<R: StageRows + Serialize> Report<R> {
     pub fn to_table_with(&self, trace: &Trace, layout: Layout) -> String {
         let (warnings, notes) = warnings_and_notes(self, trace);
         let mut sections = vec![super::preface(&warnings, &notes)];
+        if self.about != About::default() {
+            sections.push(printable(&self.about.to_string()) + "\n");
+        }
         for queue in &self.queues {
             let stages = if layout.flat {
                 flat_table(queue, layout.most_rows()).to_text()
@@ -48,14 +51,14 @@ impl<R: StageRows + Serialize> Report<R> {
             sections.push(shaders::hottest(&self.pipelines));
         }
         for track in &self.frames {
-            sections.push(frames::track_section(track, trace, self.slowness));
+            sections.push(frames::track_section(track, trace, self.slowness, layout));
             sections.push(counters::of_frames(track, &self.counters).to_text());
         }
         for gaps in self.idle_gaps.chunk_by(|a, b| a.process == b.process) {
-            sections.push(frames::gaps_section(gaps, trace));
+            sections.push(frames::gaps_section(gaps, trace, layout));
         }
         for process in &self.compiles {
-            sections.push(frames::compiles_section(process, trace));
+            sections.push(frames::compiles_section(process, trace, layout));
         }
         sections.push(sensors::section(&self.sensors));
         sections.push(memory::peaks(&self.memory, trace).to_text());
@@ -82,10 +85,16 @@ pub(super) fn warnings_and_notes<R>(
 ) -> (Vec<String>, Vec<String>) {
     let mut warnings = report.integrity.faults();
     let hangs = report.hangs.iter();
-    warnings.extend(hangs.map(|hang| format!("{hang}, {}", trace.moment(hang.time))));
+    warnings.extend(hangs.map(|hang| format!("{hang}, at {}", trace.on_ruler(hang.time))));
     let over = report.budgets.iter().filter(|peak| peak.is_over());
     warnings.extend(over.map(|peak| memory::over_budget(peak, trace)));
     let mut notes = report.integrity.notes();
+    if report.span != trace.span() {
+        let [start, end] = [report.span.start, report.span.end].map(|time| trace.on_ruler(time));
+        notes.push(format!(
+            "--from and --to count from the first stage, so this covers {start} to {end}"
+        ));
+    }
     notes.extend(report.long_submissions.iter().map(ToString::to_string));
     notes.extend(report.counters.sentences());
     notes.extend(report.sensors_left_out.iter().cloned());

@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::config::Config;
 use super::earlier::EarlierTrace;
+use super::live::LiveLine;
 use super::marks::Origin;
 use super::recording::{first_line, never};
 use super::system::SystemSession;
@@ -14,7 +15,7 @@ use crate::output::Output;
 use crate::program::{Children, Event};
 use crate::say;
 
-pub async fn record(arguments: &Arguments) -> Result<u8> {
+pub async fn record(arguments: &Arguments, notes: &[facts::about::Note]) -> Result<u8> {
     for (flag, is_given) in [
         ("--stacks", arguments.sampling.stacks),
         ("--counters", !arguments.passes.counters.is_empty()),
@@ -35,12 +36,14 @@ pub async fn record(arguments: &Arguments) -> Result<u8> {
     let session = SystemSession::start(&config, &output, &mut children)?;
     say("recording the programs that run with the layer; Ctrl-C ends the trace");
     let deadline = (arguments.duration).and_then(|limit| Instant::now().checked_add(limit));
+    let live = LiveLine::start(arguments, &output);
     while session.end(&children).is_none() {
         tokio::select! {
             event = children.event() => if let Event::Signal(_) = event { break },
             () = sleep_until(deadline.unwrap_or_else(never)) => break,
         }
     }
+    drop(live);
     let stopped = session.stop(&mut children).await;
     if !output
         .partial_path()
@@ -56,7 +59,7 @@ pub async fn record(arguments: &Arguments) -> Result<u8> {
         ended_early: stopped.as_ref().err().map(first_line),
         ..facts::Recording::default()
     };
-    let told = report::append_facts(output.file()?, &facts, Vec::new());
+    let told = report::append_facts(output.file()?, &facts, notes, Vec::new());
     let summary = report::save(output, told.is_ok().then_some(Origin::Traced))?;
     let integrity = &summary.integrity;
     let missing = [integrity.losses(), integrity.notes()].concat();

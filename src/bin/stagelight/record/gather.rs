@@ -9,12 +9,14 @@ use anyhow::{Context, Result, anyhow};
 use prost::Message;
 use stagelight_format::link;
 use stagelight_protos::facts::Recording;
+use stagelight_protos::facts::about::Note;
 use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, watch};
 
+use super::live::LiveLine;
 use super::stacks::{self, Samples};
 use super::store::Store;
 use super::unrecorded;
@@ -56,19 +58,25 @@ pub struct Gatherer<'a> {
     spare: Option<File>,
     listener: UnixListener,
     config: Option<Vec<u8>>,
+    notes: &'a [Note],
     processes: Vec<Process>,
     /// Each piece of news comes with the index of its process.
     news: mpsc::Receiver<(usize, News)>,
     reporter: mpsc::Sender<(usize, News)>,
     stop: watch::Sender<bool>,
     pub samples: Samples,
+    pub live: Option<LiveLine>,
     store: Store<'a>,
     failure: Option<io::Error>,
 }
 
 impl<'a> Gatherer<'a> {
     /// `config` is for each process's embedded service, if they are to run one.
-    pub fn listen(mut store: Store<'a>, config: Option<Vec<u8>>) -> Result<Self> {
+    pub fn listen(
+        mut store: Store<'a>,
+        config: Option<Vec<u8>>,
+        notes: &'a [Note],
+    ) -> Result<Self> {
         let bind = |parent: PathBuf| {
             let mut builder = tempfile::Builder::new();
             let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -94,11 +102,13 @@ impl<'a> Gatherer<'a> {
             spare,
             listener,
             config,
+            notes,
             processes: Vec::new(),
             news,
             reporter,
             stop: watch::Sender::new(false),
             samples: Samples::default(),
+            live: None,
             store,
             failure: None,
         })
@@ -153,6 +163,9 @@ impl<'a> Gatherer<'a> {
             }
             News::Delivery(delivery) if self.failure.is_none() => {
                 process.complete = delivery.complete;
+                if let Some(live) = &self.live {
+                    live.add(&delivery.packets);
+                }
                 self.failure = self.store.add(index as u32, *delivery).err();
             }
             News::Delivery(_) => {}
@@ -185,6 +198,7 @@ impl<'a> Gatherer<'a> {
             config: self.config.clone(),
             pid,
             dumps_shaders: self.store.dumps_shaders(),
+            notes: self.notes.into(),
         };
         let (news, stop) = (self.reporter.clone(), self.stop.subscribe());
         tokio::spawn(async move {

@@ -6,10 +6,10 @@ use std::io::{self, Seek, SeekFrom};
 
 use anyhow::{Result, ensure};
 use prost::Message;
-use stagelight_analysis::{Cause, Filter, FrameTrack, Packets, Report, SlowFrame, Slowness, Trace};
+use stagelight_analysis::{Cause, FrameReport, FrameTrack, Packets, SlowFrame, Slowness, Trace};
 use stagelight_format::trace_names::{SEPARATOR, category, extra, frames};
 use stagelight_protos::outline;
-use stagelight_protos::perfetto::counter_descriptor::Unit;
+
 use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::perfetto::{
     CounterDescriptor, DebugAnnotation, TracePacket, TrackDescriptor, TrackEvent,
@@ -80,8 +80,6 @@ fn process_tracks(file: File) -> Result<HashMap<i32, u64>> {
 }
 
 fn write(trace: &Trace, processes: &HashMap<i32, u64>, file: &File) -> io::Result<()> {
-    let filter = Filter::default();
-    let report = Report::lazy(trace, &filter, Slowness::default());
     let mut writer = Writer::new(file);
     let tracks = trace.frame_tracks();
     for (index, track) in (0..).zip(tracks) {
@@ -96,11 +94,7 @@ fn write(trace: &Trace, processes: &HashMap<i32, u64>, file: &File) -> io::Resul
             suffix: (siblings.count() > 1).then_some(&track.name),
         };
         marks.gpu_busy(track)?;
-        let reported = report.frames.iter().find(|frames| {
-            (&frames.name, &frames.gpu, &frames.process)
-                == (&track.name, &track.gpu, &track.process)
-        });
-        marks.stutters(reported.map_or(&[], |frames| &frames.slow))?;
+        marks.stutters(&FrameReport::of_track(trace, track, Slowness::default()).slow)?;
     }
     writer.finish()
 }
@@ -116,13 +110,22 @@ struct Marks<'a, 'f> {
 
 impl Marks<'_, '_> {
     fn gpu_busy(&mut self, track: &FrameTrack) -> io::Result<()> {
+        if track
+            .frames()
+            .iter()
+            .all(|frame| frame.spent()[Cause::Gpu] == 0)
+        {
+            return Ok(());
+        }
         let counter = CounterDescriptor {
-            unit: Some(Unit::TimeNs.into()),
+            unit_name: Some(frames::UNIT.into()),
+            y_axis_share_key: Some(frames::TIME.into()),
+            ..CounterDescriptor::default()
         };
         let uuid = self.describe(frames::GPU_BUSY, Some(counter))?;
         for frame in track.frames().iter().filter(|frame| !frame.is_partial()) {
             let value = TrackEvent {
-                counter_value: frame.spent()[Cause::Gpu].try_into().ok(),
+                double_counter_value: Some(frames::in_unit(frame.spent()[Cause::Gpu])),
                 ..TrackEvent::default()
             };
             self.event(uuid, frame.start(), Type::Counter, value)?;

@@ -9,8 +9,10 @@ mod earlier;
 mod flight;
 mod gather;
 mod join;
+mod live;
 mod marks;
 mod merge;
+mod notes;
 mod orphans;
 mod passes;
 mod recording;
@@ -70,6 +72,9 @@ pub struct Arguments {
     /// Show the trace in the Perfetto UI afterwards
     #[arg(long)]
     open: bool,
+    /// Show no line of figures at the bottom of the terminal
+    #[arg(long)]
+    no_live_line: bool,
     #[command(flatten)]
     ui: crate::open::Ui,
     #[command(flatten)]
@@ -80,6 +85,8 @@ pub struct Arguments {
     sampling: stacks::Arguments,
     #[command(flatten)]
     flight: flight::Arguments,
+    #[command(flatten)]
+    notes: notes::Arguments,
     #[command(flatten)]
     options: LayerOptions,
 }
@@ -129,8 +136,9 @@ impl Arguments {
 
 pub async fn record(arguments: Arguments) -> Result<u8> {
     arguments.check()?;
+    let notes = arguments.notes.collect(&arguments.program.words)?;
     if arguments.program.words.is_empty() {
-        return attach::record(&arguments).await;
+        return attach::record(&arguments, &notes).await;
     }
     let option_for_frames = arguments.option_for_frames()?;
     let mut config = Config::load(
@@ -147,6 +155,7 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
     let mut recording = Recording {
         arguments: &arguments,
         config,
+        notes,
         layer: Layer::unpack()?,
         shaders: Shaders::new(arguments.dump_shaders.as_deref())?,
         // From here on, a signal no longer ends us with a file left behind.

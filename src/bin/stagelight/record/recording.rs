@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use super::config::Config;
 use super::flight::FlightRecorder;
 use super::gather::{Gatherer, Process};
+use super::live::LiveLine;
 use super::orphans::Orphans;
 use super::shaders::Shaders;
 use super::silence::Lookout;
@@ -42,6 +43,7 @@ pub enum Ending {
 pub struct Recording<'a> {
     pub arguments: &'a Arguments,
     pub config: Config,
+    pub notes: Vec<facts::about::Note>,
     pub layer: Layer,
     pub shaders: Shaders,
     pub children: Children,
@@ -82,7 +84,7 @@ impl Recording<'_> {
             flight,
             &mut self.shaders,
         );
-        let mut gatherer = Gatherer::listen(store, self.config.embedded())?;
+        let mut gatherer = Gatherer::listen(store, self.config.embedded(), &self.notes)?;
         let system = match &self.config {
             Config::System(config) => Some(SystemSession::start(config, output, children)?),
             Config::Embedded(_) => None,
@@ -103,6 +105,8 @@ impl Recording<'_> {
             gatherer.samples = arguments.sampling.start()?;
         }
         let (program, _) = children.start(&mut command)?;
+
+        gatherer.live = LiveLine::start(arguments, output);
 
         let time_limit = arguments.duration.or(self.config.duration());
         let deadline = time_limit.and_then(|limit| Instant::now().checked_add(limit));
@@ -125,6 +129,7 @@ impl Recording<'_> {
             cause = describe(ending, program, children),
             "the recording is ending"
         );
+        gatherer.live = None;
         gatherer.samples.stop();
         let stopped = match system {
             Some(system) => system.stop(children).await,

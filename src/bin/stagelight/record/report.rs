@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use prost::Message;
 use stagelight_analysis::Summary;
 use stagelight_analysis::text::count;
+use stagelight_format::encode::about;
 use stagelight_format::link::{self, Source};
 use stagelight_protos::facts;
 use stagelight_protos::perfetto::TracePacket;
@@ -50,6 +51,7 @@ pub fn save_and_report(
     let told = append_facts(
         output.file()?,
         &run.facts,
+        &recording.notes,
         recording.shaders.facts(may_be_a_ring),
     );
     let origin = if arguments.system {
@@ -108,6 +110,7 @@ pub fn save(mut output: Output, origin: Option<Origin>) -> Result<Summary> {
 pub fn append_facts(
     mut file: File,
     recording: &facts::Recording,
+    notes: &[facts::about::Note],
     shaders: Vec<facts::Shaders>,
 ) -> io::Result<()> {
     let has_news = *recording != facts::Recording::default();
@@ -117,6 +120,7 @@ pub fn append_facts(
         ..TracePacket::default()
     });
     let mut framed = Vec::new();
+    wire::append_packet(&[&about::packet_of_notes(notes)], &mut framed);
     for packet in of_recording.into_iter().chain(of_shaders) {
         wire::append_packet(&[&packet.encode_to_vec()], &mut framed);
     }
@@ -197,7 +201,7 @@ fn warn_of_abrupt_ends(run: &Run) {
     }
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     match bytes {
         ..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),

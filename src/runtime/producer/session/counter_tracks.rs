@@ -3,7 +3,7 @@
 //! A sample holds for the time that *ends* with it, so a stage takes a 0 at its start and its value
 //! at its end. Older readers know counters only by ids that are global, and that may be declared
 //! only once. Yet a ring buffer must get the declaration again. So it is repeated under new ids,
-//! and readers join the tracks by name.
+//! and readers join the tracks by name. A track begins with its first value that is not 0.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use stagelight_format::counters::readings::{Amount, Number};
 use stagelight_format::counters::request::Collection;
-use stagelight_format::encode::counter_descriptor::describe;
+use stagelight_format::encode::counter_descriptor::{Entry, describe};
 use stagelight_format::encode::identity::reserve_counter_ids;
 use stagelight_format::encode::sequence::PacketSink;
 use stagelight_format::encode::stages::track_name;
@@ -28,16 +28,23 @@ const STAGES_PER_DECLARATION: u32 = 64;
 const TIME_PER_DECLARATION: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct CounterTracks(FxHashMap<u64, Declaration>);
+pub struct CounterTracks(FxHashMap<u64, QueueTracks>);
 
-/// Holds the ids of one queue's counters.
-struct Declaration {
-    first_id: u32,
-    made: Instant,
+/// Holds the tracks of one queue.
+struct QueueTracks {
+    /// Each counter of the collection has its place here, and a track once it has been above 0.
+    tracks: Vec<Option<CounterTrack>>,
+    /// All tracks were last declared at this time, and have had so many stages since.
+    declared: Instant,
     stages: u32,
-    /// This holds the time of each counter's latest sample.
-    sampled: Vec<Option<u64>>,
     latest: u64,
+}
+
+#[derive(Clone, Copy)]
+struct CounterTrack {
+    /// This is `None` when the track must be declared again.
+    id: Option<u32>,
+    latest: Option<u64>,
 }
 
 /// Holds a stage's values, and where they go.
@@ -51,71 +58,107 @@ pub struct Sample<'a> {
 
 impl CounterTracks {
     pub fn write(&mut self, packets: &mut TrackPackets<impl PacketSink>, sample: &Sample) {
-        let Sample {
-            queue, collection, ..
-        } = *sample;
-        let track = [queue.number, sample.lane as u64].map(u64::to_ne_bytes);
-        let key = xxh3_64_with_seed(track.as_flattened(), collection.layout);
-        let is_fresh = packets.group.is_first_use(key);
-        let known = self.0.remove(&key);
-        // Rounding must not put a sample before its declaration, or before the last one.
-        let start = known
-            .as_ref()
-            .map_or(0, |known| known.latest)
-            .max(sample.time.start);
-        let end = sample.time.end.max(start);
-        let is_due = |known: &Declaration| {
-            known.stages >= STAGES_PER_DECLARATION || known.made.elapsed() >= TIME_PER_DECLARATION
-        };
-        let known = known.filter(|known| !(is_fresh && is_due(known)));
-        let mut declaration = known.unwrap_or_else(|| declare(packets, sample, start));
-
-        let id = |index: usize| declaration.first_id.wrapping_add(index as u32);
-        let numbers = sample
-            .amounts
-            .iter()
-            .map(|amount| amount.number())
-            .enumerate();
-        let values = numbers.filter_map(|(index, number)| Some((index, number?)));
-        let idle = values
-            .clone()
-            .filter(|&(index, _)| declaration.sampled[index] != Some(start));
-        let zeros = idle.map(|(index, _)| (id(index), Number::Unsigned(0)));
-        write_values(packets, queue, start, zeros);
-        let numbered = values.clone().map(|(index, number)| (id(index), number));
-        write_values(packets, queue, end, numbered);
-
-        values.for_each(|(index, _)| declaration.sampled[index] = Some(end));
-        (declaration.stages, declaration.latest) = (declaration.stages.saturating_add(1), end);
-        if self.0.len() >= limits::COUNTED_QUEUES {
+        let track = [sample.queue.number, sample.lane as u64].map(u64::to_ne_bytes);
+        let key = xxh3_64_with_seed(track.as_flattened(), sample.collection.layout);
+        if self.0.len() >= limits::COUNTED_QUEUES && !self.0.contains_key(&key) {
             self.0.clear();
         }
-        if packets.group.is_whole() {
-            self.0.insert(key, declaration);
+        let queue = self.0.entry(key).or_insert_with(|| QueueTracks {
+            tracks: vec![None; sample.collection.counters.len()],
+            declared: Instant::now(),
+            stages: 0,
+            latest: 0,
+        });
+        if packets.group.is_first_use(key) && queue.is_due() {
+            queue.forget_ids();
+        }
+        queue.write(packets, sample);
+        if !packets.group.is_whole() {
+            queue.forget_ids();
         }
     }
 }
 
-fn declare(packets: &mut TrackPackets<impl PacketSink>, sample: &Sample, time: u64) -> Declaration {
-    let counters = &sample.collection.counters;
-    let first_id = reserve_counter_ids(packets.process, counters.len() as u32);
-    // Older readers tell tracks apart by their names alone.
-    let track = track_name(sample.queue, sample.lane, packets.process);
-    let entries = (0..).zip(counters).map(|(index, counter)| {
-        let name = trace_names::counter_track(&counter.name, &track);
-        (first_id.wrapping_add(index), name, counter)
-    });
-    write_event(packets, sample.queue, time, |event| {
-        event.message(GpuCounterEvent::CounterDescriptor, |list| {
-            describe(list, entries)
+impl QueueTracks {
+    fn is_due(&self) -> bool {
+        self.stages >= STAGES_PER_DECLARATION || self.declared.elapsed() >= TIME_PER_DECLARATION
+    }
+
+    fn forget_ids(&mut self) {
+        for track in self.tracks.iter_mut().flatten() {
+            track.id = None;
+        }
+        (self.declared, self.stages) = (Instant::now(), 0);
+    }
+
+    fn write(&mut self, packets: &mut TrackPackets<impl PacketSink>, sample: &Sample) {
+        // Rounding must not put a sample before its declaration, or before the last one.
+        let start = self.latest.max(sample.time.start);
+        let end = sample.time.end.max(start);
+        self.declare(packets, sample, start);
+
+        let pairs = self.tracks.iter().zip(sample.amounts);
+        let values =
+            pairs.filter_map(|(&track, amount)| Some((track?, track?.id?, amount.number()?)));
+        let idle = values
+            .clone()
+            .filter(|(track, ..)| track.latest != Some(start));
+        write_values(
+            packets,
+            sample.queue,
+            start,
+            idle.map(|(_, id, _)| (id, Number::Unsigned(0))),
+        );
+        write_values(
+            packets,
+            sample.queue,
+            end,
+            values.map(|(_, id, number)| (id, number)),
+        );
+
+        for (track, amount) in self.tracks.iter_mut().zip(sample.amounts) {
+            if let (Some(track), Some(_)) = (track, amount.number()) {
+                track.latest = Some(end);
+            }
+        }
+        (self.stages, self.latest) = (self.stages.saturating_add(1), end);
+    }
+
+    /// Gives an id to each track that lacks one, and to those that begin with this sample.
+    fn declare(&mut self, packets: &mut TrackPackets<impl PacketSink>, sample: &Sample, time: u64) {
+        let is_undeclared = |&index: &usize| match self.tracks[index] {
+            Some(track) => track.id.is_none(),
+            None => sample.amounts[index]
+                .number()
+                .is_some_and(|number| number.as_f64() != 0.0),
+        };
+        let undeclared = Vec::from_iter((0..self.tracks.len()).filter(is_undeclared));
+        if undeclared.is_empty() {
+            return;
+        }
+        // Older readers tell tracks apart by their names alone.
+        let queue_name = track_name(sample.queue, sample.lane, packets.process);
+        let entry = |&index: &usize| {
+            let counter = &sample.collection.counters[index];
+            Entry {
+                id: reserve_counter_ids(packets.process, 1),
+                name: trace_names::counter_track(&counter.name, &queue_name),
+                counter,
+                is_repeat: self.tracks[index].is_some(),
+            }
+        };
+        let entries = Vec::from_iter(undeclared.iter().map(entry));
+        write_event(packets, sample.queue, time, |event| {
+            event.message(GpuCounterEvent::CounterDescriptor, |list| {
+                describe(list, &entries)
+            });
         });
-    });
-    Declaration {
-        first_id,
-        made: Instant::now(),
-        stages: 0,
-        sampled: vec![None; counters.len()],
-        latest: time,
+        if packets.group.is_whole() {
+            for (index, entry) in undeclared.into_iter().zip(entries) {
+                let id = Some(entry.id);
+                self.tracks[index] = Some(CounterTrack { id, latest: None });
+            }
+        }
     }
 }
 

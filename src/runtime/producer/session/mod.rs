@@ -1,5 +1,6 @@
 //! One tracing session's use of one data source, as the writer thread sees it.
 
+mod about;
 mod accounts;
 mod counter_labels;
 mod counter_tracks;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use stagelight_format::counters::request::Request;
 use stagelight_format::encode::frames::FrameTracks;
 use stagelight_format::encode::identity::Identity;
+use stagelight_format::encode::object_names::ObjectNames;
 use stagelight_format::encode::sequence::Sequence;
 use stagelight_format::encode::stages::BatchPackets;
 use stagelight_format::encode::telemetry::SensorTracks;
@@ -23,14 +25,16 @@ use stagelight_format::facts::Coverage;
 use stagelight_format::link::Source;
 use stagelight_format::settings::Settings;
 use stagelight_format::timeline::{
-    Epoch, Event, Kind, Level, MemoryChange, MissingCause, Stage, StageBatch, StageCounts,
-    SubmitCall, Tally, Topic, Topics,
+    Epoch, Event, Kind, Level, MemoryChange, MissingCause, QueueInfo, Stage, StageBatch,
+    StageCounts, SubmitCall, Tally, Topic, Topics,
 };
 
 use crate::front_end::Outstanding;
 use crate::host::{self, unrecorded};
 use crate::producer::message::{Statement, TelemetrySample};
 use crate::producer::sdk::{Instance, Pending, Sink, Tracer};
+use about::About;
+pub use about::NOTES;
 use accounts::Accounts;
 use counters::{CounterSession, announce_disturbance};
 use label_frames::LabelFrames;
@@ -50,6 +54,8 @@ pub struct Session {
     sequence: Sequence,
     label_frames: LabelFrames,
     frame_tracks: FrameTracks,
+    object_names: ObjectNames,
+    about: About,
     slow_frames: SlowFrames,
     counters: Option<CounterSession>,
     /// Each card has its tracks here, by its id and the process that they are about.
@@ -92,6 +98,8 @@ impl Session {
             sequence: Sequence::default(),
             label_frames: LabelFrames::default(),
             frame_tracks: FrameTracks::default(),
+            object_names: ObjectNames::default(),
+            about: About::default(),
             slow_frames: SlowFrames::default(),
             counters: None,
             sensor_tracks: FxHashMap::default(),
@@ -166,6 +174,15 @@ impl Session {
         }
     }
 
+    /// Says what the trace is, when the first work of a GPU comes.
+    pub fn introduce(&mut self, process: &Identity, queue: &Arc<QueueInfo>) {
+        if !self.about.has_told_of(queue) {
+            write_group(&mut self.sink, &mut self.sequence, process, |packets| {
+                self.about.tell_of(packets, self.settings.level, queue);
+            });
+        }
+    }
+
     /// Returns the frames among a batch's labels.
     pub fn label_frames(&mut self, batch: &StageBatch) -> Option<StageBatch> {
         let label = &self.settings.frame_label;
@@ -218,6 +235,13 @@ impl Session {
                 } else if stage.epoch < self.epochs.start {
                     accounts.miss(MissingCause::BeforeSession, 1);
                 } else if stage.epoch < self.epochs.end {
+                    if self.settings.details {
+                        for name in self.object_names.before(&packets, stage).iter().flatten() {
+                            let write = |packet: &mut _| name.write(packet, process.pid);
+                            accounts.events_lost +=
+                                u64::from(!sequence.write(tracer, stage.start, write));
+                        }
+                    }
                     let written = sequence.write_interned(tracer, stage.start, |packet, names| {
                         packets.stage(packet, names, stage)
                     });
@@ -338,6 +362,9 @@ impl Session {
         if is_final || self.accounts_in_trace.as_ref() != Some(&self.accounts) {
             if is_final {
                 self.start_afresh();
+                write_group(&mut self.sink, &mut self.sequence, process, |packets| {
+                    self.about.repeat(packets, self.settings.level);
+                });
             }
             let (mut accounts, source) = (std::mem::take(&mut self.accounts), self.source);
             let coverage = Coverage {

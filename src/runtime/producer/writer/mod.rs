@@ -222,6 +222,7 @@ impl Writer {
         // Of work submitted after its stop, a session takes only the labels that it saw begin.
         let is_own = session.epochs.contains(&batch.epoch);
         if is_own {
+            session.introduce(&self.process, &batch.queue);
             session.accounts.add(&batch.tally, session.settings.level);
             session.accounts.note_clock_error(batch.clock_error);
             session.note_disturbance(&self.process, batch);

@@ -20,8 +20,6 @@ use playback::Playback;
 pub use counting::CounterResults;
 pub use stuck::StuckStage;
 
-pub const UNNAMED_BUFFER: &str = "CommandBuffer";
-
 /// A recorded command buffer with the secondaries that it executes.
 pub trait Recorded {
     fn script(&self) -> &Script;
@@ -35,6 +33,8 @@ pub struct Execution<R> {
     pub id: u64,
     pub handle: u64,
     pub name: Option<Arc<str>>,
+    /// Its slice also covers so many of the next buffers, which go on with its render pass.
+    pub followers: usize,
     /// With the mark of its first timestamp among the submission's.
     pub recording: Option<(Arc<R>, Mark)>,
     /// Whether the recording lists the buffer's own stages, and not only its secondaries.

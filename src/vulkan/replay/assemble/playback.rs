@@ -8,12 +8,14 @@ use stagelight_format::timeline::{
 
 use super::counting::{CounterSums, Cursor};
 use super::labels::{LabelStack, OpenLabel, SpanningLabel};
-use super::{Execution, Recorded, Span, Time, UNNAMED_BUFFER};
+use super::{Execution, Recorded, Span, Time};
 use crate::replay::entry::{Entry, Secondary, Uninstrumented};
 use crate::replay::{CounterEntry, Mark, Subject};
 
 /// The `end` of a stage that is open. One that still has it when playback ends is removed.
 const NO_END: u64 = 0;
+const UNNAMED_BUFFER: &str = "CommandBuffer";
+const UNNAMED_SECONDARY: &str = "SecondaryBuffer";
 
 pub struct Playback<'a> {
     batch: &'a mut StageBatch,
@@ -95,10 +97,18 @@ impl<'a> Playback<'a> {
         };
         let subject = Subject {
             kind: Kind::CommandBuffer,
-            name: match &execution.name {
-                Some(name) => self.batch.text.add(name),
-                None => Text::Fixed(UNNAMED_BUFFER),
+            name: match (execution.name.as_deref(), execution.followers) {
+                (None, 0) => Text::Fixed(UNNAMED_BUFFER),
+                (Some(name), 0) => self.batch.text.add(name),
+                // The slice covers the whole chain, and must not pass for one buffer's time.
+                (name, more) => {
+                    let name = name.unwrap_or(UNNAMED_BUFFER);
+                    self.batch
+                        .text
+                        .add_formatted(format_args!("{name} + {more} more"))
+                }
             },
+            has_debug_name: execution.name.is_some() && execution.followers == 0,
             detail: if execution.instrumented {
                 Detail::None
             } else {
@@ -246,9 +256,13 @@ impl<'a> Playback<'a> {
         invocation: Invocation,
         secondary: Secondary,
     ) {
+        let name = secondary
+            .name
+            .map(|name| name.moved_by(invocation.text_offset));
         let subject = Subject {
             kind: secondary.kind,
-            name: secondary.name.moved_by(invocation.text_offset),
+            name: name.unwrap_or(Text::Fixed(UNNAMED_SECONDARY)),
+            has_debug_name: name.is_some(),
             detail: match secondary.child {
                 Some(_) => Detail::None,
                 None => Detail::NotInstrumented,
@@ -303,6 +317,7 @@ impl<'a> Playback<'a> {
             kind: subject.kind,
             lane: Lane::Work,
             name: subject.name.moved_by(invocation.text_offset),
+            has_debug_name: subject.has_debug_name,
             detail,
             pipeline: subject.pipeline,
             command_buffer: invocation.buffer,
@@ -358,6 +373,7 @@ impl<'a> Playback<'a> {
     fn open_label(&mut self, invocation: Invocation, name: Text, at: Mark) {
         let subject = Subject {
             kind: Kind::Label,
+            has_debug_name: false,
             name,
             detail: Detail::None,
             pipeline: 0,

@@ -34,6 +34,7 @@ fn record(commands: &str) -> Buffer {
             '#' => {
                 script.advance(&mut write);
                 let subject = Subject {
+                    has_debug_name: false,
                     pipeline: 0,
                     kind: Kind::Dispatch,
                     name: Text::Fixed("#"),
@@ -83,6 +84,7 @@ impl Queue {
             id: stagelight_format::timeline::reserve_stage_ids(1 + buffer.0.openings),
             handle: 1,
             name: Some("cb".into()),
+            followers: 0,
             labels: buffer.2,
             recording: Some((Arc::new(buffer), Mark::Timestamp(0))),
             instrumented: true,

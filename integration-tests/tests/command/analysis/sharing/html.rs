@@ -68,7 +68,7 @@ fn a_report_gives_warnings_then_conclusions_then_each_picture() {
             "<title>Stagelight report: new</title>",
             "<strong>Warning:</strong>",
             "38 frames, 2 stutters</strong>, p50 10.0 ms, p99 50.0 ms",
-            "number 26, at 268 ms, with <strong>50.0 ms",
+            "number 26, at 0.270 s, with <strong>50.0 ms",
             "<bdi>post</bdi> <strong>100.0%",
             "peaks at <strong>192.0 MiB",
             "<title>frame 13, 30.0 ms: GPU busy +20.0 ms: &quot;blur&quot; in &quot;post&quot;",

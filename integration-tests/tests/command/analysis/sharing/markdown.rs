@@ -38,7 +38,7 @@ fn a_report_gives_warnings_then_conclusions_then_tables() {
     assert_in_order(
         &rows(&markdown).join("\n"),
         &[
-            "26¦268 ms¦50.0 ms¦10.0 ms¦held by a compile +40.0 ms",
+            "26¦0.270 s¦50.0 ms¦10.0 ms¦held by a compile +40.0 ms",
             "\npost¦8.53 ms¦100.0%¦324 ms¦38¦",
             "\n\u{2003}blur¦8.53 ms¦100.0%¦324 ms¦38¦",
             "game 42¦all¦192.0 MiB¦",

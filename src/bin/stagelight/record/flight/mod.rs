@@ -229,7 +229,8 @@ impl FlightRecorder {
                 unrecorded: unrecorded.map(|(_, process)| process).collect(),
                 ..Recording::default()
             };
-            append_facts(output.file()?, &facts, shaders.facts(true))?;
+            // The ring has kept the notes that the processes wrote.
+            append_facts(output.file()?, &facts, &[], shaders.facts(true))?;
             if contents.has_frames {
                 marks::add(&mut output, Origin::FlightRecorder);
             }

@@ -5,7 +5,7 @@ use std::io;
 
 use prost::Message;
 use stagelight_analysis::Packets;
-use stagelight_protos::perfetto::{GpuCounterEvent, TrackDescriptor, track_event};
+use stagelight_protos::perfetto::{self, GpuCounterEvent, TrackDescriptor, track_event};
 use stagelight_protos::ring::TracePacket;
 
 use super::ring::Piece;
@@ -21,8 +21,11 @@ pub struct Past {
     pub values: BTreeMap<u64, CounterValue>,
     /// The encoded schemas of the extensions that were declared.
     pub extensions: BTreeSet<Vec<u8>>,
-    /// The latest descriptor of each set of GPU counter tracks, with its time, by their names.
-    pub gpu_counters: BTreeMap<Vec<String>, (u64, GpuCounterEvent)>,
+    /// The latest descriptor of each set of GPU counter tracks, with its time, by their names and by
+    /// whether it gives them their groups, which only their first does.
+    pub gpu_counters: BTreeMap<(Vec<String>, bool), (u64, GpuCounterEvent)>,
+    /// The encoded packets that say what the trace is.
+    pub about: BTreeSet<Vec<u8>>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,10 +49,19 @@ impl Past {
             }
             if let Some(event) = packet.track_event
                 && event.r#type() == track_event::Type::Counter
+                // A frame's time holds for that frame alone, and is the only value with a fraction.
+                && let Some(value) = event.counter_value
             {
-                let value = event.counter_value();
                 self.values
                     .insert(event.track_uuid(), CounterValue { time, value });
+            }
+            if packet.stagelight_about.is_some() {
+                let about = perfetto::TracePacket {
+                    stagelight_about: packet.stagelight_about,
+                    trace_attributes: packet.trace_attributes,
+                    ..perfetto::TracePacket::default()
+                };
+                self.about.insert(about.encode_to_vec());
             }
             if let Some(extension) = packet.extension_descriptor {
                 self.extensions.extend(extension.extension_set);
@@ -58,13 +70,13 @@ impl Past {
                 && let Some(descriptor) = event.counter_descriptor
             {
                 let names = descriptor.specs.iter().map(|spec| spec.name().to_owned());
-                let names = names.collect();
+                let key = (names.collect(), !descriptor.counter_groups.is_empty());
                 let declaration = GpuCounterEvent {
                     counter_descriptor: Some(descriptor),
                     gpu_id: event.gpu_id,
                     counters: Vec::new(),
                 };
-                self.gpu_counters.insert(names, (time, declaration));
+                self.gpu_counters.insert(key, (time, declaration));
             }
         }
         Ok(())

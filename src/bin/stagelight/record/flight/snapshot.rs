@@ -72,6 +72,9 @@ impl<W: Write> Snapshot<W> {
                 })?;
             }
         }
+        for packet in past.about {
+            self.writer.copy(&packet)?;
+        }
         for (time, declaration) in past.gpu_counters.into_values() {
             self.writer.write(TracePacket {
                 timestamp: Some(time),

@@ -9,7 +9,7 @@ use prost::Message;
 use stagelight_analysis::Packets;
 use stagelight_format::counters::Device;
 use stagelight_format::counters::request::LeftOut;
-use stagelight_format::encode::descriptor_of;
+use stagelight_format::encode::counter_descriptor::{Entry, descriptor_of};
 use stagelight_format::trace_names::{self, extra};
 use stagelight_protos::facts::Account;
 use stagelight_protos::facts::account::Subject;
@@ -168,7 +168,10 @@ fn write_gaps(writer: &mut Writer<File>, process: &Process) -> Result<()> {
             uuid: Some(uuid),
             name: Some(name),
             parent_uuid: Some(process.accounts),
-            counter: Some(CounterDescriptor::default()),
+            counter: Some(CounterDescriptor {
+                unit_name: Some(trace_names::account_unit(account.subject()).into()),
+                ..CounterDescriptor::default()
+            }),
             stagelight_account: Some(account),
             ..TrackDescriptor::default()
         })?;
@@ -183,7 +186,7 @@ struct CounterTrack {
 }
 
 /// Writes samples as the layer does: each holds for the time that ends with it, and a 0 marks idle
-/// time.
+/// time. A track begins with its first value that is not 0.
 fn write_counter_tracks(
     writer: &mut Writer<File>,
     track: &Track,
@@ -218,10 +221,13 @@ fn write_counter_tracks(
             let Some(counter) = offered.iter().find(|counter| Some(&*counter.name) == name) else {
                 continue;
             };
+            if value.value().parse() == Ok(0.0) && !counter_tracks.contains_key(&counter.name) {
+                continue;
+            }
             let counter_track = counter_tracks.entry(&counter.name).or_insert_with(|| {
                 let id = unused_ids.next().unwrap_or_default();
                 let track_name = trace_names::counter_track(&counter.name, &track.name);
-                undeclared.push((id, track_name, counter));
+                undeclared.push(Entry::first(id, track_name, counter));
                 CounterTrack {
                     id,
                     last_sample_time: None,
