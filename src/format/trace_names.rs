@@ -74,10 +74,16 @@ pub fn memory_track(total: &facts::MemoryTotal) -> String {
         Figure::Usage => "vulkan heap usage",
         Figure::Budget => "vulkan heap budget",
     };
-    match heap(total) {
-        Some(heap) => format!("{figure}: {}", device(&heap)),
+    match heap_group(total) {
+        Some(heap) => format!("{figure}: {heap}"),
         None => figure.into(),
     }
+}
+
+/// Returns the name of the group of one heap's tracks. It shows the number that the UI cuts out of
+/// their own names.
+pub fn heap_group(total: &facts::MemoryTotal) -> Option<String> {
+    heap(total).as_deref().map(device)
 }
 
 /// Returns a name such as `heap 0 · Radeon at 03:00.0`, unless the total is that of all heaps.

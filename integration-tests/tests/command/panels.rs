@@ -146,6 +146,16 @@ fn a_software_drivers_tracks_end_in_its_name() {
         names.contains(&"vulkan memory: heap 0 · llvmpipe"),
         "{names:?}"
     );
+    let groups = ask(
+        &lab,
+        "select heaps.name || ' > ' || heap.name as path from track t
+        join track heap on heap.id = t.parent_id join track heaps on heaps.id = heap.parent_id
+        where t.name glob 'vulkan memory: *'",
+    );
+    assert_eq!(
+        column(&groups, "path"),
+        ["vulkan heaps > heap 0 · llvmpipe"]
+    );
     assert!(
         names
             .iter()

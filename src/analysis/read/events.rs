@@ -37,6 +37,8 @@ pub struct Events {
     compiles: Vec<Compile>,
 }
 
+/// A heap's tracks lie so far below their process. The bound also ends a cycle in a damaged trace.
+const DEEPEST_TRACK: usize = 3;
 /// This stands in for a process until all descriptors have been read.
 const NOBODY: Process = Process { name: None, pid: 0 };
 
@@ -185,9 +187,10 @@ impl Events {
     /// Moves into the trace what it keeps, and returns what only serves to explain its frames.
     pub fn finish(mut self, catalogue: &Catalogue, trace: &mut Trace) -> Activity {
         let owner = |track| {
-            let parent = self.parents.get(&track);
-            let above_group = parent.and_then(|group| self.parents.get(group));
-            let pid = above_group.or(parent).and_then(|uuid| self.pids.get(uuid));
+            let ancestors = std::iter::successors(Some(&track), |uuid| self.parents.get(uuid));
+            let pid = ancestors
+                .take(DEEPEST_TRACK + 1)
+                .find_map(|uuid| self.pids.get(uuid));
             pid.map_or(NOBODY, |&pid| catalogue.process(pid))
         };
         self.hangs.sort_by_key(|(_, hang)| hang.time);

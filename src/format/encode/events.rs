@@ -90,7 +90,7 @@ impl<S: PacketSink> TrackPackets<'_, S> {
             subject => Unit::Named(trace_names::account_unit(subject)),
         };
         let name = trace_names::account(account);
-        let track = self.counter_track(&name, Some(group::ACCOUNTS), unit, time, |descriptor| {
+        let track = self.counter_track(&name, &[group::ACCOUNTS], unit, time, |descriptor| {
             descriptor.whole_message(TrackDescriptor::StagelightAccount, account);
         });
         self.counter_value(track, time, value, category);
@@ -100,10 +100,13 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     /// a ring buffer wraps.
     pub fn memory_totals(&mut self, totals: &[(Arc<MemoryTrack>, u64)], time: u64) {
         for (total, bytes) in totals {
-            let group = total.facts.heap.map(|_| group::HEAPS);
+            let groups = match &total.heap_group {
+                Some(heap) => &[group::HEAPS, heap][..],
+                None => &[],
+            };
             let track = self.counter_track(
                 &total.name,
-                group,
+                groups,
                 Unit::Known(SizeBytes),
                 time,
                 |descriptor| {

@@ -153,20 +153,23 @@ impl<S: PacketSink> TrackPackets<'_, S> {
         uuid
     }
 
-    /// Describes a counter track of the process if that is due, and returns its uuid. The UI shows
-    /// the tracks of a `group` only when it is opened. `add_facts` adds fields to the descriptor.
+    /// Describes a counter track of the process if that is due, and returns its uuid. The track lies
+    /// within the `groups`, the outermost first, and the UI shows it only when they are opened.
+    /// `add_facts` adds fields to the descriptor.
     pub(super) fn counter_track(
         &mut self,
         name: &str,
-        group: Option<&str>,
+        groups: &[&str],
         unit: Unit,
         time: u64,
         add_facts: impl FnOnce(&mut Encoder),
     ) -> u64 {
-        let parent = match group {
-            Some(group) => self.child_track(group, time, |_| {}),
-            None => self.process_track(time),
-        };
+        let mut parent = self.process_track(time);
+        for group in groups {
+            let uuid = self.process.track_uuid(group);
+            self.describe_track(uuid, parent, group, time, |_| {});
+            parent = uuid;
+        }
         let uuid = self.process.track_uuid(name);
         self.describe_track(uuid, parent, name, time, |track| {
             track.message(TrackDescriptor::Counter, |counter| match unit {

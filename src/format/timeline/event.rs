@@ -171,6 +171,8 @@ pub enum Resource {
 #[derive(Debug)]
 pub struct MemoryTrack {
     pub name: String,
+    /// The tracks of one heap have a group of this name.
+    pub heap_group: Option<String>,
     pub facts: facts::MemoryTotal,
 }
 
@@ -188,8 +190,11 @@ impl MemoryTrack {
     }
 
     fn new(facts: facts::MemoryTotal) -> Arc<Self> {
-        let name = trace_names::memory_track(&facts);
-        Arc::new(Self { name, facts })
+        Arc::new(Self {
+            name: trace_names::memory_track(&facts),
+            heap_group: trace_names::heap_group(&facts),
+            facts,
+        })
     }
 }
 
