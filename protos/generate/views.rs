@@ -84,7 +84,7 @@ pub const VIEWS: [View; 9] = [
         text_as: Type::Bytes,
         messages: &[
             ("TracePacket", "ftrace_events sys_stats process_stats trigger gpu_counter_event
-                vulkan_memory_event gpu_log perf_sample"),
+                vulkan_memory_event gpu_log perf_sample battery gpu_mem_total_event"),
             ("Trigger", ""),
             ("GpuCounterEvent", "counters"),
             ("GpuLog", ""),

@@ -142,3 +142,32 @@ fn nothing_is_drawn_on_request_on_a_dumb_terminal_or_into_a_file() {
     assert_eq!(output.matches("no trace was written").count(), 3);
     assert!(!output.contains('\x1b'), "{output:?}");
 }
+
+#[test]
+fn output_scrolls_on_after_the_program_has_moved_into_the_last_row() {
+    let lab = Lab::simulated([Card::discrete()]);
+    let program = r#"sh -c 'read _; printf "\033[99;1H\033[2Kfirst"; read _; seq 3'"#;
+    let mut running = on_terminal(&lab, &record("", program));
+    await_line(&lab, "0 stages");
+    running.send(b"\n");
+    eventually("room", || {
+        (screen(&lab, "")[ROWS - 2] == "first").then_some(())
+    });
+    running.send(b"\n");
+    running.finish_paused();
+    assert!(screen(&lab, "").join("\n").contains("first1\n2\n3\n"));
+}
+
+#[test]
+fn a_terminal_that_takes_nothing_does_not_hold_up_the_trace() {
+    let lab = Lab::simulated([Card::discrete()]);
+    let program = format!("{} 'work step' 'sleep 600000'", built("scripted"));
+    let mut running = on_terminal(&lab, &record("--duration=4s", &program));
+    await_line(&lab, " stages");
+    running.send(b"\x13");
+    eventually("the trace", || {
+        lab.path("trace.pftrace").exists().then_some(())
+    });
+    running.send(b"\x11");
+    running.finish_paused();
+}

@@ -58,7 +58,7 @@ fn the_kernels_events_move_the_ruler_from_the_start_of_tracing_on() {
     let kernel = TracePacket {
         ftrace_events: Some(FtraceEventBundle {
             compact_sched: Some(sched),
-            event: Vec::new(),
+            ..FtraceEventBundle::default()
         }),
         ..TracePacket::default()
     };
@@ -67,7 +67,7 @@ fn the_kernels_events_move_the_ruler_from_the_start_of_tracing_on() {
         prost::encoding::bytes::encode(1, &packet.encode_to_vec(), &mut trace);
     }
     std::fs::write(lab.path("trace.pftrace"), trace).unwrap();
-    assert_eq!(report(&lab)["ruler_start_ns"], started + 7);
+    assert_eq!(report(&lab)["ruler_start_ns"], started + 8);
 }
 
 #[test]

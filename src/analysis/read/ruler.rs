@@ -1,6 +1,7 @@
 //! Finds where the ruler of Perfetto's UI has its 0, which is at the first event that it shows.
 
 use prost::Message;
+use rustc_hash::FxHashSet;
 use stagelight_protos::perfetto::FtraceEventBundle;
 use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::{outline, ruler};
@@ -10,6 +11,8 @@ pub struct Ruler {
     pub start: Option<u64>,
     /// Perfetto drops the kernel's events from before this time.
     tracing_started: u64,
+    /// A CPU's first compact switch does not say which thread it ends, and makes no event.
+    switched_cpus: FxHashSet<u32>,
 }
 
 impl Ruler {
@@ -23,15 +26,31 @@ impl Ruler {
             self.tracing_started = time;
         }
         if packet.timestamp.is_none() {
-            let bundle = ruler::TracePacket::decode(bytes)
-                .ok()
-                .and_then(|packet| packet.ftrace_events);
-            let times = bundle.iter().flat_map(kernel_times);
-            let first = times.filter(|&time| time >= self.tracing_started).min();
-            self.start = self.start.into_iter().chain(first).min();
+            if let Some(bundle) = ruler::TracePacket::decode(bytes)
+                .unwrap_or_default()
+                .ftrace_events
+            {
+                self.add_kernel_events(bundle);
+            }
         } else if self.start.is_none_or(|start| time < start) && is_shown(packet, bytes) {
             self.start = Some(time);
         }
+    }
+
+    fn add_kernel_events(&mut self, bundle: FtraceEventBundle) {
+        let cpu = bundle.cpu();
+        let compact = bundle.compact_sched.unwrap_or_default();
+        let is_kept = |time: &u64| *time >= self.tracing_started;
+        let mut switches = running_sums(&compact.switch_timestamp)
+            .filter(is_kept)
+            .peekable();
+        switches.next_if(|_| self.switched_cpus.insert(cpu));
+        let others = (bundle.event.iter().filter_map(|event| event.timestamp))
+            .chain(running_sums(&compact.waking_timestamp));
+        self.start = switches
+            .chain(others.filter(is_kept))
+            .chain(self.start)
+            .min();
     }
 }
 
@@ -60,20 +79,13 @@ fn is_shown(packet: &outline::TracePacket, bytes: &[u8]) -> bool {
         || rest.trigger.is_some()
         || rest.sys_stats.is_some()
         || rest.process_stats.is_some()
+        || rest.battery.is_some()
+        || rest.gpu_mem_total_event.is_some()
 }
 
-fn kernel_times(bundle: &FtraceEventBundle) -> impl Iterator<Item = u64> {
-    let compact = bundle.compact_sched.iter();
-    let steps = compact.flat_map(|sched| [&sched.switch_timestamp, &sched.waking_timestamp]);
-    let compact_times = steps.flat_map(|steps| {
-        steps.iter().scan(0_u64, |time, &step| {
-            *time = time.saturating_add(step);
-            Some(*time)
-        })
-    });
-    bundle
-        .event
-        .iter()
-        .filter_map(|event| event.timestamp)
-        .chain(compact_times)
+fn running_sums(steps: &[u64]) -> impl Iterator<Item = u64> {
+    steps.iter().scan(0_u64, |time, &step| {
+        *time = time.saturating_add(step);
+        Some(*time)
+    })
 }

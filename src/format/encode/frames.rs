@@ -33,6 +33,8 @@ struct FrameTrack {
     /// The last frame of each row ends at this time. An end closes the latest slice of its row, so
     /// frames that overlap need rows of their own.
     rows: Vec<u64>,
+    /// The end of a frame on this row, at this time, was dropped. Later frames would lie within it.
+    unended: Option<(u64, u64)>,
 }
 
 impl FrameTrack {
@@ -58,6 +60,10 @@ impl FrameTracks {
         let row = graph.wrapping_add(1 + track.take_row(frame));
         let process = packets.process_track(frame.start);
         packets.describe_track(row, process, &track.name, frame.start, |_| {});
+        if let Some((row, time)) = track.unended {
+            packets.end_slice(row, time);
+            track.unended.take_if(|_| packets.group.is_whole());
+        }
         packets.group.write(frame.start, |packet, interned| {
             batch.stage_in(
                 TracePacket::StagelightFrame,
@@ -73,7 +79,11 @@ impl FrameTracks {
                 name_and_arguments(event, batch, frame);
             });
         });
+        let has_begun = packets.group.is_whole();
         packets.end_slice(row, frame.end);
+        if has_begun && !packets.group.is_whole() {
+            track.unended = Some((row, frame.end));
+        }
         if batch.batch.has_frame_time(frame) {
             packets.describe_track(graph, process, &track.graph_name, frame.start, |track| {
                 track.message(TrackDescriptor::Counter, |counter| {
@@ -107,6 +117,7 @@ impl FrameTracks {
                 name,
                 graph_name,
                 rows: Vec::new(),
+                unended: None,
             });
         }
         &mut self.0[index]
@@ -145,4 +156,94 @@ fn argument(event: &mut Encoder, name: &dyn fmt::Display, value: &dyn fmt::Displ
         annotation.formatted(DebugAnnotation::Name, name);
         annotation.formatted(DebugAnnotation::StringValue, value);
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use prost::Message;
+    use stagelight_protos::perfetto;
+
+    use super::*;
+    use crate::encode::identity::Identity;
+    use crate::encode::sequence::Sequence;
+    use crate::settings::Settings;
+    use crate::timeline::{Api, QueueInfo, StageBatch};
+
+    /// Keeps the edges of slices as `row+time` and `row-time`, and drops one end.
+    struct Edges {
+        kept: Vec<String>,
+        rows: Vec<u64>,
+        dropped_end: Option<u64>,
+    }
+
+    impl PacketSink for Edges {
+        fn write(&mut self, packet: &[u8]) -> bool {
+            let packet = perfetto::TracePacket::decode(packet).unwrap();
+            let (time, event) = (packet.timestamp(), packet.track_event.unwrap_or_default());
+            let sign = match event.r#type() {
+                Type::SliceBegin => '+',
+                Type::SliceEnd if self.dropped_end.take_if(|end| *end == time).is_some() => {
+                    return false;
+                }
+                Type::SliceEnd => '-',
+                _ => return true,
+            };
+            self.rows.push(event.track_uuid());
+            self.kept
+                .push(format!("{}{sign}{time}", event.track_uuid() - self.rows[0]));
+            true
+        }
+    }
+
+    fn edges(frames: &[Range<u64>], dropped_end: Option<u64>) -> String {
+        let queue = QueueInfo {
+            number: 0,
+            device: 0,
+            api: Api::Vulkan,
+            handle: 0,
+            gpu_id: 0,
+            name: "Frames 0".into(),
+            gpu_name: String::new(),
+            device_name: String::new(),
+            model: String::new(),
+            driver: String::new(),
+        };
+        let process = &Identity::foreign(1, "game");
+        let batch = BatchPackets {
+            batch: &StageBatch::new(queue.into(), 0),
+            process,
+            settings: &Settings::default(),
+            readings: None,
+        };
+        let mut sink = Edges {
+            kept: Vec::new(),
+            rows: Vec::new(),
+            dropped_end,
+        };
+        let (mut sequence, mut tracks) = (Sequence::default(), FrameTracks::default());
+        for time in frames {
+            let group = sequence.group(&mut sink);
+            tracks.write(
+                &mut TrackPackets { group, process },
+                &batch,
+                &Stage::frame(1, time.clone(), 0),
+            );
+        }
+        sink.kept.join(" ")
+    }
+
+    #[test]
+    fn frames_that_overlap_get_rows_of_their_own() {
+        assert_eq!(edges(&[1..5, 3..8, 5..9], None), "0+1 0-5 1+3 1-8 0+5 0-9");
+    }
+
+    #[test]
+    fn an_end_that_was_dropped_comes_before_the_next_frame() {
+        assert_eq!(
+            edges(&[1..5, 5..9, 9..12], Some(5)),
+            "0+1 0-5 0+5 0-9 0+9 0-12"
+        );
+    }
 }

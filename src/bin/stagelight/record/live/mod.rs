@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::Read;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
+
 use std::time::Duration;
 
 use super::Arguments;
@@ -21,8 +21,10 @@ const PERIOD: Duration = Duration::from_millis(500);
 /// The line is gone when this is dropped. It has a thread of its own, because a terminal can block.
 pub struct LiveLine {
     progress: Arc<Mutex<Progress>>,
-    /// The thread ends when it loses this sender.
-    painter: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    /// The thread ends on a message.
+    stop: mpsc::Sender<()>,
+    /// This loses its sender when the line is gone.
+    cleared: mpsc::Receiver<()>,
 }
 
 impl LiveLine {
@@ -41,14 +43,19 @@ impl LiveLine {
             unread: arguments.system.then(Vec::new),
         };
         let progress = painter.progress.clone();
-        let (alive, ended) = mpsc::channel();
-        let thread = std::thread::Builder::new().spawn(move || {
-            while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+        let ((stop, stopped), (clearing, cleared)) = (mpsc::channel(), mpsc::channel());
+        let paint = move || {
+            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
                 painter.paint();
             }
-        });
-        let painter = Some((alive, thread.ok()?));
-        Some(Self { progress, painter })
+            drop((painter, clearing));
+        };
+        std::thread::Builder::new().spawn(paint).ok()?;
+        Some(Self {
+            progress,
+            stop,
+            cleared,
+        })
     }
 
     /// Takes the packets that a process has delivered.
@@ -59,10 +66,9 @@ impl LiveLine {
 
 impl Drop for LiveLine {
     fn drop(&mut self) {
-        if let Some((alive, thread)) = self.painter.take() {
-            drop(alive);
-            _ = thread.join();
-        }
+        _ = self.stop.send(());
+        // A terminal that takes nothing, as after Ctrl-S, must not hold up the end of the trace.
+        _ = self.cleared.recv_timeout(PERIOD);
     }
 }
 
@@ -88,6 +94,10 @@ impl Painter {
             }
         }
         let bytes = self.trace.as_ref().and_then(|trace| trace.metadata().ok());
+        // Unless its config has `write_into_file`, `traced` tells nothing before the end.
+        if self.unread.is_some() && bytes.as_ref().is_none_or(|file| file.len() == 0) {
+            return;
+        }
         let line = lock(&self.progress).line(bytes.map(|file| size(file.len())));
         self.row.show(&format!("stagelight: {line}"));
     }

@@ -17,8 +17,9 @@ use rustix::termios::{self, LocalModes};
 
 use crate::signals;
 
-/// Scrolls if the cursor is in the last row. Unlike a line feed, a vertical tab keeps its column.
-const MAKE_ROOM: &str = "\x0b\x1b[A";
+/// Scrolls if the cursor is in the last row, from where output would never reach the region again.
+/// Unlike a line feed, a vertical tab keeps its column.
+const MAKE_ROOM: &str = "\x1b7\x1b[r\x1b8\x0b\x1b[A";
 /// Lets the whole screen scroll again, and empties its last row.
 const GIVE_BACK: &str = "\x1b7\x1b[r\x1b[9999;1H\x1b[2K\x1b8";
 /// A resize moves the line to an unknown row, but that is below the cursor.
@@ -52,15 +53,11 @@ impl BottomRow {
         let Some((rows, columns)) = size.filter(|_| is_ours()) else {
             return;
         };
-        let room = if IS_TAKEN.swap(true, Ordering::Relaxed) {
-            ""
-        } else {
-            MAKE_ROOM
-        };
+        IS_TAKEN.store(true, Ordering::Relaxed);
         let line = String::from_iter(line.chars().take(usize::from(columns) - 1));
         let above = rows - 1;
         write(&format!(
-            "{room}\x1b7\x1b[1;{above}r\x1b[{rows};1H\x1b[0m\x1b[2K\x1b[7m{line}\x1b8"
+            "{MAKE_ROOM}\x1b7\x1b[1;{above}r\x1b[{rows};1H\x1b[0m\x1b[2K\x1b[7m{line}\x1b8"
         ));
     }
 
