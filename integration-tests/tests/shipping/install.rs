@@ -57,6 +57,30 @@ fn record_uses_its_own_layer_alone_beside_an_installed_one() {
 }
 
 #[test]
+fn beside_its_own_package_record_gives_the_loader_no_duplicate_to_warn_of() {
+    for lab in labs() {
+        exits(0, stagelight(&lab, &["install", "--prefix=usr"]));
+        fs::remove_dir_all(lab.path("usr/share/vulkan/explicit_layer.d")).ok();
+        let record = || {
+            let record = lab.record(&[], &[&built("workload"), "one_step"]);
+            let record = with(record, "XDG_DATA_DIRS", lab.path("usr/share"));
+            exits(0, with(record, "VK_LOADER_DEBUG", "warn"))
+        };
+        let (run, library) = (record(), lab.path("usr/lib/stagelight/libstagelight.so"));
+        assert!(!run.stderr.contains("duplicate"), "{run}");
+        assert_eq!(layers(&run), std::slice::from_ref(&library));
+        assert_eq!(lab.trace().outline(), "work(step)");
+
+        fs::write(
+            &library,
+            [&fs::read(&library).unwrap()[..], b"another build"].concat(),
+        )
+        .unwrap();
+        assert!(layers(&record())[0].starts_with(lab.path("cache")));
+    }
+}
+
+#[test]
 fn a_running_program_is_traced_on_through_an_upgrade_and_survives_a_removal() {
     for lab in labs() {
         exits(0, stagelight(&lab, &["install"]));

@@ -25,7 +25,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> Result<u8> {
     arguments.options.settings()?;
     let mut command = arguments.program.command();
-    Layer::unpack()?.enable(&mut command, &arguments.options);
+    Layer::provide()?.enable(&mut command, &arguments.options);
     command.env_remove(link::SOCKET_VARIABLE);
 
     let mut children = Children::new()?;

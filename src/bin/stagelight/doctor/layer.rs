@@ -23,7 +23,7 @@ pub fn examine(diagnosis: &mut Diagnosis) {
             Trouble::new(error, "correct or remove that setting"),
         );
     }
-    let unpacked = Layer::unpack().map_err(|error| {
+    let unpacked = Layer::provide().map_err(|error| {
         let remedy = "point XDG_CACHE_HOME at a directory of your own from which programs may run";
         Trouble::new(format!("{error:#}"), remedy)
     });

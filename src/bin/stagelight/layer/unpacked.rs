@@ -12,20 +12,36 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use xdg::BaseDirectories;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::installed::{Found, Installation, installed};
 use super::{
     ENABLE_VARIABLE, LIBRARY_FILE, MANIFEST_DIRECTORY, MANIFEST_FILE, library_bytes, manifest,
     replace,
 };
 use crate::options::LayerOptions;
 
-pub struct Layer {
-    /// Holds the library, and is laid out as the loader expects of a directory that it searches.
-    directory: PathBuf,
+pub enum Layer {
+    /// The directory holds the library, and is laid out as the loader expects of one that it
+    /// searches.
+    Unpacked(PathBuf),
+    /// This library is installed for all users, and is the one that we carry.
+    Installed(PathBuf),
 }
 
 impl Layer {
+    /// The loader warns every program of a layer that it finds twice, so a package's own command
+    /// uses the installed one. One in the user's home would be lost to a program with another `HOME`.
+    pub fn provide() -> Result<Self> {
+        let is_users = |found: &Found| Installation::for_user().is_ok_and(|own| found.is(&own));
+        match <[Found; 1]>::try_from(installed()) {
+            Ok([only]) if !is_users(&only) && only.is_this_build() => {
+                Ok(Self::Installed(only.library))
+            }
+            _ => Self::unpack(),
+        }
+    }
+
     /// Each build has a directory of its own, so an upgrade never touches a library in use.
-    pub fn unpack() -> Result<Self> {
+    fn unpack() -> Result<Self> {
         let manifest = manifest::text(
             &format!("../../{LIBRARY_FILE}"),
             manifest::Activation::Always,
@@ -37,7 +53,7 @@ impl Layer {
             match unpack_into(&root, &directory, &manifest) {
                 Ok(()) => {
                     tracing::debug!(?directory, passed_over = ?problems, "unpacked the layer");
-                    return Ok(Self { directory });
+                    return Ok(Self::Unpacked(directory));
                 }
                 Err(error) => problems.push(format!("{}: {error:#}", root.display())),
             }
@@ -49,22 +65,29 @@ impl Layer {
     }
 
     pub fn library(&self) -> PathBuf {
-        self.directory.join(LIBRARY_FILE)
+        match self {
+            Self::Unpacked(directory) => directory.join(LIBRARY_FILE),
+            Self::Installed(library) => library.clone(),
+        }
     }
 
     pub fn enable(&self, command: &mut Command, options: &LayerOptions) {
+        command.envs(options.variables());
+        let Self::Unpacked(directory) = self else {
+            command.env(ENABLE_VARIABLE, "1");
+            return;
+        };
         let before = |ours: &Path, theirs: OsString| [ours.as_os_str(), &theirs].join(":".as_ref());
         // An installed layer stays off. Some loaders look at only the first manifest of a name, and
         // they search these directories before those that an installation is in.
         command.env_remove(ENABLE_VARIABLE);
         let usual = env::join_paths(BaseDirectories::new().config_dirs).unwrap_or_default();
-        command.env("XDG_CONFIG_DIRS", before(&self.directory, usual));
+        command.env("XDG_CONFIG_DIRS", before(directory, usual));
         // Where this is set, the loader looks nowhere else.
         if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH").filter(|path| !path.is_empty()) {
-            let ours = self.directory.join(MANIFEST_DIRECTORY);
+            let ours = directory.join(MANIFEST_DIRECTORY);
             command.env("VK_IMPLICIT_LAYER_PATH", before(&ours, only));
         }
-        command.envs(options.variables());
     }
 }
 

@@ -156,7 +156,7 @@ pub async fn record(arguments: Arguments) -> Result<u8> {
         arguments: &arguments,
         config,
         notes,
-        layer: Layer::unpack()?,
+        layer: Layer::provide()?,
         shaders: Shaders::new(arguments.dump_shaders.as_deref())?,
         // From here on, a signal no longer ends us with a file left behind.
         children: Children::new()?,
