@@ -91,6 +91,15 @@ pub mod sequence_flags {
     pub const NEEDS_STATE: u32 = SequenceFlags::SeqNeedsIncrementalState as u32;
 }
 
+impl stagelight::Frame {
+    /// Puts this frame into `longest`, unless that holds a longer one.
+    pub fn keep_if_longest(self, longest: &mut Option<Self>) {
+        if longest.is_none_or(|other| other.duration_ns < self.duration_ns) {
+            *longest = Some(self);
+        }
+    }
+}
+
 impl facts::Account {
     /// `cause` is empty for the subjects that have none.
     pub fn of(subject: facts::account::Subject, cause: impl Into<String>) -> Self {

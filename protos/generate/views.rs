@@ -118,7 +118,7 @@ pub const VIEWS: [View; 9] = [
             ("TracePacket", "timestamp trusted_packet_sequence_id sequence_flags
                 track_event gpu_counter_event gpu_render_stage_event track_descriptor
                 extension_descriptor stagelight_frame trace_attributes stagelight_about"),
-            ("GpuRenderStageEvent", "duration"),
+            ("GpuRenderStageEvent", ""),
             ("GpuCounterEvent", "counter_descriptor gpu_id"),
             ("TrackEvent", "type track_uuid categories counter_value"),
         ],

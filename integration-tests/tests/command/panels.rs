@@ -134,6 +134,20 @@ fn no_counter_has_a_track_of_zeros_and_each_unit_is_a_word() {
 }
 
 #[test]
+fn a_program_that_allocates_nothing_has_no_graph_of_memory_and_a_peak_of_0() {
+    let lab = simulated();
+    crate::exits(0, lab.record(&[], &[&built("scripted"), "sleep 100"]));
+    let zeros = "select name from counter_track t join counter on track_id = t.id group by t.id having max(value) = 0";
+    // This one also says that the process has ended.
+    assert_eq!(
+        column(&ask(&lab, zeros), "name"),
+        ["stagelight stages written"]
+    );
+    let report = crate::stagelight(&lab, 0, "report trace.pftrace").stdout;
+    assert!(report.contains("  all    0 B  "), "{report}");
+}
+
+#[test]
 fn a_software_drivers_tracks_end_in_its_name() {
     let lab = lab();
     lab.recorded(&[], &[&built("scripted"), "allocate 1000", "work step"]);

@@ -30,11 +30,13 @@ impl MemoryTracks {
 
     pub fn finish(self, owner: impl Fn(u64) -> Process, trace: &mut Trace) {
         let mut heaps = BTreeMap::<_, (Process, Vec<_>)>::new();
-        for (track, (total, mut levels)) in self
-            .0
-            .into_iter()
-            .filter(|(_, (_, levels))| !levels.is_empty())
-        {
+        for (track, (total, mut levels)) in self.0 {
+            match (levels.is_empty(), total.heap) {
+                // A process that has allocated nothing only describes the track of all its heaps.
+                (true, None) => levels.push((trace.span().start, 0)),
+                (true, Some(_)) => continue,
+                (false, _) => {}
+            }
             levels.sort_by_key(|&(time, _)| time);
             let (process, heap) = (owner(track), trace_names::heap(&total));
             if total.figure == i32::from(Figure::Allocated) {

@@ -1,4 +1,4 @@
-//! Encodes what a trace says of itself: as attributes, which the UI's page *Info* lists, and as an
+//! Encodes what a trace says of itself: as attributes, which the UI's page *Overview* lists, and as an
 //! instant for older readers, which skip those.
 
 use std::fmt::Display;

@@ -90,6 +90,12 @@ impl<S: PacketSink> TrackPackets<'_, S> {
             subject => Unit::Named(trace_names::account_unit(subject)),
         };
         let name = trace_names::account(account);
+        // The track of the stages also says that a process has ended, so it is written even as 0.
+        if !self.group.is_shown(self.process.track_uuid(&name), value)
+            && account.subject() != Subject::StagesWritten
+        {
+            return;
+        }
         let track = self.counter_track(&name, &[group::ACCOUNTS], unit, time, |descriptor| {
             descriptor.whole_message(TrackDescriptor::StagelightAccount, account);
         });
@@ -100,6 +106,13 @@ impl<S: PacketSink> TrackPackets<'_, S> {
     /// a ring buffer wraps.
     pub fn memory_totals(&mut self, totals: &[(Arc<MemoryTrack>, u64)], time: u64) {
         for (total, bytes) in totals {
+            let is_shown = self
+                .group
+                .is_shown(self.process.track_uuid(&total.name), *bytes);
+            // Even without a value, the track of all heaps tells readers that memory was watched.
+            if !is_shown && total.heap_group.is_some() {
+                continue;
+            }
             let groups = match &total.heap_group {
                 Some(heap) => &[group::HEAPS, heap][..],
                 None => &[],
@@ -113,7 +126,9 @@ impl<S: PacketSink> TrackPackets<'_, S> {
                     descriptor.whole_message(TrackDescriptor::StagelightMemory, &total.facts);
                 },
             );
-            self.counter_value(track, time, *bytes, None);
+            if is_shown {
+                self.counter_value(track, time, *bytes, None);
+            }
         }
     }
 

@@ -15,6 +15,9 @@ use super::wire::Encoder;
 /// often bounds what that costs, whatever the config says, and bounds our tables too.
 const FRESH_START_BYTES: usize = 32 << 10;
 
+/// A sequence remembers of no more counter tracks than this that they have been above 0.
+const MOST_RISEN: usize = 4096;
+
 /// Takes the packets of a sequence.
 pub trait PacketSink {
     /// Returns false if the packet was dropped.
@@ -40,6 +43,8 @@ pub struct Sequence {
     bytes_since_start: Option<usize>,
     /// This is true from a fresh start until a packet has told readers of it.
     must_announce_start: bool,
+    /// These counter tracks have been above 0. A fresh start does not change that.
+    risen: FxHashSet<u64>,
     pub uncommitted_bytes: usize,
 }
 
@@ -125,6 +130,16 @@ impl<S: PacketSink> PacketGroup<'_, S> {
     /// Tells whether this is the first call with this id since the fresh start.
     pub fn is_first_use(&mut self, id: u64) -> bool {
         self.sequence.interned.described.insert(id)
+    }
+
+    /// Tells whether a counter's value is due. A track begins with the first that is not 0, so that
+    /// a counter which is always 0 has none.
+    pub fn is_shown(&mut self, track: u64, value: u64) -> bool {
+        let risen = &mut self.sequence.risen;
+        if value > 0 && risen.len() < MOST_RISEN {
+            risen.insert(track);
+        }
+        risen.len() == MOST_RISEN || risen.contains(&track)
     }
 
     /// Writes a descriptor, unless the one with this id has been written since the fresh start.

@@ -6,7 +6,7 @@ use std::path::Path;
 use prost::Message;
 use stagelight_format::facts::Pipeline;
 use stagelight_format::{limits, link};
-use stagelight_protos::stagelight::{Delivery, Hello, Welcome};
+use stagelight_protos::stagelight::{Delivery, Frame, Hello, Welcome};
 
 use super::sdk::EmbeddedSession;
 use super::shader_code;
@@ -41,6 +41,7 @@ impl Greeting {
             embedded: None,
             has_hung_up: false,
             triggers: Vec::new(),
+            slow_frame: None,
         };
         Ok((welcome, link))
     }
@@ -52,6 +53,7 @@ pub struct RecorderLink {
     has_hung_up: bool,
     /// These go to `record` with the next delivery.
     triggers: Vec<String>,
+    pub slow_frame: Option<Frame>,
 }
 
 impl RecorderLink {
@@ -109,6 +111,7 @@ impl RecorderLink {
             delivery.packets = session.read();
         }
         delivery.triggers = std::mem::take(&mut self.triggers);
+        delivery.slow_frame = self.slow_frame.take();
         self.send(&delivery)
     }
 

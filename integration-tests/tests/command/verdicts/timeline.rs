@@ -87,6 +87,18 @@ fn loading_spends_no_save() {
 }
 
 #[test]
+fn a_save_is_named_and_ranked_by_the_frame_that_was_slow_and_not_by_the_loading() {
+    let run = record(
+        &lab(),
+        &["--keep-last=1h", "--slow-frame=400ms"],
+        &["slow_start"],
+    );
+    let said = run.stderr.split_once("a frame took ").unwrap().1;
+    let took = stagelight_analysis::text::parse_time(said.split_once(':').unwrap().0).unwrap();
+    assert!((400 * MS..3000 * MS).contains(&took), "{run}");
+}
+
+#[test]
 fn without_a_program_record_attaches_to_what_runs() {
     let lab = lab();
     let traced = Traced::start(&lab);

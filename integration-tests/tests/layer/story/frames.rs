@@ -121,8 +121,9 @@ fn accounts_and_heaps_stand_in_groups() {
     assert_eq!(
         sql(&trace.path, &[groups])[0],
         [
+            json!({"name": "heap 1", "parent": "vulkan heaps"}),
             json!({"name": "stagel", "parent": "stagelight's accounts"}),
-            json!({"name": "vulkan", "parent": "vulkan heaps"})
+            json!({"name": "vulkan", "parent": "heap 1 · Sim Discrete at 03:00.0"})
         ]
     );
 }

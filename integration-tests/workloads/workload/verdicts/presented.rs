@@ -1,6 +1,7 @@
 //! Programs for the simulated driver, which has several queues, a display and slow compiles.
 
 use std::thread;
+use std::time::Duration;
 
 use ash::vk::{self, PresentModeKHR as Mode};
 use integration_tests::gpu::{Gpu, Kernel, Setup};
@@ -10,7 +11,12 @@ use sim_driver::Fault;
 
 use super::{PLANT, USUAL_FRAMES};
 
-workloads![every_cause, paced_by_the_display, lose_the_device];
+workloads![
+    every_cause,
+    slow_start,
+    paced_by_the_display,
+    lose_the_device
+];
 
 const COMPUTE_FAMILY: u32 = 1;
 /// A group takes a microsecond.
@@ -36,6 +42,20 @@ fn compile(gpu: &Gpu, layout: vk::PipelineLayout, nanoseconds: u128) {
         Ok(gpu.churn_pipeline(layout, 16)),
         ash::Device::destroy_pipeline,
     );
+}
+
+/// Loads for four seconds in its second frame, and stutters for half a second in its twentieth.
+fn slow_start() {
+    let gpu = &Gpu::new(Setup::presenting());
+    let (mut window, blur) = (gpu.window(Mode::IMMEDIATE), gpu.kernel("blur"));
+    for frame in 1..=25 {
+        match frame {
+            2 => thread::sleep(Duration::from_secs(4)),
+            20 => thread::sleep(Duration::from_millis(500)),
+            _ => {}
+        }
+        window.frame(&[post_processing(gpu, &blur, 1000)]);
+    }
 }
 
 /// Tells the number of each planted frame, as a fact of the plant's name.

@@ -49,7 +49,7 @@ impl<'a> Store<'a> {
         }
         let merged = self.merger.merge(process, &delivery.packets)?;
         if let Some(flight) = &mut self.flight {
-            return flight.add(process, &merged, &delivery.triggers);
+            return flight.add(process, &merged, &delivery);
         }
         if self
             .limit

@@ -26,8 +26,6 @@ pub struct Accounts {
     gaps: BTreeMap<Gap, u64>,
     /// This is the worst error since the accounts were last written.
     clock_error: Option<u64>,
-    /// The track of the clock's error begins with the first that is not 0.
-    has_clock_track: bool,
 }
 
 impl Accounts {
@@ -78,10 +76,6 @@ impl Accounts {
         // A process ends with its stages, whatever becomes of its other data sources.
         let category = (is_final && source == Source::Stages).then_some(FINAL);
         let mut write = |subject, cause: &str, value| {
-            // A track of zeros tells nothing, but that of the stages also says that a process ended.
-            if value == 0 && !matches!(subject, Subject::StagesWritten | Subject::ClockError) {
-                return;
-            }
             let account = Account {
                 coverage: (subject == Subject::StagesWritten).then_some(coverage),
                 ..Account::of(subject, cause)
@@ -107,8 +101,7 @@ impl Accounts {
             };
             write(subject, cause.describe(), stages);
         }
-        self.has_clock_track |= self.clock_error > Some(0);
-        if let Some(error) = self.clock_error.take().filter(|_| self.has_clock_track) {
+        if let Some(error) = self.clock_error.take() {
             write(Subject::ClockError, "", error);
         }
     }

@@ -28,6 +28,7 @@ use stagelight_format::timeline::{
     Epoch, Event, Kind, Level, MemoryChange, MissingCause, QueueInfo, Stage, StageBatch,
     StageCounts, SubmitCall, Tally, Topic, Topics,
 };
+use stagelight_protos::stagelight::Frame;
 
 use crate::front_end::Outstanding;
 use crate::host::{self, unrecorded};
@@ -62,8 +63,8 @@ pub struct Session {
     sensor_tracks: FxHashMap<(i32, u32), SensorTracks>,
     /// The forks of this process had submitted so many command buffers when we last looked.
     forked_work: u64,
-    /// Whether a frame has been too slow since the last trigger.
-    pub saw_slow_frame: bool,
+    /// This is the longest frame that has been too slow since the last trigger.
+    pub slow_frame: Option<Frame>,
     /// Whether the allocations from before the session have been written.
     knows_earlier_memory: bool,
     /// The service takes the session to have stopped when this is dropped.
@@ -104,7 +105,7 @@ impl Session {
             counters: None,
             sensor_tracks: FxHashMap::default(),
             forked_work: unrecorded::forked_work(),
-            saw_slow_frame: false,
+            slow_frame: None,
             knows_earlier_memory: false,
             stop: None,
         }
@@ -229,7 +230,13 @@ impl Session {
                         self.frame_tracks.write(&mut tracks, &packets, stage);
                         accounts.events_lost += u64::from(!tracks.group.is_whole());
                         let limit = self.settings.slow_frame;
-                        self.saw_slow_frame |= self.slow_frames.is_slow(limit, batch, stage);
+                        if self.slow_frames.is_slow(limit, batch, stage) {
+                            let frame = Frame {
+                                start_ns: stage.start,
+                                duration_ns: stage.end - stage.start,
+                            };
+                            frame.keep_if_longest(&mut self.slow_frame);
+                        }
                     }
                 // A label may have begun before this session, or after it.
                 } else if stage.epoch < self.epochs.start {

@@ -282,8 +282,11 @@ impl Writer {
             }
             session.write_accounts(&self.process, false);
             has_committed |= session.commit();
-            if std::mem::take(&mut session.saw_slow_frame) {
+            if let Some(frame) = session.slow_frame.take() {
                 self.triggers.push(triggers::SLOW_FRAME);
+                if let Some(link) = &mut self.link {
+                    frame.keep_if_longest(&mut link.slow_frame);
+                }
             }
         }
         self.warnings.tell_of(&self.sessions);

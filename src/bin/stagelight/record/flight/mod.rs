@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use stagelight_analysis::text::{count, time};
 use stagelight_protos::facts::Recording;
+use stagelight_protos::stagelight::{Delivery, Frame};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
@@ -69,6 +70,8 @@ pub struct FlightRecorder {
     pub link_directory: PathBuf,
     /// Whether a frame that is under way may yet cause a save, and so must not expire.
     keeps_frames: bool,
+    /// This is the longest frame that has been slow since the last save of one.
+    slow_frame: Option<Frame>,
     /// So many submissions have been taken for hangs, and have not finished.
     open_hangs: usize,
     /// There were so many files of hangs when none was open.
@@ -92,6 +95,7 @@ impl FlightRecorder {
             model: output.model.clone(),
             link_directory: PathBuf::new(),
             keeps_frames,
+            slow_frame: None,
             open_hangs: 0,
             files_of_real_hangs: 0,
             pending: BTreeMap::new(),
@@ -100,9 +104,12 @@ impl FlightRecorder {
         }))
     }
 
-    pub fn add(&mut self, process: u32, packets: &[u8], triggers: &[String]) -> io::Result<()> {
+    pub fn add(&mut self, process: u32, packets: &[u8], delivery: &Delivery) -> io::Result<()> {
         self.ring.add(process, packets, boot_time())?;
-        for trigger in triggers {
+        if let Some(frame) = delivery.slow_frame {
+            frame.keep_if_longest(&mut self.slow_frame);
+        }
+        for trigger in &delivery.triggers {
             if trigger == Incident::SlowFrame.trigger() {
                 self.note(Incident::SlowFrame, "a frame was slow".into());
             } else if trigger == Incident::Hang.trigger() {
@@ -165,8 +172,8 @@ impl FlightRecorder {
 
     fn note(&mut self, incident: Incident, cause: String) {
         let mut start = self.ring.span_start();
-        if incident == Incident::SlowFrame && !self.ring.longest_frame.is_empty() {
-            start = start.min(self.ring.longest_frame.start);
+        if let (Incident::SlowFrame, Some(frame)) = (incident, self.slow_frame) {
+            start = start.min(frame.start_ns);
         }
         let pending = self.pending.entry(incident).or_insert_with(|| Pending {
             start,
@@ -205,11 +212,8 @@ impl FlightRecorder {
                 pending.cause
             ));
         }
-        let mut frame = 0;
-        if incident == Incident::SlowFrame {
-            let longest = std::mem::take(&mut self.ring.longest_frame);
-            frame = longest.end - longest.start;
-        }
+        let frame = self.slow_frame.take_if(|_| incident == Incident::SlowFrame);
+        let frame = frame.map_or(0, |frame| frame.duration_ns);
         if frame > 0 {
             pending.cause = format!("a frame took {}", time(frame));
         }

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::ops::Range;
 
 use prost::Message;
 use stagelight_analysis::Packets;
@@ -76,8 +75,6 @@ pub struct Ring {
     dropped_until: Option<u64>,
     /// The latest frame of each process began at this time, so the one under way began later.
     latest_frames: BTreeMap<u32, u64>,
-    /// This is the longest frame since the owner last reset it.
-    pub longest_frame: Range<u64>,
 }
 
 struct ServicePacket {
@@ -111,7 +108,6 @@ impl Ring {
             crowded_out: None,
             dropped_until: None,
             latest_frames: BTreeMap::new(),
-            longest_frame: 0..0,
         }
     }
 
@@ -159,13 +155,10 @@ impl Ring {
             piece.stages += 1;
         }
         let time = packet.timestamp();
-        if let Some(frame) = &packet.stagelight_frame {
+        if packet.stagelight_frame.is_some() {
             self.last_stage = Some(now);
             piece.has_frames = true;
             self.latest_frames.insert(process_of(sequence), time);
-            if frame.duration() > self.longest_frame.end - self.longest_frame.start {
-                self.longest_frame = time..time.saturating_add(frame.duration());
-            }
         }
         match packet.track_event.as_ref().map(|event| event.r#type()) {
             Some(Type::SliceBegin) => open.open_slices += 1,
