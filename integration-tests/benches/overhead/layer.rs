@@ -28,7 +28,7 @@ pub fn stream() {
         "Stages into a real traced",
         columns.map(String::from).into_iter().chain(costs),
     );
-    for (millions, details) in [(3, false), (3, true), (5, false)] {
+    for (millions, details) in [(3, false), (2, true), (5, false)] {
         let rate = millions * 1_000_000;
         let program = streaming(SECONDS * rate / STAGES_A_FRAME, STAGES_A_FRAME, rate);
         let program = program.each_ref().map(String::as_str);

@@ -18,6 +18,8 @@ use crate::trigger::Traced;
 
 /// `perfetto` would wait for ever for a data source that its producer cannot create.
 const START_PATIENCE: Duration = Duration::from_secs(5);
+/// `perfetto` may write nothing for this long after it was told to end.
+const END_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct SystemSession {
     pid: Pid,
@@ -147,11 +149,24 @@ impl SystemSession {
         // Once it has answered us, it has.
         Traced::answers();
         children.signal(self.pid, Signal::INT);
-        match children.wait(self.pid, Duration::from_secs(60)).await {
+        match self.await_end(children).await {
             Some(_) if self.was_refused() => Err(self.failure("the session did not start")),
             Some(0) => Ok(()),
             Some(_) => Err(self.failure("the session failed")),
             None => Err(self.failure("the session did not end")),
+        }
+    }
+
+    /// A large buffer takes minutes to arrive, so only a trace that has stopped growing is given up.
+    async fn await_end(&self, children: &mut Children) -> Option<u8> {
+        let length = || self.trace.metadata().map_or(0, |file| file.len());
+        loop {
+            let (before, since) = (length(), Instant::now());
+            let code = children.wait(self.pid, END_PATIENCE).await;
+            let was_interrupted = since.elapsed() < END_PATIENCE;
+            if code.is_some() || was_interrupted || length() == before {
+                return code;
+            }
         }
     }
 
