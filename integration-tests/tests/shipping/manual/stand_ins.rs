@@ -29,6 +29,8 @@ pub const NOT_RUN: &[&str] = &[
     "--open",
     // Debian's Perfetto lacks it, and it is meant for several machines.
     "tracebox",
+    // It takes 2 GB, so only `scripts/programs` runs it.
+    "wine",
 ];
 
 /// On a page, the first line that has this text gets these files, made by [`make`].
@@ -42,7 +44,8 @@ pub const GIVEN: &[(&str, &str, &[&str])] = &[
         &["before.pftrace", "after.pftrace"],
     ),
     ("docs/counters.md", "@nightly", &["nightly.txt"]),
-    ("docs/traces.md", "report", &["game.pftrace"]),
+    ("docs/tasks.md", "compare", &["gpu.toml"]),
+("docs/tasks.md", "slow-frame-1", &["game.slow-frame-1.pftrace"]),
     ("examples/rules.toml", "check", &["example.pftrace"]),
     ("check --help", "--init", &["frame.pftrace"]),
     ("check --help", "main/*", BUILDS),
