@@ -27,6 +27,9 @@ pub struct Cost {
     frames: u64,
     /// The loading lasted so many frames, or without frames so many executions.
     loading: u64,
+    /// Executions also ran in so many frames before the loading, which have no frame time.
+    #[serde(default)]
+    pub(super) untimed_frames: u64,
     /// Going by this run alone, the steady mean differs by this share from run to run.
     noise: f64,
 }
@@ -49,6 +52,7 @@ impl Cost {
             steady_ns: times.total,
             frames: frames as u64,
             loading: loading as u64,
+            untimed_frames: 0,
             noise: rounded(assumed_noise(times.count, spread).max(hiccup)),
         }
     }
@@ -163,10 +167,11 @@ pub fn compare(old: &[Cost], new: &[Cost], method: Method) -> CostShift {
     let average =
         |figure: &dyn Fn(&Cost) -> f64| mean(Vec::from_iter(both().map(figure)).into_iter());
     let steady_units = average(&|cost| cost.steady_units(per_frame));
-    let all_units = steady_units + average(&|cost| cost.loading as f64);
+    let units_apart = |cost: &Cost| cost.loading.saturating_add(cost.untimed_frames) as f64;
+    let all_units = steady_units + average(&units_apart);
     let whole = |method| {
         shift(method, &|cost| {
-            let whole = cost.whole(per_frame, all_units - cost.loading as f64);
+            let whole = cost.whole(per_frame, all_units - units_apart(cost));
             Observation {
                 value: whole.value / all_units.max(1.0),
                 ..whole

@@ -42,6 +42,8 @@ struct SteadyFrames<'a> {
     /// These frames follow the loading. There is at least one.
     frames: &'a [Frame],
     loading: usize,
+    /// These frames come before the loading, and have no frame time.
+    untimed: &'a [Frame],
 }
 
 /// Measures stages of one trace.
@@ -81,7 +83,7 @@ impl<'a> Meter<'a> {
         let all = durations_of(executions);
         let mut steady = Vec::new();
         let mut frames_by_track = Vec::<(usize, &[Frame])>::new();
-        let mut loading = 0;
+        let (mut loading, mut untimed_frames) = (0, 0);
         for execution in executions {
             let track = self.track_of_queue[execution.queue as usize];
             let Some((index, track)) =
@@ -94,6 +96,11 @@ impl<'a> Meter<'a> {
                 let frames = self.frames_from(track, execution.start);
                 frames_by_track.push((index, frames));
                 loading += track.loading;
+                untimed_frames += track
+                    .untimed
+                    .iter()
+                    .filter(|frame| frame.end() > execution.start)
+                    .count();
                 frames
             });
             if (frames[0].start()..frames[frames.len() - 1].end()).contains(&{ execution.start }) {
@@ -101,7 +108,9 @@ impl<'a> Meter<'a> {
             }
         }
         let frames = frames_by_track.iter().map(|(_, frames)| frames.len()).sum();
-        Cost::new(&all, &steady, frames, loading)
+        let mut cost = Cost::new(&all, &steady, frames, loading);
+        cost.untimed_frames = untimed_frames as u64;
+        cost
     }
 
     /// Where executions were skipped, so were the frames that they ran in. Those are no more than
@@ -127,11 +136,12 @@ fn steady_frames<'a>(track: &'a FrameTrack, start: &Start) -> Option<SteadyFrame
         frames = &frames[track.starting_in(window)];
         frames = &frames[..frames.partition_point(|frame| frame.end() <= window.end)];
     }
-    frames = &frames[frames.iter().position(Frame::has_frame_time)?..];
+    let (untimed, frames) = frames.split_at(frames.iter().position(Frame::has_frame_time)?);
     let durations: Vec<_> = frames.iter().map(Frame::duration).collect();
     let loading = length_of_loading(&durations, start);
     Some(SteadyFrames {
         frames: &frames[loading..],
+        untimed,
         loading,
     })
 }

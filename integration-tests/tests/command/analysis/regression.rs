@@ -72,6 +72,24 @@ fn loading_is_set_apart_and_fails_only_when_it_has_clearly_grown() {
 }
 
 #[test]
+fn a_short_first_frame_on_one_side_is_no_growth_of_the_work_in_it() {
+    let run = |first_frame| {
+        let mut script = Script::default();
+        for length in [first_frame, 10, 10, 10, 10, 10, 10, 10] {
+            script
+                .work(GRAPHICS, "dispatch", "cull", 0..2)
+                .end_frame(length);
+        }
+        script.trace()
+    };
+    let rule = "stage = 'cull'; regression.max = '1%'";
+    for (old, new) in [(11, 9), (9, 11)] {
+        let verdict = judge(rule, run(old), run(new));
+        assert_eq!(verdict.outcomes[1].status(), Status::Passed, "{verdict}");
+    }
+}
+
+#[test]
 fn a_loading_that_lasts_much_longer_is_a_change() {
     let rule = "stage = 'blur'; regression.max = '10%'";
     let [old, new] = [10, 22].map(|slow| blurs(&[(30, slow), (8, 100 - slow)]));

@@ -45,7 +45,11 @@ pub const GIVEN: &[(&str, &str, &[&str])] = &[
     ),
     ("docs/counters.md", "@nightly", &["nightly.txt"]),
     ("docs/tasks.md", "compare", &["gpu.toml"]),
-("docs/tasks.md", "slow-frame-1", &["game.slow-frame-1.pftrace"]),
+    (
+        "docs/tasks.md",
+        "slow-frame-1",
+        &["game.slow-frame-1.pftrace"],
+    ),
     ("examples/rules.toml", "check", &["example.pftrace"]),
     ("check --help", "--init", &["frame.pftrace"]),
     ("check --help", "main/*", BUILDS),
