@@ -14,7 +14,7 @@ fn dependencies(edges: &str) -> BTreeSet<String> {
     let output = Command::new(env!("CARGO"))
         .args([
             "tree",
-            "--frozen",
+            "--locked",
             "--package=stagelight-analysis",
             "--prefix=none",
         ])
