@@ -84,19 +84,44 @@ struct Entry {
     group: Option<Pid>,
 }
 
-fn processes() -> impl Iterator<Item = Entry> {
-    let parse = |text: &str| Pid::from_raw(text.parse().ok()?);
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(move |entry| {
-        let pid = parse(entry.file_name().to_str()?)?;
-        let status = fs::read(entry.path().join("stat")).ok()?;
+impl Entry {
+    /// `status` is the text of `/proc/PID/stat`.
+    fn parse(pid: Pid, status: &[u8]) -> Option<Self> {
         // The name may hold anything. The state, the parent and the group follow it.
         let after_name = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
-        let mut ids = after_name.split_whitespace().skip(1).map(parse);
-        Some(Entry {
+        let mut ids = after_name.split_whitespace().skip(1).map(parse_id);
+        Some(Self {
             pid,
             parent: ids.next()?,
             group: ids.next()?,
         })
+    }
+}
+
+/// The kernel gives -1 as the group of a process that is reaped while its status is read.
+fn parse_id(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok().filter(|&id| id > 0)?)
+}
+
+fn processes() -> impl Iterator<Item = Entry> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
+        let pid = parse_id(entry.file_name().to_str()?)?;
+        Entry::parse(pid, &fs::read(entry.path().join("stat")).ok()?)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_is_being_reaped_has_neither_parent_nor_group() {
+        let ids = |status: &str| {
+            let entry = Entry::parse(Pid::INIT, status.as_bytes()).unwrap();
+            [entry.parent, entry.group].map(|id| id.map(Pid::as_raw_pid))
+        };
+        assert_eq!(ids("1 (a) S 2 3) S 40 41 42 0 -1"), [Some(40), Some(41)]);
+        assert_eq!(ids("1 (game) X 0 -1 -1 0 -1"), [None, None]);
+    }
 }
