@@ -1,5 +1,6 @@
 //! What ends a recording, and what ends its program.
 
+use std::fs;
 use std::time::Duration;
 
 use integration_tests::harness::{Lab, Running, Traced, built, config, eventually};
@@ -41,7 +42,7 @@ fn the_trace_is_on_disk_while_the_program_runs_and_ctrl_c_keeps_it() {
     let record = paused_after_ten(&lab, &[]);
     eventually("the stages to reach the disk", || {
         let partial = lab.path(&traces(&lab).pop()?);
-        let summary = stagelight_analysis::Summary::read(std::fs::File::open(partial).ok()?);
+        let summary = stagelight_analysis::Summary::read(fs::File::open(partial).ok()?);
         (summary.ok()?.stages == 20).then_some(())
     });
     // As a terminal sends it.
@@ -56,7 +57,7 @@ fn the_trace_is_on_disk_while_the_program_runs_and_ctrl_c_keeps_it() {
 #[test]
 fn a_duration_ends_the_trace_and_the_program_with_success() {
     let lab = lab();
-    std::fs::write(lab.path("config"), config("") + "duration_ms: 3000").unwrap();
+    fs::write(lab.path("config"), config("") + "duration_ms: 3000").unwrap();
     let _traced = Traced::start(&lab);
     for flags in [
         &["--duration", "3s"][..],
@@ -111,7 +112,7 @@ fn what_a_launcher_script_has_started_ends_with_it() {
         r#"sleep 600 >/dev/null 2>&1 & echo $! >stranger; exec "$0" record -o t -- sh -c "$1""#;
     let record = Running::start(lab.bare(&["sh", "-c", start, &built("stagelight"), script]));
     let pid: u32 = eventually("the program to start", || {
-        std::fs::read_to_string(lab.path("pid"))
+        fs::read_to_string(lab.path("pid"))
             .ok()?
             .trim()
             .parse()
@@ -119,14 +120,14 @@ fn what_a_launcher_script_has_started_ends_with_it() {
     });
     record.signal(libc::SIGTERM);
     let has_ended = |pid: &str| {
-        let status = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
+        let status = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
         status.map_or(true, |it| it.contains(") Z "))
     };
     let ended = |pid: String| eventually("a process to end", || has_ended(&pid).then_some(()));
     ended(record.pid().to_string());
     ended(pid.to_string());
     assert!(!has_ended(
-        &std::fs::read_to_string(lab.path("stranger")).unwrap()
+        &fs::read_to_string(lab.path("stranger")).unwrap()
     ));
     record.finish_with(128 + libc::SIGTERM);
 }
@@ -144,7 +145,7 @@ pub fn assert_runs_on(mut record: Running, cause: &str, code: i32) {
 }
 
 fn paused_under_traced(lab: &Lab, more_config: &str, frames: &str) -> Running {
-    std::fs::write(lab.path("config"), config("") + more_config).unwrap();
+    fs::write(lab.path("config"), config("") + more_config).unwrap();
     let program = [&workload(), "rounds", "1", frames];
     let mut record = Running::start(lab.record(&["--system", "-c", "config"], &program));
     record.resume();
@@ -181,8 +182,38 @@ fn the_program_outlives_a_trace_that_its_trigger_has_ended_and_record_succeeds()
     let triggers = r#"trigger_config { trigger_mode: STOP_TRACING trigger_timeout_ms: 600000
         triggers { name: "now" } }"#;
     let record = paused_under_traced(&lab, triggers, "5");
-    std::fs::write(lab.path("trigger"), r#"activate_triggers: "now""#).unwrap();
+    fs::write(lab.path("trigger"), r#"activate_triggers: "now""#).unwrap();
     exits(0, lab.bare(&["perfetto", "--txt", "-c", "trigger"]));
     assert_runs_on(record, "a trigger has ended the trace", 0);
     assert_eq!(lab.trace().named("step").len(), 5);
+}
+
+/// This stand-in goes on writing empty packets after the real client has ended, for longer than
+/// `record` waits for a trace that does not grow.
+const SLOW_PERFETTO: &str = r#"#!/bin/bash
+PATH=${PATH#*:}
+[[ $1 == --help ]] && exec perfetto "$@"
+perfetto "$@" <&0 &
+trap 'kill $!' INT
+wait; wait
+while [[ $1 != -o ]]; do shift; done
+for _ in {1..63}; do sleep 1; printf '\n\0' >>"$2"; done
+"#;
+
+#[test]
+fn a_trace_that_takes_over_a_minute_to_arrive_is_waited_for() {
+    let lab = lab();
+    let _traced = Traced::start(&lab);
+    fs::create_dir(lab.path("slow")).unwrap();
+    fs::write(lab.path("slow/perfetto"), SLOW_PERFETTO).unwrap();
+    let record = format!(
+        "chmod +x slow/perfetto; PATH=$PWD/slow:$PATH {} record --system -o trace.pftrace -- {} 'work step'",
+        built("stagelight"),
+        built("scripted")
+    );
+    exits(0, lab.bare(&["sh", "-c", &record]));
+    let trace = fs::read(lab.path("trace.pftrace")).unwrap();
+    let late = b"\n\0".repeat(63);
+    assert!(trace.windows(late.len()).any(|bytes| bytes == late));
+    assert_eq!(lab.trace().named("step").len(), 1);
 }
