@@ -1,11 +1,10 @@
 //! `stagelight report` shows where the GPU time of one trace went.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use stagelight_analysis::{
-    Filter, Fold, Kind, Layout, Report, Slowness, StageRows, Trace, csv, text,
-};
+use stagelight_analysis::{Filter, Fold, Kind, Layout, Report, Slowness, Trace, csv, text};
 
 use crate::filters::Filters;
 use crate::reading::{Reading, Table};
@@ -143,7 +142,7 @@ fn print_report(
         say("the trace holds no GPU render stages");
     } else if report.queues.is_empty() {
         say("no stage passes the filters");
-    } else if format == Format::Table && lacks_names(&report) {
+    } else if format == Format::Table && lacks_names(trace) {
         say(
             "these stages have no names: turn on the program's VK_EXT_debug_utils labels or \
              object names",
@@ -166,14 +165,22 @@ fn print_report(
 }
 
 /// Tells whether there are several passes or dispatches, and the program has named none of them.
-fn lacks_names(report: &Report<impl StageRows>) -> bool {
-    let mut unnamed = 0;
-    for row in report.queues.iter().flat_map(|queue| queue.stages.rows()) {
-        match row.stage.kind() {
-            _ if row.stage.is_derived() => unnamed += 1,
-            Kind::Label | Kind::RenderPass | Kind::Dispatch => return false,
-            _ => {}
+fn lacks_names(trace: &Trace) -> bool {
+    let mut unnamed = BTreeSet::new();
+    for stage in trace.queues().iter().flat_map(|queue| queue.stages()) {
+        if !matches!(
+            trace.kind_of(stage),
+            Kind::Label | Kind::RenderPass | Kind::Dispatch
+        ) {
+            continue;
+        }
+        let name = trace.name_of(stage);
+        if !name.is_derived() {
+            return false;
+        }
+        if unnamed.len() < 2 {
+            unnamed.insert(name);
         }
     }
-    unnamed > 1
+    unnamed.len() > 1
 }

@@ -205,5 +205,14 @@ fn stages_that_have_only_our_names_bring_a_hint() {
         let lab = lab_with(&[("trace", &trace.bytes())]);
         let said = stagelight(&lab, 0, &["report", "trace"]).stderr;
         assert_eq!(said.contains("these stages have no names"), hints, "{said}");
+        trace
+            .stage("Graphics 0", "dispatch", "Dispatch 0ddba115", 10, 5)
+            .label("post", 0, 15);
+        let lab = lab_with(&[("trace", &trace.bytes())]);
+        let said = stagelight(&lab, 0, &["report", "trace", "--kind=dispatch"]).stderr;
+        assert!(
+            !said.contains("no names"),
+            "a filter hides the labels: {said}"
+        );
     }
 }

@@ -294,3 +294,17 @@ fn regression_judges_each_stage_and_needs_it_in_the_baseline() {
         r#"FAIL  "shadow atlas" is not in the baseline"#,
     );
 }
+
+#[test]
+fn a_new_stage_is_told_from_its_namesake_of_another_kind() {
+    let rule = "[[rule]]\nstage = 'shadow*'\nregression = { max = '10%' }";
+    let rules = Rules::parse("r.toml", rule).unwrap();
+    let baseline = Baseline::measure(&rules, &[frames(|_| MS).trace()]);
+    let mut run = frames(|_| MS);
+    run.stage("Graphics 0", "dispatch", "shadow map", 1000 * MS, 100 * MS);
+    let verdict = rules.check(&[run.trace()], Some(&baseline)).unwrap();
+    assert_has(
+        &verdict.to_string(),
+        r#"FAIL  "shadow map" (dispatch) is not in the baseline"#,
+    );
+}

@@ -2,7 +2,8 @@
 
 use super::counters::gap;
 use crate::compare::{
-    Change, Comparison, CostShift, CounterChange, CounterVerdict, Estimate, FrameFigure, Per, Shift,
+    Change, Comparison, CostShift, CounterChange, CounterVerdict, Estimate, FrameFigure, Per,
+    Shift, StageChange,
 };
 use crate::rules::finding::{Finding, Metric, Status};
 use crate::rules::rule::{Drift, Rule, Rules};
@@ -110,7 +111,17 @@ fn judge_times(comparison: &Comparison, max: Share, doubt: Status) -> Vec<Findin
                 cost,
                 cost.is_startup && has_steady_stages,
             ),
-            None => absent.extend((stage.change == Change::New).then_some(label)),
+            None if stage.change == Change::New => {
+                // A stage of the same name and another kind may well be there.
+                let is_namesake =
+                    |other: &StageChange| other.stage.name == *name && other.stage != stage.stage;
+                absent.push(if comparison.stages.iter().any(is_namesake) {
+                    format!("{label} ({})", stage.stage.kind)
+                } else {
+                    label
+                });
+            }
+            None => {}
         }
     }
     if let Some(cost) = comparison.together {
@@ -238,8 +249,11 @@ impl Movement<'_> {
     }
 }
 
+pub const NOT_IN_BASELINE: &str =
+    "is not in the baseline: it is new, or a saved baseline is out of date";
+
 fn not_in_baseline(label: &str) -> Finding {
-    Finding::failure(format!("{label} is not in the baseline: save it again"))
+    Finding::failure(format!("{label} {NOT_IN_BASELINE}"))
 }
 
 /// Keeps all findings that did not pass, or else the one that moved furthest. The worst comes

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use stagelight_format::near::nearest;
 
 use super::hints;
+use super::regression::NOT_IN_BASELINE;
 use crate::compare::{PipelineSamples, pair_pipelines};
 use crate::rules::finding::{Finding, Metric, Status};
 use crate::rules::rule::{ShaderRule, StatisticLimits};
@@ -106,10 +107,7 @@ pub fn regression(rule: &ShaderRule, old: &PipelineSamples, new: &PipelineSample
                 let old = before.and_then(|before| value_of(before.parts.get(part)?, name));
                 judged.push(match old {
                     Some(old) => growth(&label, [old, new], max, name, hash),
-                    None => gap(
-                        limits,
-                        format!("{label} is not in the baseline: save it again"),
-                    ),
+                    None => gap(limits, format!("{label} {NOT_IN_BASELINE}")),
                 });
             }
         }
