@@ -7,8 +7,22 @@ use std::{env, fs};
 
 /// The runtime's `sys/wrappers.cc` sees this library's calls of these, so that none of them reaches
 /// a file of the program's.
-const WRAPPED_CALLS: [&str; 11] = [
-    "close", "eventfd", "poll", "read", "recv", "recvmsg", "send", "sendmsg", "shutdown", "socket",
+const WRAPPED_CALLS: [&str; 16] = [
+    "close",
+    "connect",
+    "eventfd",
+    "fcntl",
+    "ftruncate",
+    "getsockopt",
+    "poll",
+    "read",
+    "recv",
+    "recvmsg",
+    "send",
+    "sendmsg",
+    "setsockopt",
+    "shutdown",
+    "socket",
     "write",
 ];
 

@@ -77,8 +77,11 @@ impl Running {
                 return;
             }
         }
+        // The pipe closes a moment before the process can be reaped.
+        std::thread::sleep(Duration::from_millis(100));
+        let status = self.status();
         panic!(
-            "{step:?} was not reached:\n{}{}",
+            "{step:?} was not reached, and the status is {status:?}:\n{}{}",
             self.stdout.clone(),
             self.read_stderr()
         );

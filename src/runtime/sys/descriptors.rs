@@ -48,7 +48,7 @@ pub struct Observer {
     pub opened: extern "C" fn(Descriptor),
     /// This is called if there can be no new event descriptor, for which the SDK would abort.
     pub exhausted: extern "C" fn(),
-    /// This is called before any descriptor is used or closed, and after a wait for one.
+    /// This is called before any descriptor is used or closed, and after a wait or a failure.
     pub in_use: extern "C" fn(),
     /// This is called before a descriptor is closed.
     pub closing: extern "C" fn(Descriptor),

@@ -4,7 +4,9 @@
 // calls are untouched, and ours go on to the C library as before. This is not Rust, because a Rust
 // function with a fixed name would be exported to the whole process.
 
+#include <errno.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,6 +16,18 @@ namespace {
 
 void note_use() {
   if (const auto* observer = stagelight_descriptor_observer.load()) observer->in_use();
+}
+
+// A descriptor may be closed between our check and the call. The SDK aborts on many failures, so it
+// must not see one that has this cause.
+template <typename Result>
+Result note_result(Result result) {
+  if (result < 0) {
+    const int cause = errno;
+    note_use();
+    errno = cause;
+  }
+  return result;
 }
 
 int note_opened(int descriptor) {
@@ -28,7 +42,7 @@ int note_opened(int descriptor) {
   result __real_##name parameters;                    \
   result __wrap_##name parameters {                   \
     note_use();                                       \
-    return __real_##name arguments;                   \
+    return note_result(__real_##name arguments);      \
   }
 
 extern "C" {
@@ -40,6 +54,21 @@ WRAP_USE(ssize_t, send, (int socket, const void* bytes, size_t count, int flags)
 WRAP_USE(ssize_t, recvmsg, (int socket, msghdr* message, int flags), (socket, message, flags))
 WRAP_USE(ssize_t, sendmsg, (int socket, const msghdr* message, int flags), (socket, message, flags))
 WRAP_USE(int, shutdown, (int socket, int how), (socket, how))
+WRAP_USE(int, connect, (int socket, const sockaddr* address, socklen_t size), (socket, address, size))
+WRAP_USE(int, getsockopt, (int socket, int level, int name, void* value, socklen_t* size), (socket, level, name, value, size))
+WRAP_USE(int, setsockopt, (int socket, int level, int name, const void* value, socklen_t size), (socket, level, name, value, size))
+WRAP_USE(int, ftruncate, (int descriptor, off_t length), (descriptor, length))
+
+// No command has more than one argument, which the C library too passes on as a pointer.
+int __real_fcntl(int descriptor, int command, ...);
+int __wrap_fcntl(int descriptor, int command, ...) {
+  va_list arguments;
+  va_start(arguments, command);
+  void* argument = va_arg(arguments, void*);
+  va_end(arguments);
+  note_use();
+  return note_result(__real_fcntl(descriptor, command, argument));
+}
 
 int __real_socket(int domain, int type, int protocol);
 int __wrap_socket(int domain, int type, int protocol) {
@@ -68,7 +97,7 @@ int __real_close(int descriptor);
 int __wrap_close(int descriptor) {
   note_use();
   if (const auto* observer = stagelight_descriptor_observer.load()) observer->closing(descriptor);
-  return __real_close(descriptor);
+  return note_result(__real_close(descriptor));
 }
 
 }  // extern "C"

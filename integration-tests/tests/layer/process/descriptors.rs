@@ -68,6 +68,18 @@ fn a_session_that_comes_later_does_not_reach_the_programs_files_either() {
 }
 
 #[test]
+fn a_socket_that_is_closed_in_the_middle_of_a_send_does_not_end_the_program() {
+    let lab = simulated();
+    let _traced = Traced::start(&lab);
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/programs/close_after_send.c");
+    let compiler = lab.bare(&["cc", "-shared", "-fPIC", source, "-o", "closer.so"]);
+    Running::start(compiler).finish_cleanly();
+    let program = ["env", "LD_PRELOAD=./closer.so", &workload(), "one_step"];
+    let run = Running::start(without_truth(lab.run(&[], &program))).finish_cleanly();
+    run.assert_says(WARNING);
+}
+
+#[test]
 fn a_program_that_is_short_of_descriptors_runs_on_and_is_told_if_it_is_not_traced() {
     let lab = simulated();
     let _traced = Traced::start(&lab);
