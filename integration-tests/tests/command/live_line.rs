@@ -1,6 +1,6 @@
 //! The line that `record` keeps at the bottom of a terminal, as an emulator of one shows it.
 
-use integration_tests::harness::{Lab, Running, Traced, built, eventually};
+use integration_tests::harness::{Lab, Running, Traced, built, config, eventually};
 use sim_driver::Card;
 
 use crate::workload;
@@ -141,6 +141,17 @@ fn nothing_is_drawn_on_request_on_a_dumb_terminal_or_into_a_file() {
         .stdout;
     assert_eq!(output.matches("no trace was written").count(), 3);
     assert!(!output.contains('\x1b'), "{output:?}");
+}
+
+#[test]
+fn nothing_is_drawn_while_traced_keeps_its_packets_to_the_end() {
+    let lab = Lab::simulated([Card::discrete()]);
+    let _traced = Traced::start(&lab);
+    std::fs::write(lab.path("config"), config("")).unwrap();
+    let program = format!("{} 'work step' 'sleep 1500'", built("scripted"));
+    let finished = on_terminal(&lab, &record("--system -c config", &program)).finish_paused();
+    assert!(!finished.stdout.contains('\x1b'), "{finished}");
+    assert_eq!(lab.trace().named("step").len(), 1);
 }
 
 #[test]
