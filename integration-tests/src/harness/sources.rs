@@ -6,21 +6,16 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::Running;
+
 /// Returns the directory of the package's manifest.
 pub fn source_of(package: &str) -> PathBuf {
     static METADATA: LazyLock<Value> = LazyLock::new(|| {
         // Offline, Cargo fails on any gap in its cache of the index, which other tests update.
-        let output = Command::new(env!("CARGO"))
-            .args(["metadata", "--format-version=1", "--locked"])
-            .arg("--filter-platform=host-tuple")
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        serde_json::from_slice(&output.stdout).unwrap()
+        let mut command = Command::new(env!("CARGO"));
+        command.args(["metadata", "--format-version=1", "--locked"]);
+        command.arg("--filter-platform=host-tuple");
+        serde_json::from_str(&Running::start(command).finish_with(0).stdout).unwrap()
     });
     let mut packages = METADATA["packages"].as_array().unwrap().iter();
     let found = packages.find(|found| found["name"] == package).unwrap();

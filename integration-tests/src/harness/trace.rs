@@ -69,7 +69,7 @@ const QUERIES: [&str; 6] = [
      from slice s join process_track t on t.id = s.track_id join process p using (upid)
      where s.category = 'vulkan.frame' order by s.ts, s.id",
     "select arg_set_id, key, string_value from args
-     where string_value is not null and key != 'description' and key not glob '*_name'
+     where string_value is not null and key not in ('description', 'command_buffer_name', 'render_pass_name')
         and arg_set_id in (select arg_set_id from gpu_slice)
      union all select arg_set_id, replace(substr(key, 7), 'counter_', 'counter.'), display_value from args
      where key glob 'debug.*' and arg_set_id in (select arg_set_id from slice where category = 'vulkan.frame')",

@@ -49,6 +49,12 @@ fn stagelight(lab: &Lab, code: i32, arguments: &str) -> Finished {
     exits(code, command)
 }
 
+/// Returns the report on the lab's trace, as JSON.
+#[track_caller]
+fn report(lab: &Lab) -> serde_json::Value {
+    serde_json::from_str(&stagelight(lab, 0, "report trace.pftrace --format json").stdout).unwrap()
+}
+
 fn workload() -> String {
     built("workload")
 }

@@ -2,18 +2,13 @@
 
 use integration_tests::harness::{Lab, Running, Traced, built, sql, sql_v55};
 use prost::Message;
-use serde_json::Value;
 use sim_driver::Card;
 use stagelight_protos::perfetto::ftrace_event_bundle::CompactSched;
 use stagelight_protos::perfetto::{FtraceEventBundle, TracePacket, TracingServiceEvent};
 
-use crate::{stagelight, workload};
+use crate::{report, stagelight, workload};
 
 const BOUNDS: &str = "select start_ts from trace_bounds";
-
-fn report(lab: &Lab) -> Value {
-    serde_json::from_str(&stagelight(lab, 0, "report trace.pftrace --format json").stdout).unwrap()
-}
 
 #[test]
 fn the_ruler_starts_where_perfettos_does() {

@@ -8,7 +8,6 @@ use std::fmt;
 use stagelight_protos::fields::{
     CounterDescriptor, DebugAnnotation, TracePacket, TrackDescriptor, TrackEvent,
 };
-
 use stagelight_protos::perfetto::track_event::Type;
 
 use super::sequence::PacketSink;

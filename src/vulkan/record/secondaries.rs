@@ -150,7 +150,6 @@ unsafe fn add_secondary(
     let draft = &mut state.draft;
     let child = recording.map(|child| (draft.children.len() as u32, &child.script, first));
     let name = buffer.name();
-
     draft
         .script
         .secondary(kind, name.as_deref(), handle.as_raw(), child, outside);

@@ -11,23 +11,11 @@ fn workspace() -> &'static Path {
 
 /// Returns the packages that `stagelight-analysis` reaches by these kinds of dependency.
 fn dependencies(edges: &str) -> BTreeSet<String> {
-    let output = Command::new(env!("CARGO"))
-        .args([
-            "tree",
-            "--locked",
-            "--package=stagelight-analysis",
-            "--prefix=none",
-        ])
-        .args(["--edges", edges])
-        .current_dir(workspace())
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let tree = String::from_utf8(output.stdout).unwrap();
+    let mut command = Command::new(env!("CARGO"));
+    command.args(["tree", "--locked", "--package=stagelight-analysis"]);
+    command.args(["--prefix=none", "--edges", edges]);
+    command.current_dir(workspace());
+    let tree = crate::exits(0, command).stdout;
     let names = tree.lines().filter_map(|line| line.split(' ').next());
     names.map(str::to_owned).collect()
 }

@@ -8,7 +8,7 @@ use integration_tests::harness::{Finished, Lab, sql};
 use serde_json::Value;
 use sim_driver::Card;
 
-use crate::{exits, stagelight, workload};
+use crate::{exits, report, stagelight, workload};
 
 const MS: u64 = 1_000_000;
 
@@ -19,10 +19,6 @@ fn lab_of(card: Card) -> Lab {
 #[track_caller]
 fn record(lab: &Lab, flags: &[&str], arguments: &[&str]) -> Finished {
     exits(0, lab.record(flags, &[&[&*workload()], arguments].concat()))
-}
-
-fn report(lab: &Lab) -> Value {
-    serde_json::from_str(&stagelight(lab, 0, "report trace.pftrace --format json").stdout).unwrap()
 }
 
 /// Runs `stagelight`, which must exit with `code` and print each of these.

@@ -48,8 +48,8 @@ pub fn over_budget(peak: &BudgetPeak, trace: &Trace) -> String {
     let lasting =
         (peak.over > 0).then(|| format!("; it was over its budget for {}", text::time(peak.over)));
     format!(
-        "{peak}, {}{}",
-        format_args!("at {}", trace.on_ruler(peak.time)),
+        "{peak}, at {}{}",
+        trace.on_ruler(peak.time),
         lasting.unwrap_or_default()
     )
 }

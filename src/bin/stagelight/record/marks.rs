@@ -9,7 +9,6 @@ use prost::Message;
 use stagelight_analysis::{Cause, FrameReport, FrameTrack, Packets, SlowFrame, Slowness, Trace};
 use stagelight_format::trace_names::{SEPARATOR, category, extra, frames};
 use stagelight_protos::outline;
-
 use stagelight_protos::perfetto::track_event::Type;
 use stagelight_protos::perfetto::{
     CounterDescriptor, DebugAnnotation, TracePacket, TrackDescriptor, TrackEvent,
